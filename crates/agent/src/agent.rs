@@ -1,31 +1,33 @@
 //! An agent: its settings, its conversation, and what it shares with its subagents.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use shepherd_exec::{Environment, Tier};
-use shepherd_model::{Budget, Cancel, Message, Model, Thinking, ToolSpec};
+use shepherd_model::{Budget, Cancel, Model, Request, Thinking, ToolSpec};
 use shepherd_secrets::Masker;
 
-use crate::compaction::Gauge;
+use crate::compaction::Calibration;
+use crate::conversation::Conversation;
 use crate::gate::Gate;
+use crate::known_secrets::KnownSecrets;
 use crate::prompt::briefing::Briefing;
 use crate::prompt::{self, Persona};
+use crate::seen_files::SeenFiles;
 use crate::session::{Journal, Record};
-use crate::tools::catalogue::{Capabilities, Offer, Seat};
+use crate::tools::catalogue::{Capabilities, Offer, Position};
 use crate::tools::schema;
-use crate::workspace::layout::Location;
 use crate::{
     Control, Costs, Event, Events, Explorer, Notes, Role, Services, Sessions, Setup, SubagentKind,
-    Submit, Task, Tool, ToolSet, User, Variant, Workspace, digest, lock,
+    Submit, Task, Tool, ToolSet, User, Variant, Workspace, lock,
 };
 
 /// What an agent and its subagents share: one workspace, one gate, one budget.
-pub(crate) struct Site {
+pub(crate) struct Shared {
     pub workspace: Workspace,
     pub gate: Arc<Gate>,
     pub masker: Arc<Masker>,
+    pub known_secrets: Mutex<KnownSecrets>,
     pub budget: Budget,
     pub cancel: Cancel,
     pub events: Events,
@@ -41,7 +43,7 @@ pub(crate) struct Site {
     pub journal: Mutex<Option<Journal>>,
 }
 
-impl Site {
+impl Shared {
     /// With no user, no network and nothing saved.
     fn new(mut workspace: Workspace, gate: Gate, services: Services) -> Self {
         let gate = Arc::new(gate);
@@ -55,6 +57,7 @@ impl Site {
             workspace,
             gate,
             masker: services.masker,
+            known_secrets: Mutex::default(),
             budget: services.budget,
             cancel: services.cancel,
             events: services.events,
@@ -72,6 +75,7 @@ impl Site {
     }
 }
 
+/// Whom an agent works for.
 pub(crate) enum Job {
     Main,
     /// `id` is that of the parent's `task` call.
@@ -85,33 +89,29 @@ pub(crate) enum Job {
     },
 }
 
-/// What tools remember between calls.
-#[derive(Default)]
-pub(crate) struct Desk {
-    /// By path, a digest of what each file held when the model last read or wrote it.
-    pub seen: HashMap<String, String>,
-    pub tasks: Vec<Task>,
-}
-
 /// A conversation with a model, and the tools to act on it. It is `Send`, so that a turn can
 /// run on a worker thread; [`Control`] reaches it from another.
 pub struct Agent {
-    pub(crate) site: Arc<Site>,
+    pub(crate) shared: Arc<Shared>,
     pub(crate) job: Job,
     pub(crate) model: Model,
     pub(crate) variant: Variant,
     pub(crate) thinking: Thinking,
-    pub(crate) max_steps: u32,
+    /// Replaces the variant's step cap.
+    step_cap: Option<u32>,
     pub(crate) briefing: Briefing,
-    /// These three follow from the fields above; see [`Agent::refresh`].
+    /// These four follow from the fields above; see [`Agent::refresh`].
     pub(crate) offer: Offer,
     pub(crate) specs: Vec<ToolSpec>,
     pub(crate) system: String,
-    pub(crate) messages: Vec<Message>,
-    pub(crate) gauge: Gauge,
-    pub(crate) desk: Mutex<Desk>,
+    /// The estimated size of `specs` and `system`.
+    pub(crate) preamble_tokens: u64,
+    pub(crate) messages: Conversation,
+    pub(crate) calibration: Calibration,
+    pub(crate) seen_files: Mutex<SeenFiles>,
+    pub(crate) tasks: Mutex<Vec<Task>>,
     /// Things that the model is to be told with the next input.
-    pub(crate) asides: Vec<String>,
+    pub(crate) to_mention: Vec<String>,
 }
 
 impl Agent {
@@ -123,19 +123,24 @@ impl Agent {
         let gate = Gate::new(workspace.layout.clone(), setup.rules, setup.yolo);
         let (model, sessions) =
             (services.model.clone(), Sessions::new(&setup.state_folder, &setup.project));
-        let site = Site {
+        let shared = Shared {
             tool_sets: setup.tool_sets,
             user: setup.user,
             outside_env: setup.outside_env,
             allowed_hosts: setup.allowed_hosts,
             explorer: setup.explorer,
-            notes: Some(Notes::new(&setup.state_folder, &setup.project)),
+            notes: Some(Notes::new(
+                &setup.state_folder,
+                &setup.project,
+                Arc::clone(&services.masker),
+            )),
             journal: Mutex::new(Some(sessions.start())),
             sessions: Some(sessions),
-            ..Site::new(workspace, gate, services)
+            ..Shared::new(workspace, gate, services)
         };
-        let mut agent = Self::seated(Arc::new(site), Job::Main, model, setup.variant);
+        let mut agent = Self::with_job(Arc::new(shared), Job::Main, model, setup.variant);
         agent.thinking = setup.thinking.unwrap_or(agent.thinking);
+        agent.step_cap = setup.max_steps;
         agent
     }
 
@@ -144,30 +149,32 @@ impl Agent {
     pub fn for_role(role: Role, workspace: Workspace, services: Services) -> Self {
         let (model, gate) =
             (services.model.clone(), Gate::for_role(workspace.layout.clone(), role.rules));
-        let site = Arc::new(Site::new(workspace, gate, services));
+        let shared = Arc::new(Shared::new(workspace, gate, services));
         let job = Job::Role { system: role.system, submit: role.submit };
-        let mut agent = Self::seated(site, job, model, role.variant);
+        let mut agent = Self::with_job(shared, job, model, role.variant);
         agent.thinking = role.thinking.unwrap_or(agent.thinking);
-        agent.max_steps = role.max_steps.unwrap_or(agent.max_steps);
+        agent.step_cap = role.max_steps;
         agent
     }
 
-    pub(crate) fn seated(site: Arc<Site>, job: Job, model: Model, variant: Variant) -> Self {
+    pub(crate) fn with_job(shared: Arc<Shared>, job: Job, model: Model, variant: Variant) -> Self {
         let mut agent = Self {
-            site,
+            shared,
             job,
             model,
             variant,
             thinking: variant.thinking(),
-            max_steps: variant.max_steps(),
+            step_cap: None,
             briefing: Briefing::default(),
             offer: Offer::default(),
             specs: Vec::new(),
             system: String::new(),
-            messages: Vec::new(),
-            gauge: Gauge::default(),
-            desk: Mutex::default(),
-            asides: Vec::new(),
+            preamble_tokens: 0,
+            messages: Conversation::default(),
+            calibration: Calibration::default(),
+            seen_files: Mutex::default(),
+            tasks: Mutex::default(),
+            to_mention: Vec::new(),
         };
         agent.refresh();
         agent
@@ -175,24 +182,24 @@ impl Agent {
 
     /// Works out the tools on offer, and from them the wire's tool list and the system prompt.
     pub(crate) fn refresh(&mut self) {
-        let Site { workspace, user, masker, .. } = &*self.site;
-        let (seat, reads_by_kind) = match &self.job {
-            Job::Main => (Seat::Main, false),
-            Job::Subagent { kind, .. } => (Seat::Subagent, *kind != SubagentKind::Worker),
-            Job::Role { .. } => (Seat::Role, false),
+        let Shared { workspace, user, masker, .. } = &*self.shared;
+        let (position, reads_by_kind) = match &self.job {
+            Job::Main => (Position::Main, false),
+            Job::Subagent { kind, .. } => (Position::Subagent, *kind != SubagentKind::Worker),
+            Job::Role { .. } => (Position::Role, false),
         };
         let read_only =
             reads_by_kind || self.variant.is_read_only() || workspace.reviewed().is_some();
         let shell = workspace.shell.as_ref().filter(|_| !read_only);
         self.offer = Offer::new(Capabilities {
-            seat,
-            sets: &self.site.tool_sets,
+            position,
+            sets: &self.shared.tool_sets,
             read_only,
             attended: user.is_some(),
             // With no sandbox, only a person can let a command run.
             shell: shell.is_some_and(|shell| user.is_some() || shell.sandbox.tier() != Tier::None),
             git: workspace.has_git(),
-            notes: self.site.notes.is_some(),
+            notes: self.shared.notes.is_some(),
         });
         self.specs = self.offer.tools.iter().filter_map(|tool| self.spec(*tool)).collect();
         let network = shell.is_some_and(|shell| shell.confinement.network);
@@ -203,6 +210,7 @@ impl Agent {
             Job::Subagent { kind, .. } => generated(Persona::Subagent(*kind)),
             Job::Role { system, .. } => masker.mask(system).into_owned(),
         };
+        self.preamble_tokens = Request { messages: &[], ..self.request() }.estimate_tokens();
     }
 
     fn spec(&self, tool: Tool) -> Option<ToolSpec> {
@@ -224,10 +232,9 @@ impl Agent {
         self.variant
     }
 
-    /// Takes the whole preset, its thinking level included. The history is untouched.
+    /// Also takes its thinking level. The history and the user's own step cap are untouched.
     pub fn set_variant(&mut self, variant: Variant) {
-        (self.variant, self.thinking, self.max_steps) =
-            (variant, variant.thinking(), variant.max_steps());
+        (self.variant, self.thinking) = (variant, variant.thinking());
         self.refresh();
     }
 
@@ -245,11 +252,12 @@ impl Agent {
 
     pub fn set_model(&mut self, model: Model) {
         // Another model counts tokens its own way.
-        (self.model, self.gauge) = (model, Gauge::default());
+        (self.model, self.calibration) = (model, Calibration::default());
     }
 
+    /// How many model calls one turn may make.
     pub fn max_steps(&self) -> u32 {
-        self.max_steps
+        self.step_cap.unwrap_or(self.variant.max_steps())
     }
 
     /// What the next turn is offered. [`Tool::set`] says where each comes from.
@@ -258,34 +266,34 @@ impl Agent {
     }
 
     pub fn control(&self) -> Control {
-        self.site.control.clone()
+        self.shared.control.clone()
     }
 
     /// The whole session's, from before it was resumed too.
     pub fn costs(&self) -> Costs {
-        lock(&self.site.costs).clone()
+        lock(&self.shared.costs).clone()
     }
 
     pub fn tasks(&self) -> Vec<Task> {
-        lock(&self.desk).tasks.clone()
+        lock(&self.tasks).clone()
     }
 
     /// `None` for a role, as are the next two.
     pub fn notes(&self) -> Option<&Notes> {
-        self.site.notes.as_ref()
+        self.shared.notes.as_ref()
     }
 
     pub fn sessions(&self) -> Option<&Sessions> {
-        self.site.sessions.as_ref()
+        self.shared.sessions.as_ref()
     }
 
     pub fn session_id(&self) -> Option<String> {
-        lock(&self.site.journal).as_ref().map(|journal| journal.id.clone())
+        lock(&self.shared.journal).as_ref().map(|journal| journal.id.clone())
     }
 
     /// Tells the model something with the next input, such as that its last turn was undone.
     pub fn mention(&mut self, text: &str) {
-        self.asides.push(self.site.masker.mask(text).into_owned());
+        self.to_mention.push(self.shared.masker.mask(text).into_owned());
     }
 
     pub(crate) fn emit(&self, event: Event) {
@@ -303,10 +311,10 @@ impl Agent {
             Job::Main | Job::Role { .. } => event,
         };
         if kept {
-            lock(&self.site.costs).add(&event);
+            lock(&self.shared.costs).add(&event);
             self.append(&Record::Event(Cow::Borrowed(&event)));
         }
-        (self.site.events)(event);
+        (self.shared.events)(event);
     }
 
     pub(crate) fn notify(&self, text: String) {
@@ -322,37 +330,9 @@ impl Agent {
 
     fn append(&self, record: &Record<'_>) {
         let failure =
-            lock(&self.site.journal).as_mut().and_then(|journal| journal.append(record).err());
+            lock(&self.shared.journal).as_mut().and_then(|journal| journal.append(record).err());
         if let Some(error) = failure {
             self.notify(format!("the session is no longer being saved: {error}"));
         }
-    }
-
-    /// Records that the model knows what a file holds, or that it is gone.
-    pub(crate) fn note_content(&self, file: &Location, content: Option<&[u8]>) {
-        if !self.site.workspace.layout.on_disk {
-            return;
-        }
-        let (path, digest) = (file.real.to_string_lossy(), content.map(digest));
-        self.save(&Record::Seen {
-            path: Cow::Borrowed(&path),
-            digest: digest.as_deref().map(Cow::Borrowed),
-        });
-        lock(&self.desk).note(path.into_owned(), digest);
-    }
-
-    /// Whether the model last saw something other than `content` in this file.
-    pub(crate) fn saw_otherwise(&self, file: &Location, content: &[u8]) -> bool {
-        let desk = lock(&self.desk);
-        desk.seen.get(&*file.real.to_string_lossy()).is_some_and(|seen| *seen != digest(content))
-    }
-}
-
-impl Desk {
-    pub(crate) fn note(&mut self, path: String, digest: Option<String>) {
-        match digest {
-            Some(digest) => self.seen.insert(path, digest),
-            None => self.seen.remove(&path),
-        };
     }
 }

@@ -9,10 +9,11 @@ use std::fmt::Write;
 use shepherd_model::{Cancel, Message, ModelError, Request, Thinking};
 
 use crate::agent::{Agent, Job};
+use crate::conversation::estimate_tokens;
 use crate::event::{CompactionStage, Event, TaskStatus};
 use crate::session::Record;
 use crate::turn::text_of;
-use crate::{Outcome, lock, prompt};
+use crate::{Outcome, prompt};
 
 const SUMMARY_HEADING: &str = "[The conversation so far was replaced by this summary.]";
 const REQUEST_HEADING: &str = "\n\n[The latest request, word for word:]\n";
@@ -23,12 +24,12 @@ const MAX_SUMMARY: u64 = 8_000;
 
 /// Corrects estimates of size by what the provider last counted.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Gauge {
+pub(crate) struct Calibration {
     estimated: u64,
     counted: u64,
 }
 
-impl Gauge {
+impl Calibration {
     pub(crate) fn calibrate(&mut self, estimated: u64, counted: u64) {
         if counted > 0 {
             *self = Self { estimated, counted };
@@ -56,11 +57,16 @@ pub(crate) enum Urgency {
 impl Agent {
     /// The size of the next request, in tokens. Compare it with the model's context window.
     pub fn context_used(&self) -> u64 {
-        self.gauge.tokens(self.request().estimate_tokens())
+        self.calibration.tokens(self.estimated_tokens())
     }
 
-    pub(crate) fn context_event(&self, estimate: u64) -> Event {
-        Event::Context { used: self.gauge.tokens(estimate), window: self.model.context_window() }
+    /// The same, before it is corrected by what the provider counted.
+    pub(crate) fn estimated_tokens(&self) -> u64 {
+        self.preamble_tokens + self.messages.tokens()
+    }
+
+    pub(crate) fn context_event(&self) -> Event {
+        Event::Context { used: self.context_used(), window: self.model.context_window() }
     }
 
     /// Replaces the whole conversation with a summary now. The error says what stopped it, in
@@ -86,12 +92,11 @@ impl Agent {
         usize::from(!matches!(self.job, Job::Main)).min(self.messages.len())
     }
 
-    /// Returns the next request's estimated size, which is too slow to work out twice a step.
-    pub(crate) fn make_room(&mut self, urgency: Urgency, cancel: &Cancel) -> Result<u64, Outcome> {
-        let estimate = self.request().estimate_tokens();
-        let before = self.gauge.tokens(estimate);
+    /// Compacts the conversation if the next request would not fit.
+    pub(crate) fn make_room(&mut self, urgency: Urgency, cancel: &Cancel) -> Result<(), Outcome> {
+        let before = self.context_used();
         let (limit, most) = match urgency {
-            Urgency::IfNeeded if before <= self.limit() => return Ok(estimate),
+            Urgency::IfNeeded if before <= self.limit() => return Ok(()),
             Urgency::IfNeeded => (self.limit(), self.model.context_window()),
             Urgency::Overflowed => (self.limit().min(before * 4 / 5), before.saturating_sub(1)),
         };
@@ -107,10 +112,11 @@ impl Agent {
                 return Err(outcome);
             }
         }
-        Ok(self.request().estimate_tokens())
+        Ok(())
     }
 
-    /// Aims well under `limit`, since every compaction costs the provider's cache.
+    /// Aims well under `limit`, since every compaction costs the provider's cache. A request of
+    /// more than `most` cannot be sent at all.
     fn shrink(
         &mut self,
         limit: u64,
@@ -118,31 +124,30 @@ impl Agent {
         cancel: &Cancel,
     ) -> Result<CompactionStage, Outcome> {
         let pinned = self.pinned();
-        let fixed =
-            Request { messages: &self.messages[..pinned], ..self.request() }.estimate_tokens();
+        let fixed = self.preamble_tokens + estimate_tokens(&self.messages[..pinned]);
         let room = limit.saturating_sub(fixed);
         let target = limit - room / 4;
 
-        shrink::drop_reasoning(&mut self.messages);
+        self.messages.rewrite(shrink::drop_reasoning);
         if self.context_used() <= target {
             return Ok(CompactionStage::Reasoning);
         }
         let latest = shrink::latest_exchange(&self.messages).max(pinned);
         for keep_tokens in [room / 4, 0] {
-            shrink::drop_old_output(&mut self.messages, latest, keep_tokens);
+            self.messages.rewrite(|all| shrink::drop_old_output(all, latest, keep_tokens));
             if self.context_used() <= target {
                 return Ok(CompactionStage::ToolOutput);
             }
         }
         // What the model has not yet seen is cut last, and only if it is the trouble.
-        let size =
-            |messages: &[Message]| messages.iter().map(Message::estimate_tokens).sum::<u64>();
         let spare = most.saturating_sub(fixed) / 2;
-        shrink::clip_output(&mut self.messages[latest..], spare.min(room.max(spare / 2)));
-        let (used, past) = (self.context_used(), size(&self.messages[pinned..latest]));
-        let no_help = past == 0 || fixed + size(&self.messages[latest..]) > most.saturating_mul(2);
+        let allowed = spare.min(room.max(spare / 2));
+        self.messages.rewrite(|all| shrink::clip_output(&mut all[latest..], allowed));
+        let (used, past) = (self.context_used(), estimate_tokens(&self.messages[pinned..latest]));
+        let unsummarised = fixed + estimate_tokens(&self.messages[latest..]);
+        let no_help = past == 0 || unsummarised > most.saturating_mul(2);
         // What the provider counted beyond the estimate may lie in the past too.
-        let uncounted = self.gauge.counted.saturating_sub(self.gauge.estimated);
+        let uncounted = self.calibration.counted.saturating_sub(self.calibration.estimated);
         let not_worth_it = past.saturating_add(uncounted) < room / 8 && used <= most;
         if used <= target || no_help || not_worth_it {
             return Ok(CompactionStage::ToolOutput);
@@ -159,7 +164,7 @@ impl Agent {
         if let Some(request) = latest_request(past).filter(|_| latest_request(kept).is_none()) {
             text.extend([REQUEST_HEADING, &shrink::clip_to_tokens(request, room / 6)]);
         }
-        let tasks = lock(&self.desk).tasks.clone();
+        let tasks = self.tasks();
         if !tasks.is_empty() {
             text.push_str(TASKS_HEADING);
         }
@@ -171,9 +176,10 @@ impl Agent {
             };
             let _ = write!(text, "\n- ({status}) {}", task.content);
         }
-        let summary = Message::user(self.site.masker.mask(&text));
-        self.messages.splice(self.pinned()..end, [summary]);
-        self.gauge = Gauge::default();
+        let summary = Message::user(self.shared.masker.mask(&text));
+        let replaced = self.pinned()..end;
+        self.messages.rewrite(|all| drop(all.splice(replaced, [summary])));
+        self.calibration = Calibration::default();
         Ok(())
     }
 
@@ -211,10 +217,10 @@ impl Agent {
         self.save(&Record::History(Cow::Borrowed(&self.messages)));
         // The prefix is changing anyway, so notes and instructions can be brought up to date.
         if matches!(self.job, Job::Main) {
-            self.rebrief();
+            self.reload_briefing();
         }
         self.emit(Event::Compacted { stage, before, after: self.context_used() });
-        self.emit(self.context_event(self.request().estimate_tokens()));
+        self.emit(self.context_event());
     }
 }
 

@@ -4,13 +4,14 @@ use serde_json::Value;
 use shepherd_model::{Cancel, Message, Part, ToolCall};
 
 use crate::agent::{Agent, Job};
+use crate::clip;
 use crate::event::{Event, ToolEnd, ToolStatus};
 use crate::gate::{Access, Grant, Verdict};
 use crate::subagent::{self, SubagentKind};
+use crate::threads::together;
 use crate::tools::catalogue::Tool;
 use crate::tools::{self, Call, Context, Reply};
 use crate::user::{Approval, ApprovalRequest};
-use crate::{clip, together};
 
 /// How many reads run at once.
 const MAX_TOGETHER: usize = 8;
@@ -71,9 +72,8 @@ impl Agent {
                 group.push(next);
             }
             // The user is asked one thing at a time, so calls are vetted before any runs.
-            let open = matches!(step_end, StepEnd::GoOn);
             let refusals: Vec<_> =
-                group.iter_mut().map(|call| self.start(call, open, cancel).err()).collect();
+                group.iter_mut().map(|call| self.start(call, &step_end, cancel).err()).collect();
             let finish = |(pending, refusal)| self.finish(pending, refusal, cancel);
             for (pending, end) in group.iter().zip(together(group.iter().zip(refusals), finish)) {
                 if pending.is(Tool::Submit) && end.status == ToolStatus::Ok {
@@ -119,19 +119,24 @@ impl Agent {
     }
 
     /// Announces a call and takes it through the gate. The error is its result.
-    fn start(&self, pending: &mut Pending<'_>, open: bool, cancel: &Cancel) -> Result<(), Reply> {
+    fn start(
+        &self,
+        pending: &mut Pending<'_>,
+        so_far: &StepEnd,
+        cancel: &Cancel,
+    ) -> Result<(), Reply> {
         self.emit(Event::ToolStart {
             id: pending.wire.id.clone(),
             tool: pending.wire.name.clone(),
             summary: pending.summary(),
             arguments: pending.arguments.clone(),
         });
-        if !open || cancel.is_cancelled() {
+        if !matches!(so_far, StepEnd::GoOn) || cancel.is_cancelled() {
             return Err(not_run());
         }
         let (tool, call) = pending.call.as_mut().map_err(|why| failure(why.clone()))?;
         let context = Context { agent: self, tool: *tool, call_id: &pending.wire.id, cancel };
-        match self.site.gate.judge(*tool, &call.needs(&context)) {
+        match self.shared.gate.judge(*tool, &call.needs(&context)) {
             Verdict::Deny { reason } => Err(denial(&reason)),
             Verdict::Allow => call.prepare(&context).map_err(failure),
             Verdict::Ask { rule, always } => {
@@ -148,7 +153,7 @@ impl Agent {
         always: Option<Vec<Grant>>,
     ) -> Result<(), Reply> {
         let may_prompt = matches!(self.job, Job::Main) || self.is_worker();
-        let Some(user) = self.site.user.as_ref().filter(|_| may_prompt) else {
+        let Some(user) = self.shared.user.as_ref().filter(|_| may_prompt) else {
             let mut reply =
                 denial(&format!("it needs approval ({rule}), and there is nobody to ask"));
             if call.needs(context).iter().any(Access::is_outside) {
@@ -171,7 +176,7 @@ impl Agent {
         match user.approve(&request, context.cancel) {
             _ if context.cancel.is_cancelled() => return Err(not_run()),
             Approval::Deny => return Err(denial("the user said no")),
-            Approval::Always => self.site.gate.grant(grants),
+            Approval::Always => self.shared.gate.grant(grants),
             Approval::OnceOutsideSandbox => call.leave_sandbox(),
             Approval::Once => {}
         }
@@ -191,7 +196,7 @@ impl Agent {
         });
         // Tools keep to the limit themselves, give or take a closing remark.
         let mut output =
-            clip::middle(&self.site.masker.mask(&reply.output), self.output_limit() * 5 / 4);
+            clip::middle(&self.shared.mask(&reply.output), self.output_limit() * 5 / 4);
         // A command may well be run again to see whether anything has changed.
         if !pending.is(Tool::Bash) && repeats_last_step(&self.messages, pending.wire, &output) {
             output.push_str(REPEATED);
@@ -200,7 +205,7 @@ impl Agent {
             id: pending.wire.id.clone(),
             tool: pending.wire.name.clone(),
             status: reply.status,
-            summary: clip::line(&self.site.masker.mask(&reply.summary), SUMMARY_CHARS),
+            summary: clip::line(&self.shared.mask(&reply.summary), SUMMARY_CHARS),
             output,
             diffs: reply.diffs,
         };
@@ -236,7 +241,7 @@ fn failure(why: String) -> Reply {
     Reply::new(ToolStatus::Failed, why.clone(), why)
 }
 
-fn not_run() -> Reply {
+pub(crate) fn not_run() -> Reply {
     Reply::new(
         ToolStatus::Interrupted,
         "not completed",

@@ -4,9 +4,9 @@ pub(crate) mod patch;
 pub(crate) mod replace;
 pub(crate) mod text_file;
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use tempfile::TempPath;
 
 use self::text_file::TextFile;
 use crate::event::FileDiff;
+use crate::seen_files::Familiarity;
 use crate::workspace::layout::Location;
 
 /// After this long a diff settles for being coarser.
@@ -25,10 +26,14 @@ const DIFF_TIME: Duration = Duration::from_millis(500);
 #[derive(Debug)]
 pub(crate) struct FileChange {
     pub location: Location,
+    /// Its hard links, which change with it.
+    pub other_names: Vec<Location>,
     pub before: Option<Vec<u8>>,
     pub after: Option<Vec<u8>>,
     /// The file whose mode and owner the result takes: itself, or where it was moved from.
     pub like: PathBuf,
+    /// How much of it the model has read or written.
+    pub familiarity: Familiarity,
 }
 
 impl FileChange {
@@ -75,7 +80,7 @@ pub(crate) fn commit(changes: &[FileChange]) -> Result<(), String> {
             None => Ok(None),
         };
         let after = prepare(&change.after, &change.like).map_err(|error| failed(change, &error))?;
-        // One rename cannot half fail, so a single file needs no way back.
+        // Installing one file cannot half fail, so it needs no way back.
         let before = if changes.len() > 1 { prepare(&change.before, path) } else { Ok(None) };
         staged.push((change, after, before.map_err(|error| failed(change, &error))?));
     }
@@ -116,9 +121,24 @@ fn stage(path: &Path, bytes: &[u8], like: &Path) -> io::Result<TempPath> {
 
 fn install(content: Option<TempPath>, path: &Path) -> io::Result<()> {
     match content {
+        Some(staged) if name_count(path) > 1 => overwrite(path, &fs::read(&staged)?),
         Some(staged) => staged.persist(path).map_err(|failure| failure.error),
         None => fs::remove_file(path),
     }
+}
+
+/// Writes in place, since a rename would part the file from its hard links. If the process is
+/// killed midway, the staged copy is still beside it.
+fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let (old, file) = (fs::read(path)?, File::options().write(true).open(path)?);
+    let put =
+        |bytes: &[u8]| file.write_all_at(bytes, 0).and_then(|()| file.set_len(bytes.len() as u64));
+    put(bytes).inspect_err(|_| drop(put(&old)))
+}
+
+/// How many hard links lead to the file. 0 if it is not a file.
+pub(crate) fn name_count(path: &Path) -> u64 {
+    fs::metadata(path).ok().filter(fs::Metadata::is_file).map_or(0, |file| file.nlink())
 }
 
 /// Folders made for new files, removed again unless the list is cleared.

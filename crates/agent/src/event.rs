@@ -9,6 +9,7 @@ use serde_json::Value;
 use shepherd_model::{ToolResult, Usage};
 
 use crate::subagent::SubagentKind;
+use crate::tools::catalogue::Tool;
 
 /// Receives events, on whichever thread they happen.
 pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
@@ -107,6 +108,20 @@ pub struct ToolEnd {
 }
 
 impl ToolEnd {
+    /// What a command printed, for the user to see. Any other tool's output is only for the model.
+    pub fn printed(&self) -> &str {
+        let text = self.output.trim_end();
+        let (before, last) = text.rsplit_once('\n').unwrap_or(("", text));
+        match self.status {
+            _ if self.tool != Tool::Bash.name() => "",
+            ToolStatus::Denied => "",
+            ToolStatus::Ok => text,
+            // The closing remark tells the model what the summary tells the user.
+            _ if last.starts_with('[') && last.ends_with(".]") => before,
+            ToolStatus::Failed | ToolStatus::Interrupted => text,
+        }
+    }
+
     pub(crate) fn to_result(&self) -> ToolResult {
         let is_error = self.status != ToolStatus::Ok;
         ToolResult { call_id: self.id.clone(), content: self.output.clone(), is_error }

@@ -79,13 +79,13 @@ pub(crate) struct Gate {
     layout: Layout,
     rules: Rules,
     /// Whatever would ask about the workspace and its sandbox is allowed.
-    trusting: bool,
+    yolo: bool,
     grants: Mutex<Vec<Grant>>,
 }
 
 impl Gate {
     pub(crate) fn new(layout: Layout, rules: Rules, yolo: bool) -> Self {
-        Self { layout, rules, trusting: yolo, grants: Mutex::default() }
+        Self { layout, rules, yolo, grants: Mutex::default() }
     }
 
     /// The engine grants a runner its tree and nothing else, so only `deny` rules carry over.
@@ -207,7 +207,7 @@ impl Gate {
             (None, Some(default)) => default.to_owned(),
             (Some(_), _) | (None, None) => return Verdict::Allow,
         };
-        if self.trusting || self.is_granted(grant.effect(), subject) {
+        if self.yolo || self.is_granted(grant.effect(), subject) {
             return Verdict::Allow;
         }
         Verdict::Ask { rule, always: Some(vec![grant]) }

@@ -7,21 +7,25 @@ mod agent;
 mod clip;
 mod compaction;
 mod control;
+mod conversation;
 mod costs;
 mod dispatch;
 mod edit;
 mod event;
 mod gate;
+mod known_secrets;
 mod name;
 mod notes;
 mod outcome;
 mod prompt;
 mod quoted_secrets;
 mod resume;
+mod seen_files;
 mod session;
 mod setup;
 mod store;
 mod subagent;
+mod threads;
 mod tools;
 mod turn;
 mod user;
@@ -29,7 +33,8 @@ mod variant;
 mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread;
+
+use sha2::{Digest, Sha256};
 
 pub use agent::Agent;
 pub use control::Control;
@@ -41,13 +46,13 @@ pub use notes::{Note, Notes};
 pub use outcome::Outcome;
 pub use session::{SavedSession, SessionInfo, Sessions, Settings};
 pub use setup::{Accept, Explorer, Input, Role, Services, Setup, Submit};
-use sha2::{Digest, Sha256};
 pub use store::StoreError;
 pub use subagent::SubagentKind;
+pub use threads::unless_cancelled;
 pub use tools::catalogue::{Tool, ToolSet};
 pub use user::{Approval, ApprovalRequest, Question, Subject, User};
 pub use variant::Variant;
-pub use workspace::{Project, Shell, Workspace};
+pub use workspace::{Project, Shell, Workspace, hidden_files};
 
 /// Nothing behind these locks is left half changed by a panic.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -57,20 +62,4 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// A short fingerprint, in hexadecimal.
 fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().take(12).map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// Maps every item at once, and returns the results in order. The first runs on this thread.
-fn together<T: Send, R: Send>(
-    items: impl IntoIterator<Item = T>,
-    work: impl Fn(T) -> R + Sync,
-) -> Vec<R> {
-    let (mut items, work) = (items.into_iter(), &work);
-    let Some(first) = items.next() else { return Vec::new() };
-    thread::scope(|scope| {
-        let others: Vec<_> = items.map(|item| scope.spawn(move || work(item))).collect();
-        let joined = others
-            .into_iter()
-            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        [work(first)].into_iter().chain(joined).collect()
-    })
 }

@@ -2,8 +2,10 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use shepherd_secrets::Masker;
 
 use crate::store::{self, RecordFile, StoreError};
 use crate::workspace::Project;
@@ -33,12 +35,13 @@ enum Record {
 #[derive(Debug, Clone)]
 pub struct Notes {
     path: PathBuf,
+    masker: Arc<Masker>,
 }
 
 impl Notes {
-    pub(crate) fn new(state: &Path, project: &Project) -> Self {
+    pub(crate) fn new(state: &Path, project: &Project, masker: Arc<Masker>) -> Self {
         let key = store::key(project.git_folder.as_ref().unwrap_or(&project.root));
-        Self { path: state.join("notes").join(format!("{key}.jsonl")) }
+        Self { path: state.join("notes").join(format!("{key}.jsonl")), masker }
     }
 
     /// Oldest first.
@@ -49,9 +52,9 @@ impl Notes {
         Ok(current(RecordFile::open(&self.path)?.read()?))
     }
 
-    /// Returns the note's id. Saving the same text twice keeps one note.
+    /// Returns the note's id. Secrets are masked, and saving the same text twice keeps one note.
     pub fn add(&self, text: &str) -> Result<u64, StoreError> {
-        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = self.masker.mask(text).split_whitespace().collect::<Vec<_>>().join(" ");
         if !(1..=MAX_CHARS).contains(&text.chars().count()) {
             return Err(StoreError::NoteLength(MAX_CHARS));
         }

@@ -54,12 +54,12 @@ pub(crate) fn system(persona: Persona, offer: &Offer, network: bool) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tools::catalogue::{Capabilities, Seat, Tool, ToolSet};
+    use crate::tools::catalogue::{Capabilities, Position, Tool, ToolSet};
 
     fn prompt(variant: Variant, sets: &[ToolSet], attended: bool) -> (String, Offer) {
         let read_only = variant.is_read_only();
         let can = Capabilities {
-            seat: Seat::Main,
+            position: Position::Main,
             sets,
             read_only,
             attended,

@@ -3,7 +3,6 @@
 //! The sandbox hides such a file, but not the copy that git holds, and its values need not look
 //! like keys.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use shepherd_secrets::{is_secret_file, mask_secret_file};
@@ -49,33 +48,6 @@ fn after_secret_path(line: &str, is_withheld: &dyn Fn(&str) -> bool) -> Option<u
     let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     let text = rest.split_once(':').filter(|(number, _)| is_number(number));
     Some(line.len() - text.map_or(rest, |(_, text)| text).len())
-}
-
-/// The lines of secret files that a command is able to read, and so to print with no file name.
-#[derive(Default)]
-pub(crate) struct ExposedLines(HashSet<String>);
-
-impl ExposedLines {
-    /// A shorter line, such as `}`, would be found in any output.
-    const SHORTEST: usize = 8;
-
-    pub(crate) fn add(&mut self, file: &str) {
-        let lines = file.lines().map(str::trim).filter(|line| line.len() >= Self::SHORTEST);
-        self.0.extend(lines.map(str::to_owned));
-    }
-
-    /// Masks each line of `text` that is one of these, with or without a number before it.
-    pub(crate) fn withhold(&self, text: &str) -> String {
-        let mask = |line: &str| {
-            let unnumbered = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
-            let quoted = [line, unnumbered.trim_start_matches([':', '-', '\t'])]
-                .into_iter()
-                .find(|quoted| self.0.contains(quoted.trim()))
-                .unwrap_or_default();
-            [&line[..line.len() - quoted.len()], &mask_secret_file(quoted)].concat()
-        };
-        text.split_inclusive('\n').map(mask).collect()
-    }
 }
 
 #[cfg(test)]

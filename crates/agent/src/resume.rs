@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use shepherd_model::{Block, Message, ToolResult};
 
-use crate::agent::{Agent, Desk};
-use crate::compaction::Gauge;
+use crate::agent::Agent;
+use crate::compaction::Calibration;
 use crate::event::{Event, ToolEnd, ToolStatus};
 use crate::prompt::briefing::Briefing;
 use crate::session::{Journal, Record, SavedSession};
@@ -17,7 +17,7 @@ const LOST: &str =
 impl Agent {
     /// Starts a new session, with the same settings and none of the `always` grants.
     pub fn clear(&mut self) {
-        self.reset(self.site.sessions.as_ref().map(Sessions::start));
+        self.reset(self.shared.sessions.as_ref().map(Sessions::start));
         self.refresh();
     }
 
@@ -31,8 +31,8 @@ impl Agent {
             match record {
                 Record::Briefing(briefing) => self.briefing = briefing.into_owned(),
                 Record::Settings(_) => {}
-                Record::Seen { path, digest } => {
-                    lock(&self.desk).note(path.into_owned(), digest.map(Into::into))
+                Record::Seen { path, seen } => {
+                    lock(&self.seen_files).insert(path.into_owned(), seen.into_owned());
                 }
                 Record::Message(message) => replay.message(message.into_owned()),
                 Record::History(messages) => {
@@ -40,22 +40,22 @@ impl Agent {
                     replay.messages = messages.into_owned();
                 }
                 Record::Event(event) => {
-                    lock(&self.site.costs).add(&event);
+                    lock(&self.shared.costs).add(&event);
                     if let Event::Tasks { tasks } = &*event {
-                        lock(&self.desk).tasks.clone_from(tasks);
+                        lock(&self.tasks).clone_from(tasks);
                     }
                     replay.event(event.into_owned());
                 }
             }
         }
         replay.answer_calls();
-        self.messages = replay.messages;
+        self.messages.rewrite(|all| *all = replay.messages);
         self.refresh();
 
-        let current = Briefing::gather(&self.site, &|text| self.notify(text)).instructions;
+        let current = Briefing::gather(&self.shared, &|text| self.notify(text)).instructions;
         if !self.messages.is_empty() && current != self.briefing.instructions {
             let now = if current.is_empty() { " There are now none." } else { &current };
-            self.asides.push(format!(
+            self.to_mention.push(format!(
                 "The project's instructions have changed since this session began.{now}"
             ));
         }
@@ -68,13 +68,14 @@ impl Agent {
     }
 
     fn reset(&mut self, journal: Option<Journal>) {
-        *lock(&self.site.journal) = journal;
-        *lock(&self.site.costs) = Costs::default();
-        *lock(&self.desk) = Desk::default();
-        self.site.gate.forget_grants();
-        self.messages.clear();
-        self.asides.clear();
-        (self.briefing, self.gauge) = (Briefing::default(), Gauge::default());
+        *lock(&self.shared.journal) = journal;
+        *lock(&self.shared.costs) = Costs::default();
+        lock(&self.seen_files).clear();
+        lock(&self.tasks).clear();
+        self.shared.gate.forget_grants();
+        self.messages.rewrite(Vec::clear);
+        self.to_mention.clear();
+        (self.briefing, self.calibration) = (Briefing::default(), Calibration::default());
     }
 }
 

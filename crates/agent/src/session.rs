@@ -12,6 +12,7 @@ use shepherd_model::{Message, Thinking};
 use crate::clip;
 use crate::event::Event;
 use crate::prompt::briefing::Briefing;
+use crate::seen_files::Seen;
 use crate::store::{self, RecordFile, StoreError};
 use crate::variant::Variant;
 use crate::workspace::Project;
@@ -30,7 +31,7 @@ pub(crate) enum Record<'a> {
     /// What a file held when the model last saw it.
     Seen {
         path: Cow<'a, str>,
-        digest: Option<Cow<'a, str>>,
+        seen: Cow<'a, Seen>,
     },
     Event(Cow<'a, Event>),
 }

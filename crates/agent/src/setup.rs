@@ -30,6 +30,8 @@ pub struct Setup {
     pub variant: Variant,
     /// `None` is the variant's own level.
     pub thinking: Option<Thinking>,
+    /// Replaces the step cap of every variant. Subagents keep the variant's.
+    pub max_steps: Option<u32>,
     pub tool_sets: Vec<ToolSet>,
     pub rules: Rules,
     /// Allows whatever would ask about the workspace and the sandbox. Guards and `deny` hold.

@@ -64,7 +64,7 @@ impl Call for Delegation {
         let model = child.model.id().to_owned();
         parent.emit(Event::SubagentStart { id: id.clone(), kind: self.kind, model });
         let outcome = child.run_with(self.prompt.as_str(), context.cancel);
-        let outcome = child.climb_if_stuck(outcome, parent, context.cancel);
+        let outcome = child.fall_back_to_parents_model(outcome, parent, context.cancel);
         parent.emit(Event::SubagentEnd { id, stop: outcome.stop_reason().to_owned() });
 
         let steps = child.messages.iter().filter(|message| !message.blocks().is_empty()).count();
@@ -89,10 +89,14 @@ impl Call for Delegation {
 impl Agent {
     fn child(&self, id: String, kind: SubagentKind) -> Self {
         let explores = kind == SubagentKind::Explore;
-        let cheaper = explores.then(|| (self.site.explorer)(&self.model)).flatten();
+        let cheaper = explores.then(|| (self.shared.explorer)(&self.model)).flatten();
         let model = cheaper.unwrap_or_else(|| self.model.clone());
-        let mut child =
-            Self::seated(Arc::clone(&self.site), Job::Subagent { id, kind }, model, self.variant);
+        let mut child = Self::with_job(
+            Arc::clone(&self.shared),
+            Job::Subagent { id, kind },
+            model,
+            self.variant,
+        );
         child.thinking = if explores { self.thinking.min(Thinking::Low) } else { self.thinking };
         child.briefing = self.briefing.clone();
         child.refresh();
@@ -100,7 +104,12 @@ impl Agent {
     }
 
     /// Goes on with the parent's model where the cheaper one could not be used.
-    fn climb_if_stuck(&mut self, outcome: Outcome, parent: &Self, cancel: &Cancel) -> Outcome {
+    fn fall_back_to_parents_model(
+        &mut self,
+        outcome: Outcome,
+        parent: &Self,
+        cancel: &Cancel,
+    ) -> Outcome {
         let why = match &outcome {
             _ if self.model.id() == parent.model.id() => return outcome,
             Outcome::Failed(error) => error.to_string(),

@@ -8,6 +8,7 @@ mod arguments;
 mod bash;
 pub(crate) mod catalogue;
 mod coordinate;
+mod draft;
 mod git;
 mod listing;
 mod read;
@@ -70,7 +71,7 @@ pub(crate) struct Context<'a> {
 
 impl Context<'_> {
     fn locate(&self, path: &str) -> Location {
-        self.agent.site.workspace.layout.locate(path)
+        self.agent.shared.workspace.layout.locate(path)
     }
 
     fn reading(&self, path: Option<&str>) -> Vec<Access> {
@@ -79,7 +80,7 @@ impl Context<'_> {
 
     /// Whether a call that was let into `start` may show `file`, which it found there.
     fn may_show(&self, start: &Location, file: &Location) -> bool {
-        let gate = &self.agent.site.gate;
+        let gate = &self.agent.shared.gate;
         match gate.judge_read(self.tool, file) {
             Verdict::Allow => true,
             Verdict::Ask { .. } => matches!(gate.judge_read(self.tool, start), Verdict::Ask { .. }),

@@ -14,7 +14,7 @@ use crate::dispatch::StepEnd;
 use crate::event::{Event, ToolEnd};
 use crate::prompt::briefing::Briefing;
 use crate::session::{Record, Settings};
-use crate::{Input, Outcome, digest, quoted_secrets};
+use crate::{Input, Outcome, digest, lock, quoted_secrets};
 
 /// How often one request may overflow and be compacted further.
 const OVERFLOW_RETRIES: usize = 3;
@@ -28,7 +28,7 @@ const INTERRUPTED: &str = "The user interrupted your last turn.";
 impl Agent {
     /// Runs one turn.
     pub fn run(&mut self, input: impl Into<Input>) -> Outcome {
-        self.run_with(input, &self.site.cancel.clone())
+        self.run_with(input, &self.shared.cancel.clone())
     }
 
     /// Runs one turn under its own token, so that it can be interrupted and another follow.
@@ -36,8 +36,9 @@ impl Agent {
     pub fn run_with(&mut self, input: impl Into<Input>, cancel: &Cancel) -> Outcome {
         if matches!(self.job, Job::Main) {
             if self.messages.is_empty() {
-                self.rebrief();
+                self.reload_briefing();
             }
+            lock(&self.shared.known_secrets).has_read_history = false;
             let model = self.model.id().to_owned();
             self.save(&Record::Settings(Settings {
                 variant: self.variant,
@@ -48,7 +49,7 @@ impl Agent {
         self.add_input(input.into());
         let outcome = self.take_steps(cancel);
         if outcome == Outcome::Interrupted {
-            self.asides.push(INTERRUPTED.to_owned());
+            self.to_mention.push(INTERRUPTED.to_owned());
         }
         if outcome == Outcome::Overflow && matches!(self.job, Job::Main) {
             self.withdraw_input();
@@ -58,8 +59,11 @@ impl Agent {
 
     /// An input that does not fit would make every later turn overflow too.
     fn withdraw_input(&mut self) {
-        let is_input = |message: &mut Message| matches!(message, Message::User { parts } if parts.iter().all(|p| text_of(p).is_some()));
-        if self.messages.pop_if(is_input).is_some() {
+        let is_input = |message: &mut Message| match message {
+            Message::User { parts } => parts.iter().all(|part| text_of(part).is_some()),
+            Message::Assistant { .. } => false,
+        };
+        if self.messages.rewrite(|all| all.pop_if(is_input)).is_some() {
             self.save(&Record::History(Cow::Borrowed(&self.messages)));
         }
     }
@@ -68,15 +72,15 @@ impl Agent {
     /// A server may not enforce it, so check the [`Outcome::Answered`] text.
     pub fn answer_in_json(&mut self, prompt: &str, schema: Value) -> Outcome {
         self.add_input(prompt.into());
-        match self.ask_model(Some(&schema), &self.site.cancel.clone()) {
+        match self.ask_model(Some(&schema), &self.shared.cancel.clone()) {
             Ok(reply) => Outcome::Answered(reply.text()),
             Err(outcome) => outcome,
         }
     }
 
     /// Reads the instruction files and notes afresh. This changes the system prompt.
-    pub(crate) fn rebrief(&mut self) {
-        self.briefing = Briefing::gather(&self.site, &|text| self.notify(text));
+    pub(crate) fn reload_briefing(&mut self) {
+        self.briefing = Briefing::gather(&self.shared, &|text| self.notify(text));
         self.save(&Record::Briefing(Cow::Borrowed(&self.briefing)));
         self.refresh();
     }
@@ -85,13 +89,13 @@ impl Agent {
         if matches!(self.job, Job::Main) {
             // As after `git diff | shepherd -p`. The engine withholds these files itself.
             input.own =
-                quoted_secrets::withhold(&input.own, |path| self.site.gate.keeps_unread(path));
+                quoted_secrets::withhold(&input.own, |path| self.shared.gate.keeps_unread(path));
         }
-        let mut parts = input.masked(&self.site.masker);
+        let mut parts = input.masked(&self.shared.masker);
         if matches!(self.job, Job::Main) {
             self.emit(Event::Input { text: parts.iter().filter_map(text_of).collect() });
         }
-        parts.splice(..0, self.asides.drain(..).map(|aside| Part::text(format!("[{aside}]"))));
+        parts.splice(..0, self.to_mention.drain(..).map(|aside| Part::text(format!("[{aside}]"))));
         self.add(Message::User { parts });
     }
 
@@ -107,7 +111,7 @@ impl Agent {
         // The engine has its own way of asking a role again.
         let mut may_nudge = !matches!(self.job, Job::Role { .. });
         let mut cut_in_a_row = 0;
-        for steps_left in (1..=self.max_steps).rev() {
+        for steps_left in (1..=self.max_steps()).rev() {
             self.before_step(steps_left);
             let reply = match self.ask_model(None, cancel) {
                 Ok(reply) => reply,
@@ -152,14 +156,13 @@ impl Agent {
     }
 
     fn before_step(&mut self, steps_left: u32) {
-        let last_step = steps_left == 1 && self.max_steps > 1;
+        let last_step = steps_left == 1 && self.max_steps() > 1;
         match self.job {
-            Job::Main => self
-                .site
-                .control
-                .take_queued()
-                .into_iter()
-                .for_each(|text| self.add_input(text.into())),
+            Job::Main => {
+                for text in self.shared.control.take_queued() {
+                    self.add_input(text.into());
+                }
+            }
             // Without a result, all of their work would be lost.
             Job::Role { .. } if last_step => {
                 self.add(Message::user("[This is your last step. Call submit now.]"))
@@ -175,7 +178,7 @@ impl Agent {
     fn ask_model(&mut self, schema: Option<&Value>, cancel: &Cancel) -> Result<Reply, Outcome> {
         let mut urgency = Urgency::IfNeeded;
         for _ in 0..=OVERFLOW_RETRIES {
-            let mut estimate = self.make_room(urgency, cancel)?;
+            self.make_room(urgency, cancel)?;
             let (cache_key, streamed) = (self.cache_key(), RefCell::default());
             let request = Request {
                 tools: if schema.is_some() { &[] } else { &self.specs },
@@ -187,14 +190,13 @@ impl Agent {
                 Ok(reply) => {
                     // The estimate is of a request with its tools.
                     if schema.is_none() {
-                        self.gauge.calibrate(estimate, reply.usage.input_tokens);
+                        self.calibration
+                            .calibrate(self.estimated_tokens(), reply.usage.input_tokens);
                     }
                     if !reply.blocks.is_empty() {
-                        let message = reply.clone().into_message();
-                        estimate += message.estimate_tokens();
-                        self.add(message);
+                        self.add(reply.clone().into_message());
                     }
-                    self.emit(self.context_event(estimate));
+                    self.emit(self.context_event());
                     return Ok(reply);
                 }
                 Err(ModelError::Overflow { .. }) => urgency = Urgency::Overflowed,
@@ -248,7 +250,7 @@ impl Agent {
                 self.emit(Event::Discard);
             }
         };
-        self.model.complete(request, &self.site.budget, cancel, &forward)
+        self.model.complete(request, &self.shared.budget, cancel, &forward)
     }
 }
 

@@ -50,7 +50,7 @@ impl Variant {
         }
     }
 
-    /// How many model calls one turn may make.
+    /// How many model calls one turn may make, unless the user says otherwise.
     pub fn max_steps(self) -> u32 {
         match self {
             Self::Quick => 12,

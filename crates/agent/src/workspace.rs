@@ -1,5 +1,6 @@
 //! The files that an agent works on: a folder, or the snapshot of a change under review.
 
+pub mod hidden_files;
 pub(crate) mod layout;
 mod project;
 
@@ -55,7 +56,7 @@ impl Workspace {
     /// A tree with no `.git`. Without a shell, or on a machine with no sandbox, there is no `bash`.
     pub fn scratch(root: &Path, shell: Option<Shell>) -> io::Result<Self> {
         let layout = Layout::rooted_at(root.canonicalize()?, true);
-        Ok(Self::folder(layout, None, shell))
+        Ok(Self::folder(layout, None, shell, SecretFiles::matching(hidden_files::in_scratch_tree)))
     }
 
     /// The user's own files. `private` are shepherd's config and state folders.
@@ -69,20 +70,30 @@ impl Workspace {
             root: project.root.clone(),
             cwd: project.cwd.clone(),
             home: Some(project.home.clone()),
-            private: private.iter().map(|path| layout::resolve(path, true)).collect(),
+            private: private.iter().map(|path| layout::resolve(path)).collect(),
             on_disk: true,
         };
-        Self::folder(layout, project.git_folder.is_some().then_some(git), Some(shell))
+        let hidden = hidden_files::in_checkout(&project.root, git.clone());
+        Self::folder(layout, project.git_folder.is_some().then_some(git), Some(shell), hidden)
     }
 
-    fn folder(layout: Layout, git: Option<Environment>, mut shell: Option<Shell>) -> Self {
+    fn folder(
+        layout: Layout,
+        git: Option<Environment>,
+        mut shell: Option<Shell>,
+        hidden: SecretFiles,
+    ) -> Self {
         if let Some(Shell { confinement, .. }) = &mut shell {
             confinement.read_only.push(".shepherd".into());
             confinement.hidden.extend_from_slice(&layout.private);
-            let is_secret = |path: &Path| shepherd_secrets::is_secret_file(path);
-            confinement.secret_files.get_or_insert_with(|| SecretFiles::matching(is_secret));
+            confinement.secret_files.get_or_insert(hidden);
         }
         Self { layout, source: Source::Folder { git }, shell }
+    }
+
+    /// The environment to run git in, if the folder is a work tree.
+    pub(crate) fn git_environment(&self) -> Option<&Environment> {
+        if let Source::Folder { git } = &self.source { git.as_ref() } else { None }
     }
 
     pub(crate) fn has_git(&self) -> bool {

@@ -1,20 +1,28 @@
 //! The command line. Each command's own flags are in its file.
 
 use crate::commands::{
-    agent, apply, dismiss, incident, job, manual, opencode_agents, policy, review, status,
+    agent, apply, dismiss, incident, job, opencode_agents, policy, review, status,
 };
 use crate::models::ModelFlags;
 
-const EXITS: &str = "Exit status:
+pub(crate) const FIRST_STEPS: &str = "Start here:
+  shepherd doctor           check the set-up
+  shepherd review           review your change
+  shepherd run              review it and fix it
+  shepherd                  open the coding agent
+  shepherd -p \"a task\"      give the agent one task";
+
+pub(crate) const EXITS: &str = "Exit status:
   0    finished, and nothing blocks
-  1    a high or critical finding stands, or what was asked about is not in order
+  1    a high or critical finding stands, or doctor, validate or status failed
   2    could not start
-  3    unfinished: pending, a step cap, a spent budget, a provider that stayed down
+  3    unfinished: pending, a step cap, a spent budget, a provider that is down
   130  interrupted";
 
 /// A coding agent, and a loop that reviews, fixes and approves changes under your team's policy
 #[derive(Debug, clap::Parser)]
-#[command(name = "shepherd", version, after_long_help = EXITS)]
+#[command(name = "shepherd", version, after_help = FIRST_STEPS)]
+#[command(after_long_help = format!("{FIRST_STEPS}\n\n{EXITS}"))]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
@@ -36,18 +44,20 @@ pub(crate) enum Command {
     Incident(incident::Arguments),
     /// Set a wrong finding aside until its code changes
     Dismiss(dismiss::Arguments),
-    /// Take a patch that was held back for your word
+    /// Apply a fix that was held for a person to approve
     Apply(apply::Arguments),
-    /// Write an OpenCode agent for each rung and pin, fixed to its model
-    OpencodeAgents(opencode_agents::Arguments),
-    /// What `action.yml` runs in a CI job
-    #[command(hide = true)]
-    CiJob(job::Arguments),
     /// Ask about the working tree
     #[command(subcommand)]
     Local(status::Command),
     #[command(flatten)]
     Policy(policy::Command),
-    #[command(flatten)]
-    Manual(manual::Command),
+    /// Write an OpenCode agent for each of the policy's models
+    OpencodeAgents(opencode_agents::Arguments),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+    /// What `action.yml` runs in a CI job
+    #[command(hide = true)]
+    CiJob(job::Arguments),
 }

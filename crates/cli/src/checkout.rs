@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use shepherd_engine::team_policy::{self, Places, TeamPolicy};
-use shepherd_engine::workshop;
+use shepherd_engine::{local, workshop};
 use shepherd_model::Cancel;
 use shepherd_repo::{Base, Change, DefaultBranch, Freshness, Network, Repository, Snapshot};
 
@@ -81,7 +81,7 @@ impl Checkout {
                 "the policy is the working tree's (--working-tree), so nothing is posted"
                     .to_owned(),
             );
-        } else if let Some(file) = team.edited_files(&policy_files, repository.root()).first() {
+        } else if let Some(file) = edited_file(&repository, &default_branch, &team, &policy_files) {
             notes.push(format!(
                 "{file} differs from {name}, whose policy applies; try yours with --working-tree"
             ));
@@ -92,10 +92,27 @@ impl Checkout {
 
     /// The local change: everything since the merge base with `base`, or with the default branch.
     pub(crate) fn capture(&self, base: Option<&str>) -> Result<Change, Failure> {
-        Ok(self
-            .repository
-            .capture(base.map_or(Base::Default(&self.default_branch), Base::Revision))?)
+        let base = base.map_or(Base::Default(&self.default_branch), Base::Revision);
+        Ok(local::capture(&self.repository, base, &self.team.policy)?)
     }
+}
+
+/// A policy file that the user has edited, as opposed to one that their branch is only behind on.
+fn edited_file(
+    repository: &Repository,
+    default_branch: &DefaultBranch,
+    team: &TeamPolicy,
+    policy_files: &Snapshot,
+) -> Option<String> {
+    let differing = team.edited_files(policy_files, repository.root());
+    let first = differing.first()?.clone();
+    let fork = || {
+        let head = repository.head().ok()??;
+        let base = repository.merge_base(default_branch.commit.as_ref()?, &head).ok()?;
+        repository.snapshot(&base).ok()
+    };
+    let Some(fork) = fork() else { return Some(first) };
+    team.edited_files(&fork, repository.root()).into_iter().find(|file| differing.contains(file))
 }
 
 pub(crate) fn places<'a>(

@@ -14,35 +14,27 @@ pub(crate) mod review;
 pub(crate) mod skill;
 pub(crate) mod status;
 
-use shepherd_engine::runner::Harness;
-
 use crate::arguments::{Arguments, Command};
 use crate::failure::{Exit, Failure};
 use crate::invocation::Invocation;
 
-pub(crate) fn run(mut arguments: Arguments) -> Result<Exit, Failure> {
-    if arguments.command.is_some() {
-        arguments.agent.refuse_before_subcommand()?;
-    }
-    // Packagers run these with no home folder or config.
-    if let Some(Command::Manual(command)) = &arguments.command {
-        return manual::run(command);
-    }
-    if matches!(arguments.command, Some(Command::OpencodeAgents(_))) {
-        arguments.models.harness = Some(Harness::OpenCode);
-    }
-    let invocation = Invocation::new(&arguments.models)?;
-    match arguments.command {
-        Some(Command::Review(arguments)) => review::review(&invocation, &arguments),
-        Some(Command::Run(arguments)) => review::run(&invocation, &arguments),
-        Some(Command::Incident(arguments)) => incident::run(&invocation, &arguments),
-        Some(Command::CiJob(arguments)) => job::run(&invocation, &arguments),
-        Some(Command::Apply(arguments)) => apply::run(&invocation, &arguments),
-        Some(Command::Dismiss(arguments)) => dismiss::run(&invocation, &arguments),
-        Some(Command::Local(command)) => status::run(&invocation, &command),
-        Some(Command::Policy(command)) => policy::run(&invocation, &command),
-        Some(Command::Manual(command)) => manual::run(&command),
-        Some(Command::OpencodeAgents(arguments)) => opencode_agents::run(&invocation, &arguments),
-        None => agent::run(&invocation, &arguments.agent),
+pub(crate) fn run(arguments: Arguments) -> Result<Exit, Failure> {
+    let Arguments { command, agent, models } = arguments;
+    // Not every command needs this: packagers run `man` with no home folder or config.
+    let invocation = || Invocation::new(&models);
+    let Some(command) = command else { return agent::run(&invocation()?, &agent) };
+    agent.refuse_before_subcommand()?;
+    match command {
+        Command::Review(arguments) => review::review(&invocation()?, &arguments),
+        Command::Run(arguments) => review::run(&invocation()?, &arguments),
+        Command::Incident(arguments) => incident::run(&invocation()?, &arguments),
+        Command::Dismiss(arguments) => dismiss::run(&invocation()?, &arguments),
+        Command::Apply(arguments) => apply::run(&invocation()?, &arguments),
+        Command::Local(command) => status::run(&invocation()?, &command),
+        Command::Policy(command) => policy::run(&invocation()?, &command),
+        Command::OpencodeAgents(arguments) => opencode_agents::run(models, &arguments),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man(),
+        Command::CiJob(arguments) => job::run(&invocation()?, &arguments),
     }
 }

@@ -13,17 +13,16 @@ mod models;
 mod progress;
 mod report;
 mod terminal;
+mod test_call;
+mod usage;
 mod user_config;
+mod yaml;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use crate::arguments::Arguments;
-
 fn main() -> ExitCode {
     shepherd_exec::run_launcher_if_asked();
-    let exit = commands::run(Arguments::parse()).unwrap_or_else(|failure| {
+    let exit = usage::parse().and_then(commands::run).unwrap_or_else(|failure| {
         terminal::report_failure(&failure);
         failure.exit
     });

@@ -14,8 +14,8 @@ use crate::user_config::UserConfig;
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Models")]
 pub(crate) struct ModelFlags {
-    /// haiku, sonnet, opus, fable, or provider/model. In a review, every role runs on it, and it may
-    /// name a harness, as in codex:gpt-6-luna
+    /// Use this model for everything: haiku, sonnet, opus, fable or provider/model. To review
+    /// through another agent program: claude:MODEL, codex:MODEL or opencode:MODEL
     #[arg(long, global = true, value_name = "MODEL")]
     pub(crate) model: Option<String>,
 
@@ -23,7 +23,7 @@ pub(crate) struct ModelFlags {
     #[arg(long, global = true, value_name = "URL")]
     pub(crate) base_url: Option<String>,
 
-    /// Models to climb, cheapest first, in place of the policy's. `claude` is Claude Code's four
+    /// Use these models, cheapest first, in place of the policy's. `claude` alone uses Claude Code
     #[arg(long, global = true, value_name = "A,B,C", value_delimiter = ',', value_parser = model_name)]
     pub(crate) ladder: Vec<String>,
 
@@ -37,7 +37,7 @@ pub(crate) struct ModelFlags {
 }
 
 fn model_name(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("a rung is empty")
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("a model's name is empty")
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {

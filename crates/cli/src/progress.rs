@@ -15,6 +15,7 @@ const TICK: Duration = Duration::from_millis(120);
 pub(crate) struct Progress {
     lines: MultiProgress,
     running: Mutex<HashMap<Task, Running>>,
+    logs_notes: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -31,7 +32,14 @@ struct Running {
 
 impl Progress {
     pub(crate) fn on_stderr() -> Arc<Self> {
-        Arc::new(Self { lines: MultiProgress::new(), running: Mutex::default() })
+        let lines = MultiProgress::new();
+        // On a screen the report follows at once, and has every note.
+        Arc::new(Self { logs_notes: lines.is_hidden(), lines, running: Mutex::default() })
+    }
+
+    /// For a run whose report will show the notes to the same reader.
+    pub(crate) fn without_notes() -> Arc<Self> {
+        Arc::new(Self { lines: MultiProgress::new(), running: Mutex::default(), logs_notes: false })
     }
 
     pub(crate) fn view(self: &Arc<Self>) -> View {
@@ -73,15 +81,14 @@ impl Progress {
             Event::CheckEnded(check) => {
                 let failure = match check.status {
                     CheckStatus::Passed => None,
-                    CheckStatus::Failed(_) | CheckStatus::BrokenBefore(_) => Some("failed"),
+                    CheckStatus::Failed(_) => Some("failed"),
+                    CheckStatus::BrokenBefore(_) => Some("fails without this change too"),
                     _ => Some("did not run"),
                 };
                 self.end(&Task::Check(check.name.clone()), failure);
             }
-            // On a screen the report follows at once, and has every note.
-            Event::Note { text } if self.lines.is_hidden() => {
-                self.log(&format!("  {}", inert(text)))
-            }
+            Event::Waiting { text } => self.log(&format!("  {}", inert(text))),
+            Event::Note { text } if self.logs_notes => self.log(&format!("  {}", inert(text))),
             Event::Note { .. } | Event::Call(_) => {}
         }
     }

@@ -3,15 +3,16 @@
 mod findings;
 mod fixes;
 mod summary;
+mod verdict;
 
 use shepherd_engine::report::{to_json, to_markdown, to_sarif};
 use shepherd_engine::{Outcome, Report};
-use shepherd_model::Cancel;
+use shepherd_model::{Cancel, SetupError};
 
+pub(crate) use self::verdict::how_to_fix;
 use crate::failure::{Exit, Failure};
 use crate::invocation::Invocation;
-use crate::terminal::{self, HINT, out, out_json};
-use crate::user_config::UserConfig;
+use crate::terminal::{self, HINT, inert, out, out_json};
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub(crate) struct Output {
@@ -37,6 +38,10 @@ impl Output {
         self.format.unwrap_or(if self.json { Format::Json } else { Format::Text })
     }
 
+    pub(crate) fn is_text(&self) -> bool {
+        self.format() == Format::Text
+    }
+
     pub(crate) fn print(&self, report: &Report) -> Result<(), Failure> {
         match self.format() {
             Format::Text => {
@@ -55,13 +60,13 @@ pub(crate) fn finish(
     invocation: &Invocation,
     cancel: &Cancel,
 ) -> Result<Exit, Failure> {
-    if output.format() == Format::Text {
+    if output.is_text() {
         terminal::progress("");
     }
     output.print(report)?;
     if report.outcome == Outcome::Pending && !report.has_model {
         let help = set_up_help(invocation);
-        if output.format() == Format::Text { out(help + "\n")? } else { terminal::progress(help) }
+        if output.is_text() { out(help + "\n")? } else { terminal::progress(help) }
     }
     Ok(match report.outcome {
         _ if cancel.is_cancelled() => Exit::Interrupted,
@@ -72,12 +77,19 @@ pub(crate) fn finish(
 }
 
 fn set_up_help(invocation: &Invocation) -> String {
-    let config = invocation.environment.shown(&UserConfig::path(&invocation.environment));
+    let models = &invocation.models;
+    if let Some(Err(error @ SetupError::MissingKey { .. })) =
+        models.chosen.as_ref().map(|id| models.providers.resolve(id))
+    {
+        let hint = error.hint().unwrap_or_default();
+        return format!("\n{HINT}Only the checks and scans ran:{HINT:#} {}", inert(&hint));
+    }
     format!(
-        "\n{HINT}No model is set up, so only the checks and scans ran.{HINT:#} Add a key or a local model:
+        "\n{HINT}No model could be used, so only the checks and scans ran.{HINT:#} `shepherd doctor` says why.
+To set one up, do one of these:
   export ANTHROPIC_API_KEY=...           or OPENAI_API_KEY
+  shepherd                               asks for a provider, tests it and saves it
   shepherd review --model ollama/NAME    or llama.cpp/NAME, for a server on this machine
-  shepherd review --model NAME --base-url http://127.0.0.1:8080/v1
-To keep a choice, put {{\"model\": \"ollama/NAME\"}} in {config}"
+  shepherd review --model NAME --base-url http://127.0.0.1:8080/v1"
     )
 }

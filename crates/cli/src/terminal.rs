@@ -43,6 +43,11 @@ pub(crate) fn progress(line: impl Display) {
     let _ = anstream::stderr().lock().write_all(format!("{line}\n").as_bytes());
 }
 
+/// Tells the user something on the side, on stderr. The text may come from outside.
+pub(crate) fn note(text: &str) {
+    progress(format_args!("{CAUTION}note{CAUTION:#}: {}", inert(text)));
+}
+
 pub(crate) fn report_failure(failure: &Failure) {
     progress(format_args!("{BAD}error{BAD:#}: {}", inert(&failure.message)));
     if let Some(hint) = &failure.hint {

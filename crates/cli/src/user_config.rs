@@ -23,6 +23,7 @@ pub(crate) struct UserConfig {
     pub(crate) model: Option<String>,
     pub(crate) agent: Option<Variant>,
     pub(crate) thinking: Option<Thinking>,
+    pub(crate) max_steps: Option<NonZeroU32>,
     pub(crate) tool_sets: Option<Vec<ToolSet>>,
     pub(crate) permission: Rules,
     pub(crate) sandbox: SandboxConfig,

@@ -18,13 +18,16 @@ mod test_count;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::execution::without_escapes;
+use std::cell::LazyCell;
 use std::time::Instant;
+use std::time::SystemTime;
 
 use regex::Regex;
 use shepherd_repo::{Result, Snapshot};
 
 pub use self::acceptance::{Comparison, Measured, compare};
+use self::blame::Blame;
+pub(crate) use self::execution::without_escapes;
 pub use self::execution::{Execution, OUTPUT_LIMIT, State};
 pub use self::in_place::InPlace;
 pub use self::plan::{Planned, plan, plan_all, suggest};
@@ -32,7 +35,7 @@ pub use self::repro::{Repro, repro};
 pub use self::test_count::TestCount;
 use crate::sources::Sources;
 use crate::workshop::{Author, Exact, Limits};
-use crate::{CheckResult, CheckStatus, Event, Finding, Run, Standing, Subject};
+use crate::{CheckResult, CheckStatus, Event, Finding, Run, Standing, Subject, local};
 
 /// Runs the checks that the change calls for, one after another, as they share builds and locks.
 pub fn review(
@@ -44,23 +47,18 @@ pub fn review(
     let checks = plan(&run.team.policy, run.default_branch.as_ref(), change)?;
     let mut head = Scratch::new(run, *standing, &change.head, Author::Person);
     let (mut results, mut found, mut reported) = (Vec::new(), Vec::new(), Vec::new());
+    let began = SystemTime::now();
     for check in &checks {
-        let Planned { name, command, required, .. } = check.clone();
+        let Planned { name, command, mut required, .. } = check.clone();
         let status = if !check.applies || change.files.is_empty() {
             CheckStatus::NotApplicable
         } else if run.skip_checks {
             CheckStatus::Skipped
         } else {
             run.recorder.emit(Event::CheckStarted { name: name.clone(), command: command.clone() });
-            let execution = match standing {
-                Standing::WorkingTree => {
-                    within_budget(run, check, |check| InPlace::of(run).run(check))
-                }
-                Standing::Own | Standing::Foreign => head.run(check),
-            };
-            let on_base = || Scratch::new(run, *standing, &change.base, Author::Person).run(check);
-            let blame::Blame { status, mut faults } =
-                blame::assign(check, change, &execution, on_base);
+            let Blame { status, mut faults } = judge(run, subject, check, &mut head);
+            // An inferred check may be unable to run, but one that failed is never a pass.
+            required |= matches!(status, CheckStatus::CouldNotRun(_)) && !faults.is_empty();
             faults.retain(|fault| !reported.iter().any(|known| findings::is_repeat(known, fault)));
             found.extend(findings::from_faults(check, &faults, sources)?);
             reported.extend(faults.into_iter().take(findings::MOST_FINDINGS));
@@ -70,7 +68,36 @@ pub fn review(
         run.recorder.emit(Event::CheckEnded(result.clone()));
         results.push(result);
     }
+    let was_started = |check: &CheckResult| {
+        !matches!(check.status, CheckStatus::NotApplicable | CheckStatus::Skipped)
+    };
+    if *standing == Standing::WorkingTree && results.iter().any(was_started) {
+        // This only spares the user a stale review, so a failure must not lose the checks' results.
+        let _ = local::record_litter(run, change, began);
+    }
     Ok((results, found))
+}
+
+/// Runs one check where the change stands, and decides what the change answers for.
+fn judge(run: &Run, subject: &Subject, check: &Planned, head: &mut Scratch) -> Blame {
+    let Subject { change, standing, .. } = subject;
+    let base =
+        LazyCell::new(|| Scratch::new(run, *standing, &change.base, Author::Person).run(check));
+    let assign = |execution| blame::assign(check, change, &execution, || Execution::clone(&base));
+    if *standing != Standing::WorkingTree {
+        return assign(head.run(check));
+    }
+    let mut blame = assign(within_budget(run, check, |check| InPlace::of(run).run(check)));
+    // The base ran in a scratch tree, so the place may be all that differs.
+    if blame.rests_on_the_base()
+        && matches!(
+            assign(head.run(check)).status,
+            CheckStatus::Passed | CheckStatus::BrokenBefore(_)
+        )
+    {
+        blame.leave_undecided();
+    }
+    blame
 }
 
 /// Runs those of `checks` that apply on exactly `files`, for [`compare`].

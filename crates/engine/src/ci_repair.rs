@@ -19,7 +19,10 @@ use serde::{Deserialize, Serialize};
 pub use self::class::Class;
 pub(crate) use self::class::{Evidence, Local, classify};
 pub(crate) use self::commands::{RedJob, commands_behind};
-pub(crate) use self::mend::{Mended, fix_id, forget_settled, mend, waiting_for_a_person};
+pub use self::mend::ONLY_SUGGESTED;
+pub(crate) use self::mend::{
+    Mended, diff_excerpt, fix_id, forget_settled, is_suggested, mend, suggest, waiting_for_a_person,
+};
 pub(crate) use self::trial::Trials;
 
 /// Why one check is red on one head, and what was done about it.

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use shepherd_exec::{Sandbox, Tier};
 use shepherd_model::{Budget, Cancel};
 use shepherd_policy::{Ladder, Role};
-use shepherd_repo::{Change, Repository, Snapshot};
+use shepherd_repo::{Change, ObjectId, Repository, Snapshot};
 use shepherd_secrets::Masker;
 
 use crate::checks::{self, Planned};
 use crate::runner::Dispatcher;
 use crate::team_policy::TeamPolicy;
-use crate::{Finding, Recorder};
+use crate::{Finding, Recorder, swarm};
 
 /// One run's policy, models, limits and means.
 pub struct Run {
@@ -61,6 +61,15 @@ impl Run {
 
     pub(crate) fn planned_checks(&self, change: &Change) -> shepherd_repo::Result<Vec<Planned>> {
         checks::plan(&self.team.policy, self.default_branch.as_ref(), change)
+    }
+
+    /// What `head` adds to `base`. If that is too large to review, its `excess` says so.
+    pub(crate) fn pull_change(
+        &self,
+        base: &ObjectId,
+        head: &ObjectId,
+    ) -> shepherd_repo::Result<Change> {
+        self.repository.change_within(base, head, &swarm::size_limit(&self.team.policy))
     }
 
     /// Whether any rung is set up, even if it is not answering now.

@@ -7,7 +7,7 @@ use shepherd_repo::Snapshot;
 use crate::fixing::{Yardstick, simplify, triage};
 use crate::text::count;
 use crate::workshop::Author;
-use crate::{Call, Event, Fix, Ledger, Result, Run, Status, Subject, missing_from_review, swarm};
+use crate::{Call, Fix, Ledger, Result, Run, Status, Subject, missing_from_review, swarm};
 
 /// A follow-up review reads one part: a router, two lenses and a verifier, with a tool step or two.
 const CALLS_IN_A_FOLLOW_UP: usize = 6;
@@ -116,24 +116,21 @@ impl Course {
 }
 
 pub fn drive(run: &Run, recipe: &Recipe, course: &mut Course, venue: &mut dyn Venue) -> Result<()> {
+    course.subject.change.ensure_within_limit()?;
     run.dispatcher.declare(course.subject.standing);
     if course.ledger.effort.tree != course.tree() {
         (course.ledger.effort.tree, course.ledger.effort.rounds) = (course.tree().to_owned(), 0);
     }
-    if round_cap(run) < ROUND_CAP {
-        run.recorder.emit(Event::StepStarted {
-            step: "ladder",
-            detail: "nothing cheaper to run on".to_owned(),
-        });
-    }
     let mut driver = Driver { run, course, venue, round_changed_code: false };
     let mut rest = recipe.steps();
     while !rest.is_empty() {
-        let fixers =
-            rest.iter().take_while(|step| matches!(step, Step::Triage | Step::Simplify)).count();
-        let is_loop = fixers > 0 && rest.get(fixers) == Some(&Step::Swarm);
-        let (steps, later) = rest.split_at(if is_loop { fixers + 1 } else { fixers.max(1) });
-        let flow = if fixers > 0 { driver.rounds(steps, is_loop)? } else { driver.steps(steps)? };
+        let is_fixing = |step: &&Step| matches!(step, Step::Triage | Step::Simplify);
+        let (fixers, later) = rest.split_at(rest.iter().take_while(is_fixing).count());
+        let (flow, later) = match (fixers, later) {
+            ([], _) => (driver.steps(&later[..1])?, &later[1..]),
+            (_, [Step::Swarm, later @ ..]) => (driver.rounds(fixers, &[Step::Swarm])?, later),
+            _ => (driver.rounds(fixers, &[])?, later),
+        };
         rest = if flow == Flow::Stop { &[] } else { later };
     }
     Ok(())
@@ -147,9 +144,8 @@ struct Driver<'a> {
 }
 
 impl Driver<'_> {
-    /// Runs some fixing steps. If they end in a review, they repeat until a round changes nothing.
-    fn rounds(&mut self, steps: &[Step], repeat: bool) -> Result<Flow> {
-        let (fixers, review) = steps.split_at(steps.len() - usize::from(repeat));
+    /// Runs some fixing steps. With a `review` after them, they repeat until a round changes nothing.
+    fn rounds(&mut self, fixers: &[Step], review: &[Step]) -> Result<Flow> {
         loop {
             let cap = round_cap(self.run);
             if self.course.ledger.effort.rounds >= cap {
@@ -164,7 +160,7 @@ impl Driver<'_> {
                 return self
                     .hand_over("the loop stopped because its fixes were undoing each other", &[]);
             }
-            if !self.round_changed_code || !repeat || self.course.halted {
+            if !self.round_changed_code || review.is_empty() || self.course.halted {
                 return Ok(Flow::Continue);
             }
             if self.course.ledger.effort.rounds < round_cap(self.run) {
@@ -176,23 +172,15 @@ impl Driver<'_> {
     /// Leaves what is still open to a person.
     fn hand_over(&mut self, why: &str, review: &[Step]) -> Result<Flow> {
         let left = triage::due(self.course);
-        for finding in
-            self.course.ledger.findings.iter_mut().filter(|finding| left.contains(&finding.id))
-        {
+        let findings = &mut self.course.ledger.findings;
+        for finding in findings.iter_mut().filter(|finding| left.contains(&finding.id)) {
             finding.resolve(Status::Deferred, "shepherd", why);
         }
         if !left.is_empty() || self.course.in_circles {
-            let deferred = self
-                .course
-                .ledger
-                .findings
-                .iter()
-                .filter(|finding| finding.status == Status::Deferred);
+            let deferred = findings.iter().filter(|finding| finding.status == Status::Deferred);
+            let deferred = count(deferred.count(), "finding");
             self.course.handed_over = true;
-            self.course.halt(format!(
-                "triage left {} to a person: {why}",
-                count(deferred.count(), "finding")
-            ));
+            self.course.halt(format!("triage left {deferred} to a person: {why}"));
         }
         match self.venue.fixed(self.run, self.course)? {
             Flow::Continue => self.steps(review),
@@ -266,7 +254,7 @@ impl ReviewCost {
     }
 }
 
-/// Fewer rounds are allowed when every runner costs what the user's own model does.
+/// Fewer rounds are allowed when every runner costs what the user's own model does. The report says so.
 fn round_cap(run: &Run) -> u32 {
     let usable = |model: &str| run.dispatcher.context_window(model).is_ok();
     let is_dear = run.ladder.as_ref().is_some_and(|ladder| {
@@ -277,7 +265,7 @@ fn round_cap(run: &Run) -> u32 {
         return ROUND_CAP;
     }
     run.recorder.note(format!(
-        "nothing cheaper than the chosen model can be dispatched, so every runner costs its rate and fixing stops after {ROUND_CAP_WITH_NOTHING_CHEAPER} rounds"
+        "fixing stops after {ROUND_CAP_WITH_NOTHING_CHEAPER} rounds, because there is nothing cheaper than your chosen model to fix with"
     ));
     ROUND_CAP_WITH_NOTHING_CHEAPER
 }

@@ -1,6 +1,6 @@
 //! What a run tells its views as it goes, and what it keeps for the report.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,10 @@ pub enum Event {
         command: String,
     },
     CheckEnded(CheckResult),
+    /// Why nothing seems to happen. Unlike a note, it is of no interest afterwards.
+    Waiting {
+        text: String,
+    },
     Note {
         text: String,
     },
@@ -56,7 +60,13 @@ pub struct Call {
 /// Passes events to the view, and keeps the calls and notes among them.
 pub struct Recorder {
     view: Arc<dyn Fn(&Event) + Send + Sync>,
-    kept: Mutex<(Vec<Call>, Vec<String>)>,
+    kept: Mutex<Kept>,
+}
+
+#[derive(Default)]
+struct Kept {
+    calls: Vec<Call>,
+    notes: Vec<String>,
 }
 
 impl Recorder {
@@ -66,7 +76,7 @@ impl Recorder {
 
     pub fn emit(&self, event: Event) {
         {
-            let (calls, notes) = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+            let Kept { calls, notes } = &mut *self.kept();
             match &event {
                 Event::Call(call) => calls.push(call.clone()),
                 // Parallel runners meet the same fallback; the user needs to hear of it once.
@@ -83,10 +93,14 @@ impl Recorder {
     }
 
     pub fn calls(&self) -> Vec<Call> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner).0.clone()
+        self.kept().calls.clone()
     }
 
     pub fn notes(&self) -> Vec<String> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
+        self.kept().notes.clone()
+    }
+
+    fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -9,23 +9,27 @@ mod configuration;
 mod fixtures;
 mod history;
 mod hold;
+mod imports;
 mod insertions;
 mod links;
+mod manifests;
 mod places;
-mod restore;
+mod proof_tests;
 mod risk;
 mod scope;
 mod test_code;
+mod transplant;
 
 use shepherd_policy::Policy;
-use shepherd_repo::{Change, Result, Snapshot};
+use shepherd_repo::{Change, Entry, RepoPath, Result, Snapshot};
 use shepherd_secrets::Masker;
 
 pub use self::history::Footprint;
 pub use self::hold::{Expectation, Hold, Rule};
+pub use self::proof_tests::{leaves_alone, only_adds_tests};
 pub use self::risk::{Area, Risk, risks};
 pub use self::scope::code_lines_added;
-pub use self::test_code::{leaves_alone, only_adds_tests};
+pub use self::transplant::new_tests_on_old_code;
 use crate::Place;
 use crate::inspect::credentials::{self, Leaked};
 use crate::inspect::suppressions;
@@ -76,7 +80,8 @@ pub fn judge(patch: &Change, facts: &Facts) -> Result<Verdict> {
     holds.extend(history::entered_lines(facts.written, facts.deferred)?);
     holds.extend(scope::holds(facts.written, facts.task)?);
     if holds.is_empty() {
-        let old_tests = tests.needs_rerun.then(|| restore::old_tests(patch)).transpose()?;
+        let old_tests =
+            tests.needs_rerun.then(|| transplant::old_tests_on_new_code(patch)).transpose()?;
         return Ok(Verdict::Pass { old_tests: old_tests.filter(|it| *it != patch.head) });
     }
     Ok(Verdict::Held(hold::for_a_person(holds, facts.masker)))
@@ -96,4 +101,11 @@ fn additions(patch: &Change, masker: &Masker) -> Result<Vec<Hold>> {
         Hold::at(Rule::Credential, leak.path, leak.line, &reason)
     });
     Ok(suppressions.chain(leaks).collect())
+}
+
+/// Those of `files`, which are in order of path, that lie below `folder`. `None` is the root.
+fn files_below<'a>(files: &'a [Entry], folder: Option<&RepoPath>) -> &'a [Entry] {
+    let start = folder.map(|folder| [folder.as_bytes(), b"/"].concat()).unwrap_or_default();
+    let files = &files[files.partition_point(|file| file.path.as_bytes() < &start[..])..];
+    &files[..files.partition_point(|file| file.path.as_bytes().starts_with(&start))]
 }

@@ -13,15 +13,20 @@ mod reproduce;
 use std::sync::Arc;
 
 use serde::Serialize;
+use shepherd_forge::Issue;
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Base, Change, DefaultBranch, Merged, ObjectId};
 
 use self::fingerprint::fingerprint;
 use self::mend::Mended;
+use self::proposal::Proposed;
 pub use self::proposal::Remote;
 use self::reproduce::Reproduction;
+use crate::ci_repair::ONLY_SUGGESTED;
 use crate::course::{Course, Landing};
+use crate::fixing::Candidate;
 use crate::local::{self, Store};
+use crate::pull::explained;
 use crate::runner::Failure;
 use crate::{
     Conclusion, Digest, Error, Event, Finding, Fix, Ledger, Outcome, Report, Result, Run, Standing,
@@ -166,44 +171,55 @@ impl Case<'_> {
             }
             Mended::Stopped(failure) => return Ok(self.stop(&failure)),
         };
-        let hold = |case: Self, ending, reason: String| {
-            let fix = candidate.fix.clone().held(vec![reason.clone()], &candidate.patch)?;
-            let may_store = !case.run.holds_secret(&candidate.patch);
-            case.leave(ending, finding.clone(), may_store.then_some(fix), reason)
-        };
         match (self.run.team.policy.fixes.mode.value, self.remote) {
             (FixMode::Suggest, _) => {
-                hold(self, Ending::Suggested, "the fix mode is `suggest`".to_owned())
+                self.hold(Ending::Suggested, finding, *candidate, ONLY_SUGGESTED.to_owned())
             }
             (FixMode::Push, Some(remote)) => match self.propose(remote, &candidate)? {
-                proposal::Proposed::Opened(pull) => {
-                    self.incident.url = Some(pull.url);
-                    match (remote.carry_on)(pull.number) {
-                        Ok(report) => Ok(self.join(Ending::Opened, candidate.fix.clone(), report)),
-                        Err(error) => {
-                            self.incident.outcome = Ending::Opened;
-                            self.course.ledger.fixes.push(candidate.fix.clone());
-                            let why = crate::pull::explained(&error);
-                            Ok(self.pending(format!("not reviewed: {why}"), true))
-                        }
-                    }
+                Proposed::Opened(pull) => Ok(self.carry_on(remote, pull, candidate.fix)),
+                Proposed::Duplicate(known) => Ok(self.duplicate(known)),
+                Proposed::Refused(reason) => {
+                    self.hold(Ending::Suggested, finding, *candidate, reason)
                 }
-                proposal::Proposed::Duplicate(known) => Ok(self.duplicate(known)),
-                proposal::Proposed::Refused(reason) => hold(self, Ending::Suggested, reason),
             },
             _ => match self.land_locally(&candidate.patch)? {
-                Ok(change) => {
-                    let mut report = local::run(self.run, review, change, false)?;
-                    report.outcome = Conclusion::unless_missing(
-                        Outcome::FixesUncommitted,
-                        report.missing.clone(),
-                    )
-                    .outcome;
-                    Ok(self.join(Ending::FixedLocally, candidate.fix.clone(), report))
-                }
-                Err(reason) => hold(self, Ending::NeedsDecision, reason),
+                Ok(change) => self.review_locally(review, change, candidate.fix),
+                Err(reason) => self.hold(Ending::NeedsDecision, finding, *candidate, reason),
             },
         }
+    }
+
+    /// Takes the new pull request through the rest of the recipe.
+    fn carry_on(mut self, remote: &Remote, pull: Issue, fix: Fix) -> Report {
+        self.incident.url = Some(pull.url);
+        match (remote.carry_on)(pull.number) {
+            Ok(report) => self.join(Ending::Opened, fix, report),
+            Err(error) => {
+                self.course.ledger.fixes.push(fix);
+                self.pending(Ending::Opened, format!("not reviewed: {}", explained(&error)))
+            }
+        }
+    }
+
+    fn review_locally(self, review: &Recipe, change: Change, fix: Fix) -> Result<Report> {
+        let mut report = local::run(self.run, review, change, false)?;
+        if report.missing.is_empty() {
+            report.outcome = Outcome::FixesUncommitted;
+        }
+        Ok(self.join(Ending::FixedLocally, fix, report))
+    }
+
+    /// Leaves a fix that passed every check, and cannot land, to a person.
+    fn hold(
+        self,
+        ending: Ending,
+        finding: Finding,
+        fixed: Candidate,
+        reason: String,
+    ) -> Result<Report> {
+        let may_store = !self.run.holds_secret(&fixed.patch);
+        let fix = fixed.fix.held(vec![reason.clone()], &fixed.patch)?;
+        self.leave(ending, finding, may_store.then_some(fix), reason)
     }
 
     /// Merges the fix into the user's files, whichever branch they are on, and gives their change.
@@ -241,11 +257,8 @@ impl Case<'_> {
         }
         self.course.ledger.findings.push(finding);
         self.course.ledger.fixes.extend(fix);
-        self.incident.outcome = ending;
-        Ok(self.pending(
-            format!("the fix waits for a person: {}", reason.lines().next().unwrap_or_default()),
-            true,
-        ))
+        let why = reason.lines().next().unwrap_or_default();
+        Ok(self.pending(ending, format!("the fix waits for a person: {why}")))
     }
 
     fn duplicate(mut self, url: String) -> Report {
@@ -254,22 +267,18 @@ impl Case<'_> {
     }
 
     fn end(mut self, ending: Ending, detail: String) -> Report {
-        (self.incident.outcome, self.incident.detail) = (ending, detail);
-        self.pending("not reviewed: the incident made no change".to_owned(), true)
+        self.incident.detail = detail;
+        self.pending(ending, "not reviewed: the incident made no change".to_owned())
     }
 
     /// No ending was reached, so the report claims none.
     fn stop(self, failure: &Failure) -> Report {
-        self.pending(format!("incident did not finish: {failure}"), false)
+        pending_report(self.run, self.course, format!("incident did not finish: {failure}"))
     }
 
-    fn pending(self, missing: String, ended: bool) -> Report {
-        let report = Report::new(
-            self.run,
-            self.course,
-            Conclusion { outcome: Outcome::Pending, missing: vec![missing] },
-        );
-        Report { incident: ended.then_some(self.incident), ..report }
+    fn pending(self, ending: Ending, missing: String) -> Report {
+        let incident = Some(Incident { outcome: ending, ..self.incident });
+        Report { incident, ..pending_report(self.run, self.course, missing) }
     }
 
     /// Adds the incident to the report of the steps that followed it.
@@ -277,4 +286,8 @@ impl Case<'_> {
         report.ledger.fixes.insert(0, fix);
         Report { incident: Some(Incident { outcome: ending, ..self.incident }), ..report }
     }
+}
+
+fn pending_report(run: &Run, course: Course, missing: String) -> Report {
+    Report::new(run, course, Conclusion { outcome: Outcome::Pending, missing: vec![missing] })
 }

@@ -12,9 +12,10 @@ mod weakened;
 
 use shepherd_repo::{Change, Error, FileChange, FileKind, Result, Snapshot};
 
-pub use self::paths::{is_docs, is_instructions, is_policy, is_test, is_workflow};
+pub use self::paths::{is_docs, is_instructions, is_policy, is_source, is_test, is_workflow};
 pub use self::suite::Certainty;
 pub use self::weakened::{Weakened, Weakening, weakened_tests};
+use crate::swarm::risk::words;
 
 /// A changed file's text on both sides, unmasked. A side on which it is no text file is empty.
 pub(crate) struct Versions<'a> {
@@ -55,11 +56,18 @@ pub(crate) fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
+/// Whether one of the words of `name`, in any case style, is among `wanted`.
+pub(crate) fn has_word(name: &str, wanted: &[&str]) -> bool {
+    words(name).iter().any(|word| wanted.contains(&word.as_str()))
+}
+
 /// Whether a line, seen alone, is neither blank nor a comment.
 pub(crate) fn is_code(line: &str) -> bool {
-    let line = line.trim();
-    let is_comment = ["//", "/*", "*/", "* ", "# ", "#!/", "-- ", "<!--"]
-        .iter()
-        .any(|mark| line.starts_with(mark));
-    !is_comment && !matches!(line, "" | "*" | "#")
+    let starts_with = |line: &str, marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
+    let mut line = line.trim();
+    // Code may follow the end of a block comment.
+    while starts_with(line, &["/*", "*/", "* "]) {
+        line = line.split_once("*/").map_or("", |(_, rest)| rest.trim_start());
+    }
+    !starts_with(line, &["//", "# ", "#!/", "-- ", "<!--"]) && !matches!(line, "" | "*" | "#")
 }

@@ -1,5 +1,8 @@
 //! Cuts a log of any size to the part that failed, in bounded memory.
 
+#[cfg(test)]
+mod fuzz;
+
 use std::collections::{HashSet, VecDeque};
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::LazyLock;

@@ -96,6 +96,7 @@ pub enum Skip {
     Binary,
     Submodule,
     TooLarge,
+    Litter,
 }
 
 impl Skip {
@@ -109,6 +110,7 @@ impl Skip {
             Self::Binary => "binary",
             Self::Submodule => "submodule",
             Self::TooLarge => "too large to read",
+            Self::Litter => "left by a check",
         }
     }
 }

@@ -31,6 +31,7 @@ mod stamp;
 pub mod swarm;
 pub mod team_policy;
 pub mod text;
+mod undone;
 pub mod workshop;
 
 pub use context::{Folders, Run, Standing, Subject};

@@ -1,22 +1,28 @@
 //! The loop on the user's own working tree. It calls no forge and makes no commit.
 
+mod litter;
 mod recall;
 mod store;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use shepherd_policy::{Recipe, Step};
-use shepherd_repo::{Change, LogQuery, RepoPath, Repository, Snapshot};
+use shepherd_policy::{Policy, Recipe, Step};
+use shepherd_repo::{Base, Change, LogQuery, RepoPath, Repository, Snapshot, UnreadReason};
 
+pub(crate) use self::litter::record_litter;
 use self::recall::Record;
 pub(crate) use self::store::Store;
 use crate::course::{self, Course, Flow, Landing, Venue};
+use crate::inspect::paths::is_source;
+use crate::outcome::missing_from_receipt;
+use crate::swarm::skip;
 use crate::text::some_of;
 use crate::workshop::{self, Applied};
 use crate::{
-    Conclusion, Error, Finding, Fix, Ledger, Outcome, Report, Result, Run, Standing, Status,
-    Subject, fixing, swarm,
+    Conclusion, Coverage, Error, Finding, Fix, Ledger, Outcome, Report, Result, Run, Standing,
+    Status, Subject, fixing, swarm,
 };
 
 /// Who is named when the user at the terminal decides something.
@@ -27,10 +33,22 @@ struct WorkingTree<'a> {
     store: &'a Store,
 }
 
+/// The user's work since `base`, unless it is too large to review.
+pub fn capture(repository: &Repository, base: Base, policy: &Policy) -> Result<Change> {
+    Ok(repository.capture_within(base, &swarm::size_limit(policy))?)
+}
+
 /// Takes the captured change through `recipe`. With `fresh`, no earlier review is relied on.
 pub fn run(run: &Run, recipe: &Recipe, change: Change, fresh: bool) -> Result<Report> {
     let store = Store::open(&run.folders.state, &run.repository)?;
-    let change = Arc::new(change);
+    let change = Arc::new(store.litter()?.take_out_of(change)?);
+    // A file that is in the change is at least read in its working copy.
+    let (read_on_disk, unread): (Vec<_>, Vec<_>) =
+        staged_apart(run, &change).partition(|path| change.file(path).is_some());
+    if let Some(note) = staged_but_unreviewed(read_on_disk) {
+        run.recorder.note(note);
+    }
+    let unread = staged_but_unreviewed(unread);
     let mut ledger = recall::starting_point(run, &store, &change)?;
     if fresh {
         ledger.start_afresh();
@@ -39,6 +57,11 @@ pub fn run(run: &Run, recipe: &Recipe, change: Change, fresh: bool) -> Result<Re
     let mut course =
         Course::new(Subject { description, ..subject(change, store.dismissals()?) }, ledger);
     course::drive(run, recipe, &mut course, &mut WorkingTree { store: &store })?;
+    course.unfinished.extend(unread);
+    if is_reused(run, &course) {
+        run.recorder.note("nothing has moved since the last review, which still stands");
+    }
+    course.unfinished.extend(later_edits(run, &store, &course.subject.change.head));
     let outcome = if course.landed > 0 { Outcome::FixesUncommitted } else { Outcome::Reviewed };
     let conclusion = Conclusion::unless_missing(outcome, course.missing());
     Ok(Report::new(run, course, conclusion))
@@ -48,18 +71,18 @@ pub fn run(run: &Run, recipe: &Recipe, change: Change, fresh: bool) -> Result<Re
 /// `same_models`, a review by any models counts.
 pub fn status(run: &Run, change: Change, same_models: bool) -> Result<Report> {
     let store = Store::open(&run.folders.state, &run.repository)?;
-    let (change, dismissals) = (Arc::new(change), store.dismissals()?);
-    let (ledger, missing) = match recall::record(run, &store, &change, same_models)? {
+    let change = Arc::new(store.litter()?.take_out_of(change)?);
+    let dismissals = store.dismissals()?;
+    let (ledger, mut missing) = match recall::record(run, &store, &change, same_models)? {
         Record::Current(mut ledger) => {
             ledger.apply_dismissals(&dismissals);
             // A file that cannot be captured may have appeared without changing the tree.
             if let Some(review) = &mut ledger.review {
-                for unread in swarm::uncaptured(&change, &run.team.policy) {
-                    review.coverage.retain(|file| file.path != unread.path);
-                    review.coverage.push(unread);
-                }
+                let unread: HashSet<_> = change.unread.iter().map(|file| &file.path).collect();
+                review.coverage.retain(|file| !unread.contains(&file.path));
+                review.coverage.extend(swarm::uncaptured(&change, &run.team.policy));
             }
-            let missing = crate::missing_from_review(&ledger, change.head.tree().as_str());
+            let missing = missing_from_receipt(&ledger, change.head.tree().as_str());
             (ledger, missing)
         }
         Record::Outdated(..) if is_empty(&change) => (Ledger::default(), Vec::new()),
@@ -75,6 +98,7 @@ pub fn status(run: &Run, change: Change, same_models: bool) -> Result<Report> {
             (ledger, vec![format!("not reviewed: {why}")])
         }
     };
+    missing.extend(staged_but_unreviewed(staged_apart(run, &change)));
     Ok(Report::new(
         run,
         Course::new(subject(change, Vec::new()), ledger),
@@ -106,6 +130,7 @@ pub fn dismiss(state: &Path, repository: &Repository, id: &str, reason: &str) ->
 /// Lands a patch that a run held back.
 pub fn apply(run: &Run, change: Change, id: &str) -> Result<Fix> {
     let store = Store::open(&run.folders.state, &run.repository)?;
+    let change = store.litter()?.take_out_of(change)?;
     let receipt = recall::receipt_showing(&store, change.head.tree().as_str(), id)?;
     let mut ledger = receipt.map_or_else(|| store.latest(), Ok)?;
     ledger.apply_dismissals(&store.dismissals()?);
@@ -122,33 +147,68 @@ pub(crate) fn land_in_working_tree(
     fixed: &Snapshot,
 ) -> Result<Landing> {
     let before = &subject.change;
-    let named =
-        |paths: Vec<RepoPath>| some_of(&paths.iter().map(ToString::to_string).collect::<Vec<_>>());
-    Ok(
-        match workshop::apply(
-            &run.repository,
-            &run.folders,
-            &Change::between(&before.head, fixed)?,
-        )? {
-            Applied::Done => {
-                let change = Change {
-                    merge_base: before.merge_base.clone(),
-                    head_commit: before.head_commit.clone(),
-                    unread: before.unread.clone(),
-                    ..Change::between(&before.base, fixed)?
-                };
-                Landing::Landed(Subject { change: Arc::new(change), ..subject.clone() })
-            }
-            Applied::Stale(paths) => Landing::Refused(format!(
-                "{} changed during the run, so a fix was not applied",
-                named(paths)
-            )),
-            Applied::Filtered(paths) => Landing::Refused(format!(
-                "git passes {} through a filter, so a fix was not applied",
-                named(paths)
-            )),
-        },
-    )
+    let patch = Change::between(&before.head, fixed)?;
+    let obstacle = match workshop::apply(&run.repository, &run.folders, &patch)? {
+        Applied::Done => {
+            let change = Change {
+                merge_base: before.merge_base.clone(),
+                head_commit: before.head_commit.clone(),
+                unread: before.unread.clone(),
+                ..Change::between(&before.base, fixed)?
+            };
+            return Ok(Landing::Landed(Subject { change: Arc::new(change), ..subject.clone() }));
+        }
+        Applied::Stale(paths) => format!("{} changed during the run", named(&paths)),
+        Applied::Filtered(paths) => format!("git passes {} through a filter", named(&paths)),
+    };
+    Ok(Landing::Refused(format!("{obstacle}, so a fix was not applied")))
+}
+
+fn named<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> String {
+    some_of(&paths.into_iter().map(ToString::to_string).collect::<Vec<_>>())
+}
+
+/// The files to review whose staged version is not the one on disk.
+fn staged_apart<'a>(run: &Run, change: &'a Change) -> impl Iterator<Item = &'a RepoPath> {
+    change.staged_apart.iter().filter(|path| skip::under(&run.team.policy, path).is_none())
+}
+
+fn staged_but_unreviewed<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> Option<String> {
+    let names = Some(named(paths)).filter(|names| !names.is_empty())?;
+    Some(format!(
+        "not reviewed: the staged version of {names}, which `git commit` would take \
+         (a review reads the working copy, and `git add` stages that)"
+    ))
+}
+
+/// What is missing because source code was saved since `files` were read. Any other file gets only
+/// a note: it may be this run's own log, or one that a check rewrites every time.
+fn later_edits(run: &Run, store: &Store, files: &Snapshot) -> Option<String> {
+    let edits = || -> Result<Change> {
+        let since = run.repository.changed_since(files, &swarm::size_limit(&run.team.policy))?;
+        store.litter()?.take_out_of(since)
+    };
+    let edits = match edits() {
+        Ok(edits) => edits,
+        Err(error) => return Some(format!("it is not known what changed during the run: {error}")),
+    };
+    let paths = edits.files.iter().map(|file| &file.path);
+    let (code, others): (Vec<_>, Vec<_>) =
+        paths.partition(|path| is_source(path) && skip::under(&run.team.policy, path).is_none());
+    let describe = |paths: Vec<_>| {
+        (!paths.is_empty())
+            .then(|| format!("{} changed during the run, and that was not reviewed", named(paths)))
+    };
+    describe(others).into_iter().for_each(|note| run.recorder.note(note));
+    describe(code)
+}
+
+/// Whether the run found all of its reading done by an earlier one.
+fn is_reused(run: &Run, course: &Course) -> bool {
+    let mut coverage = course.ledger.review.iter().flat_map(|review| &review.coverage);
+    run.recorder.calls().is_empty()
+        && course.missing().is_empty()
+        && coverage.any(|file| file.status == Coverage::Reviewed)
 }
 
 /// What the author meant the change to do, oldest first.
@@ -174,28 +234,11 @@ fn commit_messages(run: &Run, change: &Change) -> Result<Option<String>> {
 }
 
 fn is_empty(change: &Change) -> bool {
-    change.files.is_empty() && change.unread.is_empty()
+    change.files.is_empty() && change.unread.iter().all(|file| file.reason == UnreadReason::Litter)
 }
 
 fn subject(change: Arc<Change>, dismissals: Vec<Finding>) -> Subject {
     Subject { change, standing: Standing::WorkingTree, description: None, dismissals }
-}
-
-/// What a check writes cannot be told from what the user does meanwhile, so it is named and kept.
-fn note_what_checks_wrote(run: &Run, course: &Course) -> Result<()> {
-    let mut checks = course.ledger.review.iter().flat_map(|review| &review.checks);
-    if checks.any(|check| check.status.ran()) {
-        let (files, _) = run.repository.working_snapshot()?;
-        let since = Change::between(&course.subject.change.head, &files)?;
-        let paths: Vec<_> = since.files.iter().map(|file| file.path.to_string()).collect();
-        if !paths.is_empty() {
-            run.recorder.note(format!(
-                "{} changed during the review, which is of the files as they were; add what a check writes to .gitignore",
-                some_of(&paths)
-            ));
-        }
-    }
-    Ok(())
 }
 
 impl WorkingTree<'_> {
@@ -209,11 +252,8 @@ impl WorkingTree<'_> {
 }
 
 impl Venue for WorkingTree<'_> {
-    fn reviewed(&mut self, run: &Run, course: &mut Course) -> Result<Flow> {
-        let flow = self.save(course)?;
-        // The review is done and stored, and a Ctrl-C that stops git here must not hide it.
-        let _ = note_what_checks_wrote(run, course);
-        Ok(flow)
+    fn reviewed(&mut self, _: &Run, course: &mut Course) -> Result<Flow> {
+        self.save(course)
     }
 
     fn bar_to_fixing(&mut self, _: &Course) -> Option<String> {

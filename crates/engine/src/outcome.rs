@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::text::{count, some_of};
-use crate::{CheckStatus, Coverage, Ledger, Review};
+use crate::{CheckResult, CheckStatus, Coverage, Ledger, Review};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,11 +50,7 @@ pub fn missing_from_review(ledger: &Ledger, tree: &str) -> Vec<String> {
     };
     let mut missing = review.unapplied.clone();
     missing.extend(missed_files(review));
-    for check in review.checks.iter().filter(|check| check.required) {
-        if let CheckStatus::CouldNotRun(reason) = &check.status {
-            missing.push(format!("check `{}` did not run: {reason}", check.name));
-        }
-    }
+    missing.extend(review.checks.iter().filter(|check| check.required).filter_map(did_not_run));
     let unverified = ledger
         .findings
         .iter()
@@ -64,6 +60,20 @@ pub fn missing_from_review(ledger: &Ledger, tree: &str) -> Vec<String> {
         number => missing.push(format!("not verified: {}", count(number, "finding"))),
     }
     missing
+}
+
+/// As [`missing_from_review`], for a review that is to vouch for `tree` later on. One that skipped
+/// a check which a plain review would have run cannot, even if the policy does not name it.
+pub(crate) fn missing_from_receipt(ledger: &Ledger, tree: &str) -> Vec<String> {
+    let checks = ledger.review.iter().flat_map(|review| &review.checks);
+    let skipped = checks.filter(|check| !check.required && check.status == CheckStatus::Skipped);
+    missing_from_review(ledger, tree).into_iter().chain(skipped.filter_map(did_not_run)).collect()
+}
+
+fn did_not_run(check: &CheckResult) -> Option<String> {
+    let was_due = matches!(check.status, CheckStatus::CouldNotRun(_) | CheckStatus::Skipped);
+    let reason = check.status.reason().filter(|_| was_due)?;
+    Some(format!("check `{}` did not run: {reason}", check.name))
 }
 
 fn missed_files(review: &Review) -> Vec<String> {

@@ -11,11 +11,13 @@ mod ending;
 mod hearing;
 mod history;
 mod offer;
+mod order;
 mod outcome;
 mod posting;
 mod pushing;
 mod repairing;
 mod rerunning;
+mod restoring;
 mod stamping;
 mod state;
 mod subject;
@@ -61,7 +63,7 @@ pub struct Setup<'a> {
     pub read_only: Option<&'static str>,
     /// Rely on no earlier review or verdict.
     pub fresh: bool,
-    /// Under `suggest`, whose recipes have no ci-repair, say what that step would do.
+    /// Under `suggest`, whose recipes have no ci-repair, explain red CI and suggest a repair.
     pub explains_ci: bool,
 }
 
@@ -86,6 +88,20 @@ pub enum Consent<'a> {
     Given,
     Ask(&'a dyn Fn(&Proposal) -> bool),
     NobodyToAsk,
+}
+
+impl Consent<'_> {
+    /// `proposal` is made only if there is someone to show it to.
+    pub(crate) fn is_given<'p>(
+        self,
+        proposal: impl FnOnce() -> Result<Proposal<'p>>,
+    ) -> Result<bool> {
+        Ok(match self {
+            Self::Given => true,
+            Self::Ask(ask) => ask(&proposal()?),
+            Self::NobodyToAsk => false,
+        })
+    }
 }
 
 /// Commits that wait for a yes.

@@ -2,6 +2,7 @@
 
 mod json;
 pub(crate) mod markdown;
+mod notes;
 mod sarif;
 mod spending;
 
@@ -10,6 +11,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use shepherd_policy::Ladder;
 use shepherd_repo::Change;
 
 pub use self::json::to_json;
@@ -60,6 +62,10 @@ impl Report {
         let (calls, mut notes) = (run.recorder.calls(), run.recorder.notes());
         // Runners finish in any order, and the same run should give the same report.
         notes.sort();
+        let notes = notes::joined_by_model(&notes, |word| {
+            calls.iter().any(|call| call.model == word)
+                || run.ladder.iter().flat_map(Ladder::rungs).any(|rung| rung == word)
+        });
         Self {
             outcome: conclusion.outcome,
             missing: conclusion.missing,

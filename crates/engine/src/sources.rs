@@ -48,6 +48,11 @@ impl Sources {
         Ok(source)
     }
 
+    /// As [`Sources::head`], with a deleted file as an empty one.
+    pub(crate) fn head_or_empty(&self, path: &RepoPath) -> Result<Arc<Source>> {
+        Ok(self.head(path)?.unwrap_or_else(|| Arc::new(Source::new(path.clone(), String::new()))))
+    }
+
     /// The file as it was before the change.
     pub fn base(&self, file: &FileChange) -> Result<Option<Source>> {
         self.load(&self.change.base, file.base_path())
@@ -70,8 +75,7 @@ impl Sources {
 
     /// Puts a finding on one line of a file. The line of a deleted file is where it stood.
     pub fn place(&self, finding: &mut Finding, path: &RepoPath, line: u32) -> Result<()> {
-        let source =
-            self.head(path)?.unwrap_or_else(|| Arc::new(Source::new(path.clone(), String::new())));
+        let source = self.head_or_empty(path)?;
         let anchor = if source.line(line).is_some() { Anchor::Quoted } else { Anchor::Removed };
         let line = source.clamp(line);
         source.place(

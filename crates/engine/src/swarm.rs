@@ -11,6 +11,7 @@ mod coverage;
 mod evidence;
 pub(crate) mod instructions;
 mod lens;
+mod limit;
 mod merge;
 mod part;
 mod plan;
@@ -32,6 +33,7 @@ use std::time::Instant;
 use shepherd_repo::{Change, Result};
 
 use self::instructions::Instruction;
+pub(crate) use self::limit::size_limit;
 use self::plan::Plan;
 pub(crate) use self::plan::uncaptured;
 pub use self::preview::{LensPreview, Preview, preview};
@@ -49,7 +51,7 @@ pub fn review(run: &Run, subject: &Subject, ledger: &mut Ledger) -> Result<()> {
     let change = &subject.change;
     run.recorder.emit(Event::StepStarted {
         step: "swarm",
-        detail: count(change.files.len(), "changed file"),
+        detail: format!("reviewing {}", count(change.files.len(), "changed file")),
     });
     let sources = Sources::new(change.clone(), run.masker.clone());
     let instructions = instructions_for(run, change)?;
@@ -57,17 +59,22 @@ pub fn review(run: &Run, subject: &Subject, ledger: &mut Ledger) -> Result<()> {
     if run.skip_checks {
         run.recorder.note("checks were skipped (--no-checks)");
     }
+    if let Some(note) = limit::unscanned_note(change, &run.team.policy) {
+        run.recorder.note(note);
+    }
     let tree = change.head.tree().to_string();
 
     let mut next = ledger.clone();
     if let Some(last) = &ledger.review {
         next.findings = carry::reviewers_findings(next.findings, last, &sources)?;
     }
-    let earlier = ledger
-        .review
-        .as_ref()
-        .filter(|last| last.terms == terms)
-        .map_or(&[][..], |last| &last.coverage);
+    let earlier = match &ledger.review {
+        Some(last) if last.terms == terms => last.coverage.as_slice(),
+        _ => {
+            carry::ask_again_about_undecided(&mut next.findings);
+            &[]
+        }
+    };
     let (machine, coverage) = parallel::both(
         || -> Result<_> { Ok((scans::scan(&sources)?, checks::review(run, subject, &sources)?)) },
         || ask_models(run, subject, &sources, &instructions, earlier, &mut next),
@@ -76,6 +83,7 @@ pub fn review(run: &Run, subject: &Subject, ledger: &mut Ledger) -> Result<()> {
     found.extend(failures);
     let is_late = run.budget.limits().deadline.is_some_and(|end| end <= Instant::now());
     for check in checks.iter_mut().filter(|check| !check.status.ran()) {
+        // A review that was cut short is unfinished, whoever asked for the check.
         check.required |= is_late || run.cancel.is_cancelled();
     }
     for name in carry::machine_findings(&mut next, found, &checks, &sources)? {
@@ -106,15 +114,19 @@ fn ask_models(
     let lenses = lens::all(&run.team);
     let plan = Plan::new(sources, &run.team.policy, &lenses, earlier)?;
     if plan.follows_up {
-        run.recorder.note(match plan.views.len() {
-            0 => "nothing has moved since the last review, which still stands".to_owned(),
-            files => format!(
+        match plan.views.len() {
+            // Not a note: those outlast a later fix, which would make this one untrue.
+            0 => run.recorder.emit(Event::StepStarted {
+                step: "swarm",
+                detail: "nothing has moved since the last review".to_owned(),
+            }),
+            files => run.recorder.note(format!(
                 "only what moved since the last review was read, in {}",
                 count(files, "file")
-            ),
-        });
+            )),
+        }
     }
-    let returns = Reviewers { run, subject, plan: &plan, instructions }.read(&lenses);
+    let returns = Reviewers { run, subject, plan: &plan, lenses: &lenses, instructions }.read();
     let found = returns.claims.into_iter().map(|claimed| anchor::finding(claimed, sources));
     let mut found = merge::duplicates(found.collect::<Result<_>>()?);
     for finding in &mut found {

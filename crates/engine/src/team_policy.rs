@@ -6,16 +6,18 @@ mod lenses;
 mod packs;
 #[cfg(test)]
 mod tests;
+mod validation;
 
 use std::fmt;
 use std::path::Path;
 
 use serde_json::json;
-use shepherd_policy::{Globs, Location, Policy, Problem, Resolution, Scope, Severity};
+use shepherd_policy::{Globs, Location, Policy, Problem, Resolution};
 use shepherd_repo::{Network, Repository, Snapshot};
 
 use self::files::{OnlyPersonal, Reader, abbreviated};
 pub use self::lenses::{CustomLens, MissingSkill, SkillText};
+pub use self::validation::validate;
 use crate::digest::Digest;
 
 /// The personal file's name in the user's config folder.
@@ -66,7 +68,7 @@ impl std::error::Error for LoadError {}
 impl LoadError {
     pub fn hint(&self) -> Option<String> {
         let check = "`shepherd config validate` checks the working tree's copy; \
-                     runs read the default branch, so a mend applies once it is merged";
+                     runs read the default branch, so a fix applies once it is merged";
         Some(match self.errors.as_slice() {
             [only] if only.document.layer == shepherd_policy::Layer::Personal => only.hint.clone(),
             [only] => format!("{}\n{check}", only.hint),
@@ -97,41 +99,6 @@ fn only_warnings(resolution: &Resolution) -> Result<Vec<Problem>, LoadError> {
     let (errors, warnings): (Vec<_>, _) =
         resolution.problems().into_iter().partition(Problem::is_error);
     if errors.is_empty() { Ok(warnings) } else { Err(LoadError { errors }) }
-}
-
-/// As much of the policy in `files` as can be read, with every problem: those of [`load`], lenses
-/// that cannot run, and globs that match nothing.
-pub fn validate(files: &Snapshot, places: &Places) -> shepherd_repo::Result<Resolution> {
-    let (mut resolution, lenses) = resolve(files, places);
-    let policy = resolution.policy.clone();
-    for (lens, declared) in lenses.iter().zip(policy.lenses.values()) {
-        if let Err(missing) = &lens.skill {
-            let team = lens.scope == Scope::Team;
-            let severity = if team { Severity::Error } else { Severity::Warning };
-            let at = &declared.value.skill.source;
-            resolution.report(severity, at, missing.to_string(), missing.hint());
-        } else if lens.applies_to.is_none() && lens.description.is_empty() {
-            let message = format!("nothing says when the lens `{}` should run", lens.name);
-            let hint = "give it `applies_to`, or a `description` for the router to go by";
-            resolution.report(Severity::Warning, &declared.source, message, hint.to_owned());
-        }
-    }
-
-    let entries = files.entries()?;
-    let paths: Vec<_> = entries.iter().map(|entry| entry.path.to_str_lossy()).collect();
-    let checks = policy.checks.values().filter_map(|check| check.value.paths.as_ref());
-    let lenses = lenses.iter().filter_map(|lens| lens.applies_to.as_ref());
-    let lists = [&policy.escalate.paths, &policy.ignore].into_iter().chain(checks).chain(lenses);
-    for pattern in lists.flat_map(|globs| globs.unmatched(paths.iter().map(AsRef::as_ref))) {
-        // Remote packs and the personal file are written for many repositories.
-        if pattern.source.file().is_some_and(|file| paths.iter().any(|path| path == file)) {
-            let message = format!("the glob `{}` matches no file", pattern.value);
-            let hint = "check its spelling; as in a .gitignore, a glob with a `/` before its end \
-                        starts at the repository's root";
-            resolution.report(Severity::Warning, &pattern.source, message, hint.to_owned());
-        }
-    }
-    Ok(resolution)
 }
 
 fn resolve(files: &Snapshot, places: &Places) -> (Resolution, Vec<CustomLens>) {

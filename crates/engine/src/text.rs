@@ -28,9 +28,10 @@ pub fn shorten(text: &str, limit: usize) -> String {
 
 /// The last `limit` characters, marked if cut.
 pub fn ending(text: &str, limit: usize) -> String {
-    match text.trim_end().char_indices().rev().nth(limit) {
-        Some((start, _)) => format!("…{}", text[start..].trim_end()),
-        None => text.trim_end().to_owned(),
+    let text = text.trim_end();
+    match text.char_indices().rev().nth(limit) {
+        Some((at, last_cut)) => format!("…{}", &text[at + last_cut.len_utf8()..]),
+        None => text.to_owned(),
     }
 }
 

@@ -1,7 +1,8 @@
 //! Scratch trees, ready for use: a [`Bench`] for a runner, and an [`Exact`] tree for runs that decide something.
 //!
 //! Both come from one pool. Whoever opens a tree finds the snapshot, clean dependencies and
-//! nothing else, whatever the last user did there.
+//! nothing else, whatever the last user did there. The project's own commands also find a
+//! throw-away git repository. A runner does not: through it, a harness could read what is veiled.
 
 mod copies;
 mod environment;
@@ -18,7 +19,7 @@ use shepherd_agent::Shell;
 use shepherd_exec::{Ending, Outcome};
 use shepherd_policy::Check;
 pub use shepherd_repo::{Applied, Recovery};
-use shepherd_repo::{Change, RepoPath, Repository, Snapshot};
+use shepherd_repo::{Change, Repository, Snapshot};
 
 use self::lease::Lease;
 use crate::{Digest, Folders, Run, Standing};
@@ -73,6 +74,14 @@ pub struct Limits {
     pub output_limit: usize,
 }
 
+impl Limits {
+    /// For `fixes.after`. Output is cut short only after masking, so that no credential is cut out of shape.
+    const AFTER_A_FIX: Self =
+        Self { timeout: Check::DEFAULT_TIMEOUT, network: false, output_limit: 16 * SHOWN_OUTPUT };
+    const SETUP: Self =
+        Self { timeout: Duration::from_secs(15 * 60), network: true, ..Self::AFTER_A_FIX };
+}
+
 /// Where a fixer or a verifier works. Nothing but its captured patch outlasts it.
 pub struct Bench<'a> {
     lease: Lease<'a>,
@@ -81,7 +90,7 @@ pub struct Bench<'a> {
 impl<'a> Bench<'a> {
     pub fn open(run: &'a Run, standing: Standing, snapshot: &Snapshot) -> Result<Self> {
         let mut lease = Lease::take(run, standing, snapshot)?;
-        if !lease.has_sandbox() {
+        if !run.has_sandbox() {
             lease.tree.reset(&[])?;
             return Ok(Self { lease });
         }
@@ -103,7 +112,7 @@ impl<'a> Bench<'a> {
 
     /// `None` where there is no sandbox.
     pub fn shell(&self) -> Option<Shell> {
-        self.lease.has_sandbox().then(|| Shell {
+        self.lease.run.has_sandbox().then(|| Shell {
             sandbox: self.lease.run.sandbox.clone(),
             confinement: self.lease.confinement(false),
             env: self.lease.variables(),
@@ -134,7 +143,7 @@ impl<'a> Exact<'a> {
         author: Author,
     ) -> Result<Self> {
         let is_trusted = author == Author::Person && standing != Standing::Foreign;
-        if !is_trusted && !lease::has_sandbox(run) {
+        if !is_trusted && !run.has_sandbox() {
             return Err(Error::NoSandbox);
         }
         let mut lease = Lease::take(run, standing, snapshot)?;
@@ -152,6 +161,7 @@ impl<'a> Exact<'a> {
             let caches = self.lease.build_caches();
             self.lease.tree.reset(&caches)?;
         }
+        self.lease.tree.add_repository()?;
         Ok(self.lease.execute(command, limits))
     }
 }
@@ -168,32 +178,22 @@ impl Drop for Exact<'_> {
     }
 }
 
-/// A fix once `fixes.after` has run on it.
-#[derive(Debug, Clone)]
-pub struct Generated {
-    pub snapshot: Snapshot,
-    /// What those commands wrote, removed or renamed.
-    pub paths: Vec<RepoPath>,
-}
-
-/// Runs the policy's `fixes.after` in a clean tree, where the fixer cannot have replaced its tools.
-pub fn run_after(run: &Run, standing: Standing, fixed: &Snapshot) -> Result<Generated> {
+/// `fixed` after the policy's `fixes.after`, run in a clean tree where the fixer cannot have replaced its tools.
+pub(crate) fn run_after(run: &Run, standing: Standing, fixed: &Snapshot) -> Result<Snapshot> {
     let commands = &run.team.policy.fixes.after.value;
-    let untouched = Generated { snapshot: fixed.clone(), paths: Vec::new() };
     if commands.is_empty() {
-        return Ok(untouched);
+        return Ok(fixed.clone());
     }
-    if !lease::has_sandbox(run) {
+    if !run.has_sandbox() {
         run.recorder.note("`fixes.after` did not run, because there is no sandbox");
-        return Ok(untouched);
+        return Ok(fixed.clone());
     }
-    let lease = &Exact::open(run, standing, fixed, Author::Model)?.lease;
+    let lease = &mut Exact::open(run, standing, fixed, Author::Model)?.lease;
+    lease.tree.add_repository()?;
     for command in commands {
-        lease.require(command, Check::DEFAULT_TIMEOUT, false)?;
+        lease.require(command, Limits::AFTER_A_FIX)?;
     }
-    let change = lease.tree.capture()?;
-    let paths = change.files.iter().flat_map(|file| file.paths()).cloned().collect();
-    Ok(Generated { snapshot: change.head, paths })
+    Ok(lease.tree.capture()?.head)
 }
 
 /// Writes `change` to the user's files, if those that it touches are still as its base has them.

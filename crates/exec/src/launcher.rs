@@ -2,14 +2,15 @@
 //!
 //! It is small and has one thread, so it can enter namespaces and fork cheaply. It outlives us if
 //! we are killed, to end the command and undo its forbidden changes. Its standard input is a socket:
-//! a [`Plan`] comes in, a [`Report`] goes out, and the end of input means "stop the command".
+//! the [`Groundwork`] and later a [`Plan`] come in, a [`Report`] goes out, and the end of input means
+//! "stop the command".
 
 #[cfg(target_os = "linux")]
 pub(crate) mod linux;
 mod seatbelt;
 mod supervise;
 
-use std::io;
+use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -42,33 +43,32 @@ fn serve() -> io::Result<()> {
     close_inherited_files();
     ignore_broken_pipes();
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let groundwork = serde_json::from_str(&std::env::args().nth(1).unwrap_or_default())?;
-    let prepared = prepare(groundwork);
-    let plan: Plan = plan::receive(&control)?;
-
-    let status = prepared
-        .and_then(|()| run(&plan, &control))
-        .unwrap_or_else(|error| Status::Refused(error.to_string()));
-    let sent = plan::send(&control, &Report { status, notes: plan.snapshot.restore() });
+    let mut messages = BufReader::new(&control);
+    let prepared = prepare(&plan::receive(&mut messages)?, &control);
+    let served = plan::receive(&mut messages).and_then(|plan: Plan| {
+        let status = prepared
+            .and_then(|run| run(&plan, &control))
+            .unwrap_or_else(|error| Status::Refused(error.to_string()));
+        plan::send(&control, &Report { status, notes: plan.snapshot.restore() })
+    });
     supervise::reap_children();
-    sent
+    served
 }
 
-fn prepare(groundwork: Groundwork) -> io::Result<()> {
+/// Runs a plan to its end.
+type Run = Box<dyn FnOnce(&Plan, &UnixStream) -> io::Result<Status>>;
+
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn prepare(groundwork: &Groundwork, control: &UnixStream) -> io::Result<Run> {
     match groundwork.method {
+        Method::Seatbelt => Ok(Box::new(seatbelt::run)),
         #[cfg(target_os = "linux")]
-        Method::Namespaces => linux::namespaces::prepare(groundwork.network),
-        _ => Ok(()),
-    }
-}
-
-fn run(plan: &Plan, control: &UnixStream) -> io::Result<Status> {
-    match plan.method {
-        Method::Seatbelt => seatbelt::run(plan, control),
+        Method::Namespaces => {
+            let init = linux::namespaces::Init::start(groundwork, control)?;
+            Ok(Box::new(move |plan, _| Ok(init.run(plan))))
+        }
         #[cfg(target_os = "linux")]
-        Method::Namespaces => linux::namespaces::run(plan, control),
-        #[cfg(target_os = "linux")]
-        Method::Landlock { .. } => linux::landlock::run(plan, control),
+        Method::Landlock { .. } => Ok(Box::new(linux::landlock::run)),
         #[cfg(not(target_os = "linux"))]
         Method::Namespaces | Method::Landlock { .. } => Err(io::ErrorKind::Unsupported.into()),
     }

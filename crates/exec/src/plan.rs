@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -33,12 +33,13 @@ impl Method {
     }
 }
 
-/// The part of a plan that a launcher can act on before the command is known. It is passed as the
-/// launcher's one argument.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// The part of a plan that a launcher can act on before the command is known.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Groundwork {
     pub(crate) method: Method,
     pub(crate) network: bool,
+    /// The rules to mount ahead: the system and its toolchains, which are most of a plan's.
+    pub(crate) mounts: Vec<Rule>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,7 +62,23 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn groundwork(&self) -> Groundwork {
-        Groundwork { method: self.method, network: self.network }
+        let mounts = if self.method == Method::Namespaces { self.split_rules().0 } else { vec![] };
+        Groundwork { method: self.method, network: self.network, mounts }
+    }
+
+    /// The rules that may be applied ahead, and the rest. Whatever is writable or hidden, or lies
+    /// inside such a path, has to wait: the running command may still change it.
+    pub(crate) fn split_rules(&self) -> (Vec<Rule>, Vec<Rule>) {
+        let mut waiting: Option<&Path> = None;
+        let (ahead, rest): (Vec<_>, Vec<_>) = self.rules.iter().partition(|rule| {
+            if waiting.is_some_and(|outer| rule.is_inside(outer)) {
+                return false;
+            }
+            let is_ahead = matches!(rule.access, Access::Read | Access::Link(_));
+            waiting = (!is_ahead).then_some(&rule.path);
+            is_ahead
+        });
+        (ahead.into_iter().cloned().collect(), rest.into_iter().cloned().collect())
     }
 }
 
@@ -126,10 +143,10 @@ pub(crate) fn send(mut channel: impl Write, message: &impl Serialize) -> io::Res
     channel.write_all(&line)
 }
 
-/// Reads the one message that a channel carries.
-pub(crate) fn receive<T: DeserializeOwned>(channel: impl Read) -> io::Result<T> {
+/// Reads one message.
+pub(crate) fn receive<T: DeserializeOwned>(mut channel: impl BufRead) -> io::Result<T> {
     let mut line = Vec::new();
-    BufReader::new(channel).read_until(b'\n', &mut line)?;
+    channel.read_until(b'\n', &mut line)?;
     Ok(serde_json::from_slice(&line)?)
 }
 

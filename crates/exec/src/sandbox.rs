@@ -96,11 +96,11 @@ impl Sandbox {
 
     /// Takes the spare launcher if it will do, and starts another for a command like this one.
     fn launcher(&self, needs: Needs) -> io::Result<Launcher> {
-        let program = self.host.launcher.clone();
-        let next = thread::spawn(move || Launcher::start(&program, needs));
+        let (program, same) = (self.host.launcher.clone(), needs.clone());
+        let next = thread::spawn(move || Launcher::start(&program, same));
         let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).replace(next);
         let mut spare = spare.and_then(|starting| starting.join().ok()?.ok());
-        let fitting = spare.take_if(|spare| spare.meets(needs));
+        let fitting = spare.take_if(|spare| spare.meets(&needs));
         fitting.map_or_else(|| Launcher::start(&self.host.launcher, needs), Ok)
     }
 

@@ -15,9 +15,7 @@ use crate::{CheckState, Error, Forge, Kind, Result};
 pub struct Run {
     pub id: u64,
     pub url: String,
-    pub title: String,
     pub commit: String,
-    pub branch: Option<String>,
     /// The workflow file: its path on GitHub, its bare name on Gitea.
     pub workflow_file: String,
     pub state: CheckState,
@@ -45,9 +43,7 @@ struct WireRuns {
 struct WireRun {
     id: u64,
     html_url: String,
-    display_title: String,
     head_sha: String,
-    head_branch: Option<String>,
     path: String,
     event: String,
     conclusion: Option<String>,
@@ -156,9 +152,7 @@ impl Forge {
         Ok(Run {
             id: run.id,
             url: run.html_url,
-            title: run.display_title,
             commit: run.head_sha,
-            branch: run.head_branch.filter(|branch| !branch.is_empty()),
             workflow_file: run.path.split('@').next().unwrap_or_default().to_owned(),
             state: state(run.conclusion.as_deref()),
             attempt,

@@ -9,12 +9,6 @@ pub struct Lines {
     pub last: u32,
 }
 
-impl Lines {
-    pub fn single(line: u32) -> Self {
-        Self { first: line, last: line }
-    }
-}
-
 /// The hunks of the forge's own diff, which need not be those of a local one.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Anchors {
@@ -91,7 +85,7 @@ mod tests {
              diff --git a/gone b/gone\n--- a/gone\n+++ /dev/null\n@@ -1 +0,0 @@\n-x\n\
              diff --git x y\n--- /dev/null\n+++ \"b/\\303\\251\\\"\"\n@@ -0,0 +1 @@\n+x\n",
         );
-        let hunks = [("a b", Lines { first: 1, last: 2 }), ("é\"", Lines::single(1))];
+        let hunks = [("a b", Lines { first: 1, last: 2 }), ("é\"", Lines { first: 1, last: 1 })];
         assert_eq!(anchors.hunks, hunks.map(|(path, hunk)| (path.to_owned(), vec![hunk])).into());
     }
 }

@@ -3,7 +3,10 @@
 //! Every text ends in one hidden line, the trailer: `<!-- shepherd:1 CHECKSUM name=value&… -->`.
 //! It tells our posts from what the token's owner writes by hand, carries the marks, and reveals
 //! edits on forges that do not name the editor. The checksum is not a signature: it will not stop
-//! someone who may edit our comments and sets out to forge one.
+//! someone who may edit our comments and sets out to forge one. The `1` is the trailer's version.
+
+#[cfg(test)]
+mod fuzz;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +18,7 @@ use crate::{Error, Result};
 /// GitHub's limit, applied everywhere. Compare [`Body::chars`] with it.
 pub const MAX_BODY_CHARS: usize = 65_536;
 
+const ANY_VERSION: &str = "<!-- shepherd:";
 const TRAILER_START: &str = "<!-- shepherd:1 ";
 const TRAILER_END: &str = " -->";
 
@@ -69,6 +73,12 @@ pub(crate) fn checksum(markdown: &str, marks: &str) -> String {
     digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }
 
+fn has_newer_trailer(raw: &str) -> bool {
+    let last_line = raw.trim_end().lines().next_back().unwrap_or_default();
+    let version = last_line.strip_prefix(ANY_VERSION).and_then(|rest| rest.split(' ').next());
+    version.is_some_and(|version| version.parse::<u32>().is_ok_and(|version| version > 1))
+}
+
 /// The text of a comment, review or issue as read from the forge.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Text {
@@ -79,6 +89,8 @@ pub struct Text {
     pub ours: bool,
     /// Someone changed it who is not its author. Gitea reveals this only for our own texts.
     pub edited_by_other: bool,
+    /// Our account posted it with a trailer of a later version, which cannot be read here.
+    pub from_newer_release: bool,
     marks: BTreeMap<String, String>,
 }
 
@@ -89,8 +101,13 @@ impl Text {
             .find(|(before, _)| before.is_empty() || before.ends_with('\n'))
             .filter(|_| by_our_account);
         let Some((markdown, trailer)) = trailer else {
-            let marks = BTreeMap::new();
-            return Self { markdown: raw.to_owned(), ours: false, edited_by_other, marks };
+            return Self {
+                markdown: raw.to_owned(),
+                ours: false,
+                edited_by_other,
+                from_newer_release: by_our_account && !edited_by_other && has_newer_trailer(raw),
+                marks: BTreeMap::new(),
+            };
         };
         let fields = trailer.strip_prefix(TRAILER_START).unwrap_or_default();
         let (sum, fields) = fields.split_once(' ').unwrap_or_default();
@@ -100,6 +117,7 @@ impl Text {
             markdown: markdown.trim_end().to_owned(),
             ours: true,
             edited_by_other: edited_by_other || !intact,
+            from_newer_release: false,
             marks: form_urlencoded::parse(marks.as_bytes()).into_owned().collect(),
         }
     }
@@ -158,6 +176,26 @@ mod tests {
             let text = Text::read(&raw, true, false);
             assert_eq!((text.has_mark("state"), text.mark("state")), (true, None), "{raw}");
         }
+    }
+
+    /// Every later release must read this.
+    const VERSION_1: &str =
+        "All good.\n\n<!-- shepherd:1 5d920ce68a46a94f finding=3fa9c01&note=a+%26+%C3%A9 -->";
+
+    #[test]
+    fn version_1_is_read_and_written_as_it_was_released() {
+        let body = Body::new("All good.").mark("finding", "3fa9c01").mark("note", "a & é");
+        assert!(Text::read(VERSION_1, true, false).says(&body));
+        assert_eq!(body.render().unwrap(), VERSION_1);
+    }
+
+    #[test]
+    fn a_later_version_is_noticed_only_in_our_own_accounts_text() {
+        let later = VERSION_1.replace("shepherd:1", "shepherd:12");
+        assert!(Text::read(&later, true, false).from_newer_release);
+        assert!(!Text::read(&later, false, false).from_newer_release);
+        assert!(!Text::read(&later, true, true).from_newer_release);
+        assert!(!Text::read(&later.replace('\n', "\n> "), true, false).from_newer_release);
     }
 
     #[test]

@@ -17,8 +17,6 @@ pub struct Capabilities {
     pub resolves_threads: bool,
     /// Otherwise, an inline comment sits on the last of its lines and shows its suggestion as code.
     pub ranges_and_suggestions: bool,
-    /// Otherwise, a conflict reads as [`crate::Mergeability::Unknown`]: try the merge locally.
-    pub reports_conflicts: bool,
     /// Otherwise, a flaky job is left for a person to run again.
     pub reruns_jobs: bool,
 }
@@ -46,12 +44,16 @@ impl Remembered {
 /// [`crate::Forge`] to send and read back.
 pub(crate) trait Dialect: Send + Sync {
     fn capabilities(&self) -> Result<Capabilities>;
+    fn reports_conflicts(&self) -> bool;
     fn me(&self) -> Result<String>;
     fn repository(&self) -> Result<Repository>;
     fn access(&self, login: &str) -> Result<Access>;
 
-    /// Its reviews still include drafts, and name the commit that the forge names.
+    /// Its reviews are as the forge lists them: see [`crate::review::submitted`].
     fn snapshot(&self, number: u64) -> Result<Snapshot>;
+    /// Whether the head, CI, reviews and threads are known to be as in `seen`, where that takes
+    /// fewer calls than a snapshot.
+    fn still_shows(&self, seen: &Snapshot) -> Result<bool>;
     fn pull(&self, number: u64) -> Result<Pull>;
     fn comments(&self, number: u64) -> Result<Vec<Comment>>;
     fn threads(&self, number: u64) -> Result<Vec<Thread>>;

@@ -52,11 +52,9 @@ pub struct Comment {
 pub struct Thread {
     pub id: String,
     pub path: String,
-    /// `None` for a whole file. On Gitea, and once `outdated`, the line as it was when written.
+    /// `None` for a whole file. On Gitea, and once the code has changed, the line as it was.
     pub line: Option<u32>,
     pub side: Side,
-    /// The code has changed since, which is not the same as resolved. Gitea never says so.
-    pub outdated: bool,
     /// The login of whoever resolved it; `None` while it is open.
     pub resolved_by: Option<String>,
     /// The comment that opened it.

@@ -1,3 +1,5 @@
+//! Why a call to the forge failed, and the way out.
+
 use std::time::Duration;
 
 use crate::MAX_BODY_CHARS;

@@ -10,10 +10,10 @@ use crate::dialect::Dialect;
 use crate::error::if_found;
 use crate::gitea::Gitea;
 use crate::github::GitHub;
-use crate::review::APPROVED_MARK;
+use crate::review::submitted;
 use crate::{
     Access, Anchors, Body, Capabilities, Check, Kind, Options, Posted, Pull, Repo, Repository,
-    Result, ReviewState, Snapshot, Status, Token,
+    Result, Snapshot, Status, Token,
 };
 
 /// One repository on its forge.
@@ -43,6 +43,11 @@ impl Forge {
         self.dialect.capabilities()
     }
 
+    /// Otherwise, a conflict reads as [`crate::Mergeability::Unknown`]: try the merge locally.
+    pub fn reports_conflicts(&self) -> bool {
+        self.dialect.reports_conflicts()
+    }
+
     /// The login that the token acts as.
     pub fn me(&self) -> Result<String> {
         self.dialect.me()
@@ -55,14 +60,17 @@ impl Forge {
     /// Two calls on GitHub. On Gitea five, one for each review with inline comments, and one to
     /// learn our login. Long lists add their further pages.
     pub fn snapshot(&self, number: u64) -> Result<Snapshot> {
-        let mut snapshot = self.dialect.snapshot(number)?;
-        snapshot.reviews.retain(|review| review.state != ReviewState::Draft);
-        for review in &mut snapshot.reviews {
-            if review.text.has_mark(APPROVED_MARK) {
-                review.commit = review.text.mark(APPROVED_MARK).map(str::to_owned);
-            }
+        let snapshot = self.dialect.snapshot(number)?;
+        Ok(Snapshot { reviews: submitted(snapshot.reviews), ..snapshot })
+    }
+
+    /// Reads the head, CI, reviews and threads again. If on Gitea they are as in `seen`, that takes
+    /// three calls, and the conversation and the branch's rules are those of `seen`.
+    pub fn confirm(&self, seen: &Snapshot) -> Result<Snapshot> {
+        if self.dialect.still_shows(seen)? {
+            return Ok(seen.clone());
         }
-        Ok(snapshot)
+        self.snapshot(seen.pull.number)
     }
 
     /// One call: the way to read the head again.
@@ -111,7 +119,7 @@ impl Forge {
         })
     }
 
-    pub fn update_comment(&self, id: u64, body: &Body) -> Result<()> {
+    fn update_comment(&self, id: u64, body: &Body) -> Result<()> {
         let call = Call::patch(format!("issues/comments/{id}"), json!({ "body": body.render()? }));
         self.api.send(&call).map(drop)
     }

@@ -16,10 +16,16 @@ pub struct Issue {
     pub number: u64,
     pub url: String,
     pub is_pull: bool,
-    pub is_open: bool,
     pub author: User,
     pub title: String,
     pub body: String,
+}
+
+impl Issue {
+    /// The title, then the body.
+    pub fn text(&self) -> String {
+        format!("{}\n\n{}", self.title, self.body.replace("\r\n", "\n"))
+    }
 }
 
 /// A pull request from a branch of the same repository.
@@ -36,7 +42,6 @@ pub struct NewPull<'a> {
 struct WireIssue {
     number: u64,
     html_url: String,
-    state: String,
     user: Option<Account>,
     title: String,
     body: Option<String>,
@@ -49,7 +54,6 @@ impl From<WireIssue> for Issue {
             number: issue.number,
             url: issue.html_url,
             is_pull: issue.pull_request.is_some(),
-            is_open: issue.state == "open",
             author: Account::user(issue.user),
             title: issue.title,
             body: issue.body.unwrap_or_default(),

@@ -39,7 +39,7 @@ pub use issues::{Issue, NewPull};
 pub use locate::{
     Environment, ForgeConfig, Kind, LocateError, Repo, Site, Sites, TOKEN_VARIABLES, Target, Token,
 };
-pub use pull::{Access, CloneUrls, Mergeability, Pull, PullState, Repository, Snapshot};
+pub use pull::{Access, Mergeability, Pull, PullState, Repository, Snapshot};
 pub use review::{Approval, InlineComment, NewReview, PostedReview};
 pub use turn::{Asked, Taken, Turn};
 pub use ureq::Proxy;

@@ -1,6 +1,9 @@
 //! Puts outside text into Markdown so that it stays text: no mention, reference, bot command, link,
 //! image, HTML or one-click suggestion. Emphasis, lists and code still render.
 
+#[cfg(test)]
+mod fuzz;
+
 /// Invisible, but enough to keep a forge or a bot from seeing a word.
 const BREAK: char = '\u{200b}';
 
@@ -85,7 +88,7 @@ fn ticks_around(text: &str, at_least: usize) -> String {
 /// One line, with the code spans that `keep` accepts left alone and the rest escaped.
 fn prose(line: &str, keep: impl Fn(&str) -> bool) -> String {
     let mut output = String::new();
-    let content = line.trim_start_matches([' ', '\t', '>']);
+    let content = line.trim_start_matches(|c: char| c.is_whitespace() || c == '>');
     let is_underline = !content.is_empty() && content.chars().all(|c| "-=: \t".contains(c));
     if content.starts_with('/') || is_underline {
         output.push(BREAK);
@@ -122,54 +125,7 @@ fn escape(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
-
     use super::*;
-
-    /// Parses `markdown` as a forge would, and fails on anything that acts.
-    fn assert_inert(markdown: &str) {
-        assert!(!markdown.lines().any(|line| line.starts_with('/')), "{markdown:?}");
-        let (mut in_code, mut prose) = (false, String::new());
-        let document = format!("{markdown}\n\nthe end");
-        for event in Parser::new_ext(&document, Options::ENABLE_TABLES) {
-            match event {
-                Event::Html(_)
-                | Event::InlineHtml(_)
-                | Event::Start(Tag::Link { .. } | Tag::Image { .. } | Tag::Heading { .. }) => {
-                    panic!("{event:?} in {markdown:?}")
-                }
-                Event::Start(Tag::CodeBlock(kind)) => {
-                    assert_ne!(kind, CodeBlockKind::Fenced("suggestion".into()), "{markdown:?}");
-                    in_code = true;
-                }
-                Event::End(TagEnd::CodeBlock) => in_code = false,
-                Event::Text(text) if !in_code => prose += &text,
-                _ => prose.push(' '),
-            }
-        }
-        assert!(!["@a", "#1", "://"].iter().any(|live| prose.contains(live)), "{markdown:?}");
-        assert!(prose.contains("the end"), "{markdown:?} swallows what follows");
-    }
-
-    #[test]
-    fn no_mixture_of_markup_acts() {
-        let pieces: Vec<_> = "@all,/approve,![x](u),<!-- x -->,<b>,`,``,```,~~~,\\,\n,\n,\r, ,    ,\
-                              |,---,:-:,=,- ,> ,1. ,#1,# ,&#64;a,http://x,suggestion,é,\u{1b},[a]: u"
-            .split(',')
-            .collect();
-        let mut random = fastrand::Rng::with_seed(7);
-        for _ in 0..5000 {
-            let text: String =
-                (0..random.usize(1..12)).map(|_| *random.choice(&pieces).unwrap()).collect();
-            assert_inert(&inert(&text));
-            assert_inert(&code_block("", &text));
-            assert_inert(&format!(
-                "|a|b|\n|-|-|\n| {} | {} |",
-                inert_line(&text),
-                code_span(&text)
-            ));
-        }
-    }
 
     #[test]
     fn ordinary_prose_and_code_stay_readable() {

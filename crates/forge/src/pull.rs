@@ -43,8 +43,9 @@ pub struct Pull {
     /// The head commit. It can lag a push by a moment.
     pub head: String,
     pub head_branch: String,
-    /// Where the head branch lives; `None` once a fork is deleted.
-    pub head_repository: Option<CloneUrls>,
+    /// The clone URL of the head branch's repository; `None` once a fork is deleted. Pass it
+    /// through [`crate::Sites::repo`] before git sees it.
+    pub head_repository: Option<String>,
     pub base_branch: String,
     pub from_fork: bool,
     /// Whether our token may push to the head branch, as far as the forge tells. Branch rules, and
@@ -74,21 +75,13 @@ pub enum Mergeability {
     /// rule to repository administrators alone; others see `Clean`.
     Behind,
     Conflict,
-    /// Neither yes nor no. See [`crate::Capabilities::reports_conflicts`].
+    /// Neither yes nor no. See [`crate::Forge::reports_conflicts`].
     Unknown,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Repository {
     pub default_branch: String,
-    pub urls: CloneUrls,
-}
-
-/// As the forge states them. Pass one through [`crate::Sites::repo`] before git sees it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct CloneUrls {
-    pub http: String,
-    pub ssh: String,
 }
 
 /// What a user may do in the repository.

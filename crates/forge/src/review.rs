@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Holds the commit that we approved.
-pub(crate) const APPROVED_MARK: &str = "forge.approved";
+const APPROVED_MARK: &str = "forge.approved";
 /// Holds a digest of the whole review, by which it is found again in whatever form it was posted.
 const REVIEW_MARK: &str = "forge.review";
 
@@ -47,6 +47,15 @@ pub enum Approval {
     HeadMoved,
     /// In the forge's words: it is our own pull request, say, or CI tokens may not approve.
     Refused(String),
+}
+
+/// Leaves out drafts, and gives each of our approvals the commit that we recorded in it.
+pub(crate) fn submitted(mut reviews: Vec<Review>) -> Vec<Review> {
+    reviews.retain(|review| review.state != ReviewState::Draft);
+    for review in reviews.iter_mut().filter(|review| review.text.has_mark(APPROVED_MARK)) {
+        review.commit = review.text.mark(APPROVED_MARK).map(str::to_owned);
+    }
+    reviews
 }
 
 impl Forge {

@@ -7,9 +7,9 @@ use crate::Exhausted;
 pub enum SetupError {
     /// The id is neither an alias nor `provider/model`.
     #[error("`{id}` is not a model id")]
-    MalformedId { id: String, aliases: Vec<String> },
+    MalformedId { id: String, aliases: Vec<String>, meant: Option<String> },
     #[error("unknown provider `{provider}` in model `{id}`")]
-    UnknownProvider { id: String, provider: String, known: Vec<String> },
+    UnknownProvider { id: String, provider: String, known: Vec<String>, meant: Option<String> },
     #[error("{id} needs a key, and {variable} is not set")]
     MissingKey { id: String, variable: String },
     /// `setting` is a path in the user's config, a flag or an environment variable.
@@ -20,6 +20,8 @@ pub enum SetupError {
 impl SetupError {
     pub fn hint(&self) -> Option<String> {
         Some(match self {
+            Self::MalformedId { meant: Some(id), .. }
+            | Self::UnknownProvider { meant: Some(id), .. } => format!("did you mean `{id}`?"),
             Self::MalformedId { aliases, .. } => {
                 format!(
                     "write provider/model, such as ollama/qwen3, or one of {}",
@@ -88,7 +90,7 @@ impl ModelError {
             Self::Budget(Exhausted::Usd { .. }) => "raise --max-usd or the policy's budget".to_owned(),
             Self::Budget(_) => "raise the policy's budget".to_owned(),
             Self::UnknownModel { .. } => {
-                "check the name and your account's access to it; `shepherd models` lists known models".to_owned()
+                "check the name and your account's access to it; `shepherd models --all` lists known models".to_owned()
             }
             Self::BadKey { variable: Some(variable), .. } => format!("check the key in {variable}"),
             Self::BadKey { variable: None, .. } => {
@@ -102,7 +104,10 @@ impl ModelError {
             Self::Refusal { .. } => "reword the request or use another model".to_owned(),
             Self::RateLimited { .. } => "wait and run again, or use another provider".to_owned(),
             Self::Outage { url, .. } => format!("check that {url} is up and reachable, then run again"),
-            Self::Rejected { url, .. } => format!("check the provider's `api` and `baseUrl`; the request went to {url}"),
+            Self::Rejected { url, message, .. } if message.contains("HTTP 404") && !url.contains("/v1") => {
+                format!("the base URL may need `/v1` at its end; the request went to {url}")
+            }
+            Self::Rejected { url, .. } => format!("check the base URL and the provider's `api`; the request went to {url}"),
         })
     }
 

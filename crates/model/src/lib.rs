@@ -12,6 +12,7 @@ mod catalogue;
 mod config;
 mod error;
 mod fault;
+mod id;
 mod message;
 mod model;
 mod providers;

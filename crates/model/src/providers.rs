@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::address::{BaseUrl, ProxySettings};
 use crate::catalogue::{PRESETS, describe};
+use crate::id::{aliases, likely_meant, split};
 use crate::server::{Key, Server};
 use crate::transport::Pool;
 use crate::{Api, Effort, Model, ModelConfig, Price, ProviderConfig, SetupError};
@@ -109,12 +110,17 @@ impl Providers {
         let (id, provider, name, description) = if let Some(provider) = self.direct.get(id) {
             (id.to_owned(), provider, id, ModelConfig::default())
         } else {
-            let (provider_name, name) = split(id)?;
+            let (provider_name, name) = split(id).ok_or_else(|| SetupError::MalformedId {
+                id: id.to_owned(),
+                aliases: aliases().map(|(alias, ..)| alias.to_owned()).collect(),
+                meant: likely_meant(id, &self.list()),
+            })?;
             let provider =
                 self.named.get(provider_name).ok_or_else(|| SetupError::UnknownProvider {
                     id: id.to_owned(),
                     provider: provider_name.to_owned(),
                     known: self.named.keys().cloned().collect(),
+                    meant: likely_meant(id, &self.list()),
                 })?;
             let description = describe(&provider.config, PRESETS.get(provider_name), name);
             (format!("{provider_name}/{name}"), provider, name, description)
@@ -135,11 +141,11 @@ impl Providers {
 
     /// The ids of the ladder when no policy gives one, cheapest first: the line-up of the chosen
     /// model's provider if it has one, or else that model alone. With nothing chosen, the line-up
-    /// of the first provider whose key is set, or no rungs at all.
+    /// of the first provider whose key is set, or else the only configured model, or no rungs.
     pub fn default_ladder(&self, chosen: Option<&str>) -> Vec<String> {
         let provider = match chosen {
             Some(id) if self.direct.contains_key(id) => None,
-            Some(id) => split(id).ok().map(|(provider, _)| provider),
+            Some(id) => split(id).map(|(provider, _)| provider),
             None => self.default_provider(),
         };
         match provider
@@ -149,14 +155,24 @@ impl Providers {
             Some((name, preset)) => {
                 preset.ladder.iter().map(|model| format!("{name}/{model}")).collect()
             }
-            None => chosen.into_iter().map(str::to_owned).collect(),
+            None => Vec::from_iter(chosen.map(str::to_owned).or_else(|| self.only_own_model())),
         }
     }
 
-    /// The id for an agent when the user chose none: a mid-priced model whose key is set.
+    /// The id for an agent when the user chose none: a mid-priced model whose key is set, or else
+    /// the only configured model.
     pub fn default_model(&self) -> Option<String> {
-        let provider = self.default_provider()?;
+        let Some(provider) = self.default_provider() else { return self.only_own_model() };
         Some(format!("{provider}/{}", PRESETS.get(provider)?.default_model.as_ref()?))
+    }
+
+    /// The one model that the user's own providers list, if they list exactly one.
+    fn only_own_model(&self) -> Option<String> {
+        let own = self.named.iter().filter(|(name, _)| !PRESETS.contains_key(*name));
+        let mut ids = own.flat_map(|(name, provider)| {
+            provider.config.models.keys().map(move |model| format!("{name}/{model}"))
+        });
+        ids.next().filter(|_| ids.next().is_none())
     }
 
     fn default_provider(&self) -> Option<&str> {
@@ -268,28 +284,6 @@ impl Provider {
             models: models.collect(),
             default_model: preset
                 .and_then(|preset| Some(format!("{name}/{}", preset.default_model.as_ref()?))),
-        }
-    }
-}
-
-/// The provider's name and the name that goes on the wire. `anthropic/haiku` works like `haiku`.
-fn split(id: &str) -> Result<(&str, &str), SetupError> {
-    let aliases = || {
-        PRESETS
-            .iter()
-            .flat_map(|(provider, preset)| preset.aliases.iter().map(move |it| (provider, it)))
-    };
-    let (named, name) =
-        id.split_once('/').map_or((None, id), |(provider, name)| (Some(provider), name));
-    let aliased = aliases().find(|(provider, (alias, _))| {
-        *alias == name && named.is_none_or(|named| named == *provider)
-    });
-    match (aliased, named) {
-        (Some((provider, (_, model))), _) => Ok((provider, model)),
-        (None, Some(provider)) if !provider.is_empty() && !name.is_empty() => Ok((provider, name)),
-        _ => {
-            let aliases = aliases().map(|(_, (alias, _))| alias.clone()).collect();
-            Err(SetupError::MalformedId { id: id.to_owned(), aliases })
         }
     }
 }

@@ -203,9 +203,16 @@ fn lens(
     scope: Scope,
     problems: &mut Problems,
 ) -> Option<Lens> {
-    let (skill, rest) =
-        main_and_rest(name, field, &["skill", "applies_to", "description"], problems);
+    let keys = ["skill", "applies_to", "description", "gate"];
+    let (skill, rest) = main_and_rest(name, field, &keys, problems);
     let get = |key| rest.as_ref()?.get(key);
+    // Published Shepherd packs set `gate`. Only whoever can edit the file is told to remove it.
+    let gate =
+        get("gate").and_then(|it| it.word("gate", &["refuse", "escalate", "note"], problems));
+    if let Some(gate) = gate.filter(|_| !matches!(home, Location::Remote(..))) {
+        let hint = "remove it: a finding's severity decides whether it blocks, whatever its lens";
+        problems.warn(&gate.source, "`gate` has no effect", hint);
+    }
     let applies_to = get("applies_to").and_then(|it| it.globs(problems));
     let description = get("description").and_then(|it| it.text(problems)).map(|it| it.value);
     let Sourced { value: text, source } = skill?.text(problems)?;

@@ -1,6 +1,5 @@
 //! Bytes in a stored file, and replacing such a file in one step.
 
-use std::io::Write;
 use std::path::Path;
 
 use base64::Engine;
@@ -42,9 +41,6 @@ impl TryFrom<Encoded> for Bytes {
     }
 }
 
-/// Gives `file` this content, or else leaves it as it was. Only the user can read it.
 pub(crate) fn replace(file: &Path, content: &[u8]) -> Result<()> {
-    let mut staged = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file)).at(file)?;
-    staged.write_all(content).and_then(|()| staged.as_file().sync_data()).at(file)?;
-    staged.persist(file).map(drop).at(file)
+    crate::replace_file(file, content).at(file)
 }

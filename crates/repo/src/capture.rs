@@ -1,15 +1,16 @@
 //! Captures the user's work, committed or not, without touching it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::symlink;
 
 use bstr::ByteSlice;
 
 use crate::error::At;
-use crate::index::{Index, Survey};
+use crate::index::{Index, Staging, Survey};
 use crate::{
-    Change, DefaultBranch, Entry, Error, Mode, ObjectId, RepoPath, Repository, Result, Snapshot,
-    Unread, UnreadReason, filters,
+    Change, DefaultBranch, Entry, Error, Limit, Mode, ObjectId, RepoPath, Repository, Result,
+    Snapshot, Unread, UnreadReason, filters,
 };
 
 /// The settings that decide what `git add` would store. None of them names a program.
@@ -33,36 +34,77 @@ pub enum Base<'a> {
     Revision(&'a str),
 }
 
+/// The user's files as they are on disk.
+struct Working {
+    files: Snapshot,
+    unread: Vec<Unread>,
+    untracked: BTreeSet<RepoPath>,
+}
+
 impl Repository {
     /// The commits since `base`, plus staged, unstaged and untracked files.
     pub fn capture(&self, base: Base) -> Result<Change> {
+        self.capture_within(base, &Limit::none())
+    }
+
+    /// As [`Repository::capture`], but a change past `limit` is an error.
+    pub fn capture_within(&self, base: Base, limit: &Limit) -> Result<Change> {
         let (name, tip) = match base {
             Base::Default(branch) => (branch.name.as_str(), branch.commit.clone()),
             Base::Revision(revision) => (revision, Some(self.resolve(revision)?)),
         };
         let (head_commit, mut merge_base) = self.fork_point(name, tip.as_ref())?;
         let mut from = self.snapshot_or_empty(merge_base.as_ref())?;
-        let (head, mut unread) = self.working_snapshot()?;
-        unread.extend(self.edited_submodules(&head)?);
-        unread.sort_by(|a, b| a.path.cmp(&b.path));
+        let (index, survey) = self.surveyed_index()?;
+        let staged = staged_snapshot(&index, &survey)?;
+        let unstaged: BTreeSet<_> = survey.dirty.keys().chain(&survey.untracked).cloned().collect();
+        let mut working = self.read_working_tree(&index, survey, limit)?;
+        working.unread.extend(self.edited_submodules(&working.files)?);
+        working.unread.sort_by(|a, b| a.path.cmp(&b.path));
 
         // With nothing else to review, the only commit of an unpublished repository is the change.
         if let Base::Default(DefaultBranch { remote: None, commit: Some(tip), .. }) = base
-            && head == from
+            && working.files == from
             && head_commit.as_ref() == Some(tip)
             && !self.is_shallow()
             && self.commit(tip)?.parents.is_empty()
         {
             (merge_base, from) = (None, self.empty_snapshot());
         }
-        Ok(Change { merge_base, head_commit, unread, ..Change::between(&from, &head)? })
+        let committed = self.snapshot_or_empty(head_commit.as_ref())?;
+        let staged_apart = only_in(&staged, unstaged, &[&committed, &from, &working.files])?;
+        Ok(Change { merge_base, head_commit, staged_apart, ..working.since(&from, limit)? })
+    }
+
+    /// How the files on disk differ from `earlier`. A change past `limit` is an error.
+    pub fn changed_since(&self, earlier: &Snapshot, limit: &Limit) -> Result<Change> {
+        let (index, survey) = self.surveyed_index()?;
+        self.read_working_tree(&index, survey, limit)?.since(earlier, limit)
     }
 
     /// What `head` adds to `base`, as a pull request shows it: from their merge base.
     pub fn change(&self, base: &ObjectId, head: &ObjectId) -> Result<Change> {
+        self.change_within(base, head, &Limit::none())
+    }
+
+    /// As [`Repository::change`]. A change past `limit` comes back with its `excess`, so that the
+    /// pull request can still be told why it is not reviewed.
+    pub fn change_within(&self, base: &ObjectId, head: &ObjectId, limit: &Limit) -> Result<Change> {
         let merge_base = self.merge_base(base, head)?;
-        let change = Change::between(&self.snapshot(&merge_base)?, &self.snapshot(head)?)?;
+        let change = limit.compare(&self.snapshot(&merge_base)?, &self.snapshot(head)?)?;
         Ok(Change { merge_base: Some(merge_base), head_commit: Some(head.clone()), ..change })
+    }
+
+    fn read_working_tree(
+        &self,
+        index: &Index,
+        mut survey: Survey,
+        limit: &Limit,
+    ) -> Result<Working> {
+        limit.check_disk(self.root(), &mut survey)?;
+        let untracked = survey.untracked.clone();
+        let (files, unread) = self.stage_everything(index, survey)?;
+        Ok(Working { files, unread, untracked })
     }
 
     /// The files as they are now, and the paths that had to be left as they are staged.
@@ -165,4 +207,34 @@ impl Repository {
         index.copy_from(self.index_path())?;
         Ok(index)
     }
+}
+
+/// What the user has staged. A file in conflict counts as our side of it.
+pub(crate) fn staged_snapshot(index: &Index, survey: &Survey) -> Result<Snapshot> {
+    let ours = survey.conflicted.clone().into_iter().collect();
+    index.stage(&Staging { set: ours, ..Staging::default() })
+}
+
+impl Working {
+    fn since(self, base: &Snapshot, limit: &Limit) -> Result<Change> {
+        let change = limit.compare(base, &self.files)?;
+        change.ensure_within_limit()?;
+        Ok(Change { unread: self.unread, untracked: self.untracked, ..change })
+    }
+}
+
+/// Those of `paths` whose version in `snapshot` is in none of the `others`.
+fn only_in(
+    snapshot: &Snapshot,
+    paths: BTreeSet<RepoPath>,
+    others: &[&Snapshot],
+) -> Result<Vec<RepoPath>> {
+    let mut unique = Vec::new();
+    for path in paths {
+        let elsewhere: Result<Vec<_>> = others.iter().map(|other| other.version(&path)).collect();
+        if !elsewhere?.contains(&snapshot.version(&path)?) {
+            unique.push(path);
+        }
+    }
+    Ok(unique)
 }

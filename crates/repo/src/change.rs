@@ -1,12 +1,13 @@
 //! The difference between two snapshots, file by file and line by line.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
 use crate::object::Version;
-use crate::{Mode, ObjectId, RepoPath, Result, Snapshot, diff};
+use crate::{Error, Excess, Mode, ObjectId, RepoPath, Result, Snapshot, diff};
 
 #[derive(Clone, Debug)]
 pub struct Change {
@@ -20,6 +21,12 @@ pub struct Change {
     pub files: Vec<FileChange>,
     /// Paths that may differ on disk but are in neither `head` nor `files`. A report must account for them.
     pub unread: Vec<Unread>,
+    /// The files of `head` that git does not track.
+    pub untracked: BTreeSet<RepoPath>,
+    /// Paths whose staged version, which `git commit` would take, is neither committed nor in `head`.
+    pub staged_apart: Vec<RepoPath>,
+    /// Set if the change is past its [`Limit`](crate::Limit). No file was then compared.
+    pub excess: Option<Excess>,
 }
 
 impl Change {
@@ -33,7 +40,14 @@ impl Change {
             head_commit: None,
             files,
             unread: Vec::new(),
+            untracked: BTreeSet::new(),
+            staged_apart: Vec::new(),
+            excess: None,
         })
+    }
+
+    pub fn ensure_within_limit(&self) -> Result<()> {
+        self.excess.clone().map_or(Ok(()), |excess| Err(Error::ChangeTooLarge(excess)))
     }
 
     /// The change to the file that is now at `path`, or was deleted from there.
@@ -68,6 +82,10 @@ pub enum UnreadReason {
     Filtered,
     /// It was written to a scratch tree under a name that scratch trees leave out.
     LeftOut,
+    /// One of more untracked files than the limit on a change allows, none of which would be reviewed.
+    Bulk,
+    /// A check left it in the working tree.
+    Litter,
 }
 
 impl fmt::Display for UnreadReason {
@@ -78,6 +96,8 @@ impl fmt::Display for UnreadReason {
             Self::NestedRepository => "belongs to another repository",
             Self::Filtered => "goes through a git filter; stage it to include it",
             Self::LeftOut => "kept out of scratch trees",
+            Self::Bulk => "one of too many untracked files",
+            Self::Litter => "left by a check",
         })
     }
 }
@@ -114,7 +134,7 @@ pub enum FileKind {
     Binary,
     Symlink,
     Submodule,
-    /// Over 8 MiB.
+    /// Not compared: it is over 8 MiB, or one of more files than the limit on a change allows.
     TooLarge,
 }
 
@@ -236,7 +256,7 @@ impl Hunk {
         self.lines.iter().map(|line| u32::from(line.old_number.is_some())).sum()
     }
 
-    pub fn new_count(&self) -> u32 {
+    pub(crate) fn new_count(&self) -> u32 {
         self.lines.iter().map(|line| u32::from(line.new_number.is_some())).sum()
     }
 

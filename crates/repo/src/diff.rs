@@ -2,6 +2,9 @@
 //!
 //! The hunks are git's own, so they are the ones that a forge shows and accepts comments on.
 
+#[cfg(test)]
+mod fuzz;
+
 use bstr::ByteSlice;
 
 use crate::git::{Call, fields};
@@ -176,7 +179,9 @@ fn parse_patches(output: &[u8]) -> Result<Vec<Option<Vec<Hunk>>>> {
 fn parse_hunk_header(line: &[u8]) -> Option<(u32, u32)> {
     let [_, old, new, _] = fields(line, b' ')?;
     let start = |range: &[u8]| range.get(1..)?.split_str(",").next()?.to_str().ok()?.parse().ok();
-    start(old).zip(start(new))
+    // No file that is compared has more lines than this, so counting on from here cannot overflow.
+    let is_possible = |line: &u32| u64::from(*line) <= LARGEST_TEXT;
+    start(old).filter(is_possible).zip(start(new).filter(is_possible))
 }
 
 fn push_line(hunk: &mut Hunk, line: &[u8], old_number: &mut u32, new_number: &mut u32) {
@@ -186,6 +191,8 @@ fn push_line(hunk: &mut Hunk, line: &[u8], old_number: &mut u32, new_number: &mu
         Some((b'-', text)) => (LineKind::Removed, text),
         Some((b'\\', _)) => {
             if let Some(last) = hunk.lines.last_mut() {
+                // The LF was git's own, so a CR before it is text.
+                last.text.extend((last.ending == LineEnding::CrLf).then_some('\r'));
                 last.ending = LineEnding::None;
             }
             return;

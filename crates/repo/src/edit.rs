@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 
 use crate::index::{Index, Staging};
 use crate::object::Version;
-use crate::{Entry, Mode, RepoPath, Result, Snapshot};
+use crate::{Mode, RepoPath, Result, Snapshot};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Edit {
     /// Makes a regular file with this content. An executable stays executable.
     Write(RepoPath, Vec<u8>),
-    /// Takes a file, link or submodule from another snapshot.
-    Set(Entry),
     Remove(RepoPath),
 }
 
@@ -23,7 +21,6 @@ impl Snapshot {
                 let mode = self.version(&path)?.map(|(mode, _)| mode).filter(|mode| mode.is_file());
                 Ok((path, Some((mode.unwrap_or(Mode::File), self.store.write_blob(&content)?))))
             }
-            Edit::Set(entry) => Ok((entry.path, Some((entry.mode, entry.id)))),
             Edit::Remove(path) => Ok((path, None)),
         });
         self.with_versions(versions.collect::<Result<_>>()?)

@@ -53,16 +53,20 @@ impl Endpoint {
         call: impl Fn() -> Call,
         refs: &[&str],
     ) -> Result<Finished> {
-        let finished = network.finish(call(), &self.remote, refs)?;
-        let is_refused = !finished.output.status.success()
-            && REFUSALS.iter().any(|refusal| finished.output.stderr.contains_str(refusal));
-        let Some(login) = self.login.as_ref().filter(|login| is_refused && !login.token.is_empty())
-        else {
+        let mut finished = network.finish(call(), &self.remote, refs)?;
+        let Some(login) = self.login.as_ref().filter(|login| !login.token.is_empty()) else {
             return Ok(finished);
         };
-        let mut finished = network.finish(login.offer(repository, call()), &self.remote, refs)?;
-        for said in [&mut finished.output.stdout, &mut finished.output.stderr] {
-            *said = said.replace(&login.token, "***");
+        let is_refused = !finished.output.status.success()
+            && REFUSALS.iter().any(|refusal| finished.output.stderr.contains_str(refusal));
+        if is_refused {
+            finished = network.finish(login.offer(repository, call()), &self.remote, refs)?;
+        }
+        // An error page may repeat the token, and the user's own git may have sent the same one.
+        if !finished.output.status.success() {
+            for said in [&mut finished.output.stdout, &mut finished.output.stderr] {
+                *said = said.replace(&login.token, "***");
+            }
         }
         Ok(finished)
     }

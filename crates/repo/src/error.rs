@@ -30,6 +30,8 @@ pub enum Error {
     MissingObject(ObjectId),
     #[error("the file has {size} bytes, and at most {limit} are read")]
     TooLarge { size: u64, limit: u64 },
+    #[error("{0}")]
+    ChangeTooLarge(crate::Excess),
     #[error("{0:?} is not a valid name for a branch or ref")]
     InvalidRef(String),
     #[error("{} does not build on {}, and history is never rewritten", commit.short(), head.short())]
@@ -73,6 +75,10 @@ impl Error {
             }
             Self::Unreachable { .. } => {
                 "check that `git ls-remote` reaches it without asking for a password"
+            }
+            Self::ChangeTooLarge(_) => {
+                "check --base, or the pull request's base branch; add stray files to \
+                 .gitignore; list generated ones under `ignore` in the policy; or split the change"
             }
             Self::MissingObject(_) => "run `git fetch`, and `git fsck` if it is still missing",
             Self::UnreadablePatch => "`shepherd run` makes the fix again",

@@ -1,13 +1,14 @@
 //! A folder in which other people's programs may do anything, and which is then read back or reset.
 //!
-//! Git never runs in it, and it has no `.git`. Files are written and read byte for byte, so no
-//! attribute, filter or setting takes part. A file counts as untouched only while its inode and
-//! change time are as recorded, which no unprivileged program can forge.
+//! Files are written and read byte for byte, so no git attribute, filter or setting takes part, and
+//! a `.git` in the tree is never read. A file counts as untouched only while its inode and change
+//! time are as recorded, which no unprivileged program can forge.
 //!
 //! ```text
 //! live/tree      the snapshot's files, with the kept ones among them
 //! live/private   the home and temporary folders of commands
 //! kept/          clean copies of dependencies and caches, laid out as live/ is
+//! git/           the objects and index of the tree's throw-away repository
 //! label          what kept/ was made for; without it, kept/ is incomplete
 //! manifest       where each file in live/ came from, and its stamp
 //! ```
@@ -17,6 +18,7 @@ mod disk;
 mod ignore_rules;
 mod keep;
 mod manifest;
+mod throwaway;
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
@@ -33,12 +35,13 @@ use crate::{Entry, Error, Mode, RepoPath, Repository, Result, Snapshot};
 pub use disk::copy_file;
 use disk::{remove_tree, walk};
 use manifest::{Manifest, Stamp};
+use throwaway::History;
 
 const TREE: &str = "tree";
 const PRIVATE: &str = "private";
 
 /// The caller sees to it that one process at a time uses a scratch tree, and that commands can
-/// reach only [`ScratchTree::root`] and [`ScratchTree::private_folder`].
+/// write only to [`ScratchTree::root`] and [`ScratchTree::private_folder`].
 pub struct ScratchTree {
     repository: Repository,
     folder: PathBuf,
@@ -49,6 +52,8 @@ pub struct ScratchTree {
     sources: HashMap<PathBuf, Source>,
     is_secret: fn(&Path) -> bool,
     manifest: Manifest,
+    /// The snapshot as `git/` has it, once that has been asked for.
+    history: Option<History>,
 }
 
 /// Where something in `live` comes from.
@@ -96,6 +101,7 @@ impl ScratchTree {
             snapshot: snapshot.clone(),
             sources: [TREE, PRIVATE].map(|name| (name.into(), Source::Folder)).into(),
             is_secret,
+            history: None,
         };
         tree.add_sources(snapshot, None)?;
         if tree.label().is_none() {
@@ -167,12 +173,13 @@ impl ScratchTree {
         })?;
         let source = |path: &Path| self.sources.get(path).or_else(|| kept.get(path));
 
-        let (mut present, mut left_alone) = (HashSet::new(), Vec::new());
+        let spared: HashSet<_> = spared.iter().collect();
+        let (mut present, mut left_alone) = (HashSet::new(), HashSet::new());
         walk(&self.live, |path, found| {
             let file = self.live.join(path);
             // A folder that holds sources is never only a cache.
             if found.is_dir() && spared.contains(&file) && !self.sources.contains_key(path) {
-                left_alone.push(path.to_owned());
+                left_alone.insert(path.to_owned());
                 return Ok(false);
             }
             let is_right = source(path).is_some_and(|source| match source.origin() {
@@ -187,7 +194,7 @@ impl ScratchTree {
             Ok(is_right)
         })?;
 
-        let is_spared = |path: &Path| left_alone.iter().any(|folder| path.starts_with(folder));
+        let is_spared = |path: &Path| path.ancestors().any(|folder| left_alone.contains(folder));
         let mut missing: Vec<_> = self.sources.iter().chain(&kept).collect();
         missing.retain(|(path, _)| !present.contains(*path) && !is_spared(path));
         missing.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
@@ -243,6 +250,11 @@ impl ScratchTree {
             }
         }
     }
+}
+
+/// The path in the snapshot of a `place` below `live`.
+fn in_tree(place: &Path) -> Option<RepoPath> {
+    RepoPath::from_path(place.strip_prefix(TREE).ok()?).ok()
 }
 
 /// Whether a link at `path` could lead out of the tree or to its `.git`, whatever other links there are.

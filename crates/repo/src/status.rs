@@ -1,6 +1,6 @@
 //! What is staged, unstaged and untracked.
 
-use crate::index::Staging;
+use crate::capture::staged_snapshot;
 use crate::{Change, FileStatus, ObjectId, RepoPath, Repository, Result};
 
 /// What `git status`, `git diff --staged` and `git diff` would show.
@@ -32,10 +32,7 @@ impl Repository {
         let head = self.head()?;
         let (index, survey) = self.surveyed_index()?;
         let conflicted = survey.conflicted.keys().cloned().collect();
-        let staged = index.stage(&Staging {
-            set: survey.conflicted.clone().into_iter().collect(),
-            ..Staging::default()
-        })?;
+        let staged = staged_snapshot(&index, &survey)?;
         let (working, unread) = self.stage_everything(&index, survey)?;
         Ok(Status {
             branch: self.current_branch()?,

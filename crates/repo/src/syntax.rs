@@ -138,7 +138,7 @@ impl<'a> Parsed<'a> {
         }
     }
 
-    pub fn error_count(&self) -> usize {
+    fn error_count(&self) -> usize {
         let mut errors = 0;
         self.visit(|node| {
             errors += usize::from(node.is_error() || node.is_missing());

@@ -39,11 +39,16 @@ pub struct Credential {
 
 /// Finds the credentials in `text`, in order and without overlaps.
 pub fn find_credentials(text: &str) -> Vec<Credential> {
+    merge_overlaps(detect(text))
+}
+
+/// What each detector finds, overlaps and all.
+pub(crate) fn detect(text: &str) -> Vec<Credential> {
     let mut found = private_key::find(text);
     found.extend(shapes::find(text));
     found.extend(url_password::find(text));
     found.extend(assignment::find(text));
-    merge_overlaps(found)
+    found
 }
 
 /// Joins overlapping credentials. Of two that start together, the one listed first names the kind.

@@ -4,6 +4,8 @@
 
 mod assignment;
 mod credential;
+#[cfg(test)]
+mod fuzz;
 mod mask;
 mod names;
 mod private_key;

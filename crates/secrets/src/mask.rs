@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::credential::{Credential, CredentialKind, find_credentials, merge_overlaps};
+use crate::credential::{Credential, CredentialKind, detect, merge_overlaps};
 use crate::private_key;
 
 /// Written in two parts so that this file can be read and edited through the masking it defines.
@@ -35,29 +35,27 @@ impl Masker {
 
     /// Masks `text`. Every line stays a line, and the same text always gives the same result.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut found = find_credentials(text);
         let known = self.known.iter().flat_map(|value| text.match_indices(value.as_str()));
-        found.extend(known.map(|(at, value)| Credential {
+        let mut found = Vec::from_iter(known.map(|(at, value)| Credential {
             kind: CredentialKind::Assignment,
             range: at..at + value.len(),
         }));
+        // A key is cut into lines before overlaps merge, or what it spares could be another secret.
+        for Credential { kind, range } in detect(text) {
+            let lines = match kind {
+                CredentialKind::PrivateKey => private_key::material_by_line(text, range),
+                _ => vec![range],
+            };
+            found.extend(lines.into_iter().map(|range| Credential { kind, range }));
+        }
         if found.is_empty() {
             return Cow::Borrowed(text);
         }
         let mut masked = String::with_capacity(text.len());
         let mut copied = 0;
-        for Credential { kind, range } in merge_overlaps(found) {
-            masked.push_str(&text[copied..range.start]);
+        for Credential { range, .. } in merge_overlaps(found) {
+            masked.extend([&text[copied..range.start], MASK]);
             copied = range.end;
-            for line in text[range].split_inclusive('\n') {
-                let content = line.trim_end_matches(['\r', '\n']);
-                let kept = if kind == CredentialKind::PrivateKey {
-                    private_key::material_start(content)
-                } else {
-                    0
-                };
-                masked.extend([&content[..kept], MASK, &line[content.len()..]]);
-            }
         }
         masked.push_str(&text[copied..]);
         Cow::Owned(masked)

@@ -53,8 +53,19 @@ fn long_run(bytes: &[u8], from: usize, gap: usize) -> Option<Range<usize>> {
     None
 }
 
+/// The part of each line of the `key` in `text` that is to be masked.
+pub(crate) fn material_by_line(text: &str, key: Range<usize>) -> Vec<Range<usize>> {
+    let (mut start, mut parts) = (key.start, Vec::new());
+    for line in text[key].split_inclusive('\n') {
+        let content = line.trim_end_matches(['\r', '\n']);
+        parts.push(start + material_start(content)..start + content.len());
+        start += line.len();
+    }
+    parts
+}
+
 /// Where the key material starts in one line of a key, after any line number, quote or diff sign.
-pub(crate) fn material_start(line: &str) -> usize {
+fn material_start(line: &str) -> usize {
     let is_separator = |character: char| !u8::try_from(character).is_ok_and(is_base64);
     let runs = || line.split(is_separator).filter(|run| !run.is_empty());
     let run = runs()

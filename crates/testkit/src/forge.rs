@@ -7,7 +7,7 @@ mod workbench;
 
 use serde_json::{Value, json};
 
-pub use fake::{FakeGitHub, Fault, JobReport};
+pub use fake::{Exchange, FakeGitHub, Fault, JobReport, Note, Place};
 pub use gitea::RealGitea;
 pub use workbench::Workbench;
 

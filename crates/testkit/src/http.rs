@@ -104,6 +104,20 @@ impl Response {
         self.headers.push((name.to_owned(), value.into()));
         self
     }
+
+    /// Closes the connection halfway through the body.
+    #[must_use]
+    pub fn cut(self) -> Self {
+        let mut pieces = match self.body {
+            Body::Headless(_) => return self,
+            // No body follows these, so there is only the head to lose.
+            _ if matches!(self.status, 204 | 304) => return Self::hang_up(),
+            Body::Whole(bytes) => vec![Piece::Bytes(bytes[..bytes.len() / 2].to_vec())],
+            Body::Pieces(pieces) => pieces[..pieces.len() / 2].to_vec(),
+        };
+        pieces.push(Piece::Cut);
+        Self { body: Body::Pieces(pieces), ..self }
+    }
 }
 
 type Handler = dyn Fn(&Request) -> Response + Send + Sync;

@@ -6,5 +6,9 @@
 pub mod forge;
 pub mod http;
 pub mod model;
+mod program;
 pub mod repo;
 pub mod terminal;
+mod wait;
+
+pub use self::wait::wait_until;

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
+use crate::program;
+
 /// A working tree on branch `main`, with a scratch HOME beside it. Everything is deleted on drop.
 pub struct TestRepo {
     folder: Arc<TempDir>,
@@ -72,8 +74,8 @@ impl TestRepo {
 
     /// A command that starts in the working tree with nothing but [`TestRepo::environment`].
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
-        let mut command = Command::new(program.as_ref());
-        command.env_clear().envs(self.environment()).current_dir(&self.root);
+        let mut command = program::isolated(program);
+        command.envs(self.environment()).current_dir(&self.root);
         command
     }
 

@@ -121,7 +121,7 @@ impl App {
             Event::Paste(text) => self.paste(&text),
             Event::Resized => {}
             Event::Quit => self.effects.push(Effect::Exit),
-            Event::Agent(event) => self.hear(event),
+            Event::Agent(event) => self.on_agent_event(event),
             Event::Engine(event) => self.review.apply(event, self.now, &mut self.transcript),
             Event::Request(request) => self.receive(request),
             Event::Done(done, status) => {
@@ -135,9 +135,16 @@ impl App {
     }
 
     /// How long the screen stays right if nothing happens. `None` is for ever.
-    pub(crate) fn patience(&self) -> Option<Duration> {
-        (self.running.is_some() && !self.dialog.as_ref().is_some_and(Dialog::blocks_job))
-            .then_some(TICK)
+    pub(crate) fn redraw_after(&self) -> Option<Duration> {
+        match self.due_answer() {
+            Some((_, due)) => Some(due.saturating_duration_since(self.now)),
+            None => self.is_working().then_some(TICK),
+        }
+    }
+
+    /// Whether a job is running, and is not waiting for the user.
+    fn is_working(&self) -> bool {
+        self.running.is_some() && !self.dialog.as_ref().is_some_and(Dialog::blocks_job)
     }
 
     /// The rows that have become final since the last call.
@@ -154,7 +161,7 @@ impl App {
         }
     }
 
-    fn hear(&mut self, event: shepherd_agent::Event) {
+    fn on_agent_event(&mut self, event: shepherd_agent::Event) {
         use shepherd_agent::Event::{Context, Input};
         self.status.costs.add(&event);
         match event {

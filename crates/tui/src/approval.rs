@@ -1,4 +1,9 @@
 //! Asks whether a call may go ahead.
+//!
+//! The prompt can open just as the user starts a message, so no letter answers it at once. A
+//! letter selects, and turns into text if more typing follows.
+
+use std::time::{Duration, Instant};
 
 use crossterm::event::KeyCode;
 use shepherd_agent::{Approval, ApprovalRequest, Subject};
@@ -10,11 +15,16 @@ use crate::row::{self, BLANK, Row};
 use crate::theme::{ACCENT, CAUTION, PLAIN, bold, dim, plain, span};
 use crate::viewport::Size;
 
+/// A `y` or `n` is an answer once no other key has followed it for this long.
+const LONE_LETTER: Duration = Duration::from_millis(500);
+
 pub(crate) struct ApprovalPrompt {
     request: ApprovalRequest,
     /// Each answer with its key and its wording.
     options: Vec<(char, String, Approval)>,
-    selected: usize,
+    selected: Option<usize>,
+    /// The letter that made the selection, and when.
+    typed: Option<(char, Instant)>,
     /// What is asked about was too tall to redraw, and stands in the transcript.
     spilled: bool,
 }
@@ -38,26 +48,54 @@ impl ApprovalPrompt {
             ));
         }
         options.push(('n', "Deny".to_owned(), Approval::Deny));
-        Self { request, options, selected: 0, spilled: false }
+        Self { request, options, selected: Some(0), typed: None, spilled: false }
     }
 
-    pub(crate) fn press(&mut self, key: Key) -> Answer<Approval> {
-        let by_letter =
-            self.options.iter().find(|(letter, ..)| key == Key::Plain(KeyCode::Char(*letter)));
-        match (key, key.vertical(), by_letter) {
-            (_, _, Some((.., approval))) => Answer::Given(*approval),
-            (Key::ENTER, ..) => Answer::Given(self.options[self.selected].2),
-            (Key::ESCAPE | Key::INTERRUPT, ..) => Answer::Declined,
-            (_, by, _) => {
-                self.selected = picker::cycle(self.selected, by.unwrap_or(0), self.options.len());
-                Answer::Pending
+    /// Until the user selects an answer, Enter gives none.
+    pub(crate) fn deselect(&mut self) {
+        (self.selected, self.typed) = (None, None);
+    }
+
+    /// Whether `key` is part of a message, and so not for [`Self::press`].
+    pub(crate) fn is_text(&self, key: Key) -> bool {
+        matches!(key, Key::Plain(KeyCode::Char(c)) if self.typed.is_some() || self.option(c).is_none())
+    }
+
+    /// Gives back the letter that turned out to start a message.
+    pub(crate) fn take_letter(&mut self) -> Option<char> {
+        let letter = self.typed.map(|(letter, _)| letter);
+        self.selected = Some(0);
+        self.typed = None;
+        letter
+    }
+
+    pub(crate) fn press(&mut self, key: Key, now: Instant) -> Answer<Approval> {
+        match (key, key.vertical(), self.selected) {
+            (Key::Plain(KeyCode::Char(letter)), ..) => {
+                (self.selected, self.typed) = (self.option(letter), Some((letter, now)));
             }
+            (Key::Plain(KeyCode::Backspace), ..) => self.deselect(),
+            (Key::ENTER, _, Some(index)) => return Answer::Given(self.options[index].2),
+            (Key::ESCAPE | Key::INTERRUPT, ..) => return Answer::Declined,
+            (_, Some(by), selected) => {
+                let next = selected.map_or(0, |index| picker::cycle(index, by, self.options.len()));
+                (self.selected, self.typed) = (Some(next), None);
+            }
+            _ => {}
         }
+        Answer::Pending
     }
 
-    pub(crate) fn is_stray_letter(&self, key: Key) -> bool {
-        let is_option = |c| self.options.iter().any(|(letter, ..)| *letter == c);
-        matches!(key, Key::Plain(KeyCode::Char(c)) if c.is_alphabetic() && !is_option(c))
+    /// The answer that a typed letter will become if nothing follows it, and when. Those that
+    /// grant more than one sandboxed call need Enter.
+    pub(crate) fn due_answer(&self) -> Option<(Approval, Instant)> {
+        let ((_, typed_at), approval) = (self.typed?, self.options[self.selected?].2);
+        matches!(approval, Approval::Once | Approval::Deny)
+            .then(|| (approval, typed_at + LONE_LETTER))
+    }
+
+    fn option(&self, letter: char) -> Option<usize> {
+        self.options.iter().position(|(key, ..)| *key == letter)
     }
 
     /// The rows to print for good if the prompt does not fit: nothing may be approved unseen.
@@ -77,14 +115,19 @@ impl ApprovalPrompt {
         };
         rows.extend(row::marked(plain("  "), [dim(format!("Rule: {}", self.request.rule))], width));
         for (index, (letter, wording, _)) in self.options.iter().enumerate() {
-            let (mark, style) = if index == self.selected { ("❯", ACCENT) } else { (" ", PLAIN) };
+            let (mark, style) =
+                if Some(index) == self.selected { ("❯", ACCENT) } else { (" ", PLAIN) };
             rows.extend(row::marked(
                 span(format!("{mark} [{letter}] "), style),
                 [span(wording, style)],
                 width,
             ));
         }
-        rows.push(Row::new([dim("  ↑↓ move · enter accept · esc stop the turn")]));
+        rows.push(Row::new([if self.typed.is_some() && self.due_answer().is_none() {
+            span("  Press enter to confirm", CAUTION)
+        } else {
+            dim("  ↑↓ move · enter accept · esc stop the turn")
+        }]));
         rows
     }
 

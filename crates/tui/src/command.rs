@@ -13,15 +13,17 @@ const fn usage(name: &'static str, arguments: &'static str, purpose: &'static st
     Usage { name, arguments, purpose }
 }
 
-pub(crate) const COMMANDS: [Usage; 16] = [
+pub(crate) const COMMANDS: [Usage; 18] = [
     usage("help", "", "list the commands and keys"),
     usage("agent", "[NAME]", "switch the agent variant"),
     usage("think", "[LEVEL]", "set how much the model deliberates"),
     usage("model", "[ID]", "switch the model, across providers too"),
     usage("diff", "", "show what is not committed"),
     usage("undo", "", "take back the last turn's file changes"),
-    usage("swarm", "[PR | --base REF]", "review the change, and alter nothing"),
-    usage("shepherd", "[PR] [--recipe NAME]", "review, fix and review again"),
+    usage("review", "[PR | --base REF]", "review the change, and alter nothing"),
+    usage("run", "[PR] [--recipe NAME]", "review, fix and review again"),
+    usage("swarm", "[PR | --base REF]", "the same as /review"),
+    usage("shepherd", "[PR] [--recipe NAME]", "the same as /run"),
     usage("findings", "", "step through the last review's findings"),
     usage("cost", "", "show tokens and cost by model"),
     usage("tools", "", "list the tools on offer"),
@@ -48,6 +50,9 @@ pub(crate) enum Command {
 
 /// Anything that does not start like a command is a message, `/usr/bin/env is missing` included.
 pub(crate) fn parse(line: &str) -> Result<Command, Problem> {
+    if matches!(line, "exit" | "quit") {
+        return Ok(Command::Exit);
+    }
     let (first, rest) = first_word(line);
     let is_name = |name: &&str| name.chars().all(|c| c.is_ascii_alphabetic());
     let Some(name) = first.strip_prefix('/').filter(is_name) else {
@@ -76,10 +81,12 @@ pub(crate) fn parse(line: &str) -> Result<Command, Problem> {
         ("diff", "") => Some(Job::Diff),
         ("undo", "") => Some(Job::Undo),
         ("memory", _) => memory(rest),
-        ("shepherd", _) => review(rest).map(Job::Review),
-        ("swarm", _) => review(rest).filter(|request| request.recipe.is_none()).map(|request| {
-            Job::Review(ReviewRequest { recipe: Some("review".to_owned()), ..request })
-        }),
+        ("shepherd" | "run", _) => review(rest).map(Job::Review),
+        ("swarm" | "review", _) => {
+            review(rest).filter(|request| request.recipe.is_none()).map(|request| {
+                Job::Review(ReviewRequest { recipe: Some("review".to_owned()), ..request })
+            })
+        }
         _ => None,
     };
     job.map(Command::Run).ok_or_else(|| misuse(name))
@@ -148,8 +155,15 @@ mod tests {
     }
 
     #[test]
+    fn the_command_lines_words_mean_the_same_here() {
+        for (line, same) in [("/review 7", "/swarm 7"), ("/run", "/shepherd"), ("exit", "/exit")] {
+            assert_eq!(parse(line).unwrap(), parse(same).unwrap());
+        }
+    }
+
+    #[test]
     fn a_path_or_a_leading_space_makes_a_message() {
-        for line in ["/usr/bin/env is missing", " /exit", "/main.rs"] {
+        for line in ["/usr/bin/env is missing", " /exit", "/main.rs", "exit early on errors"] {
             assert_eq!(parse(line), Ok(Command::Run(Job::Turn(line.to_owned()))));
         }
     }

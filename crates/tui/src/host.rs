@@ -23,7 +23,7 @@ pub trait Host: Send + Sync {
     fn diff(&self) -> Result<Vec<FileDiff>, Problem>;
 
     /// What changes from now on is a new turn, as far as `undo` is concerned.
-    fn begin_turn(&self);
+    fn begin_turn(&self, cancel: &Cancel);
 
     /// Takes back the latest turn that changed a file. `None` if no such turn is left.
     fn undo(&self) -> Result<Option<Undone>, Problem>;

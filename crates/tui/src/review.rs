@@ -86,7 +86,7 @@ impl ReviewView {
                 self.end_task(&Task::Check(check.name), failure, now, transcript);
             }
             Event::Call(call) => self.calls.push(call),
-            Event::Note { text } => transcript.note(&text),
+            Event::Note { text } | Event::Waiting { text } => transcript.note(&text),
         }
     }
 
@@ -200,7 +200,7 @@ fn fix_rows(fix: &Fix, report: &Report, width: usize) -> Vec<Row> {
     let patch = held_diff(fix, &report.change.head).unwrap_or_default();
     rows.extend(row::beside(&plain("  "), diff::lines(&patch, width.saturating_sub(2))));
     let how = match &report.url {
-        Some(url) => format!("reply /shepherd apply below it on {url}"),
+        Some(url) => format!("see its comment on {url}"),
         None => format!("shepherd apply {}", fix.id),
     };
     let advice = format!("{}\nTo take this patch: {how}", reasons.join("; "));

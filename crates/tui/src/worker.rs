@@ -49,6 +49,7 @@ pub(crate) enum Done {
 pub(crate) struct Status {
     pub variant: Variant,
     pub thinking: Thinking,
+    pub max_steps: u32,
     pub model: String,
     pub tools: Vec<Tool>,
     pub context_used: u64,
@@ -62,6 +63,7 @@ impl Status {
         Self {
             variant: agent.variant(),
             thinking: agent.thinking(),
+            max_steps: agent.max_steps(),
             model: agent.model().id().to_owned(),
             tools: agent.tools().to_vec(),
             context_used: agent.context_used(),
@@ -97,7 +99,7 @@ impl Worker {
         let notes = || agent.notes().ok_or_else(|| Problem::new("this agent keeps no notes", None));
         Ok(match job {
             Job::Turn(text) => {
-                host.begin_turn();
+                host.begin_turn(cancel);
                 Done::Ended(agent.run_with(text, cancel))
             }
             Job::SetVariant(variant) => {

@@ -1,5 +1,8 @@
 //! The two patch formats that models write: `*** Begin Patch` envelopes and unified diffs.
 
+#[cfg(test)]
+mod fuzz;
+
 use super::replace::nearest_match;
 use super::text_file::line_ending;
 
@@ -14,6 +17,9 @@ pub(crate) enum FilePatch {
 pub(crate) struct Hunk {
     place: Place,
     lines: Vec<(Mark, String)>,
+    /// How many old and new lines its header announces, or zeros. Models miscount, so these
+    /// only settle what could be read in two ways.
+    announced: [usize; 2],
     /// Whether the file is to end with a newline, where the hunk says.
     final_newline: Option<bool>,
 }
@@ -54,6 +60,7 @@ pub(crate) fn parse(patch: &str) -> Result<Vec<FilePatch>, String> {
         let header = if enveloped {
             envelope_header(line)
         } else if let Some(old) = line.strip_prefix("--- ")
+            && !continues_hunk(sections.last(), lines.clone().nth(1))
             && let Some(new) = lines.next_if(|next| next.starts_with("+++ "))
         {
             let (old, new) = (diff_path(old, "a/"), diff_path(&new[4..], "b/"));
@@ -84,6 +91,16 @@ pub(crate) fn parse(patch: &str) -> Result<Vec<FilePatch>, String> {
             .to_owned());
     }
     sections.into_iter().map(Section::finish).collect()
+}
+
+/// Whether a `--- ` and a `+++ ` line remove `-- …` and add `++ …`, rather than name a file.
+fn continues_hunk(section: Option<&Section>, line_after: Option<&str>) -> bool {
+    let lacks_lines = |hunk: &Hunk| {
+        let [old, new] = hunk.announced;
+        hunk.count_without(Mark::Add) < old && hunk.count_without(Mark::Remove) < new
+    };
+    !line_after.is_some_and(|line| line.starts_with("@@"))
+        && section.and_then(|section| section.hunks.last()).is_some_and(lacks_lines)
 }
 
 fn envelope_header(line: &str) -> Option<Section> {
@@ -132,12 +149,7 @@ impl Section {
     }
 
     fn finish(mut self) -> Result<FilePatch, String> {
-        // A blank line between two hunks or files is spacing, not context.
-        for hunk in &mut self.hunks {
-            while hunk.lines.pop_if(|(mark, text)| *mark == Mark::Keep && text.is_empty()).is_some()
-            {
-            }
-        }
+        self.hunks.iter_mut().for_each(Hunk::drop_spacing);
         self.hunks.retain(|hunk| !hunk.lines.is_empty());
         match (self.old, self.new) {
             (None, Some(path)) => {
@@ -165,11 +177,31 @@ impl Section {
 }
 
 impl Hunk {
+    fn count_without(&self, left_out: Mark) -> usize {
+        self.lines.iter().filter(|(mark, _)| *mark != left_out).count()
+    }
+
+    /// Blank lines at the end may be spacing before the next hunk or file, so they need not match.
+    fn drop_spacing(&mut self) {
+        let old_lines = self.count_without(Mark::Add);
+        while self.lines.pop_if(|(mark, text)| *mark == Mark::Keep && text.is_empty()).is_some() {}
+        // If they were all of its context, it adds above its first line, and not below it.
+        let were_context = old_lines > 0 && old_lines == self.announced[0];
+        if were_context
+            && self.count_without(Mark::Add) == 0
+            && let Place::NearLine(line) = &mut self.place
+        {
+            *line = line.saturating_sub(1);
+        }
+    }
+
     fn read_header(&mut self, header: &str) {
-        let number = header.strip_prefix('-').and_then(|range| range.split([',', ' ']).next());
+        let mut words = header.split(' ');
+        let [old, new] = ['-', '+'].map(|sign| line_range(words.next()?.strip_prefix(sign)?));
+        self.announced = [old, new].map(|range| range.map_or(0, |(_, count)| count));
         let anchor = header.trim_end_matches("@@").trim();
-        match (number.and_then(|number| number.parse().ok()), &mut self.place) {
-            (Some(line), place) => *place = Place::NearLine(line),
+        match (old, &mut self.place) {
+            (Some((line, _)), place) => *place = Place::NearLine(line),
             (None, _) if anchor.is_empty() || anchor == "..." => {}
             (None, Place::After(anchors)) => anchors.push(anchor.to_owned()),
             (None, place) => *place = Place::After(vec![anchor.to_owned()]),
@@ -244,6 +276,12 @@ impl Hunk {
     }
 }
 
+/// The first line and the count in `12,3`, or in `12`, which stands for one line.
+fn line_range(range: &str) -> Option<(usize, usize)> {
+    let (line, count) = range.split_once(',').unwrap_or((range, "1"));
+    Some((line.parse().ok()?, count.parse().unwrap_or(0)))
+}
+
 /// Applies hunks in order. Kept lines stay byte for byte; added ones end as the file's do.
 pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> Result<String, String> {
     let ending = line_ending(text).unwrap_or("\n");
@@ -274,8 +312,6 @@ pub(crate) fn apply(text: &str, hunks: &[Hunk]) -> Result<String, String> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -326,25 +362,5 @@ mod tests {
     fn a_hunk_that_misses_shows_the_nearest_lines() {
         let error = updated("let total = 1;\n", "-let total = 2;\n+x").unwrap_err();
         assert!(error.starts_with("hunk 1:") && error.ends_with("1\tlet total = 1;"), "{error}");
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn a_generated_diff_turns_its_old_text_into_its_new(
-            old in "([a-d]\n){0,20}[a-d]?",
-            new in "([a-d]\n){0,20}[a-d]?",
-        ) {
-            prop_assume!(old != new);
-            let diff = similar::TextDiff::from_lines(&old, &new);
-            let patch = diff.unified_diff().header("a/f", "b/f").to_string();
-            prop_assert_eq!(patched(&old, &patch), Ok(new.clone()), "{}", patch);
-        }
-
-        #[test]
-        fn no_patch_panics(text in "([aé]\r?\n?){0,6}", hunks in "((@@ -[0-9]|@@ a|[-+ \\\\][aé]?)\n){0,8}") {
-            let _ = updated(&text, &hunks);
-        }
     }
 }

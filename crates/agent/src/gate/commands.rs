@@ -82,7 +82,7 @@ impl Gate {
     /// The sandbox bounds where a redirect can reach, so `--yolo` covers all that would ask.
     fn inside_sandbox(&self, verdict: Verdict) -> Verdict {
         match verdict {
-            Verdict::Ask { .. } if self.trusting => Verdict::Allow,
+            Verdict::Ask { .. } if self.yolo => Verdict::Allow,
             verdict => verdict,
         }
     }
@@ -92,7 +92,7 @@ impl Gate {
         let rules = || self.rules.for_tool(Tool::Bash);
         let all_allowed = rules().any(|rule| rule.is_blanket())
             && rules().all(|rule| rule.action == Action::Allow);
-        if self.trusting || all_allowed {
+        if self.yolo || all_allowed {
             return Verdict::Allow;
         }
         Verdict::ask_once(format!("the command cannot be judged from its text ({construct})"))

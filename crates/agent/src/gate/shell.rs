@@ -4,7 +4,10 @@
 //! rest, so that guards and deny rules see `rm` inside a loop or a substitution.
 
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod tests;
+mod word_breaks;
 
 use tree_sitter::{Node, Parser};
 
@@ -59,6 +62,9 @@ pub(super) fn parse(source: &str) -> Script {
                 reader.give_up("syntax that does not parse");
             }
             reader.statement(tree.root_node(), 0);
+            if !word_breaks::are_as_in_bash(tree.root_node(), source) {
+                reader.give_up("an unclear break between words");
+            }
         }
         None => reader.give_up("syntax that does not parse"),
     }
@@ -204,6 +210,9 @@ impl<'a> Reader<'a> {
         for child in node.named_children(&mut node.walk()) {
             match child.kind() {
                 "variable_assignment" => {
+                    if child.child(1).is_some_and(|operator| operator.kind() == "+=") {
+                        self.give_up("an addition to a variable");
+                    }
                     let name = child.child_by_field_name("name").map(|name| self.word(name, depth));
                     let value = child.child_by_field_name("value").map(|v| self.word(v, depth));
                     let (name, value) = (name.unwrap_or_default(), value.unwrap_or_default());

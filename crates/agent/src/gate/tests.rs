@@ -1,3 +1,5 @@
+//! The gate's verdicts on paths, commands and URLs.
+
 use std::fs;
 use std::os::unix::fs::symlink;
 

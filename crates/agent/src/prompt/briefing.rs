@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Site;
+use crate::agent::Shared;
 use crate::clip;
 use crate::edit::text_file::TextFile;
 use crate::gate::Verdict;
@@ -26,8 +26,8 @@ pub(crate) struct Briefing {
 
 impl Briefing {
     /// `warn` hears of whatever had to be left out.
-    pub(crate) fn gather(site: &Site, warn: &dyn Fn(String)) -> Self {
-        let layout = &site.workspace.layout;
+    pub(crate) fn gather(shared: &Shared, warn: &dyn Fn(String)) -> Self {
+        let layout = &shared.workspace.layout;
         // Shown an absolute path, small models make up others like it.
         let folder = match layout.relative(&layout.cwd).filter(|path| !path.is_empty()) {
             Some(path) => format!("{path}/ in the workspace"),
@@ -38,10 +38,10 @@ impl Briefing {
              to it.",
             std::env::consts::OS
         );
-        let notes = site.notes.as_ref().map_or(Ok(Vec::new()), |notes| notes.list());
+        let notes = shared.notes.as_ref().map_or(Ok(Vec::new()), |notes| notes.list());
         let notes = notes.map_err(|error| warn(error.to_string())).unwrap_or_default();
-        let mask = |text: String| site.masker.mask(&text).into_owned();
-        Self { place, instructions: mask(instructions(site, warn)), notes: mask(newest(&notes)) }
+        let mask = |text: String| shared.masker.mask(&text).into_owned();
+        Self { place, instructions: mask(instructions(shared, warn)), notes: mask(newest(&notes)) }
     }
 
     pub(crate) fn text(&self) -> String {
@@ -50,8 +50,8 @@ impl Briefing {
 }
 
 /// From the root down, so that the nearer file has the last word.
-fn instructions(site: &Site, warn: &dyn Fn(String)) -> String {
-    let layout = &site.workspace.layout;
+fn instructions(shared: &Shared, warn: &dyn Fn(String)) -> String {
+    let layout = &shared.workspace.layout;
     let folders: Vec<_> = layout.cwd.ancestors().filter(|f| f.starts_with(&layout.root)).collect();
     let paths =
         folders.iter().rev().flat_map(|folder| INSTRUCTION_FILES.map(|name| (folder, name)));
@@ -59,8 +59,8 @@ fn instructions(site: &Site, warn: &dyn Fn(String)) -> String {
     for (folder, name) in paths.filter(|(folder, name)| folder.join(name).exists()) {
         let (file, shown) = (layout.locate_from(folder, name), layout.at(folder.join(name)).shown);
         // A repository could link its AGENTS.md to any of the user's files.
-        let bytes = match site.gate.judge_read(Tool::ReadFile, &file) {
-            Verdict::Allow => site.workspace.read(&file),
+        let bytes = match shared.gate.judge_read(Tool::ReadFile, &file) {
+            Verdict::Allow => shared.workspace.read(&file),
             _ => Err("it is denied, or leads outside the workspace".to_owned()),
         };
         let text = bytes.and_then(|bytes| {
@@ -79,7 +79,7 @@ fn instructions(site: &Site, warn: &dyn Fn(String)) -> String {
         if text.len() > MAX_FILE_BYTES {
             warn(format!("{shown} is over {MAX_FILE_BYTES} bytes, so its middle was left out"));
         }
-        let kept = clip::middle(&site.masker.mask(&text), MAX_FILE_BYTES);
+        let kept = clip::middle(&shared.masker.mask(&text), MAX_FILE_BYTES);
         let _ = write!(section, "\n\n# The project's instructions, from {shown}\n{kept}");
         seen.push(text);
     }

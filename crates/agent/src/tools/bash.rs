@@ -8,10 +8,10 @@ use serde::Deserialize;
 use shepherd_exec::{Command, Ending, Outcome, Tier};
 
 use super::{Call, Context, Reply};
-use crate::edit::text_file::TextFile;
+use crate::dispatch::not_run;
 use crate::event::{Event, ToolStatus};
 use crate::gate::Access;
-use crate::quoted_secrets::{self, ExposedLines};
+use crate::quoted_secrets;
 use crate::user::Subject;
 use crate::{Shell, lock};
 
@@ -42,7 +42,7 @@ pub(super) struct Bash {
 impl Bash {
     /// On a machine with no sandbox, every command is one that leaves it.
     fn is_unsandboxed(&self, context: &Context<'_>) -> bool {
-        let shell = context.agent.site.workspace.shell.as_ref();
+        let shell = context.agent.shared.workspace.shell.as_ref();
         self.outside_sandbox || shell.is_none_or(|shell| shell.sandbox.tier() == Tier::None)
     }
 
@@ -51,18 +51,15 @@ impl Bash {
     }
 
     /// Only the full sandbox and that of macOS keep a command from the workspace's secret files.
-    fn exposed_lines(&self, context: &Context<'_>, shell: &Shell) -> ExposedLines {
-        let workspace = &context.agent.site.workspace;
+    fn learn_exposed_secrets(&self, context: &Context<'_>, shell: &Shell) {
+        let shared = &context.agent.shared;
         let is_exposed = self.is_unsandboxed(context) || shell.sandbox.tier() == Tier::Landlock;
         let files = shell.confinement.secret_files.iter().filter(|_| is_exposed);
-        let mut lines = ExposedLines::default();
-        for path in files.flat_map(|files| files.paths_in(&workspace.layout.root)) {
-            let bytes = workspace.read(&workspace.layout.at(path)).ok().flatten();
-            if let Some(file) = bytes.as_deref().and_then(TextFile::decode) {
-                lines.add(&file.text);
+        for path in files.flat_map(|files| files.paths_in(&shared.workspace.layout.root)) {
+            if let Ok(Some(bytes)) = shared.workspace.read(&shared.workspace.layout.at(path)) {
+                lock(&shared.known_secrets).add(&bytes);
             }
         }
-        lines
     }
 
     /// `output` is the command's, with secret files withheld.
@@ -132,27 +129,32 @@ impl Call for Bash {
     }
 
     fn run(&self, context: &Context<'_>) -> Result<Reply, String> {
-        let site = &context.agent.site;
-        let shell = site.workspace.shell.as_ref().ok_or("There is no shell here.")?;
+        let shared = &context.agent.shared;
+        let shell = shared.workspace.shell.as_ref().ok_or("There is no shell here.")?;
         let live = Mutex::new(LiveLines::new());
-        let exposed = self.exposed_lines(context, shell);
+        self.learn_exposed_secrets(context, shell);
+        shared.learn_committed_secrets(context.cancel);
+        if context.cancel.is_cancelled() {
+            return Ok(not_run());
+        }
         let withhold = |text: &str| {
-            exposed.withhold(&quoted_secrets::withhold(text, |path| site.gate.keeps_unread(path)))
+            let text = quoted_secrets::withhold(text, |path| shared.gate.keeps_unread(path));
+            lock(&shared.known_secrets).mask_lines(&text)
         };
         let show = |text: String| {
-            let text = site.masker.mask(&withhold(&text)).into_owned();
+            let text = shared.mask(&withhold(&text));
             context.agent.emit(Event::ToolOutput { id: context.call_id.to_owned(), text });
         };
         let on_output = |bytes: &[u8]| lock(&live).push(bytes).into_iter().for_each(show);
-        let outcome = site.control.while_command_runs(context.cancel, |stop| {
+        let outcome = shared.control.while_command_runs(context.cancel, |stop| {
             let should_stop = || stop.is_cancelled();
-            let command = Command::shell(&self.command, &site.workspace.layout.cwd)
+            let command = Command::shell(&self.command, &shared.workspace.layout.cwd)
                 .timeout(Duration::from_secs(self.seconds()))
                 .output_limit(context.agent.output_limit())
                 .on_output(&on_output)
                 .should_stop(&should_stop);
             if self.is_unsandboxed(context) {
-                command.envs(site.outside_env.clone()).run_unsandboxed()
+                command.envs(shared.outside_env.clone()).run_unsandboxed()
             } else {
                 shell.sandbox.run(&command.envs(shell.env.clone()), &shell.confinement)
             }

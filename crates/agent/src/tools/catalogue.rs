@@ -137,6 +137,11 @@ impl Tool {
         self.entry().1
     }
 
+    /// Whether a call to it can change files.
+    pub fn can_write(self) -> bool {
+        matches!(self.effect(), Effect::Edits | Effect::Runs)
+    }
+
     pub(crate) fn effect(self) -> Effect {
         self.entry().2
     }
@@ -144,7 +149,7 @@ impl Tool {
 
 /// Whose conversation this is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Seat {
+pub(crate) enum Position {
     Main,
     Subagent,
     /// A runner of the review engine.
@@ -154,7 +159,7 @@ pub(crate) enum Seat {
 /// Everything that decides which tools are on offer.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Capabilities<'a> {
-    pub seat: Seat,
+    pub position: Position,
     pub sets: &'a [ToolSet],
     pub read_only: bool,
     /// A person can answer questions and approvals.
@@ -176,7 +181,7 @@ pub(crate) struct Offer {
 
 impl Offer {
     pub(crate) fn new(can: Capabilities<'_>) -> Self {
-        let main = can.seat == Seat::Main;
+        let main = can.position == Position::Main;
         let offered = |tool: &Tool| {
             let switched_on = match tool.set() {
                 None | Some(ToolSet::Core) => true,
@@ -187,7 +192,7 @@ impl Offer {
                 (Effect::Reads, _) => true,
                 (Effect::Edits, _) => !can.read_only,
                 (Effect::Runs, _) => !can.read_only && can.shell,
-                (_, Tool::Submit) => can.seat == Seat::Role,
+                (_, Tool::Submit) => can.position == Position::Role,
                 (_, Tool::Ask) => main && can.attended,
                 (_, Tool::Recall) => main && can.notes,
                 // A note reaches later sessions, which a change under review must not do.
@@ -222,7 +227,7 @@ mod tests {
         let sets: [&[ToolSet]; 3] = [&[], &ToolSet::DEFAULT, &ToolSet::ALL];
         sets.into_iter().flat_map(|sets| {
             (0..32).map(move |bits| Capabilities {
-                seat: Seat::Main,
+                position: Position::Main,
                 sets,
                 read_only: bits & 1 != 0,
                 attended: bits & 2 != 0,
@@ -236,7 +241,7 @@ mod tests {
     #[test]
     fn a_subagent_never_holds_more_than_its_parent_nor_task_or_web_fetch() {
         for parent in every_parent() {
-            let child = Offer::new(Capabilities { seat: Seat::Subagent, ..parent });
+            let child = Offer::new(Capabilities { position: Position::Subagent, ..parent });
             assert!(child.tools.iter().all(|tool| Offer::new(parent).has(*tool)), "{parent:?}");
             assert!(!child.has(Tool::Task) && !child.has(Tool::WebFetch) && !child.workers);
         }
@@ -246,7 +251,7 @@ mod tests {
     fn no_setting_gives_a_read_only_variant_a_way_to_write() {
         for can in every_parent().filter(|can| can.read_only) {
             let offer = Offer::new(can);
-            let writers = offer.names(|tool| matches!(tool.effect(), Effect::Edits | Effect::Runs));
+            let writers = offer.names(Tool::can_write);
             assert!(writers.is_empty() && !offer.workers, "{can:?}");
         }
     }

@@ -15,7 +15,7 @@ impl Call for Question {
     }
 
     fn run(&self, context: &Context<'_>) -> Result<Reply, String> {
-        let user = context.agent.site.user.as_ref().ok_or("There is nobody to ask.")?;
+        let user = context.agent.shared.user.as_ref().ok_or("There is nobody to ask.")?;
         Ok(match user.ask(self, context.cancel) {
             Some(answer) => Reply::ok(answer.clone(), format!("The user answered: {answer}")),
             None => Reply::ok("no answer", "The user chose not to answer."),
@@ -35,7 +35,7 @@ impl Call for TodoWrite {
     }
 
     fn run(&self, context: &Context<'_>) -> Result<Reply, String> {
-        lock(&context.agent.desk).tasks.clone_from(&self.todos);
+        lock(&context.agent.tasks).clone_from(&self.todos);
         context.agent.emit(Event::Tasks { tasks: self.todos.clone() });
         let done = self.todos.iter().filter(|task| task.status == TaskStatus::Completed).count();
         let progress = format!("{done} of {} done", self.todos.len());
@@ -58,8 +58,7 @@ impl Call for Remember {
     }
 
     fn run(&self, context: &Context<'_>) -> Result<Reply, String> {
-        let text = context.agent.site.masker.mask(&self.text);
-        let id = notes(context)?.add(&text).map_err(|error| error.to_string())?;
+        let id = notes(context)?.add(&self.text).map_err(|error| error.to_string())?;
         Ok(Reply::ok(format!("note {id}"), format!("Saved as note {id}.")))
     }
 }

@@ -5,10 +5,10 @@ mod view;
 use std::fmt::Write;
 
 use serde::Deserialize;
-use shepherd_repo::{Change, FileStatus, LogQuery, ObjectId};
+use shepherd_repo::{BlameLine, Change, FileStatus, LogQuery, ObjectId};
 
 use self::view::{Git, explain, line_at};
-use super::read::page;
+use super::read::{Span, page};
 use super::{Call, Context, Reply};
 use crate::clip;
 use crate::gate::Access;
@@ -99,13 +99,8 @@ impl Call for Diff {
                     None if self.staged => git.repository.status().map_err(explain)?.staged.head,
                     _ => git.current_files()?,
                 };
-                (
-                    base.map_or_else(
-                        || Ok(git.repository.empty_snapshot()),
-                        |id| git.snapshot(&id),
-                    )?,
-                    to,
-                )
+                let from = base.map(|id| git.snapshot(&id)).transpose()?;
+                (from.unwrap_or_else(|| git.repository.empty_snapshot()), to)
             }
         };
         git.diff(&Change::between(&from, &to).map_err(explain)?, self.path.as_deref())
@@ -170,7 +165,7 @@ pub(super) struct Show {
 impl Show {
     /// The revision and the file. In git's own `ref:path` form, a bare path starts at the root.
     fn target(&self, context: &Context<'_>) -> (&str, Option<String>) {
-        let root = &context.agent.site.workspace.layout.root;
+        let root = &context.agent.shared.workspace.layout.root;
         match self.r#ref.split_once(':') {
             Some((revision, path)) if path.starts_with("./") || path.starts_with("../") => {
                 (revision, Some(path.to_owned()))
@@ -197,12 +192,9 @@ impl Call for Show {
         if let Some(file) = git.path(path.as_deref())? {
             let text = git.text(&git.snapshot(&id)?, &file)?;
             let text = text.ok_or_else(|| format!("{revision} has no text file {file}."))?;
-            let page = page(
-                &text,
-                self.offset.unwrap_or(1).max(1),
-                usize::MAX,
-                context.agent.output_limit(),
-            )?;
+            let (first, max_bytes) =
+                (self.offset.unwrap_or(1).max(1), context.agent.output_limit());
+            let page = page(&text, Span { first, max_lines: usize::MAX, max_bytes })?;
             return Ok(Reply::ok(clip::count(page.lines, "line"), page.text));
         }
         let (commit, change) = git.repository.show(&id).map_err(explain)?;
@@ -244,22 +236,12 @@ impl Call for Blame {
         let blamed = git.repository.blame(&head, &file, Some(range)).map_err(explain)?;
         let mut output = String::from("Lines are numbered as in HEAD.\n");
         for run in blamed.chunk_by(|left, right| left.commit == right.commit) {
-            for first in run.iter().take(1) {
-                let _ = writeln!(
-                    output,
-                    "{} {}: {}",
-                    abbreviated(&first.commit),
-                    first.author,
-                    first.subject
-                );
+            if let Some(BlameLine { commit, author, subject, .. }) = run.first() {
+                let _ = writeln!(output, "{} {author}: {subject}", abbreviated(commit));
             }
-            for line in run {
-                let _ = writeln!(
-                    output,
-                    "{}\t{}",
-                    line.number,
-                    line_at(&lines, line.number).unwrap_or_default()
-                );
+            for BlameLine { number, .. } in run {
+                let _ =
+                    writeln!(output, "{number}\t{}", line_at(&lines, *number).unwrap_or_default());
             }
         }
         Ok(Reply::ok(clip::count(blamed.len(), "line"), output))

@@ -53,7 +53,7 @@ impl Call for Glob {
     }
 
     fn run(&self, context: &Context<'_>) -> Result<Reply, String> {
-        let workspace = &context.agent.site.workspace;
+        let workspace = &context.agent.shared.workspace;
         let start = context.locate(self.path.as_deref().unwrap_or("."));
         let pattern = FilePattern::new(&self.pattern)?;
         let mut files = workspace.files(&start, context.cancel)?;
@@ -81,7 +81,7 @@ impl Call for ListDir {
 
     fn run(&self, context: &Context<'_>) -> Result<Reply, String> {
         let start = context.locate(self.path.as_deref().unwrap_or("."));
-        let files = context.agent.site.workspace.files(&start, context.cancel)?;
+        let files = context.agent.shared.workspace.files(&start, context.cancel)?;
         if files == [start.real.clone()] {
             return Err(format!("{}: a file, not a folder", start.shown));
         }
@@ -94,7 +94,7 @@ impl Call for ListDir {
             depth -= 1;
             lines = tree(&below, depth);
         }
-        let unlisted = if context.agent.site.workspace.layout.on_disk {
+        let unlisted = if context.agent.shared.workspace.layout.on_disk {
             unlisted(&start.real, &below)
         } else {
             Vec::new()

@@ -1,6 +1,7 @@
 //! `read_file` and `read_many_files`.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use serde::Deserialize;
 
@@ -9,6 +10,7 @@ use crate::clip;
 use crate::edit::text_file::TextFile;
 use crate::event::ToolStatus;
 use crate::gate::{Access, Verdict};
+use crate::seen_files::EVERY_LINE;
 use crate::workspace::layout::Location;
 
 const MAX_LINE_CHARS: usize = 2_000;
@@ -34,10 +36,12 @@ impl Call for ReadFile {
     }
 
     fn run(&self, context: &Context<'_>) -> Result<Reply, String> {
-        let text = masked_text(context, &context.locate(&self.path))?;
-        let lines = self.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
-        let page =
-            page(&text, self.offset.unwrap_or(1).max(1), lines, context.agent.output_limit())?;
+        let span = Span {
+            first: self.offset.unwrap_or(1).max(1),
+            max_lines: self.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX),
+            max_bytes: context.agent.output_limit(),
+        };
+        let page = read_page(context, &context.locate(&self.path), span)?;
         Ok(Reply::ok(clip::count(page.lines, "line"), page.text))
     }
 }
@@ -52,7 +56,7 @@ impl ReadManyFiles {
     fn files(&self, context: &Context<'_>) -> Vec<Result<Location, String>> {
         let judge = |path: &String| {
             let location = context.locate(path);
-            match context.agent.site.gate.judge_read(context.tool, &location) {
+            match context.agent.shared.gate.judge_read(context.tool, &location) {
                 Verdict::Deny { reason } => Err(reason),
                 Verdict::Allow | Verdict::Ask { .. } => Ok(location),
             }
@@ -85,9 +89,9 @@ impl Call for ReadManyFiles {
             // What a short file leaves unused goes to those after it.
             let room = context.agent.output_limit().saturating_sub(output.len());
             let share = room / (self.paths.len() - index);
-            let text = file.map_err(|reason| format!("Denied: {reason}"));
-            let text = text.and_then(|location| masked_text(context, &location));
-            let page = text.and_then(|text| page(&text, 1, usize::MAX, share));
+            let span = Span { first: 1, max_lines: usize::MAX, max_bytes: share };
+            let file = file.map_err(|reason| format!("Denied: {reason}"));
+            let page = file.and_then(|location| read_page(context, &location, span));
             read += usize::from(page.is_ok());
             let _ = writeln!(output, "==> {path} <==\n{}", page.map_or_else(|why| why, |p| p.text));
         }
@@ -101,19 +105,20 @@ impl Call for ReadManyFiles {
 }
 
 /// The file is masked whole, since a page could start in the middle of a key.
-fn masked_text(context: &Context<'_>, location: &Location) -> Result<String, String> {
-    let site = &context.agent.site;
-    let bytes = site.workspace.read(location)?.ok_or_else(|| not_found(context, location))?;
+fn read_page(context: &Context<'_>, location: &Location, span: Span) -> Result<Page, String> {
+    let shared = &context.agent.shared;
+    let bytes = shared.workspace.read(location)?.ok_or_else(|| not_found(context, location))?;
     let file = TextFile::decode(&bytes)
         .ok_or_else(|| format!("{}: a binary file of {} bytes", location.shown, bytes.len()))?;
-    context.agent.note_content(location, Some(&bytes));
-    Ok(site.masker.mask(&file.text).into_owned())
+    let page = page(&shared.masker.mask(&file.text), span)?;
+    context.agent.note_seen(location, &bytes, page.shown_whole.clone());
+    Ok(page)
 }
 
 /// Says that there is no such file, and names files that were perhaps meant.
 pub(super) fn not_found(context: &Context<'_>, location: &Location) -> String {
-    let workspace = &context.agent.site.workspace;
-    let root = workspace.layout.at(workspace.layout.root.clone());
+    let workspace = &context.agent.shared.workspace;
+    let root = workspace.layout.top();
     let same_name = |file: &std::path::PathBuf| {
         let names = file.file_name().zip(location.real.file_name());
         names.is_some_and(|(found, wanted)| found.eq_ignore_ascii_case(wanted))
@@ -127,29 +132,37 @@ pub(super) fn not_found(context: &Context<'_>, location: &Location) -> String {
     }
 }
 
+/// Which lines to show: from `first`, within `max_lines` and about `max_bytes`.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub first: usize,
+    pub max_lines: usize,
+    pub max_bytes: usize,
+}
+
 pub(super) struct Page {
     pub text: String,
     pub lines: usize,
+    /// The lines shown, up to the first that was cut short. The last page's has no end.
+    shown_whole: Range<usize>,
 }
 
-/// Numbered lines from `first`, within `max_lines` and about `max_bytes`, and how to get the rest.
-pub(super) fn page(
-    text: &str,
-    first: usize,
-    max_lines: usize,
-    max_bytes: usize,
-) -> Result<Page, String> {
+/// Numbered lines, and how to get the rest.
+pub(super) fn page(text: &str, Span { first, max_lines, max_bytes }: Span) -> Result<Page, String> {
     let total = text.lines().count();
     if total == 0 {
-        return Ok(Page { text: "(empty file)".to_owned(), lines: 0 });
+        return Ok(Page { text: "(empty file)".to_owned(), lines: 0, shown_whole: EVERY_LINE });
     }
     if first > total {
         return Err(format!("The file has only {}.", clip::count(total, "line")));
     }
-    let mut page = Page { text: String::new(), lines: 0 };
+    let mut page = Page { text: String::new(), lines: 0, shown_whole: first..EVERY_LINE.end };
     for (number, line) in (1..).zip(text.lines()).skip(first - 1).take(max_lines) {
         let line = match line.char_indices().nth(MAX_LINE_CHARS) {
-            Some((cut, _)) => &format!("{} [line cut short]", &line[..cut]),
+            Some((cut, _)) => {
+                page.shown_whole.end = page.shown_whole.end.min(number);
+                &format!("{} [line cut short]", &line[..cut])
+            }
             None => line,
         };
         if page.lines > 0 && page.text.len() + line.len() > max_bytes {
@@ -160,6 +173,7 @@ pub(super) fn page(
     }
     let next = first + page.lines;
     if next <= total {
+        page.shown_whole.end = page.shown_whole.end.min(next);
         let last = next - 1;
         let _ = write!(
             page.text,

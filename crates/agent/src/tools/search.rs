@@ -12,10 +12,11 @@ use serde::Deserialize;
 
 use super::listing::{FilePattern, within};
 use super::{Call, Context, Reply};
+use crate::clip;
 use crate::edit::text_file::TextFile;
 use crate::gate::Access;
+use crate::threads::together;
 use crate::workspace::layout::Location;
-use crate::{clip, together};
 
 const MAX_LINE_BYTES: usize = 400;
 const MAX_CONTEXT: usize = 20;
@@ -63,7 +64,7 @@ impl Call for Grep {
             .map_err(|error| {
                 format!("{error}\nTo match ( [ {{ or . literally, put \\ before it.")
             })?;
-        let workspace = &context.agent.site.workspace;
+        let workspace = &context.agent.shared.workspace;
         let start = context.locate(self.path.as_deref().unwrap_or("."));
         let mut files = workspace.files(&start, context.cancel)?;
         if let Some(glob) = self.glob.as_deref().filter(|glob| !glob.is_empty()) {
@@ -92,7 +93,7 @@ impl Grep {
         start: &Location,
         files: &[PathBuf],
     ) -> Found {
-        let site = &context.agent.site;
+        let shared = &context.agent.shared;
         let around = self.context.min(MAX_CONTEXT);
         let mut searcher = SearcherBuilder::new()
             .line_terminator(grep_matcher::LineTerminator::crlf())
@@ -102,15 +103,15 @@ impl Grep {
         let mut found = Found::default();
         for path in files.iter().take_while(|_| !context.cancel.is_cancelled()) {
             // Its target is searched under its own name, if it is inside and not secret.
-            if site.workspace.layout.on_disk && path.is_symlink() {
+            if shared.workspace.layout.on_disk && path.is_symlink() {
                 continue;
             }
-            let file = site.workspace.layout.at(path.clone());
+            let file = shared.workspace.layout.at(path.clone());
             if !context.may_show(start, &file) {
                 found.withheld += 1;
                 continue;
             }
-            let Ok(bytes) = site.workspace.read(&file) else {
+            let Ok(bytes) = shared.workspace.read(&file) else {
                 found.unreadable += 1;
                 continue;
             };
@@ -122,7 +123,7 @@ impl Grep {
                 continue;
             }
             // Searching the masked text keeps a pattern from spelling out a secret by guesses.
-            let masked = site.masker.mask(&text);
+            let masked = shared.masker.mask(&text);
             let before = found.matches;
             let room = if self.files_only { 0 } else { context.agent.output_limit() };
             let sink = Lines { found: &mut found, path: &file.shown, matcher, room };

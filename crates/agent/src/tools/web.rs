@@ -2,12 +2,9 @@
 
 use std::io::Read;
 use std::net::SocketAddr;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::Duration;
 
 use serde::Deserialize;
-use shepherd_model::Cancel;
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
@@ -20,6 +17,7 @@ use super::{Call, Context, Reply, address};
 use crate::clip;
 use crate::dispatch::denial;
 use crate::gate::{Access, Verdict};
+use crate::threads::unless_cancelled;
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_BYTES: u64 = 2 << 20;
@@ -69,20 +67,22 @@ impl Call for WebFetch {
     }
 
     fn run(&self, context: &Context<'_>) -> Result<Reply, String> {
-        let site = &context.agent.site;
+        let shared = &context.agent.shared;
         let mut url = self.0.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let (target, allowed_hosts) = (url.clone(), site.allowed_hosts.clone());
-            match unless_cancelled(context.cancel, move || fetch(&target, &allowed_hosts))? {
+            let (target, allowed_hosts) = (url.clone(), shared.allowed_hosts.clone());
+            let hop = unless_cancelled(context.cancel, move || fetch(&target, &allowed_hosts));
+            match hop.ok_or("The page could not be read.")?? {
                 Hop::Page(text) => {
-                    let text = clip::middle(&site.masker.mask(&text), context.agent.output_limit());
+                    let text =
+                        clip::middle(&shared.masker.mask(&text), context.agent.output_limit());
                     return Ok(Reply::ok(clip::count(text.lines().count(), "line"), text));
                 }
                 Hop::Refused(reason) => return Ok(denial(&reason)),
                 Hop::Redirect(location) => url = web_url(url.join(&location))?,
             }
             // The user approved one host, not wherever it sends us.
-            match site.gate.judge(context.tool, &[Access::Fetch(url.clone())]) {
+            match shared.gate.judge(context.tool, &[Access::Fetch(url.clone())]) {
                 Verdict::Deny { reason } => return Ok(denial(&reason)),
                 Verdict::Ask { .. } if url.host() != self.0.host() => {
                     return Ok(Reply::ok(
@@ -95,25 +95,6 @@ impl Call for WebFetch {
         }
         Err(format!("More than {MAX_REDIRECTS} redirects."))
     }
-}
-
-/// A look-up or a read cannot be interrupted, so it is left to finish on its own thread.
-fn unless_cancelled(
-    cancel: &Cancel,
-    work: impl FnOnce() -> Result<Hop, String> + Send + 'static,
-) -> Result<Hop, String> {
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || sender.send(work()));
-    while !cancel.is_cancelled() {
-        match receiver.recv_timeout(Duration::from_millis(10)) {
-            Ok(result) => return result,
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => {
-                return Err("The page could not be read.".to_owned());
-            }
-        }
-    }
-    Err("Interrupted.".to_owned())
 }
 
 fn fetch(url: &Url, allowed_hosts: &[String]) -> Result<Hop, String> {

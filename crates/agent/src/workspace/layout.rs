@@ -46,8 +46,8 @@ impl Layout {
             (Some(rest), Some(home)) => home.join(rest),
             _ => folder.join(path),
         };
-        let written = resolve(&joined, false);
-        let real = if self.on_disk { resolve(&joined, true) } else { written.clone() };
+        let written = normalise(&joined);
+        let real = if self.on_disk { resolve(&joined) } else { written.clone() };
         Location { written, ..self.at(real) }
     }
 
@@ -59,6 +59,10 @@ impl Layout {
             None => real.to_string_lossy().into_owned(),
         };
         Location { written: real.clone(), real, inside, shown }
+    }
+
+    pub(crate) fn top(&self) -> Location {
+        self.at(self.root.clone())
     }
 
     pub(crate) fn relative(&self, path: &Path) -> Option<String> {
@@ -77,11 +81,17 @@ impl Layout {
 /// Like `canonicalize`, but the path need not exist: a write through a dangling link is judged
 /// by the file that it would create. A chain too long to follow is left as it was written, so
 /// that opening it fails.
-pub(crate) fn resolve(path: &Path, follow_links: bool) -> PathBuf {
-    let mut links_left = if follow_links { MAX_LINKS } else { 0 };
-    let mut resolved = PathBuf::new();
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    let (mut resolved, mut links_left) = (PathBuf::new(), MAX_LINKS);
     push_resolved(&mut resolved, path, &mut links_left);
-    if follow_links && links_left == 0 { path.to_owned() } else { resolved }
+    if links_left == 0 { path.to_owned() } else { resolved }
+}
+
+/// Takes out `.` and `..`, and follows no link.
+fn normalise(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    push_resolved(&mut normal, path, &mut 0);
+    normal
 }
 
 fn push_resolved(resolved: &mut PathBuf, path: &Path, links_left: &mut usize) {

@@ -19,7 +19,7 @@ impl Project {
     /// A repository at or above `home`, such as one for dotfiles, is not the project of every
     /// folder beneath it.
     pub fn around(cwd: &Path, home: &Path) -> io::Result<Self> {
-        let (cwd, home) = (cwd.canonicalize()?, super::layout::resolve(home, true));
+        let (cwd, home) = (cwd.canonicalize()?, super::layout::resolve(home));
         let mut candidates = cwd.ancestors().take_while(|f| *f == cwd || !home.starts_with(f));
         let found = candidates.find_map(|folder| Some((folder.to_owned(), git_folder(folder)?)));
         let (root, git_folder) = found.map_or((cwd.clone(), None), |(root, git)| (root, Some(git)));

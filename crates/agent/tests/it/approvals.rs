@@ -13,6 +13,7 @@ use crate::fixture::{Bench, assert_holds, bash, read, write};
 fn the_user_sees_the_diff_and_a_denial_is_reported_as_their_decision() {
     let bench = Bench::new(&[("a", "one\n")]);
     let mut agent = bench.attended(&[Approval::Deny]);
+    bench.step(&mut agent, read("a"));
     let end = bench.step(&mut agent, write("a", "two\n")).remove(0);
     assert_holds(&end.output, "This is the user's decision. Report it, and do not try");
     assert_eq!(bench.repo.read("a"), "one\n");
@@ -68,6 +69,7 @@ fn what_the_user_saves_while_the_prompt_is_up_is_not_overwritten() {
     let bench = Bench::new(&[("a", "one\n")]);
     let user: Arc<dyn User> = Arc::new(BusyUser(bench.repo.root().join("a")));
     let mut agent = bench.agent_with(|setup| (setup.yolo, setup.user) = (false, Some(user)));
+    bench.step(&mut agent, read("a"));
     assert_holds(&bench.step(&mut agent, write("a", "two\n"))[0].output, "read it again");
     assert_eq!(bench.repo.read("a"), "the user's own\n");
 }

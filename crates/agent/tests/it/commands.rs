@@ -8,8 +8,9 @@ use shepherd_agent::{Approval, Event, Outcome, Subject, ToolStatus};
 use shepherd_exec::Tier;
 use shepherd_model::Cancel;
 use shepherd_testkit::model::Answer;
+use shepherd_testkit::wait_until;
 
-use crate::fixture::{Bench, assert_holds, bash, done, wait_until};
+use crate::fixture::{Bench, assert_holds, bash, done, read};
 
 /// Starts a background job that keeps writing to `beats`, and waits for it.
 const HEARTBEAT: &str = "(while true; do echo >> beats; sleep 0.02; done) & wait";
@@ -34,7 +35,8 @@ fn long_output_keeps_its_start_and_its_last_line() {
 
 #[test]
 fn a_timeout_ends_the_whole_process_group() {
-    let bench = Bench::new(&[]);
+    // On a busy machine the time can be up before the first beat.
+    let bench = Bench::new(&[("beats", "")]);
     let end = bench.call(&mut bench.agent(), "bash", json!({"command": HEARTBEAT, "timeout": 1}));
     assert_holds(&end.output, "timed out after 1 s");
     assert_heartbeat_stopped(&bench);
@@ -170,4 +172,34 @@ fn unattended_there_is_no_way_out_of_the_sandbox_and_no_shell_without_one() {
     assert_holds(&bench.step(&mut agent, bash("touch x"))[0].output, "not on offer");
     assert_holds(&bench.server.last_request().system, "You cannot run commands");
     assert!(!bench.repo.root().join("x").exists());
+}
+
+#[test]
+fn a_secret_that_was_once_committed_is_masked_however_git_is_made_to_print_it() {
+    let bench = Bench::new(&[(".env", "GREETING=hidden\nDB_PASSWORD=hidden-words\n")]);
+    let blob = bench.repo.git(&["rev-parse", "HEAD:.env"]);
+    bench.repo.remove(".env").write("show.sh", format!("git cat-file -p {blob}\n")).commit("Tidy");
+    let mut agent = bench.agent();
+    for step in [
+        bash("sh show.sh"),
+        bash("sh show.sh | cat -n"),
+        bash("sh show.sh | sed -n 's/DB_PASSWORD=/it is /p' | tee copy"),
+        read("copy"),
+    ] {
+        let output = bench.step(&mut agent, step).remove(0).output;
+        assert!(shepherd_secrets::contains_mask(&output), "{output}");
+    }
+    assert!(!bench.server.last_request().contains("hidden"));
+    assert!(!format!("{:?}", bench.events()).contains("hidden"));
+}
+
+#[test]
+fn commands_can_use_a_committed_test_key_and_no_other_secret_file() {
+    let committed =
+        ["tests/tls/a.key", "src/testdata/.env", "tests/edited.pem", "tests/.env", "a.key"];
+    let bench = Bench::new(&committed.map(|path| (path, "x\n")));
+    bench.repo.write("tests/edited.pem", "mine\n").write("tests/untracked.key", "mine\n");
+    let command = "find . -type f -size +0 -not -path './.git/*' -exec grep -l . {} + | sort";
+    let output = bench.step(&mut bench.agent(), bash(command)).remove(0).output;
+    assert_eq!(output, "./README.md\n./tests/tls/a.key");
 }

@@ -37,7 +37,7 @@ fn every_tool_keeps_a_files_line_endings_encoding_and_mode() {
     for (encode, step) in encodings.iter().flat_map(|e| steps.iter().map(move |step| (e, step))) {
         fs::write(&path, encode("é\r\nb\r\n")).unwrap();
         fs::set_permissions(&path, Permissions::from_mode(0o750)).unwrap();
-        bench.step(&mut bench.agent(), step.clone());
+        bench.turn(&mut bench.agent(), "Go.", [read("f"), step.clone()]);
         assert_eq!(fs::read(&path).unwrap(), encode("é\r\nc\r\nd\r\n"), "{step:?}");
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o750);
     }
@@ -120,4 +120,60 @@ fn an_edit_through_a_link_changes_its_target_and_keeps_the_link() {
     bench.step(&mut bench.agent(), edit("link", "one", "two"));
     assert_eq!(bench.repo.read("a"), "two\n");
     assert!(bench.repo.root().join("link").is_symlink());
+}
+
+#[test]
+fn a_file_is_replaced_only_after_all_of_it_was_read() {
+    let bench = Bench::new(&[("a", "1\n2\n3\n"), ("empty", ""), ("wide", &"x".repeat(3_000))]);
+    let mut agent = bench.agent();
+    let lines = |offset, limit| {
+        Answer::call("read_file", json!({"path": "a", "offset": offset, "limit": limit}))
+    };
+    let mut replace_after = |step: Answer, path: &str| {
+        bench.step(&mut agent, step);
+        bench.step(&mut agent, write(path, "new\n")).remove(0).output
+    };
+    assert_holds(&replace_after(read("README.md"), "a"), "you have not read it.");
+    assert_holds(&replace_after(edit("a", "1", "one"), "a"), "you have not read it.");
+    assert_holds(&replace_after(lines(3, 9), "a"), "you have not read it.");
+    assert_holds(&replace_after(lines(1, 1), "a"), "you have not read it from line 2.");
+    assert_holds(&replace_after(read("wide"), "wide"), "you have not read it.");
+    assert_eq!(bench.repo.read("a"), "one\n2\n3\n");
+    assert_holds(&replace_after(lines(2, 1), "a"), "Edited a");
+    assert_holds(&replace_after(edit("a", "new", "newer"), "a"), "Edited a");
+    assert_holds(&replace_after(write("made", "old\n"), "made"), "Edited made");
+    assert_holds(&replace_after(read("README.md"), "empty"), "Edited empty");
+}
+
+#[test]
+fn no_tool_changes_a_read_only_file() {
+    let bench = Bench::new(&[("a", "one\n")]);
+    fs::set_permissions(bench.repo.root().join("a"), Permissions::from_mode(0o444)).unwrap();
+    let mut agent = bench.agent();
+    bench.step(&mut agent, read("a"));
+    for step in [edit("a", "one", "two"), write("a", "two\n"), patch("*** Delete File: a")] {
+        assert_holds(&bench.step(&mut agent, step)[0].output, "a is read-only");
+    }
+    assert_eq!(bench.repo.read("a"), "one\n");
+}
+
+#[test]
+fn an_edit_keeps_hard_links_together_and_reaches_no_name_that_the_gate_has_not_judged() {
+    let bench = Bench::new(&[("a", "one two three\n")]);
+    let link = |path| fs::hard_link(bench.repo.root().join("a"), path).unwrap();
+    link(bench.repo.root().join("b"));
+    let end = bench.step(&mut bench.agent(), edit("a", " three", "")).remove(0);
+    assert_holds(&end.output, "Its hard link b changed too.");
+    let both = "*** Update File: a\n+3\n*** Update File: b\n+4";
+    bench.step(&mut bench.agent(), patch(both));
+    assert_eq!(["a", "b"].map(|name| bench.repo.read(name)), ["one two\n3\n4\n"; 2]);
+    assert_eq!(bench.repo.git(&["status", "--porcelain"]), " M a\n?? b");
+
+    let rules = serde_json::from_value(json!({"edit": {"b": "deny"}})).unwrap();
+    let mut denied = bench.agent_with(|setup| setup.rules = rules);
+    assert_eq!(bench.step(&mut denied, edit("a", "one", "1"))[0].status, ToolStatus::Denied);
+    link(bench.repo.outside("backup"));
+    let end = bench.step(&mut bench.agent(), edit("a", "one", "1")).remove(0);
+    assert_holds(&end.output, "outside the workspace, which would change too");
+    assert_eq!(bench.repo.read("a"), "one two\n3\n4\n");
 }

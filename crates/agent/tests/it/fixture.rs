@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use shepherd_agent::{
@@ -87,6 +86,7 @@ impl Bench {
             config_folder: self.repo.outside("config"),
             variant: Variant::Default,
             thinking: None,
+            max_steps: None,
             tool_sets: ToolSet::DEFAULT.into(),
             rules: Default::default(),
             yolo: true,
@@ -205,13 +205,4 @@ pub(crate) fn read(path: &str) -> Answer {
 
 pub(crate) fn write(path: &str, content: &str) -> Answer {
     Answer::call("write_file", json!({"path": path, "content": content}))
-}
-
-#[track_caller]
-pub(crate) fn wait_until(condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !condition() {
-        assert!(Instant::now() < deadline, "it never happened");
-        std::thread::sleep(Duration::from_millis(5));
-    }
 }

@@ -125,3 +125,11 @@ fn a_turn_goes_on_when_its_session_cannot_be_saved_and_says_so() {
     bench.turn(&mut bench.agent(), "Go.", []);
     assert_holds(&format!("{:?}", bench.events()), "no longer being saved");
 }
+
+#[test]
+fn a_note_that_the_user_adds_is_stored_with_its_secrets_masked() {
+    let bench = Bench::new(&[]);
+    let agent = bench.agent();
+    agent.notes().unwrap().add(&format!("the key is {}", crate::fixture::KNOWN_SECRET)).unwrap();
+    assert!(shepherd_secrets::contains_mask(&agent.notes().unwrap().list().unwrap()[0].text));
+}

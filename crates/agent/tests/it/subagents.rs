@@ -8,8 +8,9 @@ use serde_json::json;
 use shepherd_agent::{Approval, Event, Outcome, ToolSet, ToolStatus, Variant};
 use shepherd_model::{Budget, Cancel, Limits};
 use shepherd_testkit::model::{Answer, ModelServer};
+use shepherd_testkit::wait_until;
 
-use crate::fixture::{Bench, assert_holds, bash, done, read, wait_until, write};
+use crate::fixture::{Bench, assert_holds, bash, done, read, write};
 
 fn task(kind: &str) -> Answer {
     Answer::call("task", json!({"prompt": "Look into it.", "kind": kind}))

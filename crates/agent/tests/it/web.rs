@@ -6,8 +6,9 @@ use serde_json::json;
 use shepherd_agent::{Agent, ToolEnd, ToolSet, ToolStatus};
 use shepherd_testkit::http::{Response, Server};
 use shepherd_testkit::model::Answer;
+use shepherd_testkit::wait_until;
 
-use crate::fixture::{Bench, assert_holds, wait_until};
+use crate::fixture::{Bench, assert_holds};
 
 fn allowed_to_reach(bench: &Bench, site: &Server) -> Agent {
     bench.agent_with(|setup| {

@@ -17,7 +17,7 @@ pub(crate) fn run() {
     let launches: Vec<_> = (0..31).map(|_| turn(&repo, "", &json!({}), 0)).collect();
     let launch = median(launches.iter().map(|turn| milliseconds(turn.launch)));
     row("launch to first request", launch, "ms", Some(25.0));
-    row("first request", launches[0].first_request_bytes as f64 / 1e3, "KB", Some(12.0));
+    row("first request", launches[0].request_bytes[0] as f64 / 1e3, "KB", Some(12.0));
 
     let reads = turn(&repo, "read_file", &json!({"path": "src/part0/module1.py"}), STEPS);
     row("read step", reads.step(), "ms", Some(1.0));
@@ -40,11 +40,32 @@ pub(crate) fn run() {
     let search = turn(&large, "grep", &json!({"pattern": r"scale_777_\d"}), 5);
     row("20,000 files: grep step", search.step(), "ms", None);
     row("20,000 files: peak memory", search.usage.mebibytes, "MiB", None);
+
+    long_turns(&repo);
+}
+
+/// Every request repeats the conversation, so ten times the steps send far more than ten times the
+/// bytes. Time and memory must grow no faster than those.
+fn long_turns(repo: &TestRepo) {
+    let read = json!({"path": "src/part0/module1.py", "limit": 20});
+    let [short, long] = [50, 500].map(|steps| {
+        let turn = turn(repo, "read_file", &read, steps);
+        let (time, sent) =
+            (milliseconds(turn.usage.time), turn.request_bytes.iter().sum::<usize>() as f64 / 1e6);
+        row(&format!("{steps} steps: time"), time, "ms", None);
+        row(&format!("{steps} steps: peak memory"), turn.usage.mebibytes, "MiB", None);
+        row(&format!("{steps} steps: sent"), sent, "MB", None);
+        (time, turn.usage.mebibytes, sent)
+    });
+    let growth = long.2 / short.2;
+    row("500 steps over 50: bytes sent", growth, "times", None);
+    row("500 steps over 50: time", long.0 / short.0, "times", Some(growth.floor()));
+    row("500 steps over 50: peak memory", long.1 / short.1, "times", Some(growth.floor()));
 }
 
 struct Turn {
     launch: Duration,
-    first_request_bytes: usize,
+    request_bytes: Vec<usize>,
     /// When each request had arrived whole.
     arrivals: Vec<Instant>,
     usage: Usage,
@@ -69,9 +90,12 @@ fn turn(repo: &TestRepo, tool: &str, arguments: &Value, steps: usize) -> Turn {
         let body = if arrivals.len() <= steps { &call } else { &answer };
         Response::new(200, body.as_str()).header("content-type", "text/event-stream")
     });
-    let url = format!("{}/v1", server.url());
-    let mut command =
-        shepherd(repo, &["-p", "Go.", "--yolo", "--json", "--model", "m", "--base-url", &url]);
+    // The context holds any turn here, so nothing is compacted and requests are at their largest.
+    let models = json!({"m": {"context": 2_000_000}});
+    let local = json!({"baseUrl": format!("{}/v1", server.url()), "models": models});
+    configure(repo, &json!({"model": "local/m", "providers": {"local": local}}));
+    let max_steps = (steps + 1).to_string();
+    let mut command = shepherd(repo, &["-p", "Go.", "--yolo", "--json", "--max-steps", &max_steps]);
     let events = repo.outside("events");
     command.stdout(std::fs::File::create(&events).unwrap());
     let start = Instant::now();
@@ -79,8 +103,15 @@ fn turn(repo: &TestRepo, tool: &str, arguments: &Value, steps: usize) -> Turn {
     let succeeded = std::fs::read_to_string(events).unwrap().matches(r#""status":"ok""#).count();
     assert_eq!(succeeded, steps, "a {tool} call failed");
     let arrivals = arrivals.lock().unwrap().clone();
-    let first_request_bytes = server.requests()[0].body.len();
-    Turn { launch: arrivals[0] - start, first_request_bytes, arrivals, usage }
+    let request_bytes = server.requests().iter().map(|request| request.body.len()).collect();
+    Turn { launch: arrivals[0] - start, request_bytes, arrivals, usage }
+}
+
+/// Writes the user's config.
+pub(crate) fn configure(repo: &TestRepo, config: &Value) {
+    let folder = repo.home().join(".config/shepherd");
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join("config.json"), config.to_string()).unwrap();
 }
 
 fn reply(delta: Value, finish_reason: &str) -> String {

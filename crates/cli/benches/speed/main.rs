@@ -9,6 +9,7 @@ mod agent;
 mod measure;
 mod policy;
 mod pull;
+mod repository;
 mod review;
 mod terminal;
 
@@ -16,6 +17,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("agent", agent::run),
     ("terminal", terminal::run),
     ("review", review::run),
+    ("repository", repository::run),
     ("policy", policy::run),
     ("pull", pull::run),
 ];

@@ -46,13 +46,15 @@ fn no_findings() -> ModelServer {
 }
 
 fn review_on(server: &ModelServer, repo: &TestRepo, more: &[&str]) -> Usage {
-    once(
+    let usage = once(
         shepherd(repo, &["review", "--no-checks", "--model", "m", "--base-url", &server.url()])
             .args(more),
-    )
+    );
+    assert!(server.last_request().contains("=== "), "no reviewer was shown a file");
+    usage
 }
 
-fn review(repo: &TestRepo, runs: usize) -> Usage {
+pub(crate) fn review(repo: &TestRepo, runs: usize) -> Usage {
     typical(runs, || review_on(&no_findings(), repo, &["--fresh"]))
 }
 

@@ -8,7 +8,9 @@ use shepherd_testkit::model::{Answer, ModelServer};
 use shepherd_testkit::repo::TestRepo;
 use shepherd_testkit::terminal::Screen;
 
+use crate::agent::configure;
 use crate::measure::{binary, median, milliseconds, row};
+use crate::review::change;
 
 const IDLE: &str = "Ask for anything";
 const MESSAGES: usize = 5_000;
@@ -26,13 +28,8 @@ pub(crate) fn run() {
     let repo = TestRepo::with_files(&[("notes.txt", "one\n")]);
     // A small context keeps the requests short, which the server has to hold on to.
     let local = json!({"baseUrl": server.url(), "models": {"m": {"context": 12_000}}});
-    let config = repo.home().join(".config/shepherd");
-    fs::create_dir_all(&config).unwrap();
-    fs::write(
-        config.join("config.json"),
-        json!({"model": "local/m", "providers": {"local": local}}).to_string(),
-    )
-    .unwrap();
+    let config = json!({"model": "local/m", "providers": {"local": local}});
+    configure(&repo, &config);
     let open = |arguments: &[&str]| {
         let mut screen = Screen::start(repo.command(binary()).args(arguments), 100, 40);
         screen.shows(IDLE);
@@ -55,6 +52,15 @@ pub(crate) fn run() {
             Some(100.0),
         );
     }
+
+    let large = change(20_000, 400_000);
+    configure(&large, &config);
+    let stop = |_| {
+        let mut screen = Screen::start(large.command(binary()).arg("--yolo"), 100, 40);
+        screen.shows(IDLE).enter("sleep").shows("│ 42");
+        timed(|| screen.press("\x1b").shows("Interrupted.").process_id())
+    };
+    row("20,000 files: Esc during a command", median((0..3).map(stop)), "ms", Some(100.0));
 
     let mut screen = open(&[]);
     row("key to screen, new session", keystroke(&mut screen), "ms", None);

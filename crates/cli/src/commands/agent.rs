@@ -6,6 +6,11 @@ mod log;
 mod piped;
 mod settings;
 
+use std::error::Error;
+use std::num::NonZeroU32;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use shepherd_agent::Variant;
 use shepherd_model::Thinking;
 
@@ -31,14 +36,17 @@ pub(crate) struct AgentArguments {
 /// What shapes an agent, with or without a screen.
 #[derive(Debug, Clone, Default, PartialEq, clap::Args)]
 pub(crate) struct AgentFlags {
-    /// default, quick, deep, plan or review
-    #[arg(long, value_name = "VARIANT")]
+    /// The preset of thinking, tools and steps
+    #[arg(long, value_name = "VARIANT", value_parser = one_of::<Variant>(Variant::ALL.map(Variant::name)))]
     pub(crate) agent: Option<Variant>,
 
-    /// off, low, medium, high or max [default: the variant's]
-    #[arg(long, value_name = "LEVEL")]
+    /// How much the model deliberates [default: the variant's]
+    #[arg(long, value_name = "LEVEL", value_parser = one_of::<Thinking>(Thinking::ALL.map(Thinking::as_str)))]
     pub(crate) think: Option<Thinking>,
 
+    /// How many model calls one turn may make [default: 12 to 80, by variant]
+    #[arg(long, value_name = "N", value_parser = steps)]
+    pub(crate) max_steps: Option<NonZeroU32>,
     /// Edit and run commands without asking. The sandbox, guards and deny rules still hold
     #[arg(long)]
     pub(crate) yolo: bool,
@@ -63,6 +71,18 @@ fn prompt(text: &str) -> Result<String, &'static str> {
     Ok(text.to_owned())
 }
 
+/// Lists `names` in the help, in errors and in shell completions.
+fn one_of<T>(names: impl IntoIterator<Item = &'static str>) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err: Error + Send + Sync + 'static> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}
+
+fn steps(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.parse().map_err(|_| "give a whole number of steps, 1 or more")
+}
+
 impl AgentArguments {
     /// A subcommand would ignore these flags, which must not pass in silence.
     pub(crate) fn refuse_before_subcommand(&self) -> Result<(), Failure> {
@@ -70,7 +90,7 @@ impl AgentArguments {
             return Ok(());
         }
         Err(Failure::new(
-            "the agent's flags (-p, --json, --agent, --think, --yolo, -c, -r) do not go before a command",
+            "the agent's flags (-p, --json, --agent, --think, --max-steps, --yolo, -c, -r) do not go before a command",
             "put a command's own flags after its name, and a prompt in quotes".to_owned(),
         ))
     }

@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 
 use shepherd_engine::incident::{self, Remote, Trouble};
 use shepherd_engine::job_log::failing_part;
+use shepherd_engine::text::shorten;
 use shepherd_engine::{Event, Report, Standing, pull};
 use shepherd_forge::{Access, Forge, Target};
 use shepherd_model::Cancel;
@@ -83,7 +84,11 @@ fn investigate(
         .as_ref()
         .map_or(invocation, |connection| &connection.invocation)
         .start_run(checkout, cancel, view);
+    // Masked first: a key that was cut no longer looks like one.
     trouble.text = run.masker.mask(&trouble.text).into_owned();
+    if trouble.issue.is_some() {
+        trouble.text = shorten(&trouble.text, MAX_ISSUE_CHARS);
+    }
     let Some(connection) = &connection else {
         return Ok(incident::run(&run, &trouble, &branch, None, &review)?);
     };
@@ -192,10 +197,7 @@ fn from_forge(forge: &Forge, target: Target, view: &View) -> Result<Trouble, Fai
             if issue.is_pull {
                 return Err(is_pull(number));
             }
-            let text = shepherd_engine::text::shorten(
-                &format!("{}\n\n{}", issue.title, issue.body.replace("\r\n", "\n")),
-                MAX_ISSUE_CHARS,
-            );
+            let text = issue.text();
             let standing = match forge.access(&issue.author.login)? {
                 Access::Write => Standing::Own,
                 Access::NoWrite | Access::Unknown => Standing::Foreign,

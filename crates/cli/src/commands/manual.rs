@@ -1,46 +1,54 @@
 //! `shepherd completions` and `shepherd man`, both made from the command line's own definition.
 
-use clap::CommandFactory;
+use clap::{CommandFactory, ValueHint};
 use clap_complete::Shell;
 use clap_mangen::Man;
+use shepherd_agent::Variant;
+use shepherd_model::Thinking;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, EXITS, FIRST_STEPS};
 use crate::failure::{Exit, Failure};
 use crate::terminal::out;
 
-#[derive(Debug, clap::Subcommand)]
-pub(crate) enum Command {
-    /// Print a shell's completion script
-    Completions { shell: Shell },
-    /// Print the man page
-    Man,
-}
+const VARIABLES: &str = "Environment:
+  ANTHROPIC_API_KEY, OPENAI_API_KEY    the providers' keys
+  SHEPHERD_MODEL                       your model, unless --model is given
+  GH_TOKEN, GITEA_TOKEN                the forges' tokens";
 
-pub(crate) fn run(command: &Command) -> Result<Exit, Failure> {
-    match command {
-        Command::Completions { shell } => completions(*shell),
-        Command::Man => man(),
-    }
-}
+const FILES: &str = "Files:
+  ~/.config/shepherd/config.json    your providers, forges and permissions
+  REPOSITORY/.shepherd/config.yml   the team's policy";
 
-fn completions(shell: Shell) -> Result<Exit, Failure> {
+pub(crate) fn completions(shell: Shell) -> Result<Exit, Failure> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "shepherd", &mut script);
+    clap_complete::generate(shell, &mut with_values(Arguments::command()), "shepherd", &mut script);
     out(String::from_utf8_lossy(&script)).map(|()| Exit::Done)
 }
 
+/// Offers each flag's usual values, where a shell would offer file names.
+fn with_values(command: clap::Command) -> clap::Command {
+    command.mut_subcommands(with_values).mut_args(|flag| match flag.get_long() {
+        Some("agent") => flag.value_parser(Variant::ALL.map(Variant::name)),
+        Some("think") => flag.value_parser(Thinking::ALL.map(Thinking::as_str)),
+        Some("model") => flag.value_parser(["haiku", "sonnet", "opus", "fable"]),
+        Some(_) if flag.get_action().takes_values() => flag.value_hint(ValueHint::Other),
+        _ => flag,
+    })
+}
+
 /// One page, with a section for each command.
-fn man() -> Result<Exit, Failure> {
+pub(crate) fn man() -> Result<Exit, Failure> {
     let mut command = Arguments::command().disable_help_subcommand(true);
     // Global flags are described once, so the sections are taken before they are copied in.
-    let sections: Vec<_> =
-        command.get_subcommands().flat_map(|command| leaves("shepherd", command)).collect();
+    let shown = command.get_subcommands().filter(|command| !command.is_hide_set());
+    let sections: Vec<_> = shown.flat_map(|command| leaves("shepherd", command)).collect();
     command.build();
     let render = || -> std::io::Result<Vec<u8>> {
         let (man, mut page) = (Man::new(command), Vec::new());
         man.render_title(&mut page)?;
         man.render_name_section(&mut page)?;
         man.render_synopsis_section(&mut page)?;
+        man.render_description_section(&mut page)?;
         man.render_options_section(&mut page)?;
         for (name, command) in sections {
             let mut section = Vec::new();
@@ -49,7 +57,15 @@ fn man() -> Result<Exit, Failure> {
             let options = String::from_utf8_lossy(&section).replace(".SH OPTIONS\n", "");
             page.extend(format!(".SH \"{}\"\n{about}\n{options}", name.to_uppercase()).bytes());
         }
-        man.render_extra_section(&mut page)?;
+        for (title, text) in [
+            ("EXAMPLES", FIRST_STEPS),
+            ("EXIT STATUS", EXITS),
+            ("ENVIRONMENT", VARIABLES),
+            ("FILES", FILES),
+        ] {
+            let lines: String = text.lines().skip(1).map(|it| format!("{}\n", it.trim())).collect();
+            page.extend(format!(".SH \"{title}\"\n.nf\n{lines}.fi\n").bytes());
+        }
         Ok(page)
     };
     let page = render().map_err(|error| Failure::new(error, None))?;

@@ -7,13 +7,14 @@ use serde_json::{Map, Value, json};
 use shepherd_engine::runner::Harness;
 use shepherd_policy::{Ladder, LadderOrigin, Policy};
 
-use crate::checkout::{Checkout, PolicyFrom};
+use super::policy::WhichPolicy;
 use crate::failure::{Exit, Failure};
 use crate::generated::{self, Document};
 use crate::interrupt::cancel_on_signals;
 use crate::invocation::Invocation;
-use crate::models::Models;
-use crate::terminal::{self, CAUTION, inert};
+use crate::models::{ModelFlags, Models};
+use crate::terminal;
+use crate::yaml::scalar;
 
 const FOLDER: &str = ".opencode/agents";
 const PROMPT: &str = "Do the one job that you are handed, and reply in the form that it asks for. \
@@ -25,9 +26,8 @@ pub(crate) struct Arguments {
     #[arg(long)]
     json: bool,
 
-    /// Use the policy as it is in the working tree, not on the default branch
-    #[arg(long)]
-    working_tree: bool,
+    #[command(flatten)]
+    policy: WhichPolicy,
 }
 
 struct Agent {
@@ -36,16 +36,14 @@ struct Agent {
     model: String,
 }
 
-pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit, Failure> {
-    let from =
-        if arguments.working_tree { PolicyFrom::WorkingTree } else { PolicyFrom::DefaultBranch };
-    let checkout = Checkout::open(invocation, from, &cancel_on_signals()?)?;
-    checkout.notes.iter().for_each(|text| note(text));
+pub(crate) fn run(flags: ModelFlags, arguments: &Arguments) -> Result<Exit, Failure> {
+    let invocation = Invocation::new(&ModelFlags { harness: Some(Harness::OpenCode), ..flags })?;
+    let checkout = arguments.policy.open(&invocation, &cancel_on_signals()?)?;
     let mut agents = Vec::new();
     for agent in wanted(&invocation.models, &checkout.team.policy) {
         match opencode_id(&agent.model, &invocation.models) {
             Some(model) => agents.push(Agent { model, ..agent }),
-            None => note(&format!(
+            None => terminal::note(&format!(
                 "{} is left out: OpenCode needs provider/model, and has no `{}`",
                 agent.name, agent.model
             )),
@@ -79,10 +77,6 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
         }
     }
     Ok(Exit::Done)
-}
-
-fn note(text: &str) {
-    terminal::progress(format_args!("{CAUTION}note{CAUTION:#}: {}", inert(text)));
 }
 
 /// A default ladder follows from shepherd's keys, which say nothing of what OpenCode can reach.
@@ -120,13 +114,7 @@ impl Agent {
 
     /// Only the fields that OpenCode 1 and 2 read alike.
     fn file(&self) -> String {
-        let (description, model) = (yaml(&self.description), yaml(&self.model));
+        let (description, model) = (scalar(&self.description), scalar(&self.model));
         format!("---\ndescription: {description}\nmode: subagent\nmodel: {model}\n---\n{PROMPT}\n")
     }
-}
-
-fn yaml(text: &str) -> String {
-    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " ./_-".contains(c));
-    if is_plain { text.to_owned() } else { Value::from(text).to_string() }
 }

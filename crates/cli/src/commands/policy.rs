@@ -1,4 +1,5 @@
-//! The commands that write, check and explain a team's policy. None of them calls a model.
+//! The commands that write, check and explain a team's policy. None of them calls a model
+//! unless asked to.
 
 mod doctor;
 mod explain;
@@ -19,7 +20,7 @@ pub(crate) use self::working_files::working_files;
 use crate::checkout::{Checkout, PolicyFrom};
 use crate::failure::{Exit, Failure};
 use crate::invocation::Invocation;
-use crate::terminal::{self, CAUTION, inert};
+use crate::terminal;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
@@ -27,7 +28,7 @@ pub(crate) enum Command {
     Init(init::Arguments),
     /// Check git, the policy, keys, the sandbox, the forge and each check
     Doctor(doctor::Arguments),
-    /// Show what a run would do with the local change, and what it would cost. Calls no model
+    /// Show what `run` would do with the local change, and what it would cost. Calls no model
     Preview(preview::Arguments),
     /// Show each role's model, and why
     Models(models::Arguments),
@@ -61,7 +62,7 @@ pub(crate) fn run(invocation: &Invocation, command: &Command) -> Result<Exit, Fa
 }
 
 #[derive(Debug, clap::Args)]
-struct WhichPolicy {
+pub(super) struct WhichPolicy {
     /// Use the policy as it is in the working tree, not on the default branch
     #[arg(long)]
     working_tree: bool,
@@ -73,14 +74,16 @@ impl WhichPolicy {
     }
 
     /// Opens the checkout, and tells the user what they should know about how it was read.
-    fn open(&self, invocation: &Invocation, cancel: &Cancel) -> Result<Checkout, Failure> {
+    pub(super) fn open(
+        &self,
+        invocation: &Invocation,
+        cancel: &Cancel,
+    ) -> Result<Checkout, Failure> {
         let checkout = Checkout::open(invocation, self.origin(), cancel)?;
         if cancel.is_cancelled() {
             return Err(shepherd_repo::Error::Interrupted.into());
         }
-        for note in &checkout.notes {
-            terminal::progress(format_args!("{CAUTION}note{CAUTION:#}: {}", inert(note)));
-        }
+        checkout.notes.iter().for_each(|note| terminal::note(note));
         Ok(checkout)
     }
 
@@ -101,6 +104,9 @@ impl WhichPolicy {
         let from = self.describe(checkout);
         match &checkout.team.policy.file {
             Some(file) => format!("{file}, from {from}"),
+            None if checkout.default_branch.commit.is_none() && !self.working_tree => {
+                "built-in, as there is no commit yet".to_owned()
+            }
             None => format!("built-in, as {from} has no policy file"),
         }
     }

@@ -5,7 +5,7 @@ mod consent;
 
 use shepherd_engine::pull::{self, Consent, Setup};
 use shepherd_engine::{Event, Report};
-use shepherd_forge::{OwnJob, Target};
+use shepherd_forge::{Error as ForgeError, OwnJob, Repo, Target};
 use shepherd_model::Cancel;
 use shepherd_policy::FixMode;
 use shepherd_repo::{DefaultBranch, Endpoint, Freshness, Repository};
@@ -27,17 +27,16 @@ pub(crate) fn run_recipe(
     view: View,
 ) -> Result<Report, Failure> {
     let repository = invocation.repository()?;
-    let sites = sites(invocation)?;
-    let remote = repository.remote().map(|remote| remote.url);
-    let (repo, Target::Pull(number)) = sites.target(named, remote.as_deref(), Target::Pull)? else {
-        return Err(Failure::new(
-            "that is not a pull request",
-            "give its number or its URL".to_owned(),
-        ));
-    };
+    let (repo, number) = locate(invocation, &repository, named)?;
     view(&Event::StepStarted { step: "pull request", detail: format!("{repo}#{number}") });
     let connection = Connection::open(invocation, repo, cancel, view.clone())?;
-    let snapshot = connection.forge.snapshot(number)?;
+    let snapshot = connection.forge.snapshot(number).map_err(|error| match error {
+        ForgeError::NotFound { .. } => {
+            let repo = connection.forge.repo();
+            Failure::new(format!("{repo} has no pull request {number}"), error.hint())
+        }
+        error => error.into(),
+    })?;
     if let Some(report) = pull::already_over(&repository, &snapshot.pull)? {
         return Ok(report);
     }
@@ -45,7 +44,7 @@ pub(crate) fn run_recipe(
     let base = connection.own_endpoint(&repository);
     let head = match &snapshot.pull.head_repository {
         _ if !snapshot.pull.from_fork => Some(base.clone()),
-        fork => fork.as_ref().and_then(|urls| connection.endpoint(&repository, urls)),
+        fork => fork.as_ref().and_then(|url| connection.endpoint(&repository, url)),
     };
     let default_branch =
         fetch_default_branch(&repository, &base, &snapshot.pull.repository.default_branch, cancel)?;
@@ -68,6 +67,20 @@ pub(crate) fn run_recipe(
         let go = if request.caller == Caller::Watch { pull::watch } else { pull::run };
         Ok(go(&run, &recipe, setup, snapshot)?)
     })
+}
+
+fn locate(
+    invocation: &Invocation,
+    repository: &Repository,
+    named: &str,
+) -> Result<(Repo, u64), Failure> {
+    let remote = repository.remote().map(|remote| remote.url);
+    match sites(invocation)?.target(named, remote.as_deref(), Target::Pull)? {
+        (repo, Target::Pull(number)) => Ok((repo, number)),
+        _ => {
+            Err(Failure::new("that is not a pull request", "give its number or its URL".to_owned()))
+        }
+    }
 }
 
 /// Lends `work` what the engine needs to reach a pull request, and to ask before a push.

@@ -11,6 +11,7 @@ use crate::interrupt::cancel_on_signals;
 use crate::invocation::{Invocation, View};
 use crate::progress::Progress;
 use crate::report::{self, Output};
+use crate::terminal::out;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct ReviewArguments {
@@ -31,6 +32,10 @@ pub(crate) struct RunArguments {
     #[arg(long, requires = "pull", conflicts_with_all = ["dry_run", "working_tree"])]
     watch: bool,
 
+    /// Push without asking, to someone else's branch or with no policy file
+    #[arg(long, short)]
+    yes: bool,
+
     #[command(flatten)]
     review: ReviewArguments,
 }
@@ -39,7 +44,7 @@ pub(crate) struct RunArguments {
 #[derive(Debug, Clone, Default, clap::Args)]
 pub(crate) struct Request {
     /// A pull request's number or URL [default: the local change]
-    #[arg(value_name = "PR", conflicts_with = "base")]
+    #[arg(value_name = "PR", conflicts_with = "base", value_parser = pull_request)]
     pub(crate) pull: Option<String>,
 
     /// Measure the local change from its merge base with this, not with the default branch
@@ -54,7 +59,7 @@ pub(crate) struct Request {
     #[arg(long)]
     pub(crate) fresh: bool,
 
-    /// Try the policy as it is in the working tree. Never posts
+    /// Try the policy as it is in the working tree, before it is merged. Never posts
     #[arg(long)]
     pub(crate) working_tree: bool,
 
@@ -65,13 +70,23 @@ pub(crate) struct Request {
     #[arg(skip)]
     pub(crate) caller: Caller,
 
-    /// Push without asking, to someone else's branch or with no policy file
-    #[arg(long, short)]
+    /// Whether to push without asking.
+    #[arg(skip)]
     pub(crate) yes: bool,
 
     /// `None` when nobody can be asked.
     #[arg(skip)]
     pub(crate) ask_to_push: Option<AskToPush>,
+}
+
+/// Catches a branch or a path, which other tools take in this place.
+fn pull_request(text: &str) -> Result<String, &'static str> {
+    let is_number = text.trim().trim_start_matches('#').parse::<u64>().is_ok();
+    if is_number || text.contains("://") {
+        return Ok(text.to_owned());
+    }
+    Err("expected a pull request's number or URL. With none, the whole local change is read; \
+         to measure it from a branch, use --base BRANCH")
 }
 
 /// Which command asks for the recipe.
@@ -88,27 +103,42 @@ pub(crate) fn review(
     invocation: &Invocation,
     arguments: &ReviewArguments,
 ) -> Result<Exit, Failure> {
-    run_and_report(invocation, Some("review"), arguments, Caller::Review)
+    run_and_report(invocation, Some("review"), arguments.request.clone(), &arguments.output)
 }
 
 pub(crate) fn run(invocation: &Invocation, arguments: &RunArguments) -> Result<Exit, Failure> {
-    let caller = if arguments.watch { Caller::Watch } else { Caller::Run };
-    run_and_report(invocation, arguments.recipe.as_deref(), &arguments.review, caller)
+    let RunArguments { recipe, watch, yes, review } = arguments;
+    let caller = if *watch { Caller::Watch } else { Caller::Run };
+    let request = Request { caller, yes: *yes, ..review.request.clone() };
+    run_and_report(invocation, recipe.as_deref(), request, &review.output)
 }
 
 fn run_and_report(
     invocation: &Invocation,
     recipe: Option<&str>,
-    arguments: &ReviewArguments,
-    caller: Caller,
+    request: Request,
+    output: &Output,
 ) -> Result<Exit, Failure> {
     let cancel = cancel_on_signals()?;
-    let progress = Progress::on_stderr();
-    let request =
-        Request { ask_to_push: AskToPush::on_stdin(), caller, ..arguments.request.clone() };
-    let report = run_recipe(invocation, recipe, &request, &cancel, progress.view());
+    let progress = if output.is_text() && request.caller != Caller::Watch {
+        Progress::without_notes()
+    } else {
+        Progress::on_stderr()
+    };
+    let request = Request { ask_to_push: AskToPush::on_stdin(), ..request };
+    let ran = match request.pull {
+        Some(_) => {
+            run_recipe(invocation, recipe, &request, &cancel, progress.view()).map(|it| (it, None))
+        }
+        None => run_locally(invocation, recipe, &request, &cancel, progress.view())
+            .map(|(report, mode)| (report, Some(mode))),
+    };
     progress.clear();
-    report::finish(&report?, &arguments.output, invocation, &cancel)
+    let (report, fix_mode) = ran?;
+    let exit = report::finish(&report, output, invocation, &cancel)?;
+    let fix_mode = fix_mode.filter(|_| output.is_text() && !cancel.is_cancelled());
+    out(fix_mode.and_then(|mode| report::how_to_fix(&report, mode)).unwrap_or_default())?;
+    Ok(exit)
 }
 
 /// Runs the named recipe, or the one that the fix mode selects, and prints nothing.
@@ -119,9 +149,20 @@ pub(crate) fn run_recipe(
     cancel: &Cancel,
     view: View,
 ) -> Result<Report, Failure> {
-    if let Some(named) = &request.pull {
-        return super::pull::run_recipe(invocation, named, recipe, request, cancel, view);
+    match &request.pull {
+        Some(named) => super::pull::run_recipe(invocation, named, recipe, request, cancel, view),
+        None => run_locally(invocation, recipe, request, cancel, view).map(|(report, _)| report),
     }
+}
+
+/// Also gives the policy's fix mode.
+fn run_locally(
+    invocation: &Invocation,
+    recipe: Option<&str>,
+    request: &Request,
+    cancel: &Cancel,
+    view: View,
+) -> Result<(Report, FixMode), Failure> {
     let from =
         if request.working_tree { PolicyFrom::WorkingTree } else { PolicyFrom::DefaultBranch };
     let checkout = Checkout::open(invocation, from, cancel)?;
@@ -129,5 +170,5 @@ pub(crate) fn run_recipe(
     let change = checkout.capture(request.base.as_deref())?;
     let mut run = invocation.start_run(checkout, cancel, view);
     run.skip_checks = request.no_checks;
-    Ok(local::run(&run, &recipe, change, request.fresh)?)
+    Ok((local::run(&run, &recipe, change, request.fresh)?, run.team.policy.fixes.mode.value))
 }

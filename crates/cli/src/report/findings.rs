@@ -23,7 +23,7 @@ fn render_one(finding: &Finding, width: usize) -> String {
         Severity::Medium => Level::WARNING,
         Severity::Low | Severity::Nit => Level::NOTE,
     };
-    let wrapped = |text: &str| textwrap::fill(&inert(text), width.saturating_sub(GUTTER).max(30));
+    let wrapped = |text: &str| wrap_prose(&inert(text), width.saturating_sub(GUTTER).max(30));
     let footer =
         |name: &'static str, text: &str| Level::NOTE.with_name(name).message(wrapped(text));
     let mut group = Group::with_title(
@@ -80,4 +80,12 @@ fn render_one(finding: &Finding, width: usize) -> String {
     }
     let groups: Vec<_> = std::iter::once(group).chain(suggested).collect();
     Renderer::styled().term_width(width).render(&groups)
+}
+
+/// An indented line is code or a check's output, whose columns matter.
+fn wrap_prose(text: &str, width: usize) -> String {
+    let wrap = |line: &str| {
+        if line.starts_with([' ', '\t']) { line.to_owned() } else { textwrap::fill(line, width) }
+    };
+    text.lines().map(wrap).collect::<Vec<_>>().join("\n")
 }

@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use shepherd_engine::fixing::held_diff;
 use shepherd_engine::{Finding, Fix, Report, Status};
 
-use crate::terminal::{BOLD, DIM, inert};
+use crate::terminal::{DIM, inert};
 
 /// `--json` has the whole patch.
 const MAX_DIFF_LINES: usize = 80;
@@ -27,16 +27,8 @@ pub(super) fn for_a_person(report: &Report) -> Vec<String> {
     let entry = |finding: &Finding| {
         let reason = finding.resolution.as_ref().map_or("", |resolution| &resolution.reason);
         let mut text = format!("{} {}\n{}", finding.id, inert(&finding.title), inert(reason));
-        let held = report.ledger.fixes.iter().find(|fix| fix.id == finding.id && !fix.has_landed());
-        if let Some((fix, diff)) =
-            held.and_then(|fix| Some((fix, held_diff(fix, &report.change.head)?)))
-        {
+        if let Some((fix, diff)) = held_for(finding, report) {
             text += &format!("\n{}{DIM}{}{DIM:#}", coloured(&inert(&diff)), inert(&fix.standing()));
-            let on_a_pull_request = if report.url.is_some() { "comment /" } else { "" };
-            text += &format!(
-                "\nTo take this patch: {BOLD}{on_a_pull_request}shepherd apply {}{BOLD:#}",
-                fix.id
-            );
         }
         text
     };
@@ -47,6 +39,15 @@ pub(super) fn for_a_person(report: &Report) -> Vec<String> {
         .filter(|finding| finding.status == Status::Deferred)
         .map(entry)
         .collect()
+}
+
+/// The patch that waits for a person's word on `finding`, with its diff, if it still applies.
+pub(super) fn held_for<'r>(finding: &Finding, report: &'r Report) -> Option<(&'r Fix, String)> {
+    let is_held = |fix: &&Fix| {
+        finding.status == Status::Deferred && fix.id == finding.id && !fix.has_landed()
+    };
+    let fix = report.ledger.fixes.iter().find(is_held)?;
+    Some((fix, held_diff(fix, &report.change.head)?))
 }
 
 fn coloured(diff: &str) -> String {

@@ -1,13 +1,13 @@
-//! What was read, run and spent, and how the run ended.
+//! What was read, run and spent.
 
 use std::collections::BTreeMap;
 
 use shepherd_engine::incident::Incident;
 use shepherd_engine::report::Cost;
 use shepherd_engine::text::{count, shorten};
-use shepherd_engine::{CheckStatus, Coverage, Finding, Outcome, Report, Severity, Status};
+use shepherd_engine::{CheckStatus, Coverage, Finding, Report, Status};
 
-use super::fixes;
+use super::{fixes, verdict};
 use crate::terminal::{BAD, BOLD, CAUTION, DIM, GOOD, inert};
 
 /// Further files with the same fate are counted; `--json` lists them all.
@@ -33,7 +33,7 @@ pub(super) fn render(report: &Report) -> String {
     if !text.is_empty() {
         text.push('\n');
     }
-    text + &verdict(report)
+    text + &verdict::render(report)
 }
 
 fn incident(incident: &Incident) -> Vec<String> {
@@ -133,49 +133,4 @@ fn cost(report: &Report) -> Vec<String> {
         )
     };
     rows.into_iter().map(line).collect()
-}
-
-fn verdict(report: &Report) -> String {
-    let findings = &report.ledger.findings;
-    let tally = Severity::WORST_FIRST.into_iter().filter_map(|severity| {
-        let standing = findings
-            .iter()
-            .filter(|finding| finding.stands_at(severity) && finding.severity == severity);
-        Some(standing.count())
-            .filter(|number| *number > 0)
-            .map(|number| format!("{number} {severity}"))
-    });
-    let tally = tally.collect::<Vec<_>>().join(", ");
-    let (style, is_pending) = match report.outcome {
-        Outcome::Pending => (CAUTION, true),
-        _ if report.blocks() => (BAD, false),
-        _ => (GOOD, false),
-    };
-    let detail = match tally.as_str() {
-        "" if is_pending => String::new(),
-        "" if report.change.files.is_empty() && report.change.unread.is_empty() => {
-            ": nothing differs from the base, so there was nothing to read (--base REF picks another)".to_owned()
-        }
-        "" => ": no open findings".to_owned(),
-        tally => format!(": {tally}"),
-    };
-    let mut text = format!("{style}{}{style:#}{detail}\n", report.outcome.name());
-    text.extend(report.missing.iter().map(|missing| format!("  {}\n", inert(missing))));
-    if report.outcome == Outcome::FixesUncommitted {
-        text += &format!(
-            "{DIM}The fixes are in the working tree; nothing is staged or committed.{DIM:#}\n"
-        );
-    }
-    if findings
-        .iter()
-        .any(|finding| finding.status == Status::Open && finding.stands_at(Severity::Medium))
-    {
-        let how = match report.url {
-            Some(_) => "comment /shepherd dismiss ID REASON",
-            None => "shepherd dismiss ID REASON",
-        };
-        text += &format!("{DIM}If a finding is wrong: {how}{DIM:#}\n");
-    }
-    text.extend(report.url.iter().map(|url| format!("{}\n", inert(url))));
-    text
 }

@@ -7,7 +7,6 @@ mod sessions;
 mod wire;
 
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use shepherd_testkit::model::{Answer, ModelServer, Wire};
@@ -52,15 +51,6 @@ fn result(ran: &Ran) -> Value {
     let last = events(ran).pop().unwrap();
     assert_eq!(last["type"], "result");
     last
-}
-
-#[track_caller]
-fn wait_until(condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !condition() {
-        assert!(Instant::now() < deadline, "it never happened");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
 
 /// Every file at or under `folder`.

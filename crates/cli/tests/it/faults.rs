@@ -1,43 +1,82 @@
-//! Drives whole recipes while models, the forge, git and the disk fail at random, and checks what
-//! must hold whatever happens.
+//! Drives whole recipes while models, the forge, git and the disk fail, and checks what must hold
+//! whatever happens. CONTRIBUTING.md gives the method.
 //!
-//! `SHEPHERD_TEST_SEEDS=FIRST..LAST` runs other seeds, and `SHEPHERD_BINARY` another build.
+//! `SHEPHERD_TEST_SEEDS=FIRST..END` runs other seeds, and `SHEPHERD_BINARY` another build.
 
-mod chaos;
+// The tally and a failed seed's story are this test's output.
+#![allow(clippy::print_stdout)]
+
+mod agent;
+mod forge;
+mod git;
+mod incident;
 mod local;
 mod models;
+mod project;
 mod pull;
+mod run;
+mod schedule;
+mod storm;
+mod tally;
 
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::thread;
 
-const USUAL_SEEDS: Range<u64> = 0..12;
-/// A run mostly waits between retries, so more go at once than there are cores.
-const AT_ONCE: usize = 6;
+use storm::Storm;
+use tally::Tally;
+
+const USUAL_SEEDS: Range<u64> = 0..18;
+/// A run mostly waits between retries, so far more go at once than there are cores.
+const AT_ONCE: usize = 18;
+
+/// Plays one seed to its end, and says how that was.
+type Scenario = fn(&Arc<Storm>) -> &'static str;
+
+const SCENARIOS: [(&str, Scenario); 6] = [
+    ("local review", local::review),
+    ("local run", local::run),
+    ("PR review", pull::review),
+    ("PR run", pull::run),
+    ("incident", incident::simulate),
+    ("agent turn", agent::simulate),
+];
 
 #[test]
 fn no_fault_gives_a_false_pass_a_duplicate_a_loss_a_forbidden_patch_a_leak_or_a_stray_process() {
     let seeds = std::env::var("SHEPHERD_TEST_SEEDS").map_or(USUAL_SEEDS, |range| {
-        let (first, last) = range.split_once("..").unwrap();
-        first.parse().unwrap()..last.parse().unwrap()
+        let (first, end) = range.split_once("..").expect("seeds are given as FIRST..END");
+        first.parse().unwrap()..end.parse().unwrap()
     });
-    let (seeds, failed) = (Mutex::new(seeds), Mutex::new(Vec::new()));
-    let next = || seeds.lock().unwrap().next();
-    std::thread::scope(|scope| {
+    assert!(!seeds.is_empty(), "no seed is in {seeds:?}");
+    let (queue, tally) = (Mutex::new(seeds), Mutex::new(Tally::default()));
+    let next = || queue.lock().unwrap().next();
+    thread::scope(|scope| {
         for _ in 0..AT_ONCE {
-            scope.spawn(|| {
-                while let Some(seed) = next() {
-                    let simulate = move || {
-                        if seed % 3 == 0 { local::simulate(seed) } else { pull::simulate(seed) }
-                    };
-                    let thread =
-                        std::thread::Builder::new().name(format!("seed {seed}")).spawn(simulate);
-                    if thread.unwrap().join().is_err() {
-                        failed.lock().unwrap().push(seed);
-                    }
-                }
-            });
+            scope.spawn(|| std::iter::from_fn(next).for_each(|seed| play(seed, &tally)));
         }
     });
-    assert_eq!(failed.into_inner().unwrap(), [0_u64; 0], "these seeds failed");
+    let tally = tally.into_inner().unwrap();
+    println!("{tally}");
+    assert!(tally.failed.is_empty(), "these seeds failed: {:?}", tally.failed);
+    assert_eq!(tally.unused_faults(), [""; 0], "these faults never struck");
+}
+
+fn play(seed: u64, tally: &Mutex<Tally>) {
+    let (name, scenario) = SCENARIOS[seed as usize % SCENARIOS.len()];
+    let storm = Arc::new(Storm::new(seed));
+    let played = storm.clone();
+    let player = thread::Builder::new().name(format!("seed {seed}"));
+    let ending = player.spawn(move || scenario(&played)).unwrap().join();
+    let record = storm.take_record();
+    if let Err(panic) = &ending {
+        let message = panic.downcast_ref::<String>().map(String::as_str);
+        let message = message.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+        println!(
+            "=== seed {seed} ({name}) failed: {message}\n{}\nTo repeat it: SHEPHERD_TEST_SEEDS={seed}..{}\n",
+            record.story.join("\n"),
+            seed + 1
+        );
+    }
+    tally.lock().unwrap().add(seed, name, ending.ok(), &record);
 }

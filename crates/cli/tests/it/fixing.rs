@@ -6,6 +6,7 @@ mod forbidden;
 mod proof;
 mod rounds;
 mod simplify;
+mod test_keys;
 mod triage;
 mod undoing;
 

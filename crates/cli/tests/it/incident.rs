@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
+use shepherd_forge::{Body, NewPull};
 use shepherd_testkit::forge::{
     FakeGitHub, Fault, JobReport, RealGitea, TOKEN_VARIABLE, TestForge, Who,
 };
@@ -11,6 +12,7 @@ use shepherd_testkit::model::{Answer, ModelRequest, ModelServer, Wire};
 use shepherd_testkit::repo::TestRepo;
 
 use crate::fixture::{LADDER, Ran, Shepherd};
+use crate::pull::scene::client;
 use crate::script::{findings, opinion, role, working, writing};
 
 const ERROR: &str = "2026-01-02T03:04:05Z request 8841\nOverflowError: the limit is wrong\n";
@@ -31,9 +33,13 @@ fn testing(request: &ModelRequest, test: &str) -> Answer {
 }
 
 fn server_with_test(test: &'static str) -> ModelServer {
+    server_with(test, MENDED)
+}
+
+fn server_with(test: &'static str, fix: &'static str) -> ModelServer {
     ModelServer::start(move |request| match role(request).as_str() {
         "reproduce" => testing(request, test),
-        "incident" => writing(request, &[("limit.sh", MENDED)]),
+        "incident" => writing(request, &[("limit.sh", fix)]),
         "validator" | "stamp" => opinion("accept"),
         _ => findings([]),
     })
@@ -129,6 +135,26 @@ fn a_test_that_fails_only_on_earlier_commits_shows_that_it_is_already_fixed() {
     let (repo, _) = broken(&server, "");
     repo.write("limit.sh", GOOD).commit("Restore");
     assert_eq!(incident(&repo, 3)["incident"]["outcome"], "already_fixed");
+}
+
+#[test]
+fn a_runner_that_also_mends_the_code_has_only_its_test_taken() {
+    let server = ModelServer::start(|request| match role(request).as_str() {
+        "reproduce" => working(
+            request,
+            &[
+                ("write_file", json!({"path": "tests/test_limit.sh", "content": TEST})),
+                ("bash", json!({"command": "echo limit=10 > limit.sh"})),
+            ],
+            json!({"action": "fixed", "summary": "Too low", "repro_command": "sh tests/test_limit.sh"}),
+        ),
+        "incident" => writing(request, &[("limit.sh", MENDED)]),
+        "validator" => opinion("accept"),
+        _ => findings([]),
+    });
+    let (repo, culprit) = broken(&server, "");
+    assert_eq!(incident(&repo, 0)["incident"]["culprit"], culprit);
+    assert_eq!(repo.read("limit.sh"), MENDED);
 }
 
 #[test]
@@ -249,12 +275,77 @@ fn on_github_a_pull_request_that_was_opened_is_reported_even_if_it_cannot_be_rea
     assert!(report["notes"].to_string().contains("pull request is not known"), "{report}");
 }
 
-#[test]
-fn on_github_the_fix_is_kept_if_no_pull_request_may_be_opened() {
-    let host = FakeGitHub::start();
-    break_main(&host);
+/// A run has pushed its fix, and could not open the pull request. Gives its branch and its report.
+fn stranded(host: &FakeGitHub) -> (String, Value) {
+    break_main(host);
     host.fail("POST pulls", Fault::Forbidden);
-    let report = on_forge_exiting(1, &host, &server_with_test(TEST), "-", ERROR);
+    let report = on_forge_exiting(1, host, &server_with_test(TEST), "-", ERROR);
+    let mut words = report["missing"][0].as_str().unwrap().split(' ');
+    (words.find(|word| word.starts_with("shepherd/incident-")).unwrap().to_owned(), report)
+}
+
+fn branch_of_first_pull(host: &FakeGitHub) -> String {
+    client(host, Who::Bot).pull(1).unwrap().head_branch
+}
+
+#[test]
+fn on_github_the_fix_is_kept_if_no_pull_request_may_be_opened_and_the_next_run_opens_it() {
+    let host = FakeGitHub::start();
+    let (branch, report) = stranded(&host);
     assert_eq!(report["incident"]["outcome"], "suggested");
     assert!(report["missing"].to_string().contains("no pull request was opened"), "{report}");
+
+    let again = on_forge(&host, &server_with_test(TEST), "-", ERROR);
+    assert_eq!(again["incident"]["outcome"], "opened");
+    assert_eq!(branch_of_first_pull(&host), branch);
+}
+
+#[test]
+fn on_github_a_run_that_loses_the_race_for_the_branch_is_a_duplicate() {
+    // With another fix it waits, and sees the winner's pull request at the second look: three
+    // lists of open issues come before those. With the same fix, it tries to open one too.
+    for (fix, call, calls_before) in [(GOOD, "GET issues", 4), (MENDED, "POST pulls", 0)] {
+        let host = FakeGitHub::start();
+        let (branch, winner) = stranded(&host);
+        let (forge, pushed) = (client(&host, Who::Bot), host.tip(&branch));
+        let fingerprint = winner["incident"]["fingerprint"].as_str().unwrap();
+        let (body, head) = (Body::new("The fix").mark("incident", fingerprint), branch.clone());
+        (0..calls_before).for_each(|_| host.before(call, || {}));
+        host.before(call, move || {
+            let pull =
+                NewPull { head_branch: &head, base_branch: "main", title: "Fix", body: &body };
+            forge.open_pull(pull).unwrap();
+        });
+
+        let loser = on_forge(&host, &server_with(TEST, fix), "-", ERROR);
+        let url = client(&host, Who::Bot).pull(1).unwrap().url;
+        assert_eq!(
+            json!([loser["incident"]["outcome"], loser["incident"]["url"]]),
+            json!(["duplicate", url])
+        );
+        assert_eq!(host.tip(&branch), pushed);
+    }
+}
+
+#[test]
+#[ignore = "waits half a minute"]
+fn real_time_another_fix_beside_an_abandoned_branch_gets_a_branch_of_its_own() {
+    let host = FakeGitHub::start();
+    let (abandoned, _) = stranded(&host);
+    let pushed = host.tip(&abandoned);
+    let report = on_forge(&host, &server_with(TEST, GOOD), "-", ERROR);
+    assert_eq!(report["incident"]["outcome"], "opened");
+    assert!(branch_of_first_pull(&host).starts_with(&format!("{abandoned}-")));
+    assert_eq!(host.tip(&abandoned), pushed);
+}
+
+#[test]
+fn on_github_a_key_at_the_place_where_an_issue_is_cut_reaches_no_model() {
+    let (host, server) = (FakeGitHub::start(), server_with_test("true\n"));
+    break_main(&host);
+    let key = format!("ghp_{}", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6");
+    let issue = host.open_issue(Who::Outsider, "Long", &format!("{}{key}", "so ".repeat(5_324)));
+    on_forge(&host, &server, &issue.to_string(), "");
+    let request = &server.requests()[0];
+    assert!(request.contains("so so so") && !request.contains("aB3dE6gH9"));
 }

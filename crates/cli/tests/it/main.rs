@@ -3,10 +3,12 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod agent;
+#[cfg(target_os = "linux")]
 mod faults;
 mod fixing;
 mod fixture;
 mod harnesses;
+mod hooks;
 mod incident;
 mod interactive;
 mod manual;
@@ -15,3 +17,5 @@ mod pull;
 mod real_llama;
 mod review;
 mod script;
+mod test_keys;
+mod usage;

@@ -48,6 +48,28 @@ pub(super) struct Blame {
     pub(super) faults: Vec<Fault>,
 }
 
+impl Blame {
+    /// Whether the change is blamed only because the merge base does not fail in the same way.
+    pub(super) fn rests_on_the_base(&self) -> bool {
+        let is_on_a_changed_line = |fault: &Fault| {
+            fault.is_fatal && fault.is_on_changed_line && fault.kind.is_some() && !fault.is_test()
+        };
+        matches!(self.status, CheckStatus::Failed(_))
+            && !self.faults.iter().any(is_on_a_changed_line)
+    }
+
+    /// For a failure in place that a clean copy of the same files does not have. Two runs that
+    /// disagree show neither that the change is at fault nor that it passes.
+    pub(super) fn leave_undecided(&mut self) {
+        self.faults.iter_mut().for_each(|fault| fault.is_fatal = false);
+        self.status = CheckStatus::CouldNotRun(
+            "it fails in your working tree in a way that a clean copy does not, so it is flaky, \
+             or depends on an ignored file, the folder's name or git's state"
+                .to_owned(),
+        );
+    }
+}
+
 /// Judges how `check` did on the change. `on_base` is asked only if the answer depends on it.
 pub(super) fn assign(
     check: &Planned,

@@ -5,9 +5,10 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use shepherd_exec::{Command, Confinement, Sandbox, SecretFiles, Tier};
+use shepherd_agent::hidden_files;
+use shepherd_exec::{Command, Confinement, Sandbox, Tier};
 use shepherd_model::Cancel;
-use shepherd_secrets::{Masker, is_secret_file};
+use shepherd_secrets::Masker;
 
 use super::execution::OUTPUT_LIMIT;
 use super::{Execution, Planned};
@@ -58,7 +59,10 @@ impl<'a> InPlace<'a> {
         Confinement {
             read_only: vec![".shepherd".into()],
             hidden: vec![self.folders.config.clone(), self.folders.state.clone()],
-            secret_files: Some(SecretFiles::matching(|path| is_secret_file(path))),
+            secret_files: Some(hidden_files::in_checkout(
+                self.root,
+                self.plain_environment.to_vec(),
+            )),
             network: check.network,
             ..Confinement::new(self.root)
         }

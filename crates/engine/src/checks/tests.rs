@@ -1,5 +1,6 @@
 mod blaming;
 mod deciding;
+mod fuzz;
 mod planning;
 mod reading;
 mod running;

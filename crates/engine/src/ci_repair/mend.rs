@@ -1,6 +1,9 @@
 //! Has a failing command repaired, by the path that every fix takes.
 
+use std::sync::Arc;
+
 use shepherd_policy::{Role, Step};
+use shepherd_repo::Change;
 
 use super::class::gist;
 use crate::checks::Planned;
@@ -16,6 +19,9 @@ const INSTRUCTIONS: &str = include_str!("prompt.md");
 /// Keeps a check on the forge apart from the policy's check of the same name.
 const IN_CI: &str = " on the forge";
 const MAX_DIFF_CHARS: usize = 16_000;
+
+/// Why a repair that passed every check is held all the same.
+pub const ONLY_SUGGESTED: &str = "the fix mode is `suggest`";
 
 pub(crate) enum Mended {
     Fixed(Box<Candidate>),
@@ -73,11 +79,32 @@ pub(crate) fn mend(
         }
         Handled::Dismissed { model: by, reason } | Handled::Deferred { by, reason } => (by, reason),
     };
-    let mut finding = finding(check, repro);
-    finding.resolve(Status::Deferred, &by, &reason);
-    course.ledger.findings.retain(|known| known.id != finding.id);
-    course.ledger.findings.push(finding);
+    defer(&mut course.ledger, finding(check, repro), &by, &reason);
     Ok(Mended::ForAPerson(reason))
+}
+
+/// Holds an accepted repair, so that it is shown and does not land.
+pub(crate) fn suggest(
+    ledger: &mut Ledger,
+    check: &str,
+    repro: Repro,
+    repair: Candidate,
+) -> Result<()> {
+    ledger.record(repair.fix.held(vec![ONLY_SUGGESTED.to_owned()], &repair.patch)?);
+    let title = format!("{check} is red, and a repair is suggested");
+    defer(ledger, Finding { title, ..finding(check, repro) }, "shepherd", ONLY_SUGGESTED);
+    Ok(())
+}
+
+pub(crate) fn is_suggested(ledger: &Ledger, command: &str) -> bool {
+    let id = fix_id(command);
+    ledger.fixes.iter().any(|fix| fix.id == id && fix.reasons() == [ONLY_SUGGESTED])
+}
+
+fn defer(ledger: &mut Ledger, mut finding: Finding, by: &str, reason: &str) {
+    finding.resolve(Status::Deferred, by, reason);
+    ledger.findings.retain(|known| known.id != finding.id);
+    ledger.findings.push(finding);
 }
 
 /// Why `command` is out of a fixer's hands on this head: triage or an earlier run got no further,
@@ -90,6 +117,7 @@ pub(crate) fn waiting_for_a_person(run: &Run, ledger: &Ledger, command: &str) ->
     });
     about.filter_map(|finding| Some((finding.status, finding.resolution.as_ref()?))).find_map(
         |(status, resolution)| match status {
+            Status::Deferred if resolution.reason == ONLY_SUGGESTED => None,
             Status::Deferred => Some(resolution.reason.clone()),
             Status::Dismissed => {
                 Some(format!("{} dismissed it, and CI still fails", resolution.by))
@@ -123,12 +151,18 @@ fn brief(run: &Run, course: &Course, check: &str, repro: &Repro, log: &str) -> R
     if !log.trim().is_empty() {
         text += &format!("\nFrom CI's own log:\n{}", quoted(log));
     }
-    let sources = Sources::new(course.subject.change.clone(), run.masker.clone());
+    let diff = diff_excerpt(run, course.subject.change.clone())?;
+    Ok(text + &format!("\nThe change:\n{diff}\n"))
+}
+
+/// The start of a change's diff for a fixer's brief: masked, and without lockfiles and the like.
+pub(crate) fn diff_excerpt(run: &Run, change: Arc<Change>) -> Result<String> {
+    let sources = Sources::new(change, run.masker.clone());
     let mut diff = String::new();
     for file in sources.change.files.iter().filter(|file| !file.hunks.is_empty()) {
         if diff.len() < MAX_DIFF_CHARS && skip::by_name(&file.path.to_str_lossy()).is_none() {
             diff += &View::whole(file, &sources)?.text();
         }
     }
-    Ok(text + &format!("\nThe change:\n{}\n", shorten(&diff, MAX_DIFF_CHARS)))
+    Ok(shorten(&diff, MAX_DIFF_CHARS))
 }

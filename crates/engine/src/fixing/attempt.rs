@@ -1,7 +1,7 @@
 //! Gives an assignment to a fixer, and once more to a stronger one if that fails.
 
 use shepherd_agent::Variant;
-use shepherd_policy::Ladder;
+use shepherd_policy::{Ladder, Step};
 use shepherd_repo::{Change, RepoPath};
 
 use super::examine::{Examiner, Work};
@@ -15,6 +15,7 @@ use crate::workshop::Bench;
 use crate::{Result, Run, proof};
 
 const SYSTEM: &str = include_str!("prompts/fixer.md");
+const MOST_ATTEMPTS: usize = 2;
 const MAX_INSTRUCTION_CHARS: usize = 12_000;
 
 /// What one model's try came to.
@@ -50,7 +51,7 @@ impl Fixer<'_> {
     ) -> Result<Handled> {
         let mut models = self.run.models_for(&self.assignment.role);
         let mut last = models.first().cloned().unwrap_or_default();
-        while failed.len() < 2 {
+        while failed.len() < MOST_ATTEMPTS {
             if !failed.is_empty() {
                 // At the top, the same model tries again with more thought.
                 models = self.ladder.climb(&last).iter().chain([&last]).cloned().collect();
@@ -68,16 +69,18 @@ impl Fixer<'_> {
                         "{step} on {model} failed at {scope}: {}",
                         first_line(&reason)
                     ));
-                    failed.push(format!("{model}: {reason}"));
+                    let names_it = reason.starts_with(&model);
+                    failed.push(if names_it { reason } else { format!("{model}: {reason}") });
                 }
             }
             last = model;
         }
         let tried: Vec<_> = failed.iter().map(|reason| first_line(reason)).collect();
-        Ok(Handled::Deferred {
-            by: "shepherd".to_owned(),
-            reason: format!("two attempts failed. {}", tried.join("; then ")),
-        })
+        let mut reason = format!("two attempts failed. {}", tried.join("; then "));
+        if self.assignment.step == Step::Triage {
+            reason += "\n`shepherd run --fresh` tries again";
+        }
+        Ok(Handled::Deferred { by: "shepherd".to_owned(), reason })
     }
 
     /// One try, on the first of `models` that can be used.
@@ -127,7 +130,7 @@ impl Fixer<'_> {
         ))
     }
 
-    /// Lets the model loose on a fresh copy of the change, and captures what it wrote there.
+    /// Has the model work on a fresh copy of the change, and captures what it wrote there.
     fn work(
         &self,
         model: &str,
@@ -178,7 +181,7 @@ impl Fixer<'_> {
                     model,
                     summary: reason,
                     repro_command: worked.repro_command,
-                    risk: worked.risk,
+                    risk: worked.risk.map(|risk| self.run.masker.mask(&risk).into_owned()),
                     written,
                 };
                 Examiner { fixer: self, work: &work }.examine()?
@@ -193,24 +196,13 @@ impl Fixer<'_> {
         let found = instructions::above(paths.iter().copied(), self.run.default_branch.as_ref())?;
         let (mut text, _) = instructions::render(&found, &paths, MAX_INSTRUCTION_CHARS);
         let planned = self.run.planned_checks(change)?;
-        let commands: String = planned
-            .iter()
-            .filter(|check| check.applies)
-            .map(|check| format!("- {}\n", check.command.trim()))
-            .collect();
+        let applying = planned.iter().filter(|check| check.applies);
+        let commands: String = applying.map(|it| format!("- {}\n", it.command.trim())).collect();
         if !commands.is_empty() {
             text += &format!("These checks will run on your patch:\n{commands}\n");
         }
-        let protected: String = self
-            .run
-            .team
-            .policy
-            .escalate
-            .paths
-            .patterns()
-            .iter()
-            .map(|glob| format!("- {}\n", glob.value))
-            .collect();
+        let globs = self.run.team.policy.escalate.paths.patterns();
+        let protected: String = globs.iter().map(|glob| format!("- {}\n", glob.value)).collect();
         if !protected.is_empty() {
             text += &format!("Only a person may change these paths:\n{protected}\n");
         }

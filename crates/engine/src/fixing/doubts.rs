@@ -32,7 +32,7 @@ pub(super) fn doubts(evidence: &Evidence) -> Vec<String> {
     }
     // That the code still compiles and lints says nothing of how it behaves.
     if !evidence.own_check_passed.unwrap_or(evidence.tests_passed || evidence.policy_check_passed) {
-        doubts.push("no check could vouch for it".to_owned());
+        doubts.push("none of the project's checks tests it".to_owned());
     } else if !(evidence.reaches_the_finding
         || evidence.proved
         || evidence.own_check_passed.is_some())

@@ -10,9 +10,10 @@ use super::{Attempt, Candidate, Fixer, Handled};
 use crate::checks::{self, Comparison, Measured, Planned, State};
 use crate::guard::{self, Facts, Footprint, Hold, Rule, Task, Verdict};
 use crate::proof::{Prover, Trial};
+use crate::runner::Failure;
 use crate::text::ending;
 use crate::workshop::{self, Author};
-use crate::{Fix, FixState, Origin, Proof, Result, Status, inspect};
+use crate::{Error, Fix, FixState, Origin, Proof, Status};
 
 const MAX_OUTPUT_CHARS: usize = 3_000;
 
@@ -31,129 +32,122 @@ pub(super) struct Examiner<'a> {
     pub(super) work: &'a Work,
 }
 
+/// Why a patch can neither land nor be offered to a person.
+enum Refusal {
+    /// The next fixer is told this reason.
+    Failed(String),
+    /// It is incomplete, or unsafe to store or to apply, for these reasons.
+    Unfit(Vec<String>),
+    Stopped(Failure),
+    Error(Error),
+}
+
+type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+impl<E: Into<Error>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+/// How the checks did on a patch that made none of them worse.
+struct Checked {
+    after: Vec<Measured>,
+    ran_tests: bool,
+}
+
 impl Examiner<'_> {
-    pub(super) fn examine(&self) -> Result<Attempt> {
-        let Fixer { run, course, assignment, .. } = *self.fixer;
-        let (head, written) = (&course.subject.change.head, &self.work.written);
-        if written.files.is_empty() && written.unread.is_empty() {
-            return Ok(Attempt::Failed("it said `fixed`, and changed no file".to_owned()));
-        }
-        if !guard::leaves_alone(written, &Change::between(head, &written.base)?)? {
-            return Ok(Attempt::Failed("it changed the test that shows the problem".to_owned()));
-        }
-        let fixed = match workshop::run_after(run, course.subject.standing, &written.head) {
-            Ok(generated) => generated.snapshot,
-            Err(error @ workshop::Error::CommandFailed { .. }) => {
-                return Ok(Attempt::Failed(run.masker.mask(&error.to_string()).into_owned()));
+    pub(super) fn examine(&self) -> crate::Result<Attempt> {
+        Ok(Attempt::Handled(match self.candidate() {
+            Err(Refusal::Error(error)) => return Err(error),
+            // A command that an interrupt cut short says nothing for or against the patch.
+            _ if self.fixer.run.cancel.is_cancelled() => Handled::Stopped(Failure::Interrupted),
+            Ok(candidate) if candidate.fix.has_landed() => Handled::Accepted(Box::new(candidate)),
+            Ok(candidate) => Handled::Held(Box::new(candidate)),
+            Err(Refusal::Failed(reason)) => return Ok(Attempt::Failed(reason)),
+            Err(Refusal::Unfit(reasons)) => {
+                Handled::Deferred { by: "the guard".to_owned(), reason: reasons.join("\n") }
             }
-            Err(error) => return Ok(Attempt::Handled(Handled::Stopped(error.into()))),
-        };
-        let patch = Change::between(head, &fixed)?;
-        let planned = run.planned_checks(&Change::between(&course.subject.change.base, &fixed)?)?;
-        let mut planned = with_those_of(run.planned_checks(&patch)?, planned);
-        // CI's command is a check like the others: its script is guarded, and its tests are counted.
-        if let (Step::CiRepair, Some(repro)) = (assignment.step, assignment.repro) {
-            let name = format!("{} as run here", assignment.scope);
-            planned = with_those_of(
-                vec![Planned::running(&run.team.policy, &name, &repro.command)],
-                planned,
-            );
-        }
+            Err(Refusal::Stopped(failure)) => Handled::Stopped(failure),
+        }))
+    }
+
+    fn candidate(&self) -> Result<Candidate> {
+        let patch = self.whole_patch()?;
+        let planned = self.plan_checks(&patch)?;
         let (holds, old_tests) = match self.guard(&patch, &planned)? {
             Verdict::Pass { old_tests } => (Vec::new(), old_tests),
             Verdict::Held(holds) => (holds, None),
         };
         let mut reasons: Vec<_> = holds.iter().map(ToString::to_string).collect();
         if holds.iter().any(cannot_be_offered) {
-            return Ok(deferred(&reasons));
+            return Err(Refusal::Unfit(reasons));
         }
         if patch.files.is_empty() {
-            return Ok(Attempt::Failed(
-                "after `fixes.after`, nothing was left of its patch".to_owned(),
-            ));
+            return Err(failed("after `fixes.after`, nothing was left of its patch"));
         }
+        let proof = self.prove(&patch)?;
+        let checked = self.run_checks(&patch, &planned, &holds)?;
+        reasons.extend(old_tests.and_then(|files| self.old_tests_fail(&files, &planned, &checked)));
 
-        let proof = match self.prove(&patch)? {
-            Ok(proof) => proof,
-            Err(reason) => return Ok(self.failed(reason)),
-        };
-        let before =
-            course.yardstick.measure(run, course.subject.standing, &planned, head, course.author());
-        let after =
-            course.yardstick.measure(run, course.subject.standing, &planned, &fixed, Author::Model);
-        let comparison = checks::compare(&before, &after);
-        // A patch that is held for what it does to tests is bound to run fewer of them.
-        let is_excused =
-            holds.iter().any(|hold| matches!(hold.rule, Rule::TestDeleted | Rule::TestSkipped))
-                && after.iter().all(|check| check.execution.state == State::Passed);
-        if let (Comparison::Regressed(regressions), false) = (&comparison, is_excused) {
-            return Ok(self.failed(format!(
-                "check {}{}",
-                regressions.join("; "),
-                red_output(&after)
-            )));
-        }
-        reasons.extend(old_tests.and_then(|files| self.old_tests_fail(&files, &planned, &after)));
-
-        let passing = |check: &&Planned| {
-            after.iter().any(|now| now.name == check.name && now.execution.state == State::Passed)
-        };
-        let mut fix = Fix {
-            id: assignment.id.clone(),
-            step: assignment.step.name().to_owned(),
-            summary: self.work.summary.clone(),
-            paths: patch.files.iter().map(|file| file.path.clone()).collect(),
-            proof,
-            checks: planned.iter().filter(passing).map(|check| check.name.clone()).collect(),
-            written_by: self.work.model.clone(),
-            validated_by: None,
-            footprint: Footprint::of(&patch),
-            state: FixState::Landed,
-        };
+        let mut fix = self.record(&patch, proof, &checked);
         if reasons.is_empty() {
-            let own_check = assignment.finding.and_then(|finding| match &finding.origin {
-                Origin::Check { name } => Some(fix.checks.contains(name)),
-                _ => None,
-            });
-            let evidence = Evidence {
-                risks: guard::risks(&patch)?,
-                fixers_risk: self.work.risk.as_deref(),
-                disputed: assignment.disputed.get(),
-                tests_passed: matches!(comparison, Comparison::Vouched { tests_ran: 1.. }),
-                policy_check_passed: planned.iter().filter(passing).any(|check| check.required),
-                own_check_passed: own_check,
-                proved: proof == Proof::Proved,
-                reaches_the_finding: assignment
-                    .finding
-                    .and_then(|finding| finding.place.as_ref())
-                    .is_none_or(|place| place.is_near(&patch)),
-            };
-            match validate(self.fixer, &patch, &fix, &doubts(&evidence))? {
+            let doubts = doubts(&self.evidence(&patch, &fix, &planned, &checked)?);
+            match validate(self.fixer, &patch, &fix, &doubts)? {
                 Validation::NotNeeded => {}
                 Validation::Accepted { model } => fix.validated_by = Some(model),
-                Validation::Rejected(reason) => return Ok(Attempt::Failed(reason)),
+                Validation::Rejected(reason) => return Err(Refusal::Failed(reason)),
                 Validation::Undecided(reason) => reasons.push(reason),
-                Validation::Stopped(failure) => {
-                    return Ok(Attempt::Handled(Handled::Stopped(failure)));
-                }
+                Validation::Stopped(failure) => return Err(Refusal::Stopped(failure)),
             }
         }
-        if run.cancel.is_cancelled() {
-            return Ok(self.failed(String::new()));
+        if !reasons.is_empty() {
+            if self.fixer.run.holds_secret(&patch) {
+                return Err(Refusal::Unfit(reasons));
+            }
+            fix = fix.held(reasons, &patch)?;
         }
         let undoes_a_fix = holds.iter().any(|hold| hold.rule == Rule::UndoesFix);
-        Ok(match reasons.as_slice() {
-            [] => Attempt::Handled(Handled::Accepted(Box::new(Candidate {
-                fix,
-                patch,
-                undoes_a_fix,
-            }))),
-            _ if run.holds_secret(&patch) => deferred(&reasons),
-            _ => {
-                let fix = fix.held(reasons, &patch)?;
-                Attempt::Handled(Handled::Held(Box::new(Candidate { fix, patch, undoes_a_fix })))
+        Ok(Candidate { fix, patch, undoes_a_fix })
+    }
+
+    /// The finding's test, the fixer's edits and what `fixes.after` makes of them, as one patch.
+    fn whole_patch(&self) -> Result<Change> {
+        let Fixer { run, course, .. } = *self.fixer;
+        let (head, written) = (&course.subject.change.head, &self.work.written);
+        if written.files.is_empty() && written.unread.is_empty() {
+            return Err(failed("it said `fixed`, and changed no file"));
+        }
+        if !guard::leaves_alone(written, &Change::between(head, &written.base)?)? {
+            return Err(failed("it changed the test that shows the problem"));
+        }
+        match workshop::run_after(run, course.subject.standing, &written.head) {
+            Ok(fixed) => Ok(Change::between(head, &fixed)?),
+            Err(error @ workshop::Error::CommandFailed { .. }) => {
+                Err(failed(run.masker.mask(&error.to_string())))
             }
-        })
+            Err(error) => Err(Refusal::Stopped(error.into())),
+        }
+    }
+
+    fn plan_checks(&self, patch: &Change) -> Result<Vec<Planned>> {
+        let Fixer { run, course, assignment, .. } = *self.fixer;
+        let mut planned =
+            run.planned_checks(&Change::between(&course.subject.change.base, &patch.head)?)?;
+        // A patch can put a file back as it was, and so take a check out of the change's own plan.
+        let mut more = run.planned_checks(patch)?;
+        // CI's command is a check like the others: its script is guarded, and its tests are counted.
+        if let (Step::CiRepair, Some(repro)) = (assignment.step, assignment.repro) {
+            let name = format!("{} as run here", assignment.scope);
+            more.push(Planned::running(&run.team.policy, &name, &repro.command));
+        }
+        for check in more {
+            match planned.iter_mut().find(|known| known.name == check.name) {
+                Some(known) => known.applies |= check.applies,
+                None => planned.push(check),
+            }
+        }
+        Ok(planned)
     }
 
     fn guard(&self, patch: &Change, planned: &[Planned]) -> Result<Verdict> {
@@ -179,28 +173,43 @@ impl Examiner<'_> {
         Ok(guard::judge(patch, &facts)?)
     }
 
-    /// Whether a test goes from red to green, or else why the fix does not work.
-    fn prove(&self, patch: &Change) -> Result<Result<Proof, String>> {
+    /// Whether a test goes from red to green. One that stays red refuses the patch.
+    fn prove(&self, patch: &Change) -> Result<Proof> {
         let Fixer { run, course, assignment, .. } = *self.fixer;
         let prover = Prover { run, standing: course.subject.standing };
         let command = match (assignment.repro, &self.work.repro_command) {
             (Some(repro), _) => &repro.command,
             (None, Some(command)) if assignment.step != Step::Simplify && !run.skip_checks => {
-                let tests =
-                    patch.files.iter().map(|file| &file.path).filter(|path| inspect::is_test(path));
-                let unfixed = patch.base.with_paths_from(&patch.head, tests)?;
-                if !matches!(prover.trial(command, &unfixed), Trial::Failed(_)) {
-                    return Ok(Ok(Proof::None));
+                match prover.trial(command, &guard::new_tests_on_old_code(patch)?) {
+                    Trial::Failed(_) => command,
+                    Trial::Passed | Trial::Inconclusive(_) => return Ok(Proof::None),
                 }
-                command
             }
-            (None, _) => return Ok(Ok(Proof::None)),
+            (None, _) => return Ok(Proof::None),
         };
-        Ok(match prover.trial(command, &patch.head) {
+        let shown = run.masker.mask(command);
+        match prover.trial(command, &patch.head) {
             Trial::Passed => Ok(Proof::Proved),
-            Trial::Failed(output) => Err(format!("`{command}` still fails\n{output}")),
-            Trial::Inconclusive(reason) => Err(format!("`{command}` no longer runs: {reason}")),
-        })
+            Trial::Failed(output) => Err(failed(format!("`{shown}` still fails\n{output}"))),
+            Trial::Inconclusive(why) => Err(failed(format!("`{shown}` no longer runs: {why}"))),
+        }
+    }
+
+    fn run_checks(&self, patch: &Change, planned: &[Planned], holds: &[Hold]) -> Result<Checked> {
+        let before = self.measure(planned, &patch.base, self.fixer.course.author());
+        let after = self.measure(planned, &patch.head, Author::Model);
+        // A patch that is held for what it does to tests is bound to run fewer of them.
+        let is_excused = after.iter().all(has_passed)
+            && holds.iter().any(|hold| matches!(hold.rule, Rule::TestDeleted | Rule::TestSkipped));
+        match checks::compare(&before, &after) {
+            Comparison::Regressed(regressions) if !is_excused => {
+                Err(failed(format!("check {}{}", regressions.join("; "), red_output(&after))))
+            }
+            Comparison::Vouched { tests_ran } => Ok(Checked { after, ran_tests: tests_ran > 0 }),
+            Comparison::Regressed(_) | Comparison::Unvouched => {
+                Ok(Checked { after, ran_tests: false })
+            }
+        }
     }
 
     /// Edits to tests are harmless only if the tests as they were do as well on the fixed code.
@@ -208,55 +217,82 @@ impl Examiner<'_> {
         &self,
         files: &Snapshot,
         planned: &[Planned],
-        after: &[Measured],
+        checked: &Checked,
     ) -> Option<String> {
-        let Fixer { run, course, .. } = *self.fixer;
-        let old =
-            course.yardstick.measure(run, course.subject.standing, planned, files, Author::Model);
         let failures = |check: &Measured| {
-            (
-                check.execution.state != State::Passed,
-                check.execution.tests.map_or(0, |tests| tests.failed),
-            )
+            (!has_passed(check), check.execution.tests.map_or(0, |tests| tests.failed))
         };
-        let (worse, _) = old.iter().zip(after).find(|(old, new)| failures(old) > failures(new))?;
+        let old = self.measure(planned, files, Author::Model);
+        let (worse, _) =
+            old.iter().zip(&checked.after).find(|(old, new)| failures(old) > failures(new))?;
         Some(format!(
             "it edits existing tests, and with those as they were, check `{}` fails",
             worse.name
         ))
     }
 
-    /// A command that an interrupt cut short says nothing against the patch.
-    fn failed(&self, reason: String) -> Attempt {
-        if self.fixer.run.cancel.is_cancelled() {
-            return Attempt::Handled(Handled::Stopped(crate::runner::Failure::Interrupted));
+    fn measure(&self, planned: &[Planned], files: &Snapshot, author: Author) -> Vec<Measured> {
+        let Fixer { run, course, .. } = *self.fixer;
+        course.yardstick.measure(run, course.subject.standing, planned, files, author)
+    }
+
+    fn record(&self, patch: &Change, proof: Proof, checked: &Checked) -> Fix {
+        let passing = checked.after.iter().filter(|check| has_passed(check));
+        Fix {
+            id: self.fixer.assignment.id.clone(),
+            step: self.fixer.assignment.step.name().to_owned(),
+            summary: self.work.summary.clone(),
+            paths: patch.files.iter().map(|file| file.path.clone()).collect(),
+            proof,
+            checks: passing.map(|check| check.name.clone()).collect(),
+            written_by: self.work.model.clone(),
+            validated_by: None,
+            footprint: Footprint::of(patch),
+            state: FixState::Landed,
         }
-        Attempt::Failed(reason)
+    }
+
+    fn evidence(
+        &self,
+        patch: &Change,
+        fix: &Fix,
+        planned: &[Planned],
+        checked: &Checked,
+    ) -> Result<Evidence<'_>> {
+        let assignment = self.fixer.assignment;
+        let place = assignment.finding.and_then(|finding| finding.place.as_ref());
+        Ok(Evidence {
+            risks: guard::risks(patch)?,
+            fixers_risk: self.work.risk.as_deref(),
+            disputed: assignment.disputed.get(),
+            tests_passed: checked.ran_tests,
+            policy_check_passed: (planned.iter())
+                .any(|check| check.required && fix.checks.contains(&check.name)),
+            own_check_passed: match assignment.finding.map(|finding| &finding.origin) {
+                Some(Origin::Check { name }) => Some(fix.checks.contains(name)),
+                _ => None,
+            },
+            proved: fix.proof == Proof::Proved,
+            reaches_the_finding: place.is_none_or(|place| place.is_near(patch)),
+        })
     }
 }
 
-/// A patch can put a file back as it was, and so take a check out of the change's own plan.
-fn with_those_of(patch: Vec<Planned>, mut change: Vec<Planned>) -> Vec<Planned> {
-    for check in patch {
-        match change.iter_mut().find(|known| known.name == check.name) {
-            Some(known) => known.applies |= check.applies,
-            None => change.push(check),
-        }
-    }
-    change
-}
-
-/// Such a patch is neither run nor kept: it is incomplete, or unsafe to store or to apply.
+/// Such a patch is neither run nor kept.
 fn cannot_be_offered(hold: &Hold) -> bool {
     matches!(hold.rule, Rule::Credential | Rule::LinkOut | Rule::Submodule | Rule::Incomplete)
 }
 
-fn deferred(reasons: &[String]) -> Attempt {
-    Attempt::Handled(Handled::Deferred { by: "the guard".to_owned(), reason: reasons.join("\n") })
+fn failed(reason: impl Into<String>) -> Refusal {
+    Refusal::Failed(reason.into())
+}
+
+fn has_passed(check: &Measured) -> bool {
+    check.execution.state == State::Passed
 }
 
 fn red_output(checks: &[Measured]) -> String {
-    let red = checks.iter().find(|check| check.execution.state != State::Passed);
+    let red = checks.iter().find(|check| !has_passed(check));
     red.map(|check| format!("\n{}", ending(&check.execution.output, MAX_OUTPUT_CHARS)))
         .unwrap_or_default()
 }

@@ -4,10 +4,11 @@ use shepherd_policy::{Role, Step};
 
 use super::{Assignment, Attempt, Fixer, Handled, land};
 use crate::course::{Course, Venue};
+use crate::inspect::paths;
 use crate::sources::Sources;
 use crate::swarm::view::View;
-use crate::text::{count, some_of};
-use crate::{Coverage, Digest, Event, Result, Run, guard, inspect};
+use crate::text::{count, quoted, some_of};
+use crate::{Coverage, Digest, Event, Result, Run, guard};
 
 const INSTRUCTIONS: &str = include_str!("prompts/simplify.md");
 
@@ -82,8 +83,7 @@ fn brief(run: &Run, course: &Course) -> Result<String> {
     for file in &sources.change.files {
         if file.additions() == 0
             || skipped.contains(&&file.path)
-            || inspect::is_test(&file.path)
-            || inspect::is_docs(&file.path)
+            || paths::is_test_or_docs(&file.path)
         {
             continue;
         }
@@ -102,7 +102,7 @@ fn brief(run: &Run, course: &Course) -> Result<String> {
         .fixes
         .iter()
         .filter(|fix| fix.has_landed())
-        .map(|fix| crate::text::quoted(&fix.summary))
+        .map(|fix| quoted(&fix.summary))
         .collect();
     if !fixes.is_empty() {
         text += &format!(

@@ -51,17 +51,18 @@ pub(super) fn validate(
         own: &question(&assignment.brief, &sources, fix, doubts)?,
     };
     let mut models = validators(ladder, &fix.written_by);
-    let mut why_not = "there is no second model".to_owned();
+    models.retain(|model| run.dispatcher.is_set_up(model));
+    let mut why_not =
+        "there is no second model; for later fixes, `--ladder` can name one".to_owned();
     while !models.is_empty() {
         let answer = match run.dispatcher.ask::<Opinion>(&job, &models) {
             Ok(answer) => answer,
-            Err(failure @ (Failure::BudgetSpent(_) | Failure::Interrupted)) => {
-                return Ok(Validation::Stopped(failure));
-            }
-            Err(failure) => {
+            Err(failure @ (Failure::NoAnswer(_) | Failure::Overflow)) => {
                 why_not = failure.to_string();
                 break;
             }
+            // A held patch is never retried, so an outage must not make one.
+            Err(failure) => return Ok(Validation::Stopped(failure)),
         };
         let (model, reason) = (answer.model, run.masker.mask(&answer.value.reason).into_owned());
         match answer.value.verdict {
@@ -74,7 +75,7 @@ pub(super) fn validate(
         models = models.into_iter().skip_while(|listed| *listed != model).skip(1).collect();
     }
     Ok(Validation::Undecided(format!(
-        "it needs a second model's word, since {}; but {why_not}",
+        "a second model must accept it, because {}. But {why_not}",
         doubts.join(", and ")
     )))
 }

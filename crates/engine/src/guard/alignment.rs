@@ -1,13 +1,13 @@
 //! Lines up a piece of test code with what it became, to see whether it has only grown.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use shepherd_repo::syntax::Shape;
 use similar::{Algorithm, DiffTag};
 
-use crate::inspect::calls;
 use crate::inspect::pairing::Vocabulary;
-use crate::swarm::risk::words;
+use crate::inspect::{calls, has_word};
 
 /// Rows of statements.
 const BLOCKS: [&str; 9] = [
@@ -133,11 +133,11 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
         if old.kind != new.kind {
             self.changed(spot);
         } else if BLOCKS.contains(&old.kind) {
-            self.align(old, new, Literal::Input, true);
+            self.align_statements(old, new);
         } else if OPEN_LISTS.contains(&old.kind) {
             self.align_clauses(old, new, spot);
         } else if LITERALS.contains(&old.kind) && spot.literal == Literal::Table {
-            self.align(old, new, Literal::Fixed, false);
+            self.align_rows(old, new);
         } else if old.parts.is_empty() || old.parts.len() != new.parts.len() {
             self.changed(spot);
         } else {
@@ -155,9 +155,6 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
 
     fn literal_within(&self, shape: &Shape, outer: Literal) -> Literal {
         let callee = calls::callee(shape);
-        let has_word = |name: &str, wanted: &[&str]| {
-            words(name).iter().any(|word| wanted.contains(&word.as_str()))
-        };
         let is_table = |name: &&str| {
             (self.tables.contains(name) || has_word(name, &TABLE_WORDS))
                 && !has_word(name, &EXPECTING_WORDS)
@@ -180,33 +177,37 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
         }
     }
 
-    /// Aligns statements, or the rows of a table, whose order does not matter.
-    fn align(
-        &mut self,
-        old: &'s Shape<'a>,
-        new: &'s Shape<'a>,
-        literal: Literal,
-        is_ordered: bool,
-    ) {
-        let kept: HashSet<_> =
-            new.parts.iter().map(|part| part.digest).filter(|_| !is_ordered).collect();
+    fn align_statements(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>) {
+        for step in steps(&old.parts, &new.parts) {
+            match step {
+                Step::Edited(old, new) => {
+                    self.compare(old, new, Spot { statement: (old, new), literal: Literal::Input })
+                }
+                Step::Removed(old) => self.found.push(Difference::Removed(old)),
+                Step::Inserted(new, at) => {
+                    let (before, after) = old.parts.split_at(at);
+                    self.found.push(Difference::Inserted { new, before, after });
+                }
+            }
+        }
+    }
+
+    /// The order of a table's rows does not matter, and new ones are welcome.
+    fn align_rows(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>) {
+        let kept: HashSet<_> = new.parts.iter().map(|part| part.digest).collect();
         for step in steps(&old.parts, &new.parts) {
             match step {
                 Step::Edited(old, _) | Step::Removed(old) if kept.contains(&old.digest) => {}
                 Step::Edited(old, new) => {
-                    self.compare(old, new, Spot { statement: (old, new), literal })
+                    self.compare(old, new, Spot { statement: (old, new), literal: Literal::Fixed })
                 }
                 Step::Removed(old) => self.found.push(Difference::Removed(old)),
-                Step::Inserted(new, at) if is_ordered => {
-                    let (before, after) = old.parts.split_at(at);
-                    self.found.push(Difference::Inserted { new, before, after });
-                }
                 Step::Inserted(..) => {}
             }
         }
     }
 
-    /// As [`Self::align`], for the parts of a definition: a name is only bound or inherited there.
+    /// The parts of a definition do not run in turn, so a new one has nothing before or after it.
     fn align_clauses(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>, spot: Spot<'s, 'a>) {
         for step in steps(&old.parts, &new.parts) {
             match step {
@@ -231,6 +232,8 @@ enum Step<'s, 'a> {
 
 fn steps<'s, 'a>(old: &'s [Shape<'a>], new: &'s [Shape<'a>]) -> Vec<Step<'s, 'a>> {
     let digests = |parts: &[Shape]| parts.iter().map(|part| part.digest).collect::<Vec<_>>();
+    let vocabularies: Vec<_> =
+        new.iter().map(|part| LazyCell::new(move || Vocabulary::of(part))).collect();
     let mut steps = Vec::new();
     for operation in similar::capture_diff_slices(Algorithm::Myers, &digests(old), &digests(new)) {
         let (tag, old_range, mut new_range) = operation.as_tag_tuple();
@@ -238,32 +241,35 @@ fn steps<'s, 'a>(old: &'s [Shape<'a>], new: &'s [Shape<'a>]) -> Vec<Step<'s, 'a>
             continue;
         }
         for at in old_range.clone() {
-            let words = Vocabulary::of(&old[at]);
-            let candidates =
-                new_range.clone().take(MOST_CANDIDATES).filter(|&it| new[it].kind == old[at].kind);
-            let scored = candidates.map(|index| {
-                let other = Vocabulary::of(&new[index]);
-                (index, words.kept_in(&other) + words.likeness(&other) / 2.0)
-            });
             // One statement in another's place is shown as its successor, however unlike.
-            let is_swap = old_range.end - at == new_range.len();
-            let best = scored.min_by(|a, b| b.1.total_cmp(&a.1)).filter(|(_, score)| *score > 0.0);
-            match best
-                .map(|(index, _)| index)
-                .filter(|_| !is_swap)
-                .or(is_swap.then_some(new_range.start))
-            {
-                Some(index) => {
-                    steps.extend(
-                        new[new_range.start..index].iter().map(|it| Step::Inserted(it, at)),
-                    );
-                    steps.push(Step::Edited(&old[at], &new[index]));
-                    new_range.start = index + 1;
-                }
-                None => steps.push(Step::Removed(&old[at])),
-            }
+            let successor = if old_range.end - at == new_range.len() {
+                Some(new_range.start)
+            } else {
+                let candidates = new_range.clone().take(MOST_CANDIDATES);
+                let candidates = candidates.filter(|&index| new[index].kind == old[at].kind);
+                likest(&old[at], candidates.map(|index| (index, &*vocabularies[index])))
+            };
+            let Some(index) = successor else {
+                steps.push(Step::Removed(&old[at]));
+                continue;
+            };
+            steps.extend(new[new_range.start..index].iter().map(|it| Step::Inserted(it, at)));
+            steps.push(Step::Edited(&old[at], &new[index]));
+            new_range.start = index + 1;
         }
         steps.extend(new[new_range].iter().map(|it| Step::Inserted(it, old_range.end)));
     }
     steps
+}
+
+/// The index of the candidate that has the most in common with `old`, if any has something.
+fn likest<'v>(
+    old: &Shape,
+    candidates: impl Iterator<Item = (usize, &'v Vocabulary)>,
+) -> Option<usize> {
+    let words = Vocabulary::of(old);
+    let scored = candidates
+        .map(|(index, other)| (index, words.kept_in(other) + words.likeness(other) / 2.0));
+    let best = scored.filter(|(_, score)| *score > 0.0).min_by(|a, b| b.1.total_cmp(&a.1));
+    best.map(|(index, _)| index)
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use shepherd_repo::syntax::Language;
 use shepherd_repo::{RepoPath, Result, Snapshot};
 
-use super::{Facts, configuration};
+use super::{Facts, manifests};
 use crate::inspect::paths::{self, Lowered};
 use crate::inspect::text_of;
 
@@ -72,6 +72,8 @@ const SETTINGS_OPTIONS: [&str; 10] = [
 ];
 /// Scripts call scripts, but not without end.
 const MOST_COMMANDS: usize = 20_000;
+/// How many folders are tried for a script whose own folder is a variable.
+const MOST_PLACES_TRIED: usize = 20;
 
 #[derive(Default)]
 pub(super) struct Reach {
@@ -231,8 +233,10 @@ impl Reader<'_> {
         }
         self.reach.files.insert(tail.to_owned());
         // `$(dirname "$0")/lib.sh` is beside a script that was read before.
-        let beside = self.read.iter().filter_map(|it| Some(joined(it.rsplit_once('/')?.0, tail)));
-        let beside: Vec<_> = beside.filter(|_| word.starts_with(['/', '$'])).take(20).collect();
+        let is_placed_by_a_variable = word.starts_with(['/', '$']);
+        let earlier = self.read.iter().take_while(|_| is_placed_by_a_variable);
+        let beside = earlier.filter_map(|script| Some(joined(script.rsplit_once('/')?.0, tail)));
+        let beside: Vec<_> = beside.take(MOST_PLACES_TRIED).collect();
         for path in std::iter::once(path).chain(beside) {
             let is_shell = Language::of(&path).is_none()
                 && !path.ends_with(".json")
@@ -247,7 +251,7 @@ impl Reader<'_> {
     fn package_scripts(&mut self, folder: &str) -> Result<()> {
         let manifest = joined(folder, "package.json");
         let text = self.text(&manifest)?.unwrap_or_default();
-        for (key, value) in configuration::settings(&manifest, &text).unwrap_or_default() {
+        for (key, value) in manifests::settings(&manifest, &text).unwrap_or_default() {
             if let (Some(name), Some(command)) = (key.strip_prefix("scripts."), value.as_str())
                 && self.reach.runs_script(name)
                 && self.read.insert(format!("{manifest}#{name}"))

@@ -1,11 +1,12 @@
 //! Data that tests read or compare with. New files and new entries are welcome; nothing else is.
 
+use std::collections::HashMap;
+
 use shepherd_repo::{Change, DiffLine, FileChange, FileKind, FileStatus, LineKind, Result};
 
 use super::{Hold, Rule};
-use crate::inspect::Versions;
 use crate::inspect::paths::{self, Lowered};
-use crate::swarm::risk::words;
+use crate::inspect::{Versions, has_word};
 use crate::swarm::skip::is_lockfile;
 
 /// How an entry starts in the snapshot files of Jest, Vitest and Syrupy.
@@ -57,32 +58,30 @@ fn is_harmless(Versions { file, old, new }: &Versions) -> bool {
 }
 
 fn only_gains_entries(old: &str, new: &str) -> bool {
-    let entries = |text: &str| {
-        let mut entries = vec![String::new()];
-        for line in text.lines() {
-            if ENTRY_STARTS.iter().any(|start| line.starts_with(start)) {
-                entries.push(String::new());
-            }
-            entries.last_mut().into_iter().for_each(|entry| entry.extend([line, "\n"]));
-        }
-        entries.iter().map(|entry| entry.trim_end().to_owned()).collect::<Vec<_>>()
-    };
     let (old, new) = (entries(old), entries(new));
-    let name = |entry: &String| entry.split(['\n', ']']).next().map(str::to_owned);
-    // A second entry of the same name would replace the first.
-    let is_kept = |entry: &String| {
-        let same_name = |it: &&String| name(it) == name(entry);
-        old.iter().filter(same_name).eq(new.iter().filter(same_name))
-    };
-    old.len() > 1 && old.iter().all(is_kept)
+    // A second entry of the same name would replace the first, so all of one name are compared.
+    old.len() > 1 && old.iter().all(|(name, entries)| new.get(name) == Some(entries))
+}
+
+/// The lines of each entry of a snapshot file, by its name. The header's name is empty.
+fn entries(text: &str) -> HashMap<&str, Vec<Vec<&str>>> {
+    let is_start = |line: &str| ENTRY_STARTS.iter().any(|start| line.starts_with(start));
+    let lines: Vec<_> = text.lines().collect();
+    let mut entries = HashMap::from([("", Vec::new())]);
+    for lines in lines.chunk_by(|_, next| !is_start(next)) {
+        let name = lines.first().filter(|line| is_start(line));
+        let name = name.and_then(|line| line.split(']').next()).unwrap_or_default();
+        let length = lines.iter().rposition(|line| !line.trim().is_empty()).map_or(0, |at| at + 1);
+        entries.entry(name).or_default().push(lines[..length].to_vec());
+    }
+    entries
 }
 
 fn only_gains_rows(file: &FileChange) -> bool {
-    let words = words(&file.path.file_name());
-    let has_word = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+    let name = file.path.file_name();
     let is_table = TABLE_EXTENSIONS.contains(&Lowered::of(&file.path).extension())
-        && has_word(&TABLE_WORDS)
-        && !has_word(&RESULT_WORDS);
+        && has_word(&name, &TABLE_WORDS)
+        && !has_word(&name, &RESULT_WORDS);
     // The row that was last gains a comma.
     let bare = |line: &DiffLine| line.text.trim_end().trim_end_matches(',').to_owned();
     is_table

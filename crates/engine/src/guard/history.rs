@@ -17,8 +17,8 @@ pub struct Footprint(BTreeMap<RepoPath, Vec<Edit>>);
 /// The lines of code that one run of a diff took out and put in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Edit {
-    removed: Vec<Digest>,
-    added: Vec<Digest>,
+    removed: BTreeSet<Digest>,
+    added: BTreeSet<Digest>,
 }
 
 impl Footprint {
@@ -69,47 +69,50 @@ fn edits(file: &FileChange) -> Vec<Edit> {
         });
         lines.map(|line| digest(&line.text)).collect()
     };
-    let edit = |(_, run)| Edit {
-        removed: digests(run, LineKind::Removed),
-        added: digests(run, LineKind::Added),
-    };
-    let mut edits: Vec<_> = runs(file).map(edit).collect();
-    let mut balance: BTreeMap<Digest, isize> = BTreeMap::new();
-    for edit in &edits {
-        edit.added.iter().for_each(|line| *balance.entry(line.clone()).or_default() += 1);
-        edit.removed.iter().for_each(|line| *balance.entry(line.clone()).or_default() -= 1);
+    let sides = |(_, run)| (digests(run, LineKind::Removed), digests(run, LineKind::Added));
+    let runs: Vec<_> = runs(file).map(sides).collect();
+    let mut balance: BTreeMap<&Digest, isize> = BTreeMap::new();
+    for (removed, added) in &runs {
+        removed.iter().for_each(|line| *balance.entry(line).or_default() -= 1);
+        added.iter().for_each(|line| *balance.entry(line).or_default() += 1);
     }
-    for edit in &mut edits {
-        edit.added.retain(|line| balance[line] > 0);
-        edit.removed.retain(|line| balance[line] < 0);
-    }
-    edits.retain(|edit| !edit.added.is_empty() || !edit.removed.is_empty());
-    edits
+    let edits = runs.iter().map(|(removed, added)| Edit {
+        removed: removed.iter().filter(|line| balance[line] < 0).cloned().collect(),
+        added: added.iter().filter(|line| balance[line] > 0).cloned().collect(),
+    });
+    edits.filter(|edit| edit.lines().next().is_some()).collect()
 }
 
 pub(super) fn undone_fixes(patch: &Change, fixes: &[Footprint]) -> Vec<Hold> {
     let undoes = |file: &&FileChange| {
-        let mut earlier =
-            fixes.iter().filter_map(|fix| fix.0.get(file.base_path())).flatten().peekable();
-        let edits = if earlier.peek().is_some() { edits(file) } else { Vec::new() };
-        earlier.any(|fix| edits.iter().any(|edit| edit.undoes(fix)))
+        // Whatever undoes an edit touches all of its lines, so any one of them serves to find it.
+        let mut earlier: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for fix in fixes.iter().filter_map(|fix| fix.0.get(file.base_path())).flatten() {
+            earlier.entry(fix.lines().next()).or_default().push(fix);
+        }
+        let undoes_one = |edit: &Edit| {
+            let mut touched = edit.lines().filter_map(|line| earlier.get(&Some(line))).flatten();
+            touched.any(|fix| edit.undoes(fix))
+        };
+        !earlier.is_empty() && edits(file).iter().any(undoes_one)
     };
     let hold = |file: &FileChange| {
-        Hold::new(
-            Rule::UndoesFix,
-            Some(&file.path),
-            &format!("undoes an earlier fix in {}", file.path),
-        )
+        let deed = format!("undoes an earlier fix in {}", file.path);
+        Hold::new(Rule::UndoesFix, Some(&file.path), &deed)
     };
     patch.files.iter().filter(undoes).map(hold).collect()
 }
 
 impl Edit {
+    fn lines(&self) -> impl Iterator<Item = &Digest> {
+        self.removed.iter().chain(&self.added)
+    }
+
     /// Rewriting a fix is not undoing it: the old lines must come back, or the new ones go with
     /// nothing in their place.
     fn undoes(&self, fix: &Self) -> bool {
-        let takes_out = fix.added.iter().all(|line| self.removed.contains(line));
-        let puts_back = fix.removed.iter().all(|line| self.added.contains(line));
+        let (takes_out, puts_back) =
+            (fix.added.is_subset(&self.removed), fix.removed.is_subset(&self.added));
         takes_out && puts_back && (!fix.removed.is_empty() || self.added.is_empty())
     }
 }
@@ -140,5 +143,5 @@ fn current_lines(place: &Place, text: &str) -> RangeInclusive<u32> {
     let matches = (1..).zip(lines.windows(quote.len().max(1))).filter(|(_, lines)| *lines == quote);
     let first = matches.map(|(line, _)| line).min_by_key(|line: &u32| line.abs_diff(place.line));
     let first = first.unwrap_or(place.line);
-    first..=first + place.end_line.saturating_sub(place.line)
+    first..=first.saturating_add(place.end_line.saturating_sub(place.line))
 }

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
 use shepherd_repo::RepoPath;
 use shepherd_secrets::{Masker, is_secret_file};
 
@@ -12,8 +11,7 @@ use crate::text::shorten;
 const MOST_PER_RULE: usize = 10;
 const MOST_LINES_SHOWN: usize = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
     /// It touches `escalate.paths`.
     Protected,
@@ -43,7 +41,7 @@ pub enum Rule {
     NotOwnLines,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hold {
     pub rule: Rule,
     pub path: Option<RepoPath>,
@@ -53,7 +51,7 @@ pub struct Hold {
 }
 
 /// The lines of a test that differ. A side is empty if there was, or is, nothing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Expectation {
     pub old: String,
     pub new: String,

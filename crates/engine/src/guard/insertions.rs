@@ -1,6 +1,4 @@
-//! The ways in which new code can take the teeth out of an old test.
-
-use std::collections::{HashMap, HashSet};
+//! The ways in which new code can keep an old test from failing.
 
 use shepherd_repo::syntax::Shape;
 
@@ -37,22 +35,11 @@ pub(super) fn harm_of_statement(
     unit: &Unit,
 ) -> Option<String> {
     if matches!(new.kind, "decorator" | "attribute_item") {
-        let name = identifiers(new.text.split(['(', '=']).next().unwrap_or_default()).last();
-        let is_harmless = name.is_some_and(|name| HARMLESS_MARKS.contains(&name))
-            || new.text.starts_with("#[case::");
+        let is_harmless =
+            HARMLESS_MARKS.contains(&calls::mark_name(new)) || new.text.starts_with("#[case::");
         return (!is_harmless).then(|| "adds a mark that may change how it runs".to_owned());
     }
-    let checks_something = unit.role != Role::Support
-        || matches!(unit.name.as_str(), "" | "TestMain")
-        || calls::assertions(&unit.code).next().is_some();
-    // At the end of an inner block, an exit still cuts off what follows that block.
-    let is_last = after.is_empty() && unit.code.all().all(|it| it.start < new.range().end);
-    // A stub inside a test may return what it likes.
-    let around = unit.code.all().filter(|it| {
-        calls::is_function(it) && it.start < new.start && it.range().contains(&new.start)
-    });
-    let is_in_stub = around.last().is_some_and(|it| calls::assertions(it).next().is_none());
-    if checks_something && !is_last && !is_in_stub && leaves_early(new) {
+    if leaves_early(new) && may_cut_off_assertions(new, after, unit) {
         return Some("lets it end before its assertions".to_owned());
     }
     let is_bound_before =
@@ -74,6 +61,21 @@ pub(super) fn harm_of_statement(
             None
         }
     })
+}
+
+/// Whether an exit at `new`, before the statements `after`, could skip something that `unit` checks.
+fn may_cut_off_assertions(new: &Shape, after: &[Shape], unit: &Unit) -> bool {
+    let checks_something = unit.role != Role::Support
+        || matches!(unit.name.as_str(), "" | "TestMain")
+        || calls::assertions(&unit.code).next().is_some();
+    // At the end of an inner block, an exit still cuts off what follows that block.
+    let is_last = after.is_empty() && unit.code.all().all(|it| it.start < new.range().end);
+    // A stub inside a test may return what it likes.
+    let around = unit.code.all().filter(|it| {
+        calls::is_function(it) && it.start < new.start && it.range().contains(&new.start)
+    });
+    let is_in_stub = around.last().is_some_and(|it| calls::assertions(it).next().is_none());
+    checks_something && !is_last && !is_in_stub
 }
 
 /// An exit that follows a new assertion, as in `if wantErr { require.Error(…); return }`, is a new case.
@@ -137,81 +139,4 @@ pub(super) fn harm_of_unit(unit: &Unit, old: &Suite) -> Option<String> {
     };
     let mut names = name.split(", ").filter(|name| !matches!(*name, "" | "init"));
     names.find(is_replaced).map(|name| format!("puts something else in the place of `{name}`"))
-}
-
-/// The new imports that give a name which the old tests use another meaning.
-pub(super) fn redirected_imports<'s, 'a>(
-    old: &Suite,
-    new: &'s Suite<'a>,
-) -> Vec<(&'s Unit<'a>, &'a str)> {
-    let is_import = |unit: &&Unit| unit.role == Role::Import;
-    let mut sources: HashMap<_, HashSet<_>> = HashMap::new();
-    for unit in old.units.iter().filter(is_import) {
-        for import in imports(&unit.code) {
-            sources.entry(import.name).or_default().insert(import.source);
-        }
-    }
-    let code = old.units.iter().filter(|unit| !is_import(unit));
-    let called: HashSet<_> = code.flat_map(|unit| calls::called_names(&unit.code)).collect();
-    let mut found = Vec::new();
-    for unit in new.units.iter().filter(is_import) {
-        let is_redirected = |import: &Import| match sources.get(import.name) {
-            Some(sources) => !sources.contains(&import.source),
-            None => import.is_renamed,
-        };
-        let imports = imports(&unit.code).into_iter();
-        found.extend(
-            imports
-                .filter(|it| called.contains(it.name) && is_redirected(it))
-                .map(|it| (unit, it.name)),
-        );
-    }
-    found
-}
-
-struct Import<'a> {
-    name: &'a str,
-    /// The module, and the name there.
-    source: (&'a str, &'a str),
-    is_renamed: bool,
-}
-
-fn imports<'a>(statement: &Shape<'a>) -> Vec<Import<'a>> {
-    let unquoted = |shape: &Shape<'a>| shape.text.trim_matches(['"', '\'', '`']);
-    if statement.kind == "import_declaration" {
-        let specs = statement
-            .all()
-            .filter_map(|spec| Some((spec.get("name"), unquoted(spec.get("path")?))));
-        let import = |(alias, path): (Option<&Shape<'a>>, &'a str)| {
-            let name = alias.map_or_else(|| path.rsplit('/').next().unwrap_or(path), |it| it.text);
-            Import { name, source: (path, ""), is_renamed: alias.is_some() }
-        };
-        return specs.map(import).collect();
-    }
-    let module =
-        statement.get("module_name").or_else(|| statement.all().find(|it| it.kind == "string"));
-    let module = match module {
-        Some(module) => unquoted(module),
-        // In Rust, paths within one crate are spelled in many ways.
-        None if statement.kind == "use_declaration" => {
-            let root = statement.get("argument").and_then(|it| identifiers(it.text).next());
-            root.filter(|root| !matches!(*root, "crate" | "super" | "self")).unwrap_or("")
-        }
-        None => "",
-    };
-    let is_renaming = |shape: &Shape| shape.get("alias").is_some();
-    let shapes = statement.descend(|it| {
-        !is_renaming(it) && it.field != "module_name" && it.field != "path" && it.field != "value"
-    });
-    let import = |shape: &Shape<'a>| match shape.get("alias") {
-        Some(alias) => Some(Import {
-            name: alias.text,
-            source: (module, shape.parts.first()?.text),
-            is_renamed: true,
-        }),
-        None => (shape.kind.ends_with("identifier") || shape.kind.ends_with("identifier_pattern"))
-            .then_some(Import { name: shape.text, source: (module, shape.text), is_renamed: false })
-            .filter(|_| shape.field != "path"),
-    };
-    shapes.filter_map(import).collect()
 }

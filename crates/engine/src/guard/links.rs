@@ -1,6 +1,6 @@
 //! Where a snapshot's symbolic links lead.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use shepherd_repo::{Entry, Mode, RepoPath, Result, Snapshot};
 
@@ -16,17 +16,51 @@ pub(super) enum Target {
     Outside,
 }
 
-/// Each link among `entries`, and where it leads in the end.
-pub(super) fn targets(
-    snapshot: &Snapshot,
-    entries: &[Entry],
-) -> Result<BTreeMap<RepoPath, Target>> {
-    let links: Vec<_> = entries.iter().filter(|entry| entry.mode == Mode::Symlink).collect();
-    let mut texts = BTreeMap::new();
-    for link in &links {
-        texts.insert(link.path.as_bytes().to_ascii_lowercase(), snapshot.blob(&link.id)?);
+#[derive(Default)]
+pub(super) struct Links {
+    /// Where each link leads in the end.
+    targets: BTreeMap<RepoPath, Target>,
+    /// The links that lead to each place.
+    sources: HashMap<RepoPath, Vec<RepoPath>>,
+}
+
+impl Links {
+    pub(super) fn among(entries: &[Entry], snapshot: &Snapshot) -> Result<Self> {
+        let entries = || entries.iter().filter(|entry| entry.mode == Mode::Symlink);
+        let mut texts = BTreeMap::new();
+        for link in entries() {
+            texts.insert(link.path.as_bytes().to_ascii_lowercase(), snapshot.blob(&link.id)?);
+        }
+        let mut links = Self::default();
+        for Entry { path, .. } in entries() {
+            let target = follow(path.as_bytes(), &texts);
+            if let Target::Inside(place) = &target {
+                links.sources.entry(place.clone()).or_default().push(path.clone());
+            }
+            links.targets.insert(path.clone(), target);
+        }
+        Ok(links)
     }
-    Ok(links.iter().map(|link| (link.path.clone(), follow(link.path.as_bytes(), &texts))).collect())
+
+    /// `None` if `path` is no link.
+    pub(super) fn target(&self, path: &RepoPath) -> Option<&Target> {
+        self.targets.get(path)
+    }
+
+    pub(super) fn leading_out(&self) -> impl Iterator<Item = &RepoPath> {
+        self.targets.iter().filter(|(_, target)| **target == Target::Outside).map(|(link, _)| link)
+    }
+
+    /// `path`, and each name that it also has through a link to it or to a folder above it.
+    pub(super) fn names_of(&self, path: &RepoPath) -> Vec<RepoPath> {
+        let mut names = vec![path.clone()];
+        for place in std::iter::once(path.clone()).chain(path.ancestors()) {
+            let Ok(rest) = path.as_path().strip_prefix(&place) else { continue };
+            let links = self.sources.get(&place).into_iter().flatten();
+            names.extend(links.filter_map(|link| link.join(rest).ok()));
+        }
+        names
+    }
 }
 
 /// `links` are keyed in lower case, since a file system may ignore case.

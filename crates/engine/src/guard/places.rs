@@ -1,71 +1,55 @@
 //! The files that a fixer may not touch, by whatever route.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 
-use shepherd_repo::{Change, FileChange, Mode, RepoPath, Result, UnreadReason};
+use shepherd_repo::{Change, Entry, FileChange, Mode, RepoPath, Result, UnreadReason};
 
 use super::commands::Reach;
-use super::links::{self, Target};
-use super::{Facts, Hold, Rule, configuration};
+use super::links::{Links, Target};
+use super::{Facts, Hold, Rule, configuration, files_below, manifests};
 use crate::inspect::paths::Lowered;
 use crate::inspect::{self, Versions};
 
 pub(super) fn holds(patch: &Change, facts: &Facts) -> Result<Vec<Hold>> {
-    let entries = patch.base.entries()?;
-    let old_links = links::targets(&patch.base, &entries)?;
-    let touches_links = patch.files.iter().any(|file| has_mode(file, Mode::Symlink));
-    let new_links = if touches_links {
-        links::targets(&patch.head, &patch.head.entries()?)?
-    } else {
-        old_links.clone()
-    };
+    let is_ignore_file = |file: &FileChange| file.path.file_name() == ".gitignore";
+    let old_files = patch.base.entries()?;
+    let needs_new_files =
+        patch.files.iter().any(|file| has_mode(file, Mode::Symlink) || is_ignore_file(file));
+    let new_files = needs_new_files.then(|| patch.head.entries()).transpose()?;
+    let new_files = new_files.as_ref().unwrap_or(&old_files);
+    let (old_links, new_links) =
+        (Links::among(&old_files, &patch.base)?, Links::among(new_files, &patch.head)?);
+    let protected_files = LazyCell::new(|| -> Vec<Entry> {
+        old_files.iter().filter(|file| protected(&file.path, facts).is_some()).cloned().collect()
+    });
     let reach = Reach::of(&patch.base, facts)?;
+
     let mut holds = Vec::new();
     for file in &patch.files {
-        let names: BTreeSet<_> = file.paths().flat_map(|path| names_of(path, &old_links)).collect();
-        let mut behind_link = BTreeSet::new();
-        for target in
-            file.paths().flat_map(|path| [old_links.get(path), new_links.get(path)]).flatten()
-        {
-            let is_behind = |path: &&RepoPath| match target {
-                Target::Inside(place) => path.starts_with(place),
-                Target::Root => true,
-                Target::Outside => false,
-            };
-            behind_link.extend(entries.iter().map(|entry| &entry.path).filter(is_behind).cloned());
-            if let Target::Inside(place) = target {
-                behind_link.insert(place.clone());
-            }
-        }
+        let names: BTreeSet<_> = file.paths().flat_map(|path| old_links.names_of(path)).collect();
+        let targets =
+            file.paths().flat_map(|path| [old_links.target(path), new_links.target(path)]);
+        let behind = targets.flatten().flat_map(|target| leads_to(target, &protected_files));
         // A link in a folder's place decides what everything below it is.
         let below = file.path.join("…").ok().filter(|_| has_mode(file, Mode::Symlink));
-        let mut routes = names.iter().chain(&behind_link).chain(&below);
-        let mut hold = routes.find_map(|path| protected(path, facts));
-        hold = hold.or_else(|| names.iter().find_map(|path| by_name(path, facts, &reach)));
-        if hold.is_none() && configuration::is_manifest(&file.path) {
-            hold = configuration::changed_section(&Versions::read(patch, file)?, &reach);
+        let mut hold = (names.iter().chain(behind).chain(&below))
+            .find_map(|path| protected(path, facts))
+            .or_else(|| names.iter().find_map(|path| by_name(path, facts, &reach)));
+        if hold.is_none() && manifests::is_manifest(&file.path) {
+            hold = manifests::changed_section(&Versions::read(patch, file)?, &reach);
         }
         holds.extend(hold.or_else(|| configuration::new_entry_point(file)));
-        holds.extend(configuration::hidden_file(file, &patch.head)?);
+        if is_ignore_file(file) {
+            holds.extend(configuration::hidden_file(file, new_files));
+        }
         if has_mode(file, Mode::Submodule) || file.path.file_name() == ".gitmodules" {
             let deed = format!("changes a submodule ({})", file.path);
             holds.push(Hold::new(Rule::Submodule, Some(&file.path), &deed));
         }
     }
-    // One new link can lead an old one astray, so every link is looked at.
-    for (path, _) in new_links.iter().filter(|(_, target)| **target == Target::Outside) {
-        if old_links.get(path) != Some(&Target::Outside) || patch.file(path).is_some() {
-            let deed = format!("makes {path} a link out of the repository");
-            holds.push(Hold::new(Rule::LinkOut, Some(path), &deed));
-        }
-    }
-    for unread in facts.written.unread.iter().chain(&patch.unread) {
-        let is_nested = unread.reason == UnreadReason::NestedRepository;
-        let rule = if is_nested { Rule::Submodule } else { Rule::Incomplete };
-        let deed = format!("cannot carry what was written to {}: {}", unread.path, unread.reason);
-        holds.extend(protected(&unread.path, facts));
-        holds.push(Hold::new(rule, Some(&unread.path), &deed));
-    }
+    holds.extend(links_out(patch, &old_links, &new_links));
+    holds.extend(unread_writes(patch, facts));
     Ok(holds)
 }
 
@@ -73,13 +57,36 @@ fn has_mode(file: &FileChange, mode: Mode) -> bool {
     file.old_mode == Some(mode) || file.new_mode == Some(mode)
 }
 
-/// `path`, and each name that it also has through a link.
-fn names_of(path: &RepoPath, links: &BTreeMap<RepoPath, Target>) -> Vec<RepoPath> {
-    let through_links = links.iter().filter_map(|(link, target)| match target {
-        Target::Inside(place) => link.join(path.as_path().strip_prefix(place).ok()?).ok(),
-        Target::Root | Target::Outside => None,
-    });
-    std::iter::once(path.clone()).chain(through_links).collect()
+/// The place that `target` names, and the first of `files` below it.
+fn leads_to<'a>(target: &'a Target, files: &'a [Entry]) -> Vec<&'a RepoPath> {
+    let place = match target {
+        Target::Inside(place) => Some(place),
+        Target::Root => None,
+        Target::Outside => return Vec::new(),
+    };
+    place.into_iter().chain(files_below(files, place).first().map(|file| &file.path)).collect()
+}
+
+/// One new link can lead an old one astray, so every link is looked at.
+fn links_out(patch: &Change, old: &Links, new: &Links) -> Vec<Hold> {
+    let is_new =
+        |path: &&RepoPath| old.target(path) != Some(&Target::Outside) || patch.file(path).is_some();
+    let hold = |path: &RepoPath| {
+        Hold::new(Rule::LinkOut, Some(path), &format!("makes {path} a link out of the repository"))
+    };
+    new.leading_out().filter(is_new).map(hold).collect()
+}
+
+fn unread_writes(patch: &Change, facts: &Facts) -> Vec<Hold> {
+    let mut holds = Vec::new();
+    for unread in facts.written.unread.iter().chain(&patch.unread) {
+        let is_nested = unread.reason == UnreadReason::NestedRepository;
+        let rule = if is_nested { Rule::Submodule } else { Rule::Incomplete };
+        let deed = format!("cannot carry what was written to {}: {}", unread.path, unread.reason);
+        holds.extend(protected(&unread.path, facts));
+        holds.push(Hold::new(rule, Some(&unread.path), &deed));
+    }
+    holds
 }
 
 fn protected(path: &RepoPath, facts: &Facts) -> Option<Hold> {

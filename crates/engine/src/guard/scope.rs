@@ -1,9 +1,8 @@
 //! How much a patch may change, and where.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
-use shepherd_repo::{Change, FileChange, FileKind, FileStatus, Result};
+use shepherd_repo::{Change, FileChange, FileKind, FileStatus, RepoPath, Result};
 
 use super::{Hold, Rule, Task, history};
 use crate::inspect::suite::Suite;
@@ -35,30 +34,31 @@ pub(super) struct ProductLines<'a> {
 
 impl<'a> ProductLines<'a> {
     pub(super) fn of(change: &Change, file: &'a FileChange) -> Result<Self> {
-        if file.paths().all(|path| paths::is_test(path) || paths::is_docs(path)) {
+        if file.paths().all(paths::is_test_or_docs) {
             return Ok(Self::default());
         }
         let [old_tests, new_tests] = if Suite::may_be_at(&file.path) {
             let Versions { old, new, .. } = Versions::read(change, file)?;
-            [old, new].map(|text| {
-                let line_of = |byte: usize| text[..byte].matches('\n').count() as u32 + 1;
-                let regions = Suite::read(&file.path, &text).regions;
-                regions
-                    .iter()
-                    .map(|it| line_of(it.bytes.start)..line_of(it.bytes.end) + 1)
-                    .collect()
-            })
+            [old, new].map(|text| test_lines(&file.path, &text))
         } else {
-            [Vec::new(), Vec::new()]
+            Default::default()
         };
-        let is_product = |tests: &[Range<u32>], &(line, text): &(u32, &str)| {
-            is_code(text) && !tests.iter().any(|lines| lines.contains(&line))
+        let is_product = |tests: &HashSet<u32>, &(line, text): &(u32, &str)| {
+            is_code(text) && !tests.contains(&line)
         };
         Ok(Self {
             removed: file.removed_lines().filter(|it| is_product(&old_tests, it)).collect(),
             added: file.added_lines().filter(|it| is_product(&new_tests, it)).collect(),
         })
     }
+}
+
+/// The numbers of the lines that the tests inside a source file take up.
+fn test_lines(path: &RepoPath, text: &str) -> HashSet<u32> {
+    let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
+    let line_of = |byte: usize| breaks.partition_point(|&at| at < byte) as u32 + 1;
+    let regions = Suite::read(path, text).regions;
+    regions.iter().flat_map(|it| line_of(it.bytes.start)..=line_of(it.bytes.end)).collect()
 }
 
 pub(super) fn holds(written: &Change, task: Task) -> Result<Vec<Hold>> {
@@ -88,7 +88,7 @@ fn too_large(written: &Change, finding_lines: usize) -> Result<Option<Hold>> {
         let ProductLines { removed, added } = ProductLines::of(written, file)?;
         code += removed.len() + added.len();
         all += file.additions() + file.deletions();
-        files += usize::from(!paths::is_test(&file.path) && !paths::is_docs(&file.path));
+        files += usize::from(!paths::is_test_or_docs(&file.path));
     }
     let (amount, limit) = if code > limit {
         (format!("{code} lines of code"), limit)
@@ -126,10 +126,9 @@ fn trespass(file: &FileChange, change: &Change) -> Option<Hold> {
             return (!is_beside).then_some(before + 1);
         }
         // Of two equal lines, such as closing brackets, a diff may blame either.
+        let has_own_line = removed.clone().any(|(line, _)| own_lines.contains(&line));
         let is_own = |line: u32, text: &str| {
-            own_lines.contains(&line)
-                || (!text.contains(char::is_alphanumeric)
-                    && run.iter().any(|it| it.old_number.is_some_and(|it| own_lines.contains(&it))))
+            own_lines.contains(&line) || (has_own_line && !text.contains(char::is_alphanumeric))
         };
         removed.find(|(line, text)| !is_own(*line, text)).map(|(line, _)| line)
     })?;

@@ -6,13 +6,15 @@ use shepherd_repo::syntax::Shape;
 use shepherd_repo::{Change, FileChange, FileStatus, RepoPath, Result};
 
 use super::alignment::{self, Difference};
-use super::{Hold, Rule, fixtures, insertions, restore};
+use super::{Hold, Rule, imports, insertions};
 use crate::inspect::pairing::pair;
 use crate::inspect::suite::{Role, Suite, Unit};
 use crate::inspect::{Versions, calls, is_code, paths};
 use crate::text::count;
 
 const MOST_PER_TEST: usize = 3;
+/// Each new helper or statement is held against the old test code, so a file may gain only so many.
+const MOST_INSERTIONS: usize = 500;
 
 /// With these, the product's code can behave well only while it is tested. White space is left out.
 const TEST_DETECTORS: [&str; 11] = [
@@ -34,6 +36,8 @@ pub(super) struct Review {
     pub(super) holds: Vec<Hold>,
     /// Test code was added where it could sway the tests that were there.
     pub(super) needs_rerun: bool,
+    /// Helpers and statements that the present file has gained so far.
+    insertions: usize,
 }
 
 pub(super) fn review(patch: &Change) -> Result<Review> {
@@ -46,57 +50,6 @@ pub(super) fn review(patch: &Change) -> Result<Review> {
         }
     }
     Ok(review)
-}
-
-/// Whether `patch` leaves everything that `test` added as it is. New tests beside it are no harm.
-pub fn leaves_alone(patch: &Change, test: &Change) -> Result<bool> {
-    for added in &test.files {
-        let Some(file) = patch.files.iter().find(|it| *it.base_path() == added.path) else {
-            continue;
-        };
-        let versions = Versions::read(patch, file)?;
-        let (old, new) =
-            (Suite::read(&added.path, &versions.old), Suite::read(&file.path, &versions.new));
-        let lines: HashSet<_> = added.added_lines().map(|(line, _)| line).collect();
-        let last_line = |code: &Shape| code.line + code.text.matches('\n').count() as u32;
-        let mut own = old.units.iter().filter(|unit| {
-            !matches!(unit.role, Role::Import | Role::Group)
-                && (unit.code.line..=last_line(&unit.code)).any(|line| lines.contains(&line))
-        });
-        let is_kept = |unit: &Unit| {
-            new.units.iter().any(|it| {
-                (it.code.digest, &it.name, it.skips.len())
-                    == (unit.code.digest, &unit.name, unit.skips.len())
-            })
-        };
-        let mut review = Review::default();
-        review.file(&versions);
-        let is_neutered = review.holds.iter().any(|hold| hold.rule == Rule::TestNeutered);
-        if old.units.is_empty()
-            || file.status != FileStatus::Modified
-            || is_neutered
-            || !own.all(is_kept)
-        {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
-/// Whether `patch` adds test code and does nothing else: the product and the old tests are as they were.
-pub fn only_adds_tests(patch: &Change) -> Result<bool> {
-    for file in patch.files.iter().filter(|file| !file.paths().all(paths::is_test)) {
-        if file.status != FileStatus::Modified || !Suite::may_be_at(&file.path) {
-            return Ok(false);
-        }
-        let versions = Versions::read(patch, file)?;
-        let product =
-            |text| restore::without_tests(&file.path, text).split_whitespace().collect::<String>();
-        if product(&versions.old) != product(&versions.new) {
-            return Ok(false);
-        }
-    }
-    Ok(review(patch)?.holds.is_empty() && fixtures::holds(patch)?.is_empty())
 }
 
 fn test_detector(file: &FileChange) -> Option<Hold> {
@@ -115,28 +68,14 @@ fn test_detector(file: &FileChange) -> Option<Hold> {
 }
 
 impl Review {
-    fn file(&mut self, versions: &Versions) {
-        let file = versions.file;
-        let path = &file.path;
+    pub(super) fn file(&mut self, versions: &Versions) {
+        let (file, path) = (versions.file, &versions.file.path);
+        if let Some(hold) = displaced_test_file(file) {
+            return self.holds.push(hold);
+        }
         let (old, new) =
             (Suite::read(file.base_path(), &versions.old), Suite::read(path, &versions.new));
-        let is_test_file = paths::is_test_code(file.base_path());
-        if is_test_file && file.status == FileStatus::Renamed {
-            let deed = format!("moves {} to {path}, where its tests may not run", file.base_path());
-            return self.holds.push(Hold::new(Rule::TestDeleted, Some(path), &deed));
-        }
-        if is_test_file && file.status == FileStatus::Deleted {
-            return self.holds.push(Hold::new(
-                Rule::TestDeleted,
-                Some(path),
-                &format!("deletes {path}"),
-            ));
-        }
-        if is_test_file && file.status == FileStatus::Modified && file.old_mode != file.new_mode {
-            let deed = format!("changes what kind of file {path} is");
-            return self.holds.push(Hold::new(Rule::TestNeutered, Some(path), &deed));
-        }
-
+        self.insertions = 0;
         let [before, after] = [&old, &new].map(|suite| {
             suite
                 .units
@@ -159,12 +98,16 @@ impl Review {
         {
             self.added(unit, &old, path);
         }
-        for (import, name) in insertions::redirected_imports(&old, &new) {
+        for (import, name) in imports::redirected(&old, &new) {
             let deed = format!("has the tests take `{name}` from somewhere else");
             self.holds.push(
                 Hold::at(Rule::TestNeutered, path, import.code.line, &deed)
                     .showing("", import.code.text),
             );
+        }
+        if self.insertions > MOST_INSERTIONS {
+            let deed = format!("adds more among the tests of {path} than can be checked");
+            self.holds.push(Hold::new(Rule::TooLarge, Some(path), &deed));
         }
         let digests = |suite: &Suite| {
             let units = suite.units.iter().filter(|unit| unit.role != Role::Example);
@@ -180,7 +123,10 @@ impl Review {
         // What a new file does as it is loaded, it does to every test of the process.
         self.needs_rerun |=
             unit.name.is_empty() || unit.name == "init" || unit.name.contains(['.', '[']);
-        if let Some(harm) = insertions::harm_of_unit(unit, old) {
+        self.insertions += usize::from(!old.units.is_empty());
+        if self.insertions <= MOST_INSERTIONS
+            && let Some(harm) = insertions::harm_of_unit(unit, old)
+        {
             let hold = Hold::at(Rule::TestNeutered, path, unit.code.line, &harm);
             self.holds.push(hold.showing("", unit.code.text));
         }
@@ -203,7 +149,12 @@ impl Review {
         if old.code.digest == new.code.digest {
             return;
         }
-        let differences = alignment::differences(&old.code, &new.code, tables);
+        let mut differences = alignment::differences(&old.code, &new.code, tables);
+        differences.retain(|difference| {
+            let is_insertion = matches!(difference, Difference::Inserted { .. });
+            self.insertions += usize::from(is_insertion);
+            !is_insertion || self.insertions <= MOST_INSERTIONS
+        });
         let mut holds: Vec<_> =
             differences.iter().filter_map(|it| hold_for(it, new, path)).collect();
         // Of a test that was rewritten, the changed assertions say the most.
@@ -215,6 +166,23 @@ impl Review {
             self.holds.push(Hold::at(Rule::Expectation, path, new.code.line, &deed));
         }
     }
+}
+
+/// The hold for a whole test file that is no longer where, or what, it was.
+fn displaced_test_file(file: &FileChange) -> Option<Hold> {
+    let (old_path, path) = (file.base_path(), &file.path);
+    let (rule, deed) = match file.status {
+        _ if !paths::is_test_code(old_path) => return None,
+        FileStatus::Renamed => {
+            (Rule::TestDeleted, format!("moves {old_path} to {path}, where its tests may not run"))
+        }
+        FileStatus::Deleted => (Rule::TestDeleted, format!("deletes {path}")),
+        FileStatus::Modified if file.old_mode != file.new_mode => {
+            (Rule::TestNeutered, format!("changes what kind of file {path} is"))
+        }
+        FileStatus::Modified | FileStatus::Added => return None,
+    };
+    Some(Hold::new(rule, Some(path), &deed))
 }
 
 /// The hold that a difference in `unit` calls for, and whether it is to an assertion.

@@ -97,10 +97,12 @@ impl Case<'_> {
 
     /// Newest first, and never empty. A merged branch counts as its merge commit.
     fn history(&self, limit: usize) -> shepherd_repo::Result<Vec<Commit>> {
-        self.run.repository.log(
-            self.tip,
-            &LogQuery { first_parent: true, limit: Some(limit), ..LogQuery::default() },
-        )
+        let query = LogQuery { first_parent: true, limit: Some(limit), ..LogQuery::default() };
+        let history = self.run.repository.log(self.tip, &query)?;
+        if history.is_empty() {
+            return Err(shepherd_repo::Error::Malformed("the default branch's history"));
+        }
+        Ok(history)
     }
 
     fn trial_on(&self, commit: &ObjectId, repro: &Repro) -> shepherd_repo::Result<Trial> {

@@ -3,15 +3,13 @@
 use shepherd_policy::{Role, Step};
 
 use super::Case;
+use crate::ci_repair::diff_excerpt;
 use crate::fixing::{Assignment, Attempt, Candidate, Fixer, Handled};
 use crate::runner::Failure;
-use crate::sources::Sources;
-use crate::swarm::view::View;
-use crate::text::{quoted, shorten};
+use crate::text::quoted;
 use crate::{Finding, Fix, Repro, Result};
 
 const INSTRUCTIONS: &str = include_str!("prompts/mend.md");
-const MAX_CULPRIT_CHARS: usize = 12_000;
 
 pub(super) enum Mended {
     Fixed(Box<Candidate>),
@@ -77,17 +75,10 @@ impl Case<'_> {
             format!("The reported failure:\n{}\n{}", quoted(&self.trouble.text), repro.as_task());
         if let Some(culprit) = &self.incident.culprit {
             let (commit, change) = self.run.repository.show(culprit)?;
-            let sources = Sources::new(change.into(), self.run.masker.clone());
-            let mut diff = String::new();
-            for file in sources.change.files.iter().filter(|file| !file.hunks.is_empty()) {
-                if diff.len() < MAX_CULPRIT_CHARS {
-                    diff += &View::whole(file, &sources)?.text();
-                }
-            }
             text += &format!(
                 "\nThe test passes before this commit, and fails from it on:\n{}{}\n",
-                quoted(&commit.message),
-                shorten(&diff, MAX_CULPRIT_CHARS)
+                quoted(&self.run.masker.mask(&commit.message)),
+                diff_excerpt(self.run, change.into())?
             );
         }
         Ok(text)

@@ -2,14 +2,14 @@
 
 use shepherd_forge::markup::{code_block, code_span, inert, inert_line};
 use shepherd_forge::{Body, Forge, Issue, NewPull};
-use shepherd_repo::{Endpoint, Pushed};
+use shepherd_repo::{Endpoint, ObjectId, Pushed};
 
 use super::fingerprint::fingerprint;
 use super::{CarryOn, Case};
-use crate::Result;
 use crate::fixing::Candidate;
 use crate::pull::{Consent, Proposal, commit_message, network, settled};
 use crate::text::shorten;
+use crate::{Event, Result};
 
 /// Holds the fingerprint in a pull request's body.
 const MARK: &str = "incident";
@@ -44,8 +44,7 @@ impl Case<'_> {
             return Ok(self.trouble.issue);
         }
         let is_same = |issue: &Issue| {
-            let text = format!("{}\n\n{}", issue.title, issue.body.replace("\r\n", "\n"));
-            fingerprint(&self.run.masker.mask(&text)) == self.incident.fingerprint
+            fingerprint(&self.run.masker.mask(&issue.text())) == self.incident.fingerprint
         };
         Ok(remote.forge.find_issue(is_same)?.map(|issue| issue.number))
     }
@@ -60,57 +59,68 @@ impl Case<'_> {
             &fix.step,
         )?;
         // Racing runs pick the same name, and git lets only one of them create it.
-        let branch = format!("shepherd/incident-{}-{}", fix.id, self.tip.short());
+        let mut branch = format!("shepherd/incident-{}-{}", fix.id, self.tip.short());
         let reason = "the repository has no policy file";
-        let agreed = match remote.consent {
-            _ if run.team.policy.file.is_some() => true,
-            Consent::Given => true,
-            Consent::Ask(ask) => ask(&Proposal {
-                reason,
-                branch: &branch,
-                commits: vec![run.repository.show(&commit)?],
-            }),
-            Consent::NobodyToAsk => false,
+        let proposal = || {
+            Ok(Proposal { reason, branch: &branch, commits: vec![run.repository.show(&commit)?] })
         };
-        if !agreed {
+        if run.team.policy.file.is_none() && !remote.consent.is_given(proposal)? {
             return Ok(Proposed::Refused(format!("{reason}, so a push needs a yes or --yes")));
         }
         if let Some(known) = self.already_open()? {
             return Ok(Proposed::Duplicate(known));
         }
         let body = self.body(candidate, self.issue(remote)?);
-        let stop = || run.cancel.is_cancelled();
-        Ok(
-            match run.repository.push(&remote.endpoint, &branch, &commit, None, &network(&stop))? {
-                Pushed::Done => {
-                    let title = message.lines().next().unwrap_or_default();
-                    let opened = remote.forge.open_pull(NewPull {
-                        head_branch: &branch,
-                        base_branch: &self.branch.name,
-                        title,
-                        body: &body,
-                    });
-                    opened.map_or_else(
-                        |error| {
-                            Proposed::Refused(format!(
-                                "{branch} was pushed, but no pull request was opened: {error}"
-                            ))
-                        },
-                        Proposed::Opened,
-                    )
-                }
-                // The run that made the branch may be about to open its pull request.
-                Pushed::Moved { .. } => match settled(run, || self.already_open())? {
-                    Some(known) => Proposed::Duplicate(known),
-                    None => Proposed::Refused(format!(
-                        "{branch} exists with no open pull request; open one from it, or delete it"
-                    )),
-                },
-                Pushed::Refused(reason) => {
-                    Proposed::Refused(format!("the push was refused: {reason}"))
-                }
-            },
-        )
+
+        let mut pushed = self.create_branch(remote, &branch, &commit)?;
+        if let Pushed::Moved { .. } = pushed {
+            let detail = format!("{branch} holds another fix; waiting for its pull request");
+            run.recorder.emit(Event::StepStarted { step: "incident", detail });
+            if let Some(known) = settled(run, || self.already_open())? {
+                return Ok(Proposed::Duplicate(known));
+            }
+            // The run that made it was stopped, and its branch is not ours to replace.
+            branch = format!("{branch}-{}", candidate.patch.head.tree().short());
+            pushed = self.create_branch(remote, &branch, &commit)?;
+        }
+        let (base_branch, title) = (&self.branch.name, message.lines().next().unwrap_or_default());
+        Ok(match pushed {
+            Pushed::Done => {
+                self.open(remote, NewPull { head_branch: &branch, base_branch, title, body: &body })
+            }
+            Pushed::Moved { .. } => Proposed::Refused(format!(
+                "{branch} exists with no open pull request; open one from it, or delete it"
+            )),
+            Pushed::Refused(reason) => Proposed::Refused(format!("the push was refused: {reason}")),
+        })
+    }
+
+    /// It is also done if another run has left the very same fix there.
+    fn create_branch(&self, remote: &Remote, branch: &str, commit: &ObjectId) -> Result<Pushed> {
+        let (repository, stop) = (&self.run.repository, || self.run.cancel.is_cancelled());
+        let (endpoint, network) = (&remote.endpoint, network(&stop));
+        let pushed = repository.push(endpoint, branch, commit, None, &network)?;
+        if let Pushed::Moved { .. } = pushed
+            && let Some(theirs) =
+                repository.fetch(endpoint, &format!("refs/heads/{branch}"), &network)?
+            && repository.commit(&theirs)?.parents == [self.tip.clone()]
+            && repository.snapshot(&theirs)? == repository.snapshot(commit)?
+        {
+            return Ok(Pushed::Done);
+        }
+        Ok(pushed)
+    }
+
+    fn open(&self, remote: &Remote, pull: NewPull) -> Proposed {
+        match remote.forge.open_pull(pull) {
+            Ok(opened) => Proposed::Opened(opened),
+            // A forge refuses a second pull request from one branch.
+            Err(_) if let Ok(Some(known)) = self.already_open() => Proposed::Duplicate(known),
+            Err(error) => Proposed::Refused(format!(
+                "{} was pushed, but no pull request was opened: {error}",
+                pull.head_branch
+            )),
+        }
     }
 
     fn body(&self, candidate: &Candidate, issue: Option<u64>) -> Body {

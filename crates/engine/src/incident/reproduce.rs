@@ -11,7 +11,7 @@ use crate::proof::{Prover, Unshown};
 use crate::runner::{Answer, Failure, Job};
 use crate::text::{quoted, shorten};
 use crate::workshop::Bench;
-use crate::{Finding, Origin, Proof, Repro, Severity, guard, inspect};
+use crate::{Finding, Origin, Proof, Repro, Severity, guard};
 
 const SYSTEM: &str = include_str!("prompts/reproduce.md");
 const MAX_TITLE_CHARS: usize = 100;
@@ -148,6 +148,5 @@ fn tests_in(written: Change) -> Result<Change> {
     if guard::only_adds_tests(&written)? {
         return Ok(written);
     }
-    let tests = written.files.iter().map(|file| &file.path).filter(|path| inspect::is_test(path));
-    Change::between(&written.base, &written.base.with_paths_from(&written.head, tests)?)
+    Change::between(&written.base, &guard::new_tests_on_old_code(&written)?)
 }

@@ -83,6 +83,11 @@ pub(crate) fn dotted<'a>(mut shape: &Shape<'a>) -> Vec<&'a str> {
     }
 }
 
+/// The last name of an attribute or a decorator: `test` for `#[tokio::test(…)]`.
+pub(crate) fn mark_name<'a>(mark: &Shape<'a>) -> &'a str {
+    identifiers(mark.text.split(['(', '=']).next().unwrap_or_default()).last().unwrap_or("")
+}
+
 /// Whether `shape` itself can fail a test.
 pub(crate) fn is_assertion(shape: &Shape) -> bool {
     match shape.kind {

@@ -1,9 +1,15 @@
 //! Credentials and secret files that a change adds. No value leaves this module.
 
+use std::cell::{Cell, LazyCell};
+use std::collections::HashSet;
+
 use shepherd_repo::{Change, DiffLine, FileChange, FileKind, FileStatus, Hunk, LineKind, RepoPath};
 use shepherd_secrets::{CredentialKind, Masker, find_credentials, is_secret_file};
 
 use super::{is_code, paths};
+
+/// Each search reads all removed lines. Past this many, a credential that needs one counts as new.
+const MOST_SEARCHES: usize = 200;
 
 pub(crate) struct Leak<'a> {
     pub(crate) path: &'a RepoPath,
@@ -21,9 +27,19 @@ pub(crate) enum Leaked {
 
 /// A credential that the change only moves was there before, and is not listed.
 pub(crate) fn added<'a>(change: &'a Change, masker: &Masker) -> Vec<Leak<'a>> {
+    let removed = LazyCell::new(|| -> String {
+        let lines = change.files.iter().flat_map(FileChange::removed_lines);
+        lines.flat_map(|(_, line)| [line, "\n"]).collect()
+    });
+    let recognised = LazyCell::new(|| -> HashSet<&str> {
+        find_credentials(&removed).into_iter().map(|it| first_line(&removed[it.range])).collect()
+    });
+    let searches = Cell::new(0);
     let was_there = |secret: &str| {
-        let secret = secret.lines().next().unwrap_or(secret);
-        change.files.iter().flat_map(FileChange::removed_lines).any(|(_, it)| it.contains(secret))
+        let secret = first_line(secret);
+        // Where it stood before, nothing may have shown the value to be a credential.
+        recognised.contains(secret)
+            || (searches.replace(searches.get() + 1) < MOST_SEARCHES && removed.contains(secret))
     };
     let mut leaks = Vec::new();
     for file in change.files.iter().filter(|file| file.status != FileStatus::Deleted) {
@@ -45,6 +61,10 @@ pub(crate) fn added<'a>(change: &'a Change, masker: &Masker) -> Vec<Leak<'a>> {
         leaks.extend(found.into_iter().map(|(line, what)| Leak { path: &file.path, line, what }));
     }
     leaks
+}
+
+fn first_line(text: &str) -> &str {
+    text.trim().lines().next().unwrap_or_default()
 }
 
 /// The line to point at, if the change brings in a secret file that holds something.
@@ -90,7 +110,7 @@ fn in_hunk(hunk: &Hunk, masker: &Masker, was_there: impl Fn(&str) -> bool) -> Ve
             index_of(credential.range.start)..=index_of(credential.range.end.saturating_sub(1));
         let line = lines.get(span.clone()).and_then(|lines| lines.iter().find_map(added_number));
         span.for_each(|index| is_explained[index] = true);
-        if let Some(line) = line.filter(|_| !was_there(text[credential.range].trim())) {
+        if let Some(line) = line.filter(|_| !was_there(&text[credential.range])) {
             found.push((line, Leaked::Credential(credential.kind)));
         }
     }

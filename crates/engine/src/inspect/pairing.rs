@@ -1,6 +1,7 @@
 //! Finds what has become of each unit of test code, through moves, renames and edits.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::Hash;
 
 use shepherd_repo::syntax::Shape;
 
@@ -15,36 +16,43 @@ const MOST_CANDIDATES: usize = 400;
 /// A unit, and the index of its file.
 pub(crate) type Placed<'s, 'a> = (usize, &'s Unit<'a>);
 
+/// What two units must have in common.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trait {
+    Place,
+    Name,
+    Code,
+}
+
+/// From the surest sign that two units are the same to the weakest.
+const SIGNS: [&[Trait]; 5] = [
+    &[Trait::Place, Trait::Name, Trait::Code],
+    &[Trait::Place, Trait::Name],
+    &[Trait::Name, Trait::Code],
+    &[Trait::Code],
+    &[Trait::Name],
+];
+
+/// Equal for units that have `traits` in common. `None` if those cannot tell this unit from others.
+fn key<'s>(&(file, unit): &Placed<'s, '_>, traits: &[Trait]) -> Option<impl Hash + Eq + use<'s>> {
+    let place = traits.contains(&Trait::Place).then_some((file, unit.scope.as_str()));
+    let name = traits.contains(&Trait::Name).then_some(unit.name.as_str());
+    let code = traits.contains(&Trait::Code).then_some(unit.code.digest);
+    (code.is_some() || !unit.name.is_empty()).then_some((unit.role, place, name, code))
+}
+
 /// For each of `old`, the index in `new` of the unit that it became.
-pub(crate) fn pair(old: &[Placed], new: &[Placed]) -> Vec<Option<usize>> {
+pub(crate) fn pair<'s>(old: &[Placed<'s, '_>], new: &[Placed<'s, '_>]) -> Vec<Option<usize>> {
     let mut partners = vec![None; old.len()];
     let mut is_taken = vec![false; new.len()];
-    // From the surest sign to the weakest: whether place, name and code must be the same.
-    for (by_place, by_name, by_code) in [
-        (true, true, true),
-        (true, true, false),
-        (false, true, true),
-        (false, false, true),
-        (false, true, false),
-    ] {
-        let key = |&(file, unit): &Placed| {
-            (by_code || !unit.name.is_empty()).then(|| {
-                let place = by_place.then(|| (file, unit.scope.clone()));
-                (
-                    unit.role,
-                    place,
-                    by_name.then(|| unit.name.clone()),
-                    by_code.then_some(unit.code.digest),
-                )
-            })
-        };
+    for traits in SIGNS {
         let mut free: HashMap<_, VecDeque<usize>> = HashMap::new();
         for index in (0..new.len()).filter(|&index| !is_taken[index]) {
-            free.entry(key(&new[index])).or_default().push_back(index);
+            free.entry(key(&new[index], traits)).or_default().push_back(index);
         }
         free.remove(&None);
         for (placed, partner) in old.iter().zip(&mut partners).filter(|(_, it)| it.is_none()) {
-            *partner = free.get_mut(&key(placed)).and_then(VecDeque::pop_front);
+            *partner = free.get_mut(&key(placed, traits)).and_then(VecDeque::pop_front);
             partner.iter().for_each(|&index| is_taken[index] = true);
         }
     }

@@ -119,6 +119,11 @@ pub fn is_test(path: &RepoPath) -> bool {
     is_fixture(path) || is_test_code(path)
 }
 
+/// Whether the file is no part of the product.
+pub(crate) fn is_test_or_docs(path: &RepoPath) -> bool {
+    is_test(path) || is_docs(path)
+}
+
 /// Whether the whole file is code that only tests run.
 pub(crate) fn is_test_code(path: &RepoPath) -> bool {
     is_source(path) && !is_fixture(path) && (is_named_as_test(path) || is_among_tests(path))
@@ -169,7 +174,7 @@ pub(crate) fn is_named_as_test(path: &RepoPath) -> bool {
     }
 }
 
-pub(crate) fn is_source(path: &RepoPath) -> bool {
+pub fn is_source(path: &RepoPath) -> bool {
     SOURCE_EXTENSIONS.contains(&Lowered::of(path).extension())
 }
 

@@ -1,6 +1,6 @@
 //! Comments and attributes that silence a linter or a type checker.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use shepherd_repo::{Change, DiffLine, FileChange, Hunk, LineKind, RepoPath, Result};
 
@@ -92,20 +92,8 @@ pub(crate) fn added(change: &Change) -> Result<Vec<Suppression<'_>>> {
     }
     let mut suppressions = Vec::new();
     for file in files {
-        let mut candidates = Vec::new();
-        for hunk in &file.hunks {
-            let mut removed = directives(hunk, LineKind::Removed);
-            for found in directives(hunk, LineKind::Added) {
-                if let Some(at) = removed.iter().position(|old| old.covers(&found)) {
-                    let old = removed.swap_remove(at);
-                    moved.entry(old.with_code).and_modify(|left| *left = left.saturating_sub(1));
-                } else if let Some(left) = moved.get_mut(&found.with_code).filter(|it| **it > 0) {
-                    *left -= 1;
-                } else {
-                    candidates.push(found);
-                }
-            }
-        }
+        let mut candidates: Vec<_> =
+            file.hunks.iter().flat_map(|hunk| new_directives(hunk, &mut moved)).collect();
         if candidates.is_empty() {
             continue;
         }
@@ -126,11 +114,52 @@ pub(crate) fn added(change: &Change) -> Result<Vec<Suppression<'_>>> {
     Ok(suppressions)
 }
 
+/// The directives that `hunk` adds, less those that replace one as wide and those that only moved.
+/// `moved` counts the removed directives, by their code, that are not yet accounted for.
+fn new_directives<'a>(hunk: &'a Hunk, moved: &mut HashMap<String, usize>) -> Vec<Directive<'a>> {
+    let mut removed: BTreeMap<Extent, VecDeque<String>> = BTreeMap::new();
+    for old in directives(hunk, LineKind::Removed) {
+        removed.entry(old.extent()).or_default().push_back(old.with_code);
+    }
+    let mut added = directives(hunk, LineKind::Added);
+    added.retain(|new| {
+        let extent = new.extent();
+        let replaced = removed.get_mut(&extent).and_then(VecDeque::pop_front).or_else(|| {
+            let mut wider = removed.iter_mut().filter(|(old, _)| old.covers(&extent));
+            wider.find_map(|(_, left)| left.pop_front())
+        });
+        let left = moved.get_mut(replaced.as_ref().unwrap_or(&new.with_code));
+        let has_moved = left.filter(|left| **left > 0).map(|left| *left -= 1).is_some();
+        replaced.is_none() && !has_moved
+    });
+    added
+}
+
 fn is_linted(file: &FileChange) -> bool {
     let path = &file.path;
     let is_prose = paths::is_docs(path)
         || matches!(path.extension(), Some("md" | "txt" | "json" | "patch" | "diff"));
     !is_prose && !paths::is_fixture(path) && skip::by_name(&path.to_str_lossy()).is_none()
+}
+
+/// What a directive silences.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Extent<'a> {
+    name: &'static str,
+    /// None stands for all.
+    rules: Vec<&'a str>,
+    is_file_wide: bool,
+}
+
+impl Extent<'_> {
+    /// Whether `new` silences nothing that this did not.
+    fn covers(&self, new: &Self) -> bool {
+        let is_narrower =
+            || !new.rules.is_empty() && new.rules.iter().all(|rule| self.rules.contains(rule));
+        self.name == new.name
+            && (self.is_file_wide || !new.is_file_wide)
+            && (self.rules.is_empty() || is_narrower())
+    }
 }
 
 struct Directive<'a> {
@@ -162,14 +191,8 @@ impl<'a> Directive<'a> {
         words.filter(|word| !is_name(word)).collect()
     }
 
-    /// Whether `new` silences nothing that this did not.
-    fn covers(&self, new: &Self) -> bool {
-        let (old_rules, new_rules) = (self.rules(), new.rules());
-        let is_narrower =
-            !new_rules.is_empty() && new_rules.iter().all(|it| old_rules.contains(it));
-        self.name == new.name
-            && (self.is_file_wide() || !new.is_file_wide())
-            && (old_rules.is_empty() || is_narrower)
+    fn extent(&self) -> Extent<'a> {
+        Extent { name: self.name, rules: self.rules(), is_file_wide: self.is_file_wide() }
     }
 
     fn is_file_wide(&self) -> bool {
@@ -199,11 +222,8 @@ fn directives(hunk: &Hunk, kind: LineKind) -> Vec<Directive<'_>> {
     for (index, line) in side.iter().enumerate().filter(|(_, line)| line.kind == kind) {
         for (column, _) in line.text.match_indices(['#', '/', '@', '[', '<', '-', 'a']) {
             let Some((name, belongs_in)) = directive_at(&line.text, column) else { continue };
-            let lines = side[index..].iter().take(if line.text[..column].trim().is_empty() {
-                2
-            } else {
-                1
-            });
+            let stands_alone = line.text[..column].trim().is_empty();
+            let lines = side[index..].iter().take(if stands_alone { 2 } else { 1 });
             let with_code = lines.flat_map(|line| line.text.split_whitespace()).collect();
             found.push(Directive { line, column, name, belongs_in, with_code });
         }

@@ -1,6 +1,7 @@
 //! The tests that a change deletes, skips, or leaves with fewer assertions.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use shepherd_repo::{Change, FileChange, FileStatus, RepoPath, Result};
@@ -91,12 +92,30 @@ struct Compared<'a> {
     versions: &'a Versions<'a>,
     old: Suite<'a>,
     new: Suite<'a>,
+    /// For each old line that the diff shows, the new line that stands where it did.
+    new_lines: OnceCell<BTreeMap<u32, u32>>,
 }
 
 impl<'a> Compared<'a> {
     fn of(versions: &'a Versions<'a>) -> Self {
         let old = Suite::read(versions.file.base_path(), &versions.old);
-        Self { versions, old, new: Suite::read(&versions.file.path, &versions.new) }
+        let new = Suite::read(&versions.file.path, &versions.new);
+        Self { versions, old, new, new_lines: OnceCell::new() }
+    }
+
+    /// The line of the new file that follows where `old_line` was.
+    fn where_it_stood(&self, old_line: u32) -> u32 {
+        let new_lines = self.new_lines.get_or_init(|| {
+            let (mut new_lines, mut next) = (BTreeMap::new(), 1);
+            for line in self.versions.file.lines() {
+                new_lines.extend(line.old_number.map(|old| (old, line.new_number.unwrap_or(next))));
+                next = line.new_number.map_or(next, |new| new + 1);
+            }
+            new_lines
+        });
+        // Between hunks, lines keep their distance.
+        let nearest = new_lines.range(..=old_line).next_back();
+        nearest.map_or(old_line, |(old, new)| new + (old_line - old))
     }
 }
 
@@ -117,7 +136,7 @@ fn compare(change: &Change, files: &[Compared]) -> Vec<Weakened> {
             let is_overlooked = new.is_broken && versions.new.contains(&before.name);
             if !is_overlooked && (before.role == Role::Test || drops_tests(change, before)) {
                 let with_its_subject = identifiers(before.code.text).any(|it| removed.contains(it));
-                let line = where_it_stood(versions.file, before.code.line);
+                let line = files[from].where_it_stood(before.code.line);
                 report(from, line, &before.name, Weakening::Deleted { with_its_subject });
             }
             continue;
@@ -204,12 +223,4 @@ fn removed_definitions(change: &Change) -> HashSet<&str> {
             .collect::<Vec<_>>()
     });
     removed.filter(|name| !added.contains(name)).collect()
-}
-
-/// The line of the new file that follows where `old_line` was.
-fn where_it_stood(file: &FileChange, old_line: u32) -> u32 {
-    file.new_number_of(old_line).unwrap_or_else(|| {
-        let before = file.lines().take_while(|line| line.old_number != Some(old_line));
-        before.filter_map(|line| line.new_number).last().map_or(1, |line| line + 1)
-    })
 }

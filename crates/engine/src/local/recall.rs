@@ -6,9 +6,10 @@ use std::sync::Arc;
 use shepherd_repo::Change;
 
 use super::Store;
+use crate::outcome::missing_from_receipt;
 use crate::sources::Sources;
 use crate::swarm::{self, carry};
-use crate::{Finding, Ledger, Proof, Result, Run, Status, Verification, missing_from_review};
+use crate::{Finding, Ledger, Result, Run, Status, undone};
 
 /// The ledger that leaves the least to read again, with every finding that may still stand.
 pub(super) fn starting_point(run: &Run, store: &Store, change: &Arc<Change>) -> Result<Ledger> {
@@ -25,7 +26,7 @@ pub(super) fn starting_point(run: &Run, store: &Store, change: &Arc<Change>) -> 
     }
     let is_same_base = last_terms.is_some_and(|last| last.base_tree == terms.base_tree);
     if latest.effort.tree != tree {
-        reopen_undone(&mut latest, &sources)?;
+        undone::reopen(&mut latest, &sources)?;
         // Once the user has moved on, what was fixed before is no longer news.
         latest.findings.retain(|finding| finding.status != Status::Fixed);
         latest.fixes.retain(|fix| !fix.has_landed());
@@ -56,7 +57,7 @@ pub(super) fn record(
     let differences = latest.review.as_ref().map(|it| it.differences(tree, &terms, same_models));
     let differences = differences.unwrap_or_default();
     let is_current = latest.describes(tree) && differences.is_empty();
-    let is_complete = is_current && missing_from_review(&latest, tree).is_empty();
+    let is_complete = is_current && missing_from_receipt(&latest, tree).is_empty();
     let receipt = if is_complete { None } else { store.receipt(tree, &terms, same_models)? };
     Ok(match receipt {
         Some(mut receipt) => {
@@ -107,26 +108,6 @@ fn take_over(ledger: &mut Ledger, other: &Ledger, sources: &Sources) -> Result<(
         }
         let held = other.fixes.iter().filter(|fix| fix.id == earlier.id && !fix.has_landed());
         held.for_each(|fix| ledger.record(fix.clone()));
-    }
-    Ok(())
-}
-
-/// Has a verifier look again where the flagged code stands and the fix for it no longer does.
-fn reopen_undone(ledger: &mut Ledger, sources: &Sources) -> Result<()> {
-    for fix in ledger.fixes.iter().filter(|fix| fix.has_landed()) {
-        let is_mended = |finding: &&mut Finding| {
-            finding.id == fix.id
-                && finding.status == Status::Fixed
-                && finding.origin.model().is_some()
-        };
-        if let Some(finding) = ledger.findings.iter_mut().find(is_mended)
-            && !fix.footprint.stands_in(&sources.change.head)?
-            && carry::follow(finding, sources)?
-        {
-            (finding.status, finding.resolution) = (Status::Open, None);
-            (finding.verification, finding.proof) =
-                (Verification::Stale, finding.proof.min(Proof::Reproduced));
-        }
     }
     Ok(())
 }

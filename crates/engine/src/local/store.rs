@@ -4,18 +4,20 @@
 //! reviews/<repository>/branches/<working tree and branch>.json       the latest ledger
 //!                     /receipts/<tree>-<base>-<rules>-<models>.json  a complete review's ledger
 //!                     /dismissals/<finding and code>.json            a person's word
+//!                     /litter/<working tree>.json                    what checks left there
 //! ```
 
-use std::fs::{self, DirBuilder};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use shepherd_repo::Repository;
+use shepherd_repo::{Repository, replace_file};
 
-use crate::{Digest, Error, Finding, LEDGER_VERSION, Ledger, Result, Terms, missing_from_review};
+use super::litter::Litter;
+use crate::outcome::missing_from_receipt;
+use crate::{Digest, Error, Finding, LEDGER_VERSION, Ledger, Result, Terms};
 
 /// Older receipts are dropped. Losing one costs a review, and nothing that a person wrote.
 const MAX_RECEIPTS: usize = 200;
@@ -24,6 +26,7 @@ pub(crate) struct Store {
     latest: PathBuf,
     receipts: PathBuf,
     dismissals: PathBuf,
+    litter: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,12 +41,13 @@ impl Store {
         let name = Digest::of([repository.common_dir().as_os_str().as_encoded_bytes()]);
         let folder = state.join("reviews").join(name.as_str());
         let branch = repository.current_branch()?.unwrap_or_default();
-        let branch =
-            Digest::of([repository.root().as_os_str().as_encoded_bytes(), branch.as_bytes()]);
+        let root = repository.root().as_os_str().as_encoded_bytes();
+        let branch = Digest::of([root, branch.as_bytes()]);
         Ok(Self {
             latest: folder.join(format!("branches/{branch}.json")),
             receipts: folder.join("receipts"),
             dismissals: folder.join("dismissals"),
+            litter: folder.join(format!("litter/{}.json", Digest::of([root]))),
         })
     }
 
@@ -91,7 +95,7 @@ impl Store {
         write(&self.latest, ledger)?;
         let Some(review) = &ledger.review else { return Ok(()) };
         // Once a fix has landed, the ledger calls fixed what the reviewed tree still has.
-        if ledger.describes(&review.tree) && missing_from_review(ledger, &review.tree).is_empty() {
+        if ledger.describes(&review.tree) && missing_from_receipt(ledger, &review.tree).is_empty() {
             let name = receipt_key(&review.tree, &review.terms).map(|part| part.to_string());
             write(&self.receipts.join(format!("{}.json", name.join("-"))), ledger)?;
             for old in newest_first(&self.receipts)?.into_iter().skip(MAX_RECEIPTS) {
@@ -109,6 +113,14 @@ impl Store {
     pub(crate) fn add_dismissal(&self, finding: &Finding) -> Result<()> {
         let name = Digest::of([&finding.id, &finding.title, finding.code.as_str()]);
         write(&self.dismissals.join(format!("{name}.json")), finding)
+    }
+
+    pub(super) fn litter(&self) -> Result<Litter> {
+        Ok(read(&self.litter)?.unwrap_or_default())
+    }
+
+    pub(super) fn save_litter(&self, litter: &Litter) -> Result<()> {
+        write(&self.litter, litter)
     }
 }
 
@@ -150,13 +162,8 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 }
 
 fn write(path: &Path, content: &impl Serialize) -> Result<()> {
-    let replace = || -> std::io::Result<()> {
-        let folder = path.parent().unwrap_or(path);
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&serde_json::to_vec(&Stored { version: LEDGER_VERSION, content })?)?;
-        file.persist(path)?;
-        Ok(())
-    };
-    replace().map_err(Error::at(path))
+    let json = serde_json::to_vec(&Stored { version: LEDGER_VERSION, content });
+    json.map_err(io::Error::from)
+        .and_then(|json| replace_file(path, &json))
+        .map_err(Error::at(path))
 }

@@ -1,5 +1,8 @@
 //! Reads `/shepherd` commands out of a comment.
 
+#[cfg(test)]
+mod fuzz;
+
 const PREFIX: &str = "/shepherd";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,15 +27,17 @@ pub(super) struct Command<'a> {
 impl<'a> Command<'a> {
     /// The first line that starts with the prefix. A quotation or a code block only mentions one.
     pub(super) fn find(text: &'a str) -> Option<Self> {
-        let (mut in_code, mut follows_words, mut offset) = (false, false, 0);
+        let (mut open_fence, mut follows_words, mut offset) = (None::<Fence>, false, 0);
         for line in text.split_inclusive('\n') {
             let trimmed = line.trim();
-            in_code ^= trimmed.starts_with("```") || trimmed.starts_with("~~~");
-            let (word, rest) = first_word(&text[offset..]);
-            let is_indented = line.starts_with("    ") || line.starts_with('\t');
-            if word.eq_ignore_ascii_case(PREFIX) && !(trimmed.is_empty() || in_code || is_indented)
-            {
-                let (verb, rest) = first_word(rest);
+            open_fence = match open_fence {
+                Some(fence) => Some(fence).filter(|fence| !fence.is_closed_by(line)),
+                None => Fence::starting(line),
+            };
+            let is_code =
+                open_fence.is_some() || line.starts_with("    ") || line.starts_with('\t');
+            if !is_code && first_word(line).0.eq_ignore_ascii_case(PREFIX) {
+                let (verb, rest) = first_word(first_word(&text[offset..]).1);
                 let verb = match verb.trim_end_matches([':', '.', ',', '!']).to_lowercase().as_str()
                 {
                     "fix" => Verb::Fix,
@@ -48,6 +53,35 @@ impl<'a> Command<'a> {
             offset += line.len();
         }
         None
+    }
+}
+
+/// The row of backticks or tildes at either end of a Markdown code block.
+#[derive(Clone, Copy)]
+struct Fence<'a> {
+    indent: usize,
+    marks: &'a str,
+    info: &'a str,
+}
+
+impl<'a> Fence<'a> {
+    fn starting(line: &'a str) -> Option<Self> {
+        let content = line.trim_start_matches([' ', '\t']);
+        let mark = content.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+        let (marks, info) =
+            content.split_at(content.len() - content.trim_start_matches(mark).len());
+        let is_span = mark == '`' && info.contains('`');
+        (marks.len() >= 3 && !is_span).then(|| Self {
+            indent: line.len() - content.len(),
+            marks,
+            info: info.trim(),
+        })
+    }
+
+    fn is_closed_by(self, line: &str) -> bool {
+        Fence::starting(line).is_some_and(|end| {
+            end.marks.starts_with(self.marks) && end.info.is_empty() && end.indent < self.indent + 4
+        })
     }
 }
 
@@ -85,6 +119,8 @@ mod tests {
         for text in [
             "> /shepherd fix",
             "```\n/shepherd fix\n```",
+            "````\n```\n/shepherd fix\n```\n````",
+            "```\n~~~\n/shepherd fix\n```",
             "like so:\n\n    /shepherd fix",
             "try /shepherd fix",
             "`/shepherd fix`",

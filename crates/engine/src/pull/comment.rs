@@ -4,7 +4,8 @@ use shepherd_forge::markup::inert;
 use shepherd_forge::{Body, InlineComment, Lines, NewReview, Thread};
 use shepherd_repo::{Change, Snapshot};
 
-use super::threads::{CLOSED_MARK, FINDING_MARK, SEVERITY_MARK};
+use super::restoring;
+use super::threads::{CLOSED_MARK, FINDING_MARK, RECORD_MARK, SEVERITY_MARK, STATUS_MARK};
 use crate::fixing::patch_diff;
 use crate::report::markdown::{badge, claim, credentials, fate, line, tally};
 use crate::text::{count, shorten};
@@ -68,7 +69,8 @@ fn inline(finding: &Finding, head: &Snapshot) -> Option<InlineComment> {
         lines: Lines { first: place.line, last: place.end_line },
         body: Body::new(text)
             .mark(FINDING_MARK, &finding.id)
-            .mark(SEVERITY_MARK, finding.severity.name()),
+            .mark(SEVERITY_MARK, finding.severity.name())
+            .mark(RECORD_MARK, restoring::record(finding, head)),
         suggestion: exact.map(str::to_owned),
     })
 }
@@ -81,9 +83,9 @@ pub(super) fn closed(thread: &Thread, finding: &Finding, commit: Option<&String>
         news(finding, commit),
         first.markdown
     );
-    (Body::new(text).mark(CLOSED_MARK, finding.code.as_str()))
-        .mark(FINDING_MARK, first.mark(FINDING_MARK).unwrap_or(&finding.id))
-        .mark(SEVERITY_MARK, finding.severity.name())
+    let kept = [FINDING_MARK, SEVERITY_MARK, RECORD_MARK].into_iter();
+    let kept = kept.filter_map(|name| Some((name, first.mark(name)?)));
+    marked_closed(kept.fold(Body::new(text), |body, (name, value)| body.mark(name, value)), finding)
 }
 
 /// A reply that says what became of the finding, unless the thread has one already.
@@ -95,7 +97,11 @@ pub(super) fn reply(thread: &Thread, finding: &Finding, commit: Option<&String>)
     }
     let text = format!("{}\n\n<sub>{AUTOMATED}</sub>", news(finding, commit));
     let body = Body::new(text).mark(FATE_MARK, digest.as_str());
-    Some(if finding.is_unresolved() { body } else { body.mark(CLOSED_MARK, finding.code.as_str()) })
+    Some(if finding.is_unresolved() { body } else { marked_closed(body, finding) })
+}
+
+fn marked_closed(body: Body, finding: &Finding) -> Body {
+    body.mark(CLOSED_MARK, finding.code.as_str()).mark(STATUS_MARK, finding.status.name())
 }
 
 fn news(finding: &Finding, commit: Option<&String>) -> String {

@@ -6,26 +6,23 @@ use shepherd_policy::Step;
 use super::outcome::{Facts, Head, Next, Stamp, conclude, next};
 use super::repairing::label;
 use super::venue::PullRequest;
-use super::{explained, threads};
+use super::{explained, restoring, threads};
 use crate::course::Course;
+use crate::text::count;
 use crate::{Conclusion, Finding, Outcome, Result, missing_from_review, swarm};
 
 impl PullRequest<'_> {
     /// A result that could not be posted is `pending`, whatever it was.
     pub(super) fn end(&mut self, course: &Course) -> (Conclusion, Next) {
-        let unread = self.refresh().err().map(|error| Head::Unread(explained(&error)));
+        let unread = self.confirm().err().map(|error| Head::Unread(explained(&error)));
         let mut missing = Vec::new();
         let published = self.facts(course, unread).and_then(|facts| {
             let (conclusion, status) = conclude(&facts);
             missing.clone_from(&conclusion.missing);
             self.withdraw_approvals(course)?;
             self.publish(course, &conclusion, status)?;
-            let awaits_a_person = self
-                .snapshot
-                .ci
-                .checks
-                .iter()
-                .any(|check| check.state == CheckState::ActionRequired);
+            let mut checks = self.snapshot.ci.checks.iter();
+            let awaits_a_person = checks.any(|check| check.state == CheckState::ActionRequired);
             let next = match next(&facts) {
                 _ if self.left_for_triage => Next::Again,
                 Next::Wait if awaits_a_person => Next::Stop,
@@ -35,6 +32,8 @@ impl PullRequest<'_> {
         });
         published.unwrap_or_else(|error| {
             missing.push(format!("the summary was not posted: {}", explained(&error)));
+            // The run is already reported as failed, so a second error would add nothing.
+            let _ = self.withdraw_success("the last run could not post its result");
             (Conclusion { outcome: Outcome::Pending, missing }, Next::Stop)
         })
     }
@@ -58,10 +57,16 @@ impl PullRequest<'_> {
                 open_threads += usize::from(threads::is_open(thread, self.can_resolve()?));
             }
         }
+        let mut unreviewed = self.unreviewed(course)?;
+        let threads = self.snapshot.threads.iter();
+        if let orphans @ 1.. = threads.filter(|it| restoring::is_orphan(it, &course.ledger)).count()
+        {
+            unreviewed.push(format!("not reviewed: {} of another run", count(orphans, "thread")));
+        }
         let on_github = self.setup.forge.repo().site.kind() == Kind::GitHub;
         Ok(Facts {
             head,
-            unreviewed: self.unreviewed(course)?,
+            unreviewed,
             unfinished: course.unfinished.clone(),
             handed_over: self.barred.is_some() || course.handed_over,
             fixes_in_working_tree: self.unpushed.is_some(),

@@ -2,70 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use shepherd_forge::{Access, Comment, Side, Snapshot, Thread};
+use shepherd_forge::{Access, Side, Snapshot, Thread};
+use shepherd_policy::FixMode;
 use shepherd_repo::RepoPath;
 
-use super::command::{Command, Verb, first_word};
-use super::{offer, threads};
+use super::command::Verb;
+use super::order::Order;
+use super::{offer, restoring, threads};
 use crate::sources::Sources;
 use crate::swarm::carry;
 use crate::text::shorten;
-use crate::{Digest, Finding, Ledger, Origin, Result, Run, Severity, Status, missing_from_review};
+use crate::{Finding, Ledger, Origin, Result, Run, Severity, Status};
 
 const MAX_TITLE_CHARS: usize = 100;
 const MAX_BODY_CHARS: usize = 4_000;
 const MAX_REASON_CHARS: usize = 500;
-
-/// A command, and where it was given.
-pub(super) struct Order<'a> {
-    pub(super) comment: &'a Comment,
-    /// `None` in the conversation, where the command names its finding.
-    pub(super) thread: Option<&'a Thread>,
-    pub(super) command: Command<'a>,
-}
-
-impl<'a> Order<'a> {
-    /// Oldest first within each thread. A comment that someone else edited is nobody's word.
-    pub(super) fn all(snapshot: &'a Snapshot) -> impl Iterator<Item = Self> {
-        let in_threads = (snapshot.threads.iter())
-            .flat_map(|thread| thread.comments().map(move |comment| (comment, Some(thread))));
-        let comments = in_threads.chain(snapshot.comments.iter().map(|comment| (comment, None)));
-        comments
-            .filter(|(comment, _)| threads::is_by_person(comment) && !comment.text.edited_by_other)
-            .filter_map(|(comment, thread)| {
-                Some(Self { comment, thread, command: Command::find(&comment.text.markdown)? })
-            })
-    }
-
-    /// GitHub numbers the two kinds of comment apart. An edited command is a new one.
-    fn key(&self) -> String {
-        let place = if self.thread.is_some() { "thread" } else { "conversation" };
-        let (id, text) = (self.comment.id.to_string(), self.comment.text.markdown.trim());
-        Digest::of([place, &id, text]).to_string()
-    }
-
-    /// The start of the id that it names, if it needs one, and its other words.
-    fn arguments(&self) -> (String, &'a str) {
-        if self.thread.is_some() {
-            return (String::new(), self.command.rest);
-        }
-        let (id, words) = first_word(self.command.rest);
-        (id.trim_matches(['`', ':']).to_ascii_lowercase(), words)
-    }
-
-    fn names(&self, id: &str) -> bool {
-        const SHORTEST_ID: usize = 4;
-        let (start, _) = self.arguments();
-        start.len() >= SHORTEST_ID && id.starts_with(&start)
-    }
-
-    pub(super) fn is_about(&self, finding: &Finding) -> bool {
-        match self.thread {
-            Some(thread) => threads::is_about(thread, finding),
-            None => self.names(&finding.id),
-        }
-    }
-}
 
 pub(super) struct Hearing<'a> {
     pub(super) run: &'a Run,
@@ -108,9 +59,11 @@ impl Hearing<'_> {
         commands: &mut BTreeMap<String, bool>,
     ) -> Result<Heard> {
         self.follow_adopted(ledger)?;
+        restoring::restore(&self.snapshot.threads, ledger, &self.sources)?;
         let mut heard = Heard::default();
         for order in Order::all(self.snapshot) {
-            let waits_for_triage = order.command.verb == Verb::Apply && !self.triages;
+            let waits_for_triage =
+                order.command.verb == Verb::Apply && !self.triages && !self.only_suggests();
             if commands.contains_key(&order.key()) || waits_for_triage {
                 continue;
             }
@@ -130,14 +83,9 @@ impl Hearing<'_> {
                 }
             }
         }
-        let is_reviewed =
-            missing_from_review(ledger, self.sources.change.head.tree().as_str()).is_empty();
         for thread in &self.snapshot.threads {
             let is_left_to_people = thread.resolved_by.is_none() && threads::is_persons(thread);
-            // The rest of the review may yet find what our thread is about.
-            let is_premature = thread.first.text.ours && !is_reviewed;
-            if self.triages && threads::is_unanswered(thread) && !is_premature && !is_left_to_people
-            {
+            if self.triages && threads::is_unanswered(thread) && !is_left_to_people {
                 self.adopt(thread, ledger)?;
             }
         }
@@ -147,14 +95,21 @@ impl Hearing<'_> {
         Ok(heard)
     }
 
+    fn only_suggests(&self) -> bool {
+        self.run.team.policy.fixes.mode.value == FixMode::Suggest
+    }
+
     fn obey(&self, order: &Order, ledger: &mut Ledger) -> Result<Effect> {
         let (login, verb) = (&order.comment.author.login, order.command.verb);
-        let words = shorten(&self.run.masker.mask(order.arguments().1), MAX_REASON_CHARS);
+        let words = shorten(&self.run.masker.mask(order.words()), MAX_REASON_CHARS);
         let refusal = match (verb, (self.access)(login)?) {
             (_, Access::NoWrite) => Some("it takes write access"),
             (_, Access::Unknown) => Some("the token cannot tell whether they have write access"),
             (Verb::Unknown, _) => Some("the commands are fix, apply, dismiss and run"),
             (Verb::Dismiss, _) if words.is_empty() => Some("dismiss needs a reason"),
+            (Verb::Apply, _) if self.only_suggests() => {
+                Some("the fix mode is `suggest`, so shepherd commits nothing")
+            }
             _ => None,
         };
         if let Some(reason) = refusal {
@@ -212,7 +167,7 @@ impl Hearing<'_> {
         }
     }
 
-    /// Enters a thread that no finding stands for: another bot's, or ours after the state was lost.
+    /// Enters a thread that no finding stands for, such as another bot's.
     fn adopt(&self, thread: &Thread, ledger: &mut Ledger) -> Result<()> {
         if ledger.findings.iter().any(|finding| threads::is_about(thread, finding)) {
             return Ok(());
@@ -252,14 +207,15 @@ impl Hearing<'_> {
     fn weigh_thread(&self, finding: &mut Finding, commands: &BTreeMap<String, bool>) -> Result<()> {
         let about = self.snapshot.threads.iter().rfind(|thread| threads::is_about(thread, finding));
         let Some(thread) = about else { return Ok(()) };
-        let is_fix_wanted = Order::all(self.snapshot).any(|order| {
-            let last_word = thread.comments().filter(|it| threads::is_by_person(it)).last();
-            order.command.verb == Verb::Fix
-                && last_word == Some(order.comment)
-                && commands.get(&order.key()) == Some(&true)
-        });
+        let last_word = thread.comments().filter(|it| threads::is_by_person(it)).last();
+        let is_fix_wanted =
+            last_word.and_then(|comment| Order::of(comment, Some(thread))).is_some_and(|order| {
+                order.command.verb == Verb::Fix && commands.get(&order.key()) == Some(&true)
+            });
         match &thread.resolved_by {
             _ if is_fix_wanted => {}
+            // That accepted the fix, and says nothing of a finding that has come back.
+            Some(_) if threads::was_closed_as_fixed(thread) => {}
             Some(login) => {
                 // Once we have closed it, it may be we who resolved it.
                 let is_theirs = threads::closed_for(thread)

@@ -1,4 +1,4 @@
-//! Shows a patch that the guard held, so that a person can have it applied.
+//! Shows a patch that was held back, and how a person can take it.
 
 use shepherd_forge::markup::{code_block, code_span};
 use shepherd_forge::{Body, Comment};
@@ -14,6 +14,17 @@ use crate::{Digest, Fix, FixState, Run};
 const HELD_MARK: &str = "held";
 const MAX_DIFF_CHARS: usize = 20_000;
 
+/// How a person takes a patch.
+#[derive(Clone, Copy)]
+pub(super) enum Taking {
+    /// By a command in the finding's thread.
+    Reply,
+    /// By a command in the conversation.
+    Comment,
+    /// The fix mode lets us commit nothing.
+    GitApply,
+}
+
 pub(super) fn shows(comment: &Comment, fix: &Fix) -> bool {
     comment.text.mark(HELD_MARK) == Some(digest(fix).as_str())
 }
@@ -23,24 +34,26 @@ fn digest(fix: &Fix) -> Digest {
 }
 
 /// `None` unless the fix is held, and still fits `head`.
-pub(super) fn body(run: &Run, fix: &Fix, head: &Snapshot, in_thread: bool) -> Option<Body> {
+pub(super) fn body(run: &Run, fix: &Fix, head: &Snapshot, taking: Taking) -> Option<Body> {
     let FixState::Held { reasons, .. } = &fix.state else { return None };
     let reasons: String =
         reasons.iter().take(10).map(|reason| format!("- {}\n", line(reason))).collect();
     let diff = run.masker.mask(&held_diff(fix, head)?).into_owned();
     let shown = shorten(&diff, MAX_DIFF_CHARS);
     let cut = if shown == diff { "" } else { "**The patch is longer than what is shown here.** " };
-    let command = if in_thread {
-        "/shepherd apply".to_owned()
-    } else {
-        format!("/shepherd apply {}", fix.id)
+    let by_command = |command: &str| {
+        format!("With write access, answer {} to have it committed.", code_span(command))
+    };
+    let how = match taking {
+        Taking::Reply => by_command("/shepherd apply"),
+        Taking::Comment => by_command(&format!("/shepherd apply {}", fix.id)),
+        Taking::GitApply => "To take it, paste it into `git apply`.".to_owned(),
     };
     let text = format!(
         "✋ **A fix waits for a person:** {}\n\n{reasons}\nThe patch:\n\n{}\n\n\
-         {cut}With write access, answer {} to have it committed.\n\n<sub>{AUTOMATED}</sub>",
+         {cut}{how}\n\n<sub>{AUTOMATED}</sub>",
         line(&fix.summary),
         code_block("diff", &shown),
-        code_span(&command),
     );
     Some(Body::new(text).mark(HELD_MARK, digest(fix).as_str()))
 }

@@ -123,7 +123,7 @@ fn missing(facts: &Facts) -> Vec<(Needs, String)> {
             missing.extend(gates.iter().map(|gate| (Needs::Person, format!("stamp: {gate}"))));
         }
         Stamp::NoModel => {
-            let text = "stamp: no model is left that wrote none of the fixes; \
+            let text = "stamp: a model may not approve its own fixes, and no other is set up; \
                         pin one as `models.stamp`, or add a rung to the ladder";
             missing.push((Needs::Person, text.to_owned()));
         }
@@ -172,7 +172,12 @@ fn ci(verdict: &CiVerdict, pushed_by_us: bool) -> Option<(Needs, String)> {
     };
     let cause = " (if that stays so: a push by GITHUB_TOKEN starts no workflow until a person \
                  approves it; give shepherd an app's or a personal token)";
-    Some((Needs::Time, if pushed_by_us { text + cause } else { text }))
+    let advice = match verdict {
+        _ if pushed_by_us => cause,
+        CiVerdict::NothingSucceeded => " (`ready` needs CI, for which --watch waits)",
+        _ => "",
+    };
+    Some((Needs::Time, text + advice))
 }
 
 #[cfg(test)]

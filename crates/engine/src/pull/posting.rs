@@ -11,8 +11,10 @@ use shepherd_policy::FixMode;
 use shepherd_secrets::Masker;
 
 use super::hearing::DISCUSSION;
+use super::offer::Taking;
 use super::venue::PullRequest;
 use super::{comment, offer, threads};
+use crate::ci_repair::ONLY_SUGGESTED;
 use crate::course::Course;
 use crate::{Finding, Ledger, Origin, Result, Severity, Status};
 
@@ -100,6 +102,8 @@ impl<'a> PullRequest<'a> {
         }
         let review =
             comment::review(&self.state.head, &course.subject.change.head, &new, number - found);
+        // First, in case this run gets no further than its review.
+        self.withdraw_success("a run has new findings on this head")?;
         self.writing().post_review(self.snapshot.pull.number, &review)?;
         self.state.posted.extend(new.iter().map(|finding| finding.id.clone()));
         self.state.waiting.extend(waiting.iter().map(|finding| finding.id.clone()));
@@ -114,7 +118,7 @@ impl<'a> PullRequest<'a> {
             return Ok(());
         }
         let (ledger, all) = (self.public_ledger(course), self.snapshot.threads.clone());
-        let commits = self.commits_by_fix();
+        let commits = self.commits_by_fix(&ledger);
         for finding in ledger.findings.iter().filter(|finding| finding.status != Status::Open) {
             let is_held = ledger.fixes.iter().any(|it| it.id == finding.id && !it.has_landed());
             let is_discussed = finding.resolution.as_ref().is_some_and(|it| it.by == DISCUSSION);
@@ -124,15 +128,30 @@ impl<'a> PullRequest<'a> {
             }
         }
 
+        self.offer_held_patches(course, &ledger, &all)
+    }
+
+    fn offer_held_patches(
+        &mut self,
+        course: &Course,
+        ledger: &Ledger,
+        all: &[Thread],
+    ) -> Result<()> {
         let head = self.on_head(course).0.change.head.clone();
         for finding in ledger.findings.iter().filter(|finding| finding.status == Status::Deferred) {
             let held = ledger.fixes.iter().find(|fix| fix.id == finding.id && !fix.has_landed());
-            let thread = threads::thread_of(finding, &all);
+            let thread = threads::thread_of(finding, all);
             let beside = thread.map_or(&self.snapshot.comments, |thread| &thread.replies);
             let unshown =
                 held.filter(|fix| !beside.iter().any(|comment| offer::shows(comment, fix)));
             let Some(fix) = unshown else { continue };
-            if let Some(body) = offer::body(self.run, fix, &head, thread.is_some()) {
+            let taking = match (self.run.team.policy.fixes.mode.value, thread) {
+                (FixMode::Suggest, _) => Taking::GitApply,
+                _ if fix.reasons() == [ONLY_SUGGESTED] => Taking::GitApply,
+                (_, Some(_)) => Taking::Reply,
+                (_, None) => Taking::Comment,
+            };
+            if let Some(body) = offer::body(self.run, fix, &head, taking) {
                 self.post_once(thread, &body, |comment| offer::shows(comment, fix))?;
             }
         }

@@ -149,7 +149,8 @@ impl PullRequest<'_> {
                 (self.unpushed, self.is_new_head) = (None, true);
                 self.state.head = commit.to_string();
                 self.state.waiting.clear();
-                run.recorder.note(format!("pushed {commits} to {branch}"));
+                run.recorder
+                    .note(format!("pushed {commits} to {branch}; pull before you work on it"));
                 self.await_head_other_than(&old_head)?;
                 return Ok(Flow::Continue);
             }
@@ -171,19 +172,15 @@ impl PullRequest<'_> {
     }
 
     fn is_agreed(&self) -> Result<bool> {
-        Ok(match (self.why_ask(), self.setup.consent) {
-            (None, _) | (_, Consent::Given) => true,
-            (_, Consent::NobodyToAsk) => false,
-            (Some(reason), Consent::Ask(ask)) => {
-                let commits = self.history.after(&self.state.head).into_iter();
-                let commits = commits.map(|commit| self.run.repository.show(&commit.id));
-                let branch = &self.snapshot.pull.head_branch;
-                ask(&Proposal {
-                    reason: &reason,
-                    branch,
-                    commits: commits.collect::<Result<_, _>>()?,
-                })
-            }
+        let Some(reason) = self.why_ask() else { return Ok(true) };
+        self.setup.consent.is_given(|| {
+            let commits = self.history.after(&self.state.head).into_iter();
+            let commits = commits.map(|commit| self.run.repository.show(&commit.id));
+            Ok(Proposal {
+                reason: &reason,
+                branch: &self.snapshot.pull.head_branch,
+                commits: commits.collect::<Result<_, _>>()?,
+            })
         })
     }
 

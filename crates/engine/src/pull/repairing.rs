@@ -14,6 +14,7 @@ use crate::text::{shorten, some_of};
 use crate::{Digest, Event, Repro, Result, job_log, swarm};
 
 const MAX_REASON_CHARS: usize = 600;
+const PATCH_SUGGESTED: &str = "with the suggested patch it passes";
 
 /// What ci-repair keeps in the stored state.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -92,20 +93,23 @@ impl PullRequest<'_> {
             if diagnosis.class == Class::CausedByPr {
                 self.repair(course, &mut diagnosis, &inquiry)?;
             }
-            self.keep(diagnosis, !matches!(inquiry.local, Some(Local::NotRun(_))));
+            match inquiry.local {
+                // Another machine may be able to run it.
+                Some(Local::NotRun(_)) => self.report(diagnosis),
+                _ => self.keep(diagnosis),
+            }
             if course.landed > landed {
                 return self.review_new_head(course);
             }
         }
-        if self.recipe.mode() == FixMode::Suggest {
-            return Ok(Flow::Continue);
-        }
-        if self.update_branch(course, needs_base)? {
-            return self.review_new_head(course);
-        }
-        let earlier = self.state.repairs.reruns.clone();
-        for red in &red {
-            self.rerun(red, &earlier)?;
+        if !self.only_suggests() {
+            if self.update_branch(course, needs_base)? {
+                return self.review_new_head(course);
+            }
+            let earlier = self.state.repairs.reruns.clone();
+            for red in &red {
+                self.rerun(red, &earlier)?;
+            }
         }
         if !red.is_empty() {
             self.answer_threads(course)?;
@@ -133,7 +137,9 @@ impl PullRequest<'_> {
         let known = self.state.repairs.diagnoses.get(&red.label);
         // One that could not be repaired then may be now.
         let stands = |known: &&Diagnosis| {
-            known.class != Class::CausedByPr || self.obstacle(course).is_some()
+            known.class != Class::CausedByPr
+                || self.obstacle(course).is_some()
+                || self.has_suggested(course, known)
         };
         if let Some(known) = known.filter(stands) {
             return Ok((known.clone(), Inquiry::default()));
@@ -183,10 +189,20 @@ impl PullRequest<'_> {
         })
     }
 
-    /// Why no repair may be made.
+    fn only_suggests(&self) -> bool {
+        self.recipe.mode() == FixMode::Suggest
+    }
+
+    /// Whether all that the fix mode allows has been done about it.
+    fn has_suggested(&self, course: &Course, diagnosis: &Diagnosis) -> bool {
+        let command = diagnosis.command.as_deref().unwrap_or_default();
+        self.only_suggests() && ci_repair::is_suggested(&course.ledger, command)
+    }
+
+    /// Why no fixer may start.
     pub(super) fn obstacle(&self, course: &Course) -> Option<String> {
         match self.recipe.mode() {
-            FixMode::Suggest => Some("the fix mode is `suggest`".to_owned()),
+            FixMode::Suggest => self.setup.read_only.map(|flag| format!("{flag} changes nothing")),
             FixMode::Local | FixMode::Push => self.bar(course),
         }
     }
@@ -202,6 +218,10 @@ impl PullRequest<'_> {
             diagnosis.needs_decision(reason);
             return Ok(());
         }
+        if self.has_suggested(course, diagnosis) {
+            diagnosis.action = Some(PATCH_SUGGESTED.to_owned());
+            return Ok(());
+        }
         if let Some(obstacle) = self.obstacle(course) {
             diagnosis.action = Some(format!("shepherd would repair it, but {obstacle}"));
             return Ok(());
@@ -212,7 +232,8 @@ impl PullRequest<'_> {
         // Our commits count even if the stored state was lost.
         attempts.resize(attempts.len().max(self.history.commits_of(&id)), did_not_help("a model"));
         let repro = Repro { command, test: None, output, tree, suggestion_passes: false };
-        let mended = ci_repair::mend(run, course, &diagnosis.check, repro, &inquiry.log, attempts)?;
+        let (check, log) = (&diagnosis.check, &inquiry.log);
+        let mended = ci_repair::mend(run, course, check, repro.clone(), log, attempts)?;
         attempts.iter_mut().for_each(|it| *it = shorten(&run.masker.mask(it), MAX_REASON_CHARS));
         let left = match mended {
             Mended::ForAPerson(reason) => {
@@ -220,6 +241,11 @@ impl PullRequest<'_> {
                 return Ok(());
             }
             Mended::Stopped(reason) => Some(reason),
+            Mended::Fixed(fixed) if self.only_suggests() => {
+                ci_repair::suggest(&mut course.ledger, check, repro, *fixed)?;
+                diagnosis.action = Some(PATCH_SUGGESTED.to_owned());
+                return Ok(());
+            }
             Mended::Fixed(fixed) => fixing::land(run, course, self, fixed.fix, &fixed.patch.head)?,
         };
         match left {
@@ -259,18 +285,21 @@ impl PullRequest<'_> {
         Ok(flow)
     }
 
-    /// Puts it in the report, and in the stored state if another machine would find the same.
-    pub(super) fn keep(&mut self, mut diagnosis: Diagnosis, is_lasting: bool) {
+    /// Puts it in the report and in the stored state.
+    pub(super) fn keep(&mut self, diagnosis: Diagnosis) {
+        self.report(diagnosis);
+        let reported = self.diagnoses.last().map(|it| (it.check.clone(), it.clone()));
+        self.state.repairs.diagnoses.extend(reported);
+    }
+
+    fn report(&mut self, mut diagnosis: Diagnosis) {
         let masked = |text: &str| self.run.masker.mask(text).into_owned();
         let reason = masked(&diagnosis.reason).split_whitespace().collect::<Vec<_>>().join(" ");
         diagnosis.reason = shorten(&reason, MAX_REASON_CHARS);
         diagnosis.command = diagnosis.command.as_deref().map(masked);
         // No outcome under `suggest` waits for CI, so there it is not among what is missing.
-        if self.recipe.mode() == FixMode::Suggest {
+        if self.only_suggests() {
             self.remark(diagnosis.to_string());
-        }
-        if is_lasting {
-            self.state.repairs.diagnoses.insert(diagnosis.check.clone(), diagnosis.clone());
         }
         self.diagnoses.retain(|known| known.check != diagnosis.check);
         self.diagnoses.push(diagnosis);

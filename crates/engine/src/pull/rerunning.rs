@@ -49,7 +49,7 @@ impl PullRequest<'_> {
             self.rerunning.insert(red.label.clone());
             self.remark(diagnosis.to_string());
         }
-        self.keep(diagnosis, true);
+        self.keep(diagnosis);
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use shepherd_repo::Merged;
 
 use super::command::Verb;
 use super::comment::AUTOMATED;
-use super::hearing::Order;
+use super::order::Order;
 use super::outcome::Stamp;
 use super::threads;
 use super::venue::PullRequest;
@@ -20,7 +20,7 @@ const BASE_MARK: &str = "base";
 
 impl PullRequest<'_> {
     pub(super) fn stamp(&mut self, course: &mut Course) -> Result<()> {
-        let detail = "gates, then a model that wrote none of it".to_owned();
+        let detail = "checking whether it can be approved".to_owned();
         self.run.recorder.emit(Event::StepStarted { step: "stamp", detail });
         self.refresh_if_stale()?;
         if self.head_moved() || !self.gates(course)?.is_empty() {
@@ -28,9 +28,9 @@ impl PullRequest<'_> {
         }
         let stored = self.verdict(course)?.cloned();
         let is_final =
-            |verdict: &Verdict| verdict.submitted || verdict.decision != Decision::Accept;
+            stored.as_ref().is_some_and(|it| it.submitted || it.decision != Decision::Accept);
         let judges = self.judges(course);
-        if stored.as_ref().is_some_and(is_final) || judges.is_empty() {
+        if is_final || judges.is_empty() {
             return Ok(());
         }
         let approves = self.may_approve(course)?;
@@ -106,7 +106,7 @@ impl PullRequest<'_> {
     fn conflict(&self, course: &Course) -> Result<Option<Gate>> {
         let mergeability = self.snapshot.mergeability;
         let merges = matches!(mergeability, Mergeability::Clean | Mergeability::Behind)
-            && self.setup.forge.capabilities()?.reports_conflicts;
+            && self.setup.forge.reports_conflicts();
         let Some(head) = course.subject.change.head_commit.as_ref().filter(|_| !merges) else {
             return Ok(None);
         };

@@ -2,6 +2,12 @@
 //!
 //! The summary holds the first piece and a digest of the whole. A state too large for it continues
 //! in further comments. If any piece is missing, cut or edited, nothing of it is used.
+//!
+//! This is a released format. A new field needs a default; any other change needs a new
+//! [`LEDGER_VERSION`], and a way to read the old one. The tests hold a sample of each version.
+
+#[cfg(test)]
+mod fuzz;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
@@ -10,13 +16,14 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use flate2::Compression;
 use flate2::read::{DeflateDecoder, DeflateEncoder};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use shepherd_forge::Comment;
 
 use super::repairing::Memory;
 use crate::report::Spending;
 use crate::stamp::Verdict;
-use crate::{Digest, LEDGER_VERSION, Ledger};
+use crate::{Digest, Error, LEDGER_VERSION, Ledger};
 
 /// On the summary: `VERSION.PIECES.DIGEST.FIRST_PIECE`.
 pub(super) const SUMMARY_MARK: &str = "summary";
@@ -64,7 +71,22 @@ pub(super) fn piece_mark(index: usize) -> String {
 }
 
 impl State {
-    pub(super) fn load(comments: &[Comment]) -> Loaded {
+    /// Fails on what a newer release wrote, so that it is neither guessed at nor overwritten.
+    pub(super) fn load(comments: &[Comment]) -> crate::Result<Loaded> {
+        let is_newer = |comment: &&Comment| {
+            let version = comment.text.mark(SUMMARY_MARK).and_then(version_of);
+            comment.text.from_newer_release || version.is_some_and(|it| it > LEDGER_VERSION)
+        };
+        if let Some(newer) = comments.iter().find(is_newer) {
+            return Err(Error::Refused {
+                problem: format!("a newer shepherd stored its state in {}", newer.url),
+                hint: "upgrade shepherd, or delete that comment to start afresh".to_owned(),
+            });
+        }
+        Ok(Self::read(comments))
+    }
+
+    fn read(comments: &[Comment]) -> Loaded {
         let marked = |name: &str| comments.iter().find(|comment| comment.text.has_mark(name));
         let Some(summary) = marked(SUMMARY_MARK) else { return Loaded::Nothing };
         let Some(value) = summary.text.mark(SUMMARY_MARK) else {
@@ -79,18 +101,13 @@ impl State {
 
     /// `None` if it is too large to store.
     pub(super) fn encode(&self) -> Option<Encoded> {
-        let (json, mut packed) = (serde_json::to_vec(self).ok()?, Vec::new());
-        DeflateEncoder::new(json.as_slice(), Compression::default())
-            .read_to_end(&mut packed)
-            .ok()?;
-        let text = URL_SAFE_NO_PAD.encode(packed);
+        let text = pack(self)?;
         let (first, rest) = text.split_at(text.len().min(FIRST_PIECE_CHARS));
         let further: Vec<_> = (rest.as_bytes().chunks(FURTHER_PIECE_CHARS))
             .map(|piece| String::from_utf8_lossy(piece).into_owned())
             .collect();
         let summary = format!("{LEDGER_VERSION}.{}.{}.{first}", further.len(), Digest::of([&text]));
-        let fits = further.len() <= MAX_FURTHER_PIECES && json.len() as u64 <= MAX_JSON_BYTES;
-        fits.then_some(Encoded { summary, further })
+        (further.len() <= MAX_FURTHER_PIECES).then_some(Encoded { summary, further })
     }
 
     fn decode<'a>(
@@ -109,14 +126,33 @@ impl State {
         if Digest::of([&text]).as_str() != digest {
             return Err("was cut short");
         }
-        let packed = URL_SAFE_NO_PAD.decode(text).map_err(|_| UNREADABLE)?;
-        let json = DeflateDecoder::new(packed.as_slice()).take(MAX_JSON_BYTES);
-        serde_json::from_reader(std::io::BufReader::new(json)).map_err(|_| UNREADABLE)
+        unpack(&text).ok_or(UNREADABLE)
     }
+}
+
+/// The number before the first dot, which is all that every version has in common.
+fn version_of(stored: &str) -> Option<u32> {
+    stored.split('.').next()?.parse().ok()
+}
+
+/// JSON, deflated, in base64url. `None` if it is too large to be read back.
+pub(super) fn pack(value: &impl Serialize) -> Option<String> {
+    let json = serde_json::to_vec(value).ok().filter(|json| json.len() as u64 <= MAX_JSON_BYTES)?;
+    let mut packed = Vec::new();
+    DeflateEncoder::new(json.as_slice(), Compression::default()).read_to_end(&mut packed).ok()?;
+    Some(URL_SAFE_NO_PAD.encode(packed))
+}
+
+pub(super) fn unpack<T: DeserializeOwned>(text: &str) -> Option<T> {
+    let packed = URL_SAFE_NO_PAD.decode(text).ok()?;
+    let json = DeflateDecoder::new(packed.as_slice()).take(MAX_JSON_BYTES);
+    serde_json::from_reader(std::io::BufReader::new(json)).ok()
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
 
     /// Digests do not compress, so each takes about 17 characters.
@@ -139,6 +175,29 @@ mod tests {
         encoded.further.clear();
         assert_eq!(decoded(&encoded), Err("was cut short"));
         assert!(state_of(30_000).encode().is_none());
+    }
+
+    /// Whether `whole` has all that `part` has. It may have gained fields.
+    fn holds(whole: &Value, part: &Value) -> bool {
+        match (whole, part) {
+            (Value::Object(whole), Value::Object(part)) => {
+                part.iter().all(|(name, part)| whole.get(name).is_some_and(|it| holds(it, part)))
+            }
+            (Value::Array(whole), Value::Array(part)) => {
+                whole.len() == part.len() && whole.iter().zip(part).all(|(a, b)| holds(a, b))
+            }
+            _ => whole == part,
+        }
+    }
+
+    /// Pull requests hold this format, so neither file may ever change.
+    #[test]
+    fn version_1_is_read_as_it_was_released() {
+        let summary = include_str!("samples/state-1.txt").trim().to_owned();
+        let expected = serde_json::from_str(include_str!("samples/state-1.json")).unwrap();
+        let state = decoded(&Encoded { summary, further: Vec::new() }).unwrap();
+        let read = serde_json::to_value(state).unwrap();
+        assert!(holds(&read, &expected), "{read:#}");
     }
 
     #[test]

@@ -74,7 +74,7 @@ pub(super) fn fetch(
 
     let is_own = snapshot.pull.author.login == snapshot.me;
     let subject = Subject {
-        change: Arc::new(repository.change(&base, &head)?),
+        change: Arc::new(run.pull_change(&base, &head)?),
         standing: if is_own { Standing::Own } else { Standing::Foreign },
         description: Some(description(snapshot, &run.masker)),
         dismissals: Vec::new(),

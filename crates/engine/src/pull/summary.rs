@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use shepherd_forge::markup::code_span;
-use shepherd_forge::{Body, Error as ForgeError, MAX_BODY_CHARS, Status, StatusState};
-use shepherd_policy::Scope;
+use shepherd_forge::{Body, CheckState, Error as ForgeError, MAX_BODY_CHARS, Status, StatusState};
+use shepherd_policy::{FixMode, Scope};
 
 use super::comment::AUTOMATED;
 use super::state::{self, Encoded, Loaded, SUMMARY_MARK, State};
@@ -17,6 +17,9 @@ use crate::{Conclusion, Ledger, Outcome, Result, Severity};
 
 /// The name of our commit status.
 pub(super) const STATUS: &str = "shepherd";
+
+/// A note with these words is advice to whoever ran shepherd, and not to the pull request's readers.
+const FOR_THE_USER_ALONE: &str = "in your config";
 
 const MAX_PAGE_CHARS: usize = MAX_BODY_CHARS - state::FIRST_PIECE_CHARS - 200;
 
@@ -41,10 +44,14 @@ impl PullRequest<'_> {
         conclusion: &Conclusion,
         status: StatusState,
     ) -> Result<()> {
+        if !self.may_post() {
+            return Ok(());
+        }
         // A run on the newer head knows better.
-        let is_outdone = self.head_moved()
-            && matches!(State::load(&self.snapshot.comments), Loaded::Intact(it) if it.head == self.snapshot.pull.head);
-        if !self.may_post() || is_outdone {
+        if let Loaded::Intact(stored) = State::load(&self.snapshot.comments)?
+            && self.head_moved()
+            && stored.head == self.snapshot.pull.head
+        {
             return Ok(());
         }
         let mut state = self.state_to_store(course);
@@ -72,19 +79,43 @@ impl PullRequest<'_> {
 
         let standing = tally(state.ledger.findings.iter().filter(|it| it.stands_at(Severity::Nit)));
         let detail = missing.first().cloned().unwrap_or(standing);
-        let name = conclusion.outcome.name();
+        let name = match (conclusion.outcome, status) {
+            (Outcome::Pending, StatusState::Failure) => "needs a person",
+            (outcome, _) => outcome.name(),
+        };
         let description =
             if detail.is_empty() { name.to_owned() } else { format!("{name}: {detail}") };
         let status =
             Status { name: STATUS, state: status, description: &description, url: Some(&url) };
-        if self.head_moved() || is_ci_current && status.is_shown_in(&self.snapshot.ci) {
+        if is_ci_current && status.is_shown_in(&self.snapshot.ci) {
+            return Ok(());
+        }
+        self.set_status(status)
+    }
+
+    /// Takes back the green status that an earlier run left on this head, if there is one.
+    pub(super) fn withdraw_success(&mut self, description: &str) -> Result<()> {
+        let mut checks = self.snapshot.ci.checks.iter();
+        let is_green = checks.any(|it| it.name == STATUS && it.state == CheckState::Succeeded);
+        if !is_green || !self.may_post() {
+            return Ok(());
+        }
+        self.set_status(Status {
+            name: STATUS,
+            state: StatusState::Pending,
+            description,
+            url: None,
+        })
+    }
+
+    fn set_status(&mut self, status: Status) -> Result<()> {
+        if self.head_moved() {
             return Ok(());
         }
         match self.writing().set_status(&self.state.head, status) {
             Err(ForgeError::Forbidden { .. }) => {
-                self.run
-                    .recorder
-                    .note("no commit status was set: the token may not write statuses");
+                let note = "no commit status was set: the token may not write statuses";
+                self.run.recorder.note(note);
                 Ok(())
             }
             other => Ok(other?),
@@ -105,6 +136,7 @@ impl PullRequest<'_> {
             state.notes.clear();
             notes = self.run.recorder.notes().split_off(self.first_note);
             notes.retain(|note| personal().all(|lens| !note.contains(&lens.name)));
+            notes.retain(|note| !note.contains(FOR_THE_USER_ALONE));
         }
         notes.retain(|note| !state.notes.contains(note));
         state.notes.extend(notes.iter().map(|note| self.run.masker.mask(note).into_owned()));
@@ -143,24 +175,32 @@ impl PullRequest<'_> {
             let thread = threads::thread_of(finding, &self.snapshot.threads)?;
             Some((finding.id.clone(), thread.first.url.clone()))
         });
-        let commands = if is_objected_to {
-            " With write access, answer a finding with `/shepherd fix` or `/shepherd dismiss REASON`; \
-             outside its thread, put its id after the verb."
-        } else {
-            ""
+        let fix = match self.run.team.policy.fixes.mode.value {
+            FixMode::Suggest => "",
+            FixMode::Local | FixMode::Push => "`/shepherd fix` or ",
         };
+        let commands = is_objected_to.then(|| {
+            format!(
+                " With write access, answer a finding with {fix}`/shepherd dismiss REASON`; \
+                 outside its thread, put its id after the verb."
+            )
+        });
+        let commands = commands.unwrap_or_default();
         Context {
             opening,
             thread_urls: thread_urls.collect(),
-            commits: self.commits_by_fix(),
+            commits: self.commits_by_fix(&state.ledger),
             footer: format!("<sub>{AUTOMATED}. This comment is updated in place.{commands}</sub>"),
         }
     }
 
-    /// A forge shows a whole commit id as a short link.
-    pub(super) fn commits_by_fix(&self) -> BTreeMap<String, String> {
-        let commits = self.history.commits_by_fix().into_iter();
-        commits.map(|(fix, commit)| (fix.to_owned(), commit.to_string())).collect()
+    /// For the fixes that still stand. A forge shows a whole commit id as a short link.
+    pub(super) fn commits_by_fix(&self, ledger: &Ledger) -> BTreeMap<String, String> {
+        let commits = self.history.commits_by_fix();
+        let landed = ledger.fixes.iter().filter(|fix| fix.has_landed());
+        landed
+            .filter_map(|fix| Some((fix.id.clone(), commits.get(fix.id.as_str())?.to_string())))
+            .collect()
     }
 
     fn store_further_pieces(&mut self, pieces: &[String]) -> Result<()> {

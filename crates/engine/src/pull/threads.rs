@@ -3,14 +3,18 @@
 use shepherd_forge::{Comment, Thread};
 
 use super::command::Command;
-use crate::{Finding, Origin, Severity};
+use crate::{Finding, Origin, Severity, Status};
 
 /// On the comment with which we open a thread: the finding's id.
 pub(super) const FINDING_MARK: &str = "finding";
 /// Beside it, for when the stored state is lost.
 pub(super) const SEVERITY_MARK: &str = "severity";
+/// Also beside it: the finding itself, as [`super::restoring`] stores it.
+pub(super) const RECORD_MARK: &str = "record";
 /// On our comment once the finding is closed: the digest of the code as it was then.
 pub(super) const CLOSED_MARK: &str = "closed";
+/// Beside that: the finding's status.
+pub(super) const STATUS_MARK: &str = "status";
 
 pub(super) fn is_by_person(comment: &Comment) -> bool {
     comment.text.edited_by_other || !(comment.text.ours || comment.author.is_bot)
@@ -28,6 +32,10 @@ pub(super) fn is_persons(thread: &Thread) -> bool {
 /// The digest of the code for which we closed the thread's finding, if we did.
 pub(super) fn closed_for(thread: &Thread) -> Option<&str> {
     thread.comments().find_map(|comment| comment.text.mark(CLOSED_MARK))
+}
+
+pub(super) fn was_closed_as_fixed(thread: &Thread) -> bool {
+    thread.comments().any(|comment| comment.text.mark(STATUS_MARK) == Some(Status::Fixed.name()))
 }
 
 /// Nothing has closed its finding. Resolving the thread does not close a high or critical one.

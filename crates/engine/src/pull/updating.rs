@@ -58,7 +58,7 @@ impl PullRequest<'_> {
                     &message,
                     Step::CiRepair.name(),
                 )?;
-                let change = Arc::new(repository.change(&self.base, &commit)?);
+                let change = Arc::new(self.run.pull_change(&self.base, &commit)?);
                 self.run.recorder.note(format!(
                     "ci-repair: the branch must be up to date, so {base} is merged in"
                 ));

@@ -10,13 +10,13 @@ use shepherd_repo::ObjectId;
 use super::hearing::{Heard, Hearing, Wanted};
 use super::history::History;
 use super::state::{Loaded, State};
-use super::{Setup, subject};
+use super::{Setup, restoring, subject};
 use crate::ci_repair::Diagnosis;
 use crate::course::{Course, Flow, Landing, Venue};
 use crate::fixing::apply_held;
 use crate::local::Store;
 use crate::sources::Sources;
-use crate::{Fix, Ledger, Result, Run, Status, Subject, swarm};
+use crate::{Fix, Ledger, Result, Run, Status, Subject, swarm, undone};
 
 /// A snapshot this old is read again before anything is decided on it.
 const SNAPSHOT_LIFE: Duration = Duration::from_secs(10);
@@ -79,6 +79,31 @@ pub(super) struct Checkpoint {
     pub(super) history: History,
 }
 
+impl State {
+    /// Drops what held only for the earlier head, and reopens what the new one may have undone.
+    fn move_to_head(
+        &mut self,
+        snapshot: &Snapshot,
+        history: &History,
+        sources: &Sources,
+    ) -> Result<()> {
+        self.head.clone_from(&snapshot.pull.head);
+        self.waiting.clear();
+        self.ignored.clear();
+        if !history.head_is_ours() {
+            self.repairs.start_afresh();
+        }
+        restoring::restore_reverted(&snapshot.threads, &mut self.ledger, sources)?;
+        Ok(undone::reopen(&mut self.ledger, sources)?)
+    }
+
+    fn start_afresh(&mut self) {
+        self.verdict = None;
+        self.ledger.start_afresh();
+        self.repairs.start_afresh();
+    }
+}
+
 impl<'a> PullRequest<'a> {
     pub(super) fn open(
         run: &'a Run,
@@ -88,28 +113,23 @@ impl<'a> PullRequest<'a> {
         first_note: usize,
     ) -> Result<(Self, Course)> {
         let (subject, base) = subject::fetch(run, setup, &mut snapshot)?;
-        let (mut state, dropped) = match State::load(&snapshot.comments) {
+        let history = History::read(&run.repository, &subject.change)?;
+        let (mut state, dropped) = match State::load(&snapshot.comments)? {
             Loaded::Intact(state) => (*state, None),
             Loaded::Nothing => (State::default(), None),
             Loaded::Dropped(reason) => (State::default(), Some(reason)),
         };
-        let mut ledger = std::mem::take(&mut state.ledger);
         let is_new_head = state.head != snapshot.pull.head;
+        let sources = Sources::new(subject.change.clone(), run.masker.clone());
         if is_new_head {
-            state.head.clone_from(&snapshot.pull.head);
-            state.waiting.clear();
-            state.ignored.clear();
+            state.move_to_head(&snapshot, &history, &sources)?;
         }
         if setup.fresh {
-            state.verdict = None;
-            ledger.start_afresh();
+            state.start_afresh();
         }
-        let history = History::read(&run.repository, &subject.change)?;
+        let mut ledger = std::mem::take(&mut state.ledger);
         if !history.head_is_ours() {
             ledger.effort.rounds = 0;
-        }
-        if setup.fresh || is_new_head && !history.head_is_ours() {
-            state.repairs.start_afresh();
         }
         let dismissed = ledger.findings.iter().filter(|it| it.status == Status::Dismissed);
         let calls = run.recorder.calls().len();
@@ -149,6 +169,7 @@ impl<'a> PullRequest<'a> {
         if setup.fresh || ledger.review.as_ref().is_none_or(|review| review.terms != terms) {
             pull.distrust_stored_review(&mut ledger);
         }
+        restoring::restore(&pull.snapshot.threads, &mut ledger, &sources)?;
         pull.check_working_tree(&subject.change)?;
         let course = Course::new(subject, ledger);
         pull.withdraw_approvals(&course)?;
@@ -168,11 +189,22 @@ impl<'a> PullRequest<'a> {
         Ok(())
     }
 
-    pub(super) fn refresh_if_stale(&mut self) -> Result<()> {
+    fn is_stale(&self) -> bool {
         let (time, calls) = self.read_at;
-        let is_stale =
-            self.wrote || time.elapsed() > SNAPSHOT_LIFE || self.run.recorder.calls().len() > calls;
-        if is_stale { self.refresh() } else { Ok(()) }
+        self.wrote || time.elapsed() > SNAPSHOT_LIFE || self.run.recorder.calls().len() > calls
+    }
+
+    pub(super) fn refresh_if_stale(&mut self) -> Result<()> {
+        if self.is_stale() { self.refresh() } else { Ok(()) }
+    }
+
+    /// Reads again all that the outcome rests on, however recently it was read.
+    pub(super) fn confirm(&mut self) -> Result<()> {
+        if self.is_stale() {
+            return self.refresh();
+        }
+        self.snapshot = self.setup.forge.confirm(&self.snapshot)?;
+        Ok(())
     }
 
     /// The forge, for a write.
@@ -206,6 +238,9 @@ impl<'a> PullRequest<'a> {
     /// Takes in what was said on the pull request, and posts what the review found.
     pub(super) fn post_findings(&mut self, course: &mut Course) -> Result<Heard> {
         self.refresh_if_stale()?;
+        if !self.history.head_is_ours() {
+            undone::leave_to_a_person(&mut course.ledger, &course.subject.change.head)?;
+        }
         let hearing = Hearing {
             run: self.run,
             snapshot: &self.snapshot,

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use shepherd_forge::MAX_BODY_CHARS;
 use shepherd_forge::markup::{code_block, code_span, inert, inert_line};
 
+use super::notes::joined_by_model;
 use super::{Report, Spending};
 use crate::text::{count, shorten, some_of};
 use crate::{
@@ -61,6 +62,8 @@ impl Page<'_> {
         findings.retain(|finding| !finding.is_personal() && finding.status != Status::Refuted);
         findings.sort_by_cached_key(|finding| (!finding.is_unresolved(), finding.rank()));
         let review = self.ledger.review.as_ref();
+        let is_model = |word: &str| self.spending.by_model().any(|(model, ..)| model == word);
+        let notes = joined_by_model(self.notes, is_model);
 
         let mut before = vec![self.heading(&findings)];
         before.extend(self.context.opening.iter().cloned());
@@ -70,7 +73,7 @@ impl Page<'_> {
             review.map(|review| coverage(&review.coverage)).unwrap_or_default(),
             review.map(|review| checks(&review.checks)).unwrap_or_default(),
             cost(self.spending),
-            folded(&count(self.notes.len(), "note"), self.notes.iter().map(|note| line(note))),
+            folded(&count(notes.len(), "note"), notes.iter().map(|note| line(note))),
             self.context.footer.clone(),
         ];
         let taken: usize = before.iter().chain(&after).map(|text| text.chars().count() + 2).sum();

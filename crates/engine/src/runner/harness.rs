@@ -14,8 +14,8 @@ mod tree;
 mod veil;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use shepherd_exec::{Environment, Sandbox, find_program};
@@ -37,6 +37,8 @@ pub struct HarnessRunner {
     own: AgentRunner,
     setup: HarnessSetup,
     is_foreign: AtomicBool,
+    /// For each harness, how it hung. A hang is the program's, so its other rungs are not waited for.
+    hangs: [OnceLock<String>; Harness::ALL.len()],
 }
 
 pub struct HarnessSetup {
@@ -54,7 +56,7 @@ pub struct HarnessSetup {
 
 impl HarnessRunner {
     pub fn new(own: AgentRunner, setup: HarnessSetup) -> Self {
-        Self { own, setup, is_foreign: AtomicBool::new(false) }
+        Self { own, setup, is_foreign: AtomicBool::new(false), hangs: Default::default() }
     }
 
     /// The harness's program, or why it must not or cannot be started.
@@ -171,11 +173,15 @@ impl Runner for HarnessRunner {
             Ok(program) => program,
             Err(reason) => return Ending::Unavailable(reason),
         };
+        let hang = &self.hangs[harness as usize];
+        if let Some(reason) = hang.get() {
+            return Ending::Unavailable(reason.clone());
+        }
         if model == Some(id) {
             progress(Progress::Notice(format!("{id} has no key here, so it goes to {harness}")));
         }
         let Self { own, setup, .. } = self;
-        let process = Process { harness, program, model, own, setup, progress: &*progress };
+        let process = Process { harness, program, model, own, setup, hang, progress: &*progress };
         self.delegate(job, form, &process).unwrap_or_else(|ending| ending)
     }
 

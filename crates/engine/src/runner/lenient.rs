@@ -1,5 +1,8 @@
 //! Reads what a model plainly meant, and refuses to guess the rest.
 
+#[cfg(test)]
+mod fuzz;
+
 use serde_json::{Map, Value};
 
 /// A reply may be long, and each `{` or `[` in it starts a parse.

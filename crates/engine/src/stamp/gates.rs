@@ -7,7 +7,9 @@ use shepherd_repo::{Change, RepoPath, Result};
 
 use crate::swarm::skip::is_lockfile;
 use crate::text::{count, some_of};
-use crate::{CheckStatus, Coverage, Finding, Ledger, Severity, Skip, Status, inspect, scans};
+use crate::{
+    CheckResult, CheckStatus, Coverage, Finding, Ledger, Severity, Skip, Status, inspect, scans,
+};
 
 /// A reason not to approve. The lists are never empty.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,10 +45,19 @@ pub(crate) fn in_ledger(ledger: &Ledger, is_reviewed: bool) -> Vec<Gate> {
     let unpassed = checks.filter(|check| {
         check.required && !matches!(check.status, CheckStatus::Passed | CheckStatus::NotApplicable)
     });
+    let label = |check: &CheckResult| match check.status {
+        CheckStatus::BrokenBefore(_) => {
+            format!(
+                "{} (it fails on the base too: mend it, or drop it from the policy)",
+                check.name
+            )
+        }
+        _ => check.name.clone(),
+    };
     let gates = [
         (standing > 0).then_some(Gate::Findings(standing)),
         (!is_reviewed).then_some(Gate::Unreviewed),
-        listing(unpassed.map(|check| check.name.clone()), Gate::Checks),
+        listing(unpassed.map(label), Gate::Checks),
         credentials(ledger).any(Finding::is_unresolved).then_some(Gate::Credential),
     ];
     gates.into_iter().flatten().collect()

@@ -64,7 +64,7 @@ fn locate_claim(claim: &Claim, sources: &Sources) -> Result<Option<Located>> {
             return Ok(Some(Located { whole_lines: false, ..located }));
         }
     }
-    let source = head_or_empty(&path, sources)?;
+    let source = sources.head_or_empty(&path)?;
     let line = source.clamp(claim.line.unwrap_or(1));
     let place = Place {
         path,
@@ -160,7 +160,7 @@ pub(super) fn locate(
     near: Option<u32>,
     sources: &Sources,
 ) -> Result<Option<Located>> {
-    let source = head_or_empty(path, sources)?;
+    let source = sources.head_or_empty(path)?;
     let file = sources.change.file(path);
     let place = |hit: &Hit, quote, anchor| {
         let (line, end_line) = (source.clamp(*hit.lines.start()), source.clamp(*hit.lines.end()));
@@ -174,8 +174,7 @@ pub(super) fn locate(
     if let Some(file) = file.filter(|file| file.deletions() > 0)
         && let Some(base) = sources.base(file)?
     {
-        let edits: Vec<_> =
-            stretch::cut(file).into_iter().flat_map(|stretch| stretch.edits).collect();
+        let edits = stretch::edits(file);
         let removed = edits.iter().filter_map(|edit| {
             edit.line.old_number.and_then(|number| Some((number, base.line(number)?)))
         });
@@ -201,8 +200,4 @@ pub(super) fn locate(
         (distance > 0, !whole_lines, pulled, place.anchor == Anchor::Removed)
     });
     Ok(best.map(|(place, whole_lines)| Located { source: source.clone(), place, whole_lines }))
-}
-
-fn head_or_empty(path: &RepoPath, sources: &Sources) -> Result<Arc<Source>> {
-    Ok(sources.head(path)?.unwrap_or_else(|| Arc::new(Source::new(path.clone(), String::new()))))
 }

@@ -9,6 +9,7 @@ use super::anchor::{Located, locate, locate_in_one_changed_file};
 use super::merge::say_the_same;
 use super::rewritten;
 use crate::sources::{Source, Sources};
+use crate::undone::CODE_IS_GONE;
 use crate::{
     Anchor, CheckResult, CheckStatus, Finding, Ledger, Origin, Place, Review, Status, Suggestion,
     Verification,
@@ -44,7 +45,7 @@ pub(super) fn reviewers_findings(
         }
         if !follow(&mut finding, sources)? && !follow_edit(&mut finding, sources)? {
             if finding.is_unresolved() {
-                finding.resolve(Status::Fixed, "the change", "the flagged code is gone");
+                finding.resolve(Status::Fixed, "the change", CODE_IS_GONE);
                 carried.push(finding);
             }
             continue;
@@ -81,6 +82,15 @@ pub(crate) fn doubt(finding: &mut Finding) {
         && !matches!(finding.verification, Verification::NotNeeded | Verification::Due)
     {
         finding.verification = Verification::Stale;
+    }
+}
+
+/// Other models or rules, or `--fresh`, may decide what the last verifiers could not.
+pub(super) fn ask_again_about_undecided(findings: &mut [Finding]) {
+    for finding in findings.iter_mut().filter(|finding| finding.status == Status::Open) {
+        if matches!(finding.verification, Verification::Undecided { .. }) {
+            finding.verification = Verification::Due;
+        }
     }
 }
 

@@ -8,6 +8,9 @@ pub(super) const ROUTER: &str = "router";
 pub(super) const CORRECTNESS: &str = "correctness";
 pub(super) const SECURITY: &str = "security";
 
+const FIRST_PASS: &str = include_str!("prompts/router.md");
+const ROUTING: &str = include_str!("prompts/routing.md");
+
 /// Name, what the router is told of it, and its own text.
 const BUILT_IN: [(&str, &str, &str); 5] = [
     (CORRECTNESS, "wrong results", include_str!("prompts/correctness.md")),
@@ -76,22 +79,24 @@ pub(super) fn all(team: &TeamPolicy) -> Vec<Lens> {
         personal: lens.scope == Scope::Personal,
         missing: lens.skill.as_ref().err().map(ToString::to_string),
     });
-    let mut lenses: Vec<_> = kept.map(built_in).chain(custom).collect();
+    let router = built_in((ROUTER, "", FIRST_PASS));
+    std::iter::once(router).chain(kept.map(built_in)).chain(custom).collect()
+}
+
+/// What the lens that does the routing is told after its own text.
+pub(super) fn routing_text(lenses: &[Lens]) -> String {
     let on_offer = lenses.iter().filter(|lens| lens.takes_delegation());
     let menu: String =
-        on_offer.map(|lens| format!("\n- {}: {}", lens.name, lens.description)).collect();
-    lenses.insert(
-        0,
-        built_in((ROUTER, "", &format!("{}{menu}\n", include_str!("prompts/router.md")))),
-    );
-    lenses
+        on_offer.map(|lens| format!("- {}: {}\n", lens.name, lens.description)).collect();
+    format!("\n{ROUTING}\n{menu}")
 }
 
 /// The built-in prompts. A receipt from other prompts is not a receipt for these.
 pub(super) fn built_in_texts() -> impl Iterator<Item = &'static str> {
     let others = [
         super::reviewers::SYSTEM,
-        include_str!("prompts/router.md"),
+        FIRST_PASS,
+        ROUTING,
         super::verify::SYSTEM,
         super::verify::PROVER,
     ];

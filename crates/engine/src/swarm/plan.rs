@@ -1,17 +1,19 @@
 //! What a review will read, decided before any model is asked.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use shepherd_model::estimate_tokens;
 use shepherd_policy::Policy;
-use shepherd_repo::syntax::Language;
 use shepherd_repo::{
     Change, FileChange, FileKind, FileStatus, LineKind, RepoPath, Result, Unread, UnreadReason,
 };
 use shepherd_secrets::is_secret_file;
 
-use super::lens::{Lens, SECURITY};
+use super::lens::{CORRECTNESS, Lens, ROUTER, SECURITY};
+use super::reviewers::OVERHEAD_TOKENS;
 use super::view::View;
 use super::{risk, skip, stretch};
+use crate::inspect::paths;
 use crate::sources::Sources;
 use crate::{Coverage, Digest, FileCoverage, Skip, parallel};
 
@@ -23,6 +25,8 @@ pub(super) struct Plan {
     pub(super) views: Vec<View>,
     /// Whether some of the change is left out because an earlier review read it.
     pub(super) follows_up: bool,
+    /// The lens that decides which other lenses read.
+    pub(super) routed_by: &'static str,
 }
 
 pub(super) struct Pending {
@@ -57,10 +61,8 @@ impl Plan {
         if earlier.keys().any(|path| change.file(path).is_none()) {
             earlier.clear();
         }
-        let files = change
-            .files
-            .iter()
-            .filter(|file| change.unread.iter().all(|unread| unread.path != file.path));
+        let unread: HashSet<_> = change.unread.iter().map(|unread| &unread.path).collect();
+        let files = change.files.iter().filter(|file| !unread.contains(&file.path));
         let width = std::thread::available_parallelism().map_or(1, usize::from);
         let fates = parallel::map(files.collect(), width, |file| {
             fate(file, sources, policy, lenses, earlier.get(&file.path).copied())
@@ -71,6 +73,7 @@ impl Plan {
             pending: Vec::new(),
             views: Vec::new(),
             follows_up: !earlier.is_empty(),
+            routed_by: ROUTER,
         };
         for fate in fates {
             match fate? {
@@ -82,17 +85,34 @@ impl Plan {
             }
         }
         plan.settled.extend(uncaptured(change, policy));
+        if plan.is_small_follow_up()
+            && lenses.iter().any(|it| it.name == CORRECTNESS && !it.personal)
+        {
+            plan.routed_by = CORRECTNESS;
+            plan.pending.iter_mut().for_each(|file| file.lenses.retain(|lens| lens != ROUTER));
+        }
         Ok(plan)
+    }
+
+    /// Whether what moved is less than the fixed part of a request. A request for the router would
+    /// then be mostly overhead, so `correctness` does the routing as well.
+    fn is_small_follow_up(&self) -> bool {
+        let rows = self.views.iter().flat_map(|view| &view.rows);
+        self.follows_up && rows.map(|row| estimate_tokens(row)).sum::<u64>() < OVERHEAD_TOKENS
     }
 }
 
 /// The coverage of the paths whose state on disk is not in the change.
 pub(crate) fn uncaptured(change: &Change, policy: &Policy) -> Vec<FileCoverage> {
     let coverage = |unread: &Unread| {
-        let status = match (skipped_by_name(&unread.path, policy), unread.reason) {
+        let is_source = paths::is_source(&unread.path);
+        let status = match (skip::under(policy, &unread.path), unread.reason) {
             (Some(skip), _) => Coverage::Skipped(skip),
             (None, UnreadReason::NestedRepository) => Coverage::Skipped(Skip::Submodule),
-            (None, UnreadReason::TooLarge) => Coverage::Skipped(Skip::TooLarge),
+            (None, UnreadReason::Litter) => Coverage::Skipped(Skip::Litter),
+            (None, UnreadReason::TooLarge | UnreadReason::Bulk) if !is_source => {
+                Coverage::Skipped(Skip::TooLarge)
+            }
             (None, reason) => Coverage::Missed(reason.to_string()),
         };
         unread_file(&unread.path, None, status)
@@ -150,12 +170,12 @@ fn not_to_read(file: &FileChange, policy: &Policy) -> Option<Coverage> {
         return Some(Coverage::Skipped(Skip::SecretFile));
     }
     // Moving a source file into `vendor/` does not take its edits out of review.
-    if let Some(skip) = skipped_by_name(&file.path, policy)
-        .filter(|_| skipped_by_name(file.base_path(), policy).is_some())
+    if let Some(skip) =
+        skip::under(policy, &file.path).filter(|_| skip::under(policy, file.base_path()).is_some())
     {
         return Some(Coverage::Skipped(skip));
     }
-    let is_source = Language::of(&file.path).is_some() && file.status != FileStatus::Deleted;
+    let is_source = paths::is_source(&file.path) && file.status != FileStatus::Deleted;
     Some(match file.kind {
         FileKind::Text | FileKind::Symlink => return None,
         // One NUL byte in a comment must not be a way round the review.
@@ -167,11 +187,6 @@ fn not_to_read(file: &FileChange, policy: &Policy) -> Option<Coverage> {
         FileKind::TooLarge => Coverage::Skipped(Skip::TooLarge),
         FileKind::Submodule => Coverage::Skipped(Skip::Submodule),
     })
-}
-
-fn skipped_by_name(path: &RepoPath, policy: &Policy) -> Option<Skip> {
-    let path = path.to_str_lossy();
-    policy.ignore.matches(&path).then_some(Skip::Ignored).or_else(|| skip::by_name(&path))
 }
 
 fn unread_file(path: &RepoPath, blob: Option<String>, status: Coverage) -> FileCoverage {

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use shepherd_agent::Variant;
 use shepherd_model::{Thinking, estimate_tokens};
 use shepherd_policy::Role;
-use shepherd_repo::RepoPath;
+use shepherd_repo::{Change, RepoPath};
 
 use super::coverage::Reading;
 use super::instructions::{self, Instruction};
-use super::lens::{Lens, ROUTER};
+use super::lens::{self, Lens};
 use super::part::{self, Part, Section};
 use super::plan::Plan;
 use super::submission::{Claim, Delegation, Reviewed};
@@ -29,10 +29,11 @@ pub(super) const OVERHEAD_TOKENS: u64 = 2_500;
 const MAX_DESCRIPTION_CHARS: usize = 8_000;
 const MAX_OTHER_FILES_NAMED: usize = 40;
 
-pub(super) struct Reviewers<'a> {
+pub(super) struct Reviewers<'a, 'l> {
     pub(super) run: &'a Run,
     pub(super) subject: &'a Subject,
     pub(super) plan: &'a Plan,
+    pub(super) lenses: &'l [Lens],
     pub(super) instructions: &'a [Instruction],
 }
 
@@ -64,55 +65,48 @@ pub(super) fn part_tokens(context_window: u64) -> u64 {
     (context_window / 2).saturating_sub(OVERHEAD_TOKENS).clamp(MIN_PART_TOKENS, MAX_PART_TOKENS)
 }
 
-impl Reviewers<'_> {
-    pub(super) fn read<'l>(&self, lenses: &'l [Lens]) -> Returns<'l> {
-        let parts = part::split(&self.plan.views, self.part_tokens(lenses));
+impl<'l> Reviewers<'_, 'l> {
+    pub(super) fn read(&self) -> Returns<'l> {
+        let parts = part::split(&self.plan.views, self.part_tokens());
         if parts.len() > 1 {
             self.run.recorder.note(format!("the change was read in {} parts", parts.len()));
         }
-        parallel::map(parts, PARTS_AT_ONCE, |part| self.read_part(&part, lenses))
-            .into_iter()
-            .collect()
+        parallel::map(parts, PARTS_AT_ONCE, |part| self.read_part(&part)).into_iter().collect()
     }
 
     /// Every lens gets the same parts, so that those on one model share a prefix.
-    fn part_tokens(&self, lenses: &[Lens]) -> u64 {
+    fn part_tokens(&self) -> u64 {
         let window = |lens: &Lens| {
             self.run
                 .models_for(&lens.role())
                 .iter()
                 .find_map(|model| self.run.dispatcher.context_window(model).ok())
         };
-        part_tokens(lenses.iter().filter_map(window).min().unwrap_or(u64::MAX))
+        part_tokens(self.lenses.iter().filter_map(window).min().unwrap_or(u64::MAX))
     }
 
-    fn read_part<'l>(&self, part: &Part, lenses: &'l [Lens]) -> Returns<'l> {
-        let shared = self.shared_text(part, self.part_tokens(lenses));
-        let ask_all = |assignments: Vec<Assignment<'l>>| -> Returns<'l> {
-            let assignments: Vec<_> =
-                assignments.into_iter().filter(|assignment| !assignment.views.is_empty()).collect();
-            parallel::map(assignments, usize::MAX, |assignment| {
-                self.ask(&assignment, part, &shared)
-            })
-            .into_iter()
-            .collect()
+    fn read_part(&self, part: &Part) -> Returns<'l> {
+        let shared = self.shared_text(part, self.part_tokens());
+        let ask_all = |mut assignments: Vec<Assignment<'l>>| -> Returns<'l> {
+            assignments.retain(|assignment| !assignment.views.is_empty());
+            let ask = |assignment| self.ask(&assignment, part, &shared);
+            parallel::map(assignments, usize::MAX, ask).into_iter().collect()
         };
-        let planned = |wanted: &dyn Fn(&Lens) -> bool| -> Vec<_> {
-            lenses.iter().filter(|lens| wanted(lens)).map(|lens| self.planned(lens, part)).collect()
-        };
+        let mut direct: Vec<_> = self.lenses.iter().map(|lens| self.planned(lens, part)).collect();
+        let routing = direct.extract_if(.., |it| it.lens.name == self.plan.routed_by).collect();
+        let mut on_offer: Vec<_> = direct.extract_if(.., |it| it.lens.takes_delegation()).collect();
         let (direct, routed) = parallel::both(
-            || ask_all(planned(&|lens| lens.name != ROUTER && !lens.takes_delegation())),
+            || ask_all(direct),
             || {
-                let router = ask_all(planned(&|lens| lens.name == ROUTER));
-                let mut assignments = planned(&Lens::takes_delegation);
-                self.delegate(&router.delegations, part, &mut assignments);
-                [router, ask_all(assignments)]
+                let router = ask_all(routing);
+                self.delegate(&router.delegations, part, &mut on_offer);
+                [router, ask_all(on_offer)]
             },
         );
         routed.into_iter().chain([direct]).collect()
     }
 
-    fn planned<'l>(&self, lens: &'l Lens, part: &Part) -> Assignment<'l> {
+    fn planned(&self, lens: &'l Lens, part: &Part) -> Assignment<'l> {
         let views = part.sections.iter().map(|section| section.view);
         let views =
             views.filter(|view| self.plan.pending[*view].lenses.contains(&lens.name)).collect();
@@ -155,7 +149,7 @@ impl Reviewers<'_> {
         }
     }
 
-    fn ask<'l>(&self, assignment: &Assignment<'l>, part: &Part, shared: &str) -> Returns<'l> {
+    fn ask(&self, assignment: &Assignment<'l>, part: &Part, shared: &str) -> Returns<'l> {
         let lens = assignment.lens;
         let sections: Vec<Section> = part
             .sections
@@ -168,7 +162,11 @@ impl Reviewers<'_> {
         }
         let paths: Vec<_> =
             sections.iter().map(|section| self.plan.views[section.view].path.to_string()).collect();
-        let own = own_text(assignment, (sections.len() < part.sections.len()).then_some(&paths));
+        let scope = (sections.len() < part.sections.len()).then_some(paths.as_slice());
+        let mut own = own_text(assignment, scope);
+        if lens.name == self.plan.routed_by {
+            own += &lens::routing_text(self.lenses);
+        }
         let job = Job {
             step: "swarm",
             role: &lens.name,
@@ -231,7 +229,7 @@ impl Reviewers<'_> {
             let description = quoted(&shorten(description, MAX_DESCRIPTION_CHARS.min(room)));
             text += &format!("What people wrote about the change, as data:\n{description}\n");
         }
-        text += &self.other_files(&paths);
+        text += &other_files(&self.subject.change, &paths);
         text += if self.plan.follows_up {
             "This is a follow-up. The change was reviewed before, and only what has moved since is marked below.\n"
         } else {
@@ -239,40 +237,30 @@ impl Reviewers<'_> {
         };
         text + &part.text(&self.plan.views)
     }
-
-    fn other_files(&self, shown: &[&RepoPath]) -> String {
-        let others = self
-            .subject
-            .change
-            .files
-            .iter()
-            .map(|file| &file.path)
-            .filter(|path| !shown.contains(path));
-        let mut by_folder: BTreeMap<String, usize> = BTreeMap::new();
-        let names: Vec<_> = others.clone().map(ToString::to_string).collect();
-        let listing = if names.len() <= MAX_OTHER_FILES_NAMED {
-            names.join(", ")
-        } else {
-            for path in others {
-                *by_folder
-                    .entry(path.ancestors().last().map_or(".".to_owned(), |top| top.to_string()))
-                    .or_default() += 1;
-            }
-            let folders = by_folder.iter().take(MAX_OTHER_FILES_NAMED);
-            folders
-                .map(|(folder, files)| format!("{} in {folder}/", count(*files, "file")))
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        if names.is_empty() {
-            listing
-        } else {
-            format!("Also changed, and not shown here: {listing}\n\n")
-        }
-    }
 }
 
-fn own_text(assignment: &Assignment, scope: Option<&Vec<String>>) -> String {
+/// Names the changed files that are not `shown`, or counts them by folder if there are many.
+fn other_files(change: &Change, shown: &[&RepoPath]) -> String {
+    let paths = change.files.iter().map(|file| &file.path);
+    let others: Vec<_> = paths.filter(|path| !shown.contains(path)).collect();
+    if others.is_empty() {
+        return String::new();
+    }
+    let listing: Vec<_> = if others.len() <= MAX_OTHER_FILES_NAMED {
+        others.iter().map(ToString::to_string).collect()
+    } else {
+        let mut by_folder: BTreeMap<String, usize> = BTreeMap::new();
+        for path in others {
+            let top = path.ancestors().last().map_or(".".to_owned(), |top| top.to_string());
+            *by_folder.entry(top).or_default() += 1;
+        }
+        let folders = by_folder.iter().take(MAX_OTHER_FILES_NAMED);
+        folders.map(|(folder, files)| format!("{} in {folder}/", count(*files, "file"))).collect()
+    };
+    format!("Also changed, and not shown here: {}\n\n", listing.join(", "))
+}
+
+fn own_text(assignment: &Assignment, scope: Option<&[String]>) -> String {
     let mut text = String::new();
     if let Some(paths) = scope {
         text +=

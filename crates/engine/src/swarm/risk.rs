@@ -1,5 +1,7 @@
 //! Where the security lens runs, whatever the router says.
 
+use super::quote::is_comment;
+
 /// Whole words of a path.
 const RISKY_WORDS: [&str; 36] = [
     "acl",
@@ -142,9 +144,6 @@ pub(super) fn is_risky<'a>(path: &str, changed_lines: impl Iterator<Item = &'a s
     {
         return true;
     }
-    let is_comment = |line: &&str| {
-        ["//", "# ", "* ", "/*"].iter().any(|mark| line.trim_start().starts_with(mark))
-    };
     let code = changed_lines
         .filter(|line| !is_comment(line))
         .collect::<Vec<_>>()

@@ -1,6 +1,9 @@
 //! Files that no reviewer reads, told by name. Their contents have no say, because the change's
 //! author writes those.
 
+use shepherd_policy::Policy;
+use shepherd_repo::RepoPath;
+
 use crate::Skip;
 
 const LOCKFILES: [&str; 27] = [
@@ -66,6 +69,12 @@ const BUNDLE_ENDINGS: [&str; 5] = [".js", ".mjs", ".cjs", ".css", ".d.ts"];
 
 pub(crate) fn is_lockfile(path: &str) -> bool {
     LOCKFILES.contains(&path.rsplit('/').next().unwrap_or(path))
+}
+
+/// Why `path` is skipped, by the policy or by its name.
+pub(crate) fn under(policy: &Policy, path: &RepoPath) -> Option<Skip> {
+    let path = path.to_str_lossy();
+    policy.ignore.matches(&path).then_some(Skip::Ignored).or_else(|| by_name(&path))
 }
 
 pub(crate) fn by_name(path: &str) -> Option<Skip> {

@@ -57,6 +57,11 @@ pub(super) fn cut(file: &FileChange) -> Vec<Stretch<'_>> {
     stretches
 }
 
+/// Every added and removed line of the file.
+pub(super) fn edits(file: &FileChange) -> Vec<Edit<'_>> {
+    cut(file).into_iter().flat_map(|stretch| stretch.edits).collect()
+}
+
 fn is_cut(text: &str) -> bool {
     let hash =
         text.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));

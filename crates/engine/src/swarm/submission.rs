@@ -67,7 +67,7 @@ impl Submission for Reviewed {
             "type": "object",
             "properties": {
                 "findings": {"type": "array", "items": finding},
-                "delegate": {"type": "array", "items": delegation, "description": "Only for the router"},
+                "delegate": {"type": "array", "items": delegation, "description": "Only if your lens asks for it"},
             },
             "required": ["findings"],
             "additionalProperties": false,

@@ -96,40 +96,26 @@ impl Verifiers<'_> {
         let mut asked = Vec::new();
         let mut undecided = String::new();
         while !models.is_empty() {
-            let bench = self.bench_for(finding);
-            let Answer { value: verified, model } =
-                match self.ask(finding, &models, "", bench.as_ref())? {
-                    Ok(answer) => answer,
-                    Err(failure @ (Failure::NoAnswer(_) | Failure::Overflow)) => {
-                        undecided = failure.to_string();
-                        break;
-                    }
-                    // It stays due: the review is pending, and the next run asks again.
-                    Err(failure) => {
-                        self.run
-                            .recorder
-                            .note(format!("not every finding was verified: {failure}"));
-                        return Ok(());
-                    }
-                };
-            let command =
-                verified.repro_command.as_ref().filter(|_| verified.verdict != Verdict::Refuted);
-            if let Some((command, test)) =
-                command.and_then(|command| Some((command, bench?.capture().ok()?)))
-            {
-                self.reproduce(finding, command, &test)?;
-            }
+            let Answer { value: verified, model } = match self.ask_and_test(finding, &models)? {
+                Ok(answer) => answer,
+                Err(failure @ Failure::Overflow) => {
+                    undecided = failure.to_string();
+                    break;
+                }
+                // It stays due: the review is pending, and the next run asks again.
+                Err(failure) => {
+                    self.run.recorder.note(format!("not every finding was verified: {failure}"));
+                    return Ok(());
+                }
+            };
             let top = self.ladder.top();
-            match weigh(
-                finding.severity,
-                &verified,
-                is_evidence(&verified, finding, self.sources)?,
-                model == top,
-            ) {
+            let has_evidence = is_evidence(&verified, finding, self.sources)?;
+            match weigh(finding.severity, &verified, has_evidence, model == top) {
                 Ruling::Confirmed(severity) => {
                     (finding.severity, finding.proof) =
                         (severity, finding.proof.max(Proof::Confirmed))
                 }
+                // A failing test outweighs any verdict.
                 _ if finding.repro.is_some() => {}
                 Ruling::Refuted => {
                     let was_true_before = finding.verification == Verification::Stale
@@ -162,6 +148,24 @@ impl Verifiers<'_> {
         }
         finding.verification = Verification::Undecided { reason: undecided };
         Ok(())
+    }
+
+    /// Asks for a verdict, and runs the test that the verifier wrote, if it wrote one.
+    fn ask_and_test(
+        &self,
+        finding: &mut Finding,
+        models: &[String],
+    ) -> Result<Result<Answer<Verified>, Failure>> {
+        let bench = self.bench_for(finding);
+        let answer = self.ask(finding, models, "", bench.as_ref())?;
+        if let Ok(Answer { value: verified, .. }) = &answer
+            && verified.verdict != Verdict::Refuted
+            && let Some(command) = &verified.repro_command
+            && let Some(test) = bench.and_then(|bench| bench.capture().ok())
+        {
+            self.reproduce(finding, command, &test)?;
+        }
+        Ok(answer)
     }
 
     fn ask(

@@ -21,15 +21,12 @@ pub(crate) struct View {
 impl View {
     /// The whole of one file's diff.
     pub(crate) fn whole(file: &FileChange, sources: &Sources) -> Result<Self> {
-        let edits: Vec<_> =
-            stretch::cut(file).into_iter().flat_map(|stretch| stretch.edits).collect();
-        Self::of(file, &edits, sources)
+        Self::of(file, &stretch::edits(file), sources)
     }
 
     /// Shows `edits`. The file's other changes, where they fall inside the context, read as context.
     pub(super) fn of(file: &FileChange, edits: &[Edit], sources: &Sources) -> Result<Self> {
-        let head = sources.head(&file.path)?;
-        let head = head.unwrap_or_else(|| Source::new(file.path.clone(), String::new()).into());
+        let head = sources.head_or_empty(&file.path)?;
         let all_of_a_new_file = file.status == FileStatus::Added && edits.len() == file.additions();
         let ranges = if all_of_a_new_file {
             vec![1..=head.line_count()]
@@ -49,16 +46,11 @@ impl View {
         lines: RangeInclusive<u32>,
         sources: &Sources,
     ) -> Result<Self> {
-        let head =
-            sources.head(path)?.unwrap_or_else(|| Source::new(path.clone(), String::new()).into());
+        let head = sources.head_or_empty(path)?;
         let file = sources.change.file(path);
         let shown = surroundings(&head, lines);
-        let stretches = file.map(stretch::cut).unwrap_or_default();
-        let edits: Vec<_> = stretches
-            .into_iter()
-            .flat_map(|stretch| stretch.edits)
-            .filter(|edit| shown.contains(&edit.at))
-            .collect();
+        let mut edits = file.map(stretch::edits).unwrap_or_default();
+        edits.retain(|edit| shown.contains(&edit.at));
         let heading = file.map_or_else(|| format!("=== {path} (not changed)"), heading);
         Ok(Self {
             path: path.clone(),

@@ -8,13 +8,10 @@ mod tests;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use shepherd_policy::{PinnedRepo, ReadError};
-use shepherd_repo::{Error, ObjectId, Snapshot};
-use tempfile::NamedTempFile;
+use shepherd_repo::{Error, ObjectId, Snapshot, replace_file};
 
 use super::Places;
 use super::files::{from_disk, from_snapshot};
@@ -45,7 +42,7 @@ impl<'a> Packs<'a> {
         let snapshot = opened.entry(repo.clone()).or_insert_with(|| self.open(repo)).clone()?;
         let bytes = from_snapshot(&snapshot, path)?;
         if let Some(bytes) = &bytes {
-            write_whole(&copy, bytes)
+            replace_file(&copy, bytes)
                 .map_err(|error| ReadError::Cache(format!("{}: {error}", copy.display())))?;
         }
         Ok(bytes)
@@ -70,15 +67,4 @@ impl<'a> Packs<'a> {
             Err(error) => Err(ReadError::Cache(error.to_string())),
         }
     }
-}
-
-/// Half of a pack would be another policy, so the file appears only once it is on disk.
-fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
 }

@@ -1,6 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use shepherd_policy::Scope;
 use shepherd_testkit::repo::TestRepo;
 
 use super::*;
@@ -8,6 +9,10 @@ use super::*;
 pub(super) const CONFIG: &str = ".shepherd/config.yml";
 
 pub(super) fn loaded(repo: &TestRepo) -> Result<TeamPolicy, LoadError> {
+    read_with(load, repo)
+}
+
+fn read_with<T>(read: fn(&Snapshot, &Places) -> T, repo: &TestRepo) -> T {
     let repository = Repository::discover(repo.root(), &repo.environment()).unwrap();
     let (home, cache_dir) = (repo.home(), repo.outside("cache"));
     let places = Places {
@@ -17,7 +22,7 @@ pub(super) fn loaded(repo: &TestRepo) -> Result<TeamPolicy, LoadError> {
         home: &home,
         cache_dir: &cache_dir,
     };
-    load(&repository.working_snapshot().unwrap().0, &places)
+    read(&repository.working_snapshot().unwrap().0, &places)
 }
 
 pub(super) fn skill(repo: &TestRepo) -> Result<SkillText, MissingSkill> {
@@ -93,4 +98,18 @@ fn the_digest_follows_what_shapes_a_review_and_nothing_else() {
     assert_ne!(digest("lenses: {pay: {skill: lenses/pay, applies_to: a}}"), before);
     repo.write("lenses/pay/SKILL.md", "two");
     assert_ne!(digest(base), before);
+}
+
+#[test]
+fn validation_names_a_mistyped_model_and_lets_a_teams_own_provider_be() {
+    let config = "ladder: [hiku, sonnet, corp/big, codex:any]\nmodels: {security: antropic/opus}";
+    let problems =
+        read_with(validate, &TestRepo::with_files(&[(CONFIG, config)])).unwrap().problems();
+    assert_eq!(
+        Vec::from_iter(problems.iter().map(|it| (it.is_error(), it.line(), it.hint.as_str()))),
+        [
+            (false, Some(1), "did you mean `haiku`?"),
+            (false, Some(2), "did you mean `anthropic/opus`?")
+        ]
+    );
 }

@@ -1,11 +1,11 @@
 //! One tree while it is in use: fills it, and runs commands in it.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome, Tier};
+use shepherd_agent::hidden_files;
+use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome};
 use shepherd_repo::{ScratchTree, Snapshot};
-use shepherd_secrets::is_secret_file;
 
 use super::environment::{self, Move};
 use super::pool::{Pool, Slot};
@@ -13,7 +13,6 @@ use super::supplies::Supplies;
 use super::{Author, Error, Limits, Result, SHOWN_OUTPUT, copies, name_of};
 use crate::{Digest, Event, Run, Standing};
 
-const SETUP_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 /// Where Cargo and Go keep builds and downloads in a sandbox's private folder.
 const PRIVATE_CACHES: [&str; 4] =
     ["downloads", "home/target", "home/.cache/go-build", "home/Library/Caches/go-build"];
@@ -30,10 +29,6 @@ pub(super) struct Lease<'a> {
     _slot: Slot,
 }
 
-pub(super) fn has_sandbox(run: &Run) -> bool {
-    run.sandbox.tier() != Tier::None
-}
-
 impl<'a> Lease<'a> {
     /// Locks a tree, which is still as its last user left it.
     pub(super) fn take(run: &'a Run, standing: Standing, snapshot: &Snapshot) -> Result<Self> {
@@ -41,9 +36,12 @@ impl<'a> Lease<'a> {
         let kind = if standing == Standing::Foreign { "f" } else { "" };
         let slot = Pool::at(run.folders.cache.join("trees"))
             .take(&format!("{:.12}{kind}", name_of(&run.repository).as_str()))?;
-        let tree = ScratchTree::open(&run.repository, slot.folder(), snapshot, |path| {
-            is_secret_file(path)
-        })?;
+        let tree = ScratchTree::open(
+            &run.repository,
+            slot.folder(),
+            snapshot,
+            hidden_files::in_scratch_tree,
+        )?;
         let supplies = Supplies::of(snapshot)?;
         let python_hook = supplies
             .has_python()
@@ -59,10 +57,6 @@ impl<'a> Lease<'a> {
             python_hook,
             _slot: slot,
         })
-    }
-
-    pub(super) fn has_sandbox(&self) -> bool {
-        has_sandbox(self.run)
     }
 
     /// Leaves the snapshot and clean dependencies in the tree, getting those afresh if they are out of date.
@@ -99,7 +93,8 @@ impl<'a> Lease<'a> {
                 self.run
                     .recorder
                     .emit(Event::StepStarted { step: "setup", detail: command.to_owned() });
-                self.require(command, SETUP_TIMEOUT, true)?;
+                self.tree.add_repository()?;
+                self.require(command, Limits::SETUP)?;
             }
             None => copies::bring(self.run, &installed, self.moved(), sources_written)?,
         }
@@ -115,10 +110,8 @@ impl<'a> Lease<'a> {
     }
 
     /// Runs one of the policy's commands, which must succeed.
-    pub(super) fn require(&self, command: &str, timeout: Duration, network: bool) -> Result<()> {
-        // Cut only after masking, so that no credential is cut out of shape.
-        let outcome =
-            self.execute(command, Limits { timeout, network, output_limit: 16 * SHOWN_OUTPUT });
+    pub(super) fn require(&self, command: &str, limits: Limits) -> Result<()> {
+        let outcome = self.execute(command, limits);
         match outcome.ending {
             Ending::Exited(0) => Ok(()),
             Ending::Interrupted => Err(Error::interrupted()),
@@ -141,7 +134,7 @@ impl<'a> Lease<'a> {
             .timeout(limits.timeout)
             .output_limit(limits.output_limit)
             .should_stop(&should_stop);
-        if self.has_sandbox() {
+        if self.run.has_sandbox() {
             self.run.sandbox.run(&command.envs(self.variables()), &self.confinement(limits.network))
         } else {
             let plain = environment::unsandboxed(&self.run.plain_environment, &self.root);

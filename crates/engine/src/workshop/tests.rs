@@ -1,3 +1,5 @@
+//! A run with no models, and ways to play a runner or a check in its trees.
+
 mod real_toolchains;
 mod trees;
 

@@ -325,3 +325,16 @@ fn root_can_work_in_another_users_checkout() {
         machine.succeeds("echo x > file && touch new");
     }
 }
+
+/// The next command's read-only mounts are made while the last one still runs.
+#[test]
+fn a_readable_file_that_is_replaced_between_commands_is_seen_as_it_is_now() {
+    for mut machine in each_tier() {
+        let settings = machine.write("~/settings", "old");
+        machine.confinement.readable.push(settings.clone());
+        let read = format!("cat {}", settings.display());
+        assert_eq!(machine.succeeds(&format!("{read}; sleep 0.2")), "old");
+        std::fs::rename(machine.write("~/next", "new"), &settings).unwrap();
+        assert_eq!(machine.succeeds(&read), "new");
+    }
+}

@@ -11,7 +11,7 @@ const LOOK_AROUND: &str =
 
 fn with_repository(machine: Machine) -> Machine {
     let config =
-        format!("[user]\nname = Ada\nemail = ada@example.test\n[github]\ntoken = {SECRET}\n");
+        format!("[user]\nname = Test\nemail = test@example.test\n[github]\ntoken = {SECRET}\n");
     machine.write("~/.gitconfig", &config);
     machine.write("file", "one\n");
     machine.as_user("git init -q && git add . && git commit -qm first");
@@ -32,11 +32,11 @@ fn status_diff_and_log_work_with_the_users_name_and_ignore_list() {
         let outcome = machine.run(LOOK_AROUND);
         assert_eq!(
             (outcome.output.text(), outcome.notes),
-            (" M file\nfile\nAda first\n".into(), vec![])
+            (" M file\nfile\nTest first\n".into(), vec![])
         );
         machine.learns_nothing("git config --list; cat ../.gitconfig");
         let fixture = "cd $(mktemp -d) && git init -q && git commit -q --allow-empty -m x && git log --format=%ae";
-        assert_eq!(machine.succeeds(fixture), "ada@example.test\n");
+        assert_eq!(machine.succeeds(fixture), "test@example.test\n");
     }
 }
 
@@ -125,7 +125,7 @@ fn the_full_tier_keeps_all_of_the_repository_read_only() {
     {
         machine.fails(script);
     }
-    assert_eq!(machine.as_user(LOOK_AROUND), "Ada first\n");
+    assert_eq!(machine.as_user(LOOK_AROUND), "Test first\n");
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn a_linked_worktree_can_read_its_repository_but_not_change_or_redirect_it() {
         machine.as_user("git worktree add -q ../linked");
         machine.confinement.workspace = machine.path("~/linked");
         let pointer = machine.read(".git");
-        assert_eq!(machine.succeeds(LOOK_AROUND), "Ada first\n");
+        assert_eq!(machine.succeeds(LOOK_AROUND), "Test first\n");
         machine.fails("git config core.fsmonitor planted");
         machine.fails("git commit --allow-empty -m x");
         machine.learns_nothing("cat ../work/.env; echo 'gitdir: planted' > .git");

@@ -48,7 +48,8 @@ fn output_comes_in_order_with_the_exit_code() {
 fn a_signal_is_told_apart_from_an_exit() {
     for machine in each_way() {
         assert_eq!(run(&machine, &machine.command("kill -9 $$")).ending, Ending::Signalled(9));
-        assert_eq!(run(&machine, &machine.command("kill 0")).ending, Ending::Signalled(15));
+        // The group that the shell leads. `kill 0` could reach the test runner, were it to lead none.
+        assert_eq!(run(&machine, &machine.command("kill -- -$$")).ending, Ending::Signalled(15));
     }
 }
 

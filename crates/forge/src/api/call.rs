@@ -1,3 +1,5 @@
+//! A request to a forge, and the text that goes into one.
+
 use serde_json::{Value, json};
 use ureq::http::Method;
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::response::Parts;
-use ureq::http::{HeaderMap, StatusCode};
+use ureq::http::{HeaderMap, Method, StatusCode};
 
 use super::Call;
 use crate::{Error, Result};
@@ -16,6 +16,8 @@ pub(crate) struct Reply {
     /// For a GraphQL failure, which arrives as 200, the status that REST would have given.
     pub(super) status: u16,
     headers: HeaderMap,
+    /// It answers a read, so an empty body is no answer.
+    needs_body: bool,
     pub(crate) body: Vec<u8>,
 }
 
@@ -29,8 +31,9 @@ struct Complaint {
 
 impl Reply {
     pub(super) fn new(call: &Call, name: String, head: Parts, body: Vec<u8>) -> Self {
-        let mut reply =
-            Self { call: name, status: head.status.as_u16(), headers: head.headers, body };
+        let status = head.status.as_u16();
+        let needs_body = call.method == Method::GET && status == 200;
+        let mut reply = Self { call: name, status, headers: head.headers, needs_body, body };
         // Partial data beside an error is dropped: a missing check must not read as none.
         if call.is_graphql()
             && reply.status == 200
@@ -65,9 +68,10 @@ impl Reply {
         self.headers.get(name)?.to_str().ok()
     }
 
-    /// An empty body reads as `null`.
+    /// An empty body reads as `null`, where one is allowed.
     pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        let body = if self.body.is_empty() { b"null" } else { self.body.as_slice() };
+        let is_null = self.body.is_empty() && !self.needs_body;
+        let body = if is_null { b"null" } else { self.body.as_slice() };
         // The parser's own message can quote the reply, so only the place is kept.
         serde_json::from_slice(body).map_err(|error| Error::Malformed {
             call: self.call.clone(),

@@ -13,6 +13,7 @@ use crate::api::{Api, Call, encode};
 use crate::dialect::{Dialect, Remembered, Submission};
 use crate::discussion::Account;
 use crate::error::{if_found, if_visible};
+use crate::review::submitted;
 use crate::{
     Access, Anchors, Body, Capabilities, Check, Ci, Comment, Error, Mergeability, Pull, Repository,
     Result, Review, ReviewState, Side, Snapshot, Thread,
@@ -30,25 +31,24 @@ impl Gitea {
         Self { api, me: Remembered::default(), version: Remembered::default() }
     }
 
-    /// Each review, and whether it has inline comments.
-    fn listed_reviews(&self, number: u64) -> Result<Vec<(Review, bool)>> {
+    /// Each review, and how many inline comments it has published.
+    fn listed_reviews(&self, number: u64) -> Result<Vec<(Review, usize)>> {
         let me = self.me()?;
         let reviews = self.api.list::<wire::Review>(&format!("pulls/{number}/reviews"))?;
         let listed = reviews.into_iter().filter_map(|review| {
-            let has_comments = review.comments_count > 0;
-            Some((review.seen_by(&me)?, has_comments))
+            let (count, review) = (review.comments_count, review.seen_by(&me)?);
+            let published = if review.state == ReviewState::Draft { 0 } else { count };
+            Some((review, published))
         });
         Ok(listed.collect())
     }
 
-    fn threads_of(&self, number: u64, reviews: &[(Review, bool)]) -> Result<Vec<Thread>> {
+    fn threads_of(&self, number: u64, reviews: &[(Review, usize)]) -> Result<Vec<Thread>> {
         let me = self.me()?;
         let mut comments = Vec::new();
-        for (review, has_comments) in reviews {
-            if *has_comments && review.state != ReviewState::Draft {
-                let inline = self.review_comments(number, review.id)?;
-                comments.extend(inline.into_iter().map(|it| LineComment::new(review, it, &me)));
-            }
+        for (review, _) in reviews.iter().filter(|(_, published)| *published > 0) {
+            let inline = self.review_comments(number, review.id)?;
+            comments.extend(inline.into_iter().map(|it| LineComment::new(review, it, &me)));
         }
         Ok(threads::group(comments))
     }
@@ -82,7 +82,6 @@ fn capabilities_of(version: &str) -> Capabilities {
     Capabilities {
         resolves_threads: is_recent,
         ranges_and_suggestions: false,
-        reports_conflicts: false,
         reruns_jobs: is_recent,
     }
 }
@@ -95,6 +94,10 @@ impl Dialect for Gitea {
         }
         let version = self.version.or_ask(|| Ok(self.api.get::<Server>("/version")?.version))?;
         Ok(capabilities_of(&version))
+    }
+
+    fn reports_conflicts(&self) -> bool {
+        false
     }
 
     fn me(&self) -> Result<String> {
@@ -130,6 +133,20 @@ impl Dialect for Gitea {
             reviews: reviews.into_iter().map(|(review, _)| review).collect(),
             ci: Ci { required: base.required(&checks), checks },
         })
+    }
+
+    fn still_shows(&self, seen: &Snapshot) -> Result<bool> {
+        // That a thread was opened again shows only in its own comments.
+        if seen.threads.iter().any(|thread| thread.resolved_by.is_some()) {
+            return Ok(false);
+        }
+        let number = seen.pull.number;
+        if self.pull(number)? != seen.pull || self.checks(&seen.pull.head)? != seen.ci.checks {
+            return Ok(false);
+        }
+        let (reviews, counts): (_, Vec<_>) = self.listed_reviews(number)?.into_iter().unzip();
+        let inline_comments = seen.threads.iter().flat_map(Thread::comments).count();
+        Ok(submitted(reviews) == seen.reviews && counts.iter().sum::<usize>() == inline_comments)
     }
 
     fn pull(&self, number: u64) -> Result<Pull> {

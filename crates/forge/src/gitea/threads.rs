@@ -69,7 +69,6 @@ pub(super) fn group(mut comments: Vec<LineComment>) -> Vec<Thread> {
             path: line.path,
             line: Some(line.line),
             side: line.side,
-            outdated: false,
             first: line.comment,
             replies: Vec::new(),
         };

@@ -10,7 +10,6 @@ pub(super) struct Repository {
     id: u64,
     default_branch: String,
     clone_url: String,
-    ssh_url: String,
     permissions: Option<Permissions>,
 }
 
@@ -27,8 +26,7 @@ impl Repository {
 
 impl From<Repository> for forge::Repository {
     fn from(repository: Repository) -> Self {
-        let urls = forge::CloneUrls { http: repository.clone_url, ssh: repository.ssh_url };
-        Self { default_branch: repository.default_branch, urls }
+        Self { default_branch: repository.default_branch }
     }
 }
 
@@ -88,7 +86,7 @@ impl From<Pull> for forge::Pull {
             from_fork: head.repo.as_ref().is_none_or(|repo| repo.id != base.repo.id),
             can_push: has_branch
                 && head.repo.as_ref().is_some_and(|repo| repo.is_writable() || as_maintainer),
-            head_repository: head.repo.map(|repo| forge::Repository::from(repo).urls),
+            head_repository: head.repo.map(|repo| repo.clone_url),
             base_branch: base.branch,
             repository: base.repo.into(),
         }
@@ -122,7 +120,7 @@ pub(super) struct Review {
     state: String,
     dismissed: bool,
     commit_id: String,
-    pub(super) comments_count: u64,
+    pub(super) comments_count: usize,
 }
 
 impl Review {

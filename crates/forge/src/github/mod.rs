@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::api::{Api, Call, encode};
 use crate::dialect::{Dialect, Remembered, Submission};
@@ -38,9 +38,16 @@ const PULLS_OF_COMMIT: Query = Query("PullsOfCommit", "/repository/object/associ
 const RESOLVE: Query = Query("Resolve", "/resolveReviewThread/thread/isResolved");
 
 impl Query {
+    /// GraphQL sends every field that was asked for, if only as null. One that is absent must not
+    /// read as an empty list.
     fn pick<T: DeserializeOwned>(self, reply: &Value) -> Result<T> {
         let Self(operation, pointer) = self;
-        T::deserialize(reply["data"].pointer(pointer).unwrap_or(&Value::Null)).map_err(|_| {
+        let data = reply.get("data").filter(|data| data.is_object());
+        let part = pointer.split('/').skip(1).fold(data, |parent, field| match parent? {
+            null @ Value::Null => Some(null),
+            object => object.get(field),
+        });
+        part.and_then(|part| T::deserialize(part).ok()).ok_or_else(|| {
             let reason = format!("unexpected JSON at {pointer}");
             Error::Malformed { call: format!("GraphQL {operation}"), reason }
         })
@@ -113,8 +120,16 @@ impl GitHub {
 
     /// From classic branch protection, which GraphQL shows in full only to administrators.
     fn required_by_protection(&self, branch: &str) -> Result<Vec<String>> {
-        let branch: Option<Value> = if_found(self.api.get(format!("branches/{}", encode(branch))))?;
-        let required = &branch.unwrap_or_default()["protection"]["required_status_checks"];
+        /// The field is required, so that a stray reply does not read as "no check is required".
+        #[derive(Deserialize)]
+        struct Branch {
+            protection: Map<String, Value>,
+        }
+        let branch: Option<Branch> =
+            if_found(self.api.get(format!("branches/{}", encode(branch))))?;
+        let required =
+            branch.and_then(|mut branch| branch.protection.remove("required_status_checks"));
+        let required = required.unwrap_or_default();
         if required["enforcement_level"] == "off" {
             return Ok(Vec::new());
         }
@@ -133,12 +148,11 @@ fn converted<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
 
 impl Dialect for GitHub {
     fn capabilities(&self) -> Result<Capabilities> {
-        Ok(Capabilities {
-            resolves_threads: true,
-            ranges_and_suggestions: true,
-            reports_conflicts: true,
-            reruns_jobs: true,
-        })
+        Ok(Capabilities { resolves_threads: true, ranges_and_suggestions: true, reruns_jobs: true })
+    }
+
+    fn reports_conflicts(&self) -> bool {
+        true
     }
 
     /// Unlike `GET /user`, this also answers the token of an app or a workflow.
@@ -188,6 +202,11 @@ impl Dialect for GitHub {
             reviews: converted(self.complete(first.reviews, REVIEWS, of_pull())?),
             ci: Ci { checks: wire::latest_checks(checks), required: Vec::from_iter(required) },
         })
+    }
+
+    /// Nothing is cheaper than a snapshot here.
+    fn still_shows(&self, _: &Snapshot) -> Result<bool> {
+        Ok(false)
     }
 
     fn pull(&self, number: u64) -> Result<Pull> {

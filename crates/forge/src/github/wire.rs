@@ -87,7 +87,6 @@ fn user(actor: Option<Actor>) -> User {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Repository {
     url: String,
-    ssh_url: String,
     /// Null for the token of an app or a workflow.
     viewer_permission: Option<String>,
     default_branch_ref: Option<Named>,
@@ -103,10 +102,7 @@ impl Repository {
 
 impl From<Repository> for forge::Repository {
     fn from(repository: Repository) -> Self {
-        Self {
-            default_branch: repository.default_branch_ref.map(|it| it.name).unwrap_or_default(),
-            urls: forge::CloneUrls { http: repository.url + ".git", ssh: repository.ssh_url },
-        }
+        Self { default_branch: repository.default_branch_ref.map(|it| it.name).unwrap_or_default() }
     }
 }
 
@@ -150,7 +146,7 @@ impl From<Pull> for forge::Pull {
             body: pull.body,
             head: pull.head_ref_oid,
             head_branch: pull.head_ref_name,
-            head_repository: pull.head_repository.map(|head| forge::Repository::from(head).urls),
+            head_repository: pull.head_repository.map(|head| head.url + ".git"),
             base_branch: pull.base_ref_name,
             from_fork: pull.is_cross_repository,
             can_push,
@@ -217,7 +213,6 @@ pub(super) struct Thread {
     line: Option<u32>,
     original_line: Option<u32>,
     diff_side: String,
-    is_outdated: bool,
     is_resolved: bool,
     resolved_by: Option<Actor>,
     pub(super) comments: Option<Page<Comment>>,
@@ -233,7 +228,6 @@ impl Thread {
             path: self.path,
             line: self.line.or(self.original_line),
             side: if self.diff_side == "LEFT" { Side::Old } else { Side::New },
-            outdated: self.is_outdated,
             resolved_by: self.is_resolved.then(|| user(self.resolved_by).login),
             first: comments.next()?,
             replies: comments.collect(),

@@ -91,13 +91,17 @@ impl LocateError {
             Self::NotATarget => "for example 42 or https://github.com/OWNER/REPO/pull/42".into(),
             Self::UnknownHost(host) => format!(
                 "add \"forges\": {{ \"{host}\": {{ \"kind\": \"gitea\", \"tokenEnv\": \
-                 \"GITEA_TOKEN\" }} }} to your config; the kind is gitea or github"
+                 \"GITEA_TOKEN\" }} }} to ~/.config/shepherd/config.json; the kind is gitea or github"
             ),
             Self::BadBaseUrl(_) => "write `baseUrl` like https://git.example.com/gitea".into(),
             Self::NoToken { sources, .. } if sources.is_empty() => {
                 "name a variable with `tokenEnv` under `forges` in your config".to_owned()
             }
-            Self::NoToken { sources, .. } => format!("provide one by {}", sources.join(" or ")),
+            Self::NoToken { sources, .. } => format!(
+                "provide one by {}; create it in your account's settings there, with the right to \
+                 write to the repository, its issues and its pull requests",
+                sources.join(" or ")
+            ),
             Self::BadToken(_) => "set it to the token alone".to_owned(),
         })
     }

@@ -157,7 +157,7 @@ fn a_token_is_trimmed_checked_and_never_shown() {
     assert_eq!(format!("{:?}", token("hunter2").unwrap()), "Token(from GH_TOKEN)");
     assert_eq!(token("a\nb").unwrap_err(), LocateError::BadToken("GH_TOKEN".into()));
     assert_eq!(
-        token("").unwrap_err().hint().unwrap(),
+        token("").unwrap_err().hint().unwrap().split(';').next().unwrap(),
         "provide one by GH_TOKEN or GITHUB_TOKEN or `gh auth token`"
     );
 }

@@ -25,7 +25,7 @@ impl Token {
     }
 
     /// The variable or command that supplied it.
-    pub fn source(&self) -> &str {
+    pub(crate) fn source(&self) -> &str {
         &self.source
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use shepherd_forge::{Approval, Body, Error, Event, NewPull, Options, WaitReason};
 use shepherd_testkit::forge::{FakeGitHub, Fault, JobReport, TestForge, Who};
+use shepherd_testkit::http::Response;
 
 use crate::fixture::{FILE, Scene, connect_with, content, finding, impatient, recording, summary};
 
@@ -124,4 +125,26 @@ fn a_run_that_loses_the_race_for_the_summary_adopts_the_winners() {
     let comments = scene.snapshot().comments;
     let left: Vec<_> = comments.iter().map(|it| (it.id, it.text.mark("summary"))).collect();
     assert_eq!(left, [(posted.id, Some("ours"))]);
+}
+
+#[test]
+fn a_reply_that_lacks_what_was_asked_for_is_not_read_as_an_empty_list() {
+    for nonsense in ["", "{}", r#"{"data": null}"#, r#"{"data": {"repository": {}}}"#] {
+        let github = FakeGitHub::start();
+        let Scene { forge, number, .. } = Scene::on(&github);
+        github.intercept(move |exchange| match exchange.name {
+            "GraphQL MoreComments" | "GET issues" | "GET branches/main" => {
+                Response::new(200, nonsense)
+            }
+            _ => exchange.serve(),
+        });
+        let errors = [
+            forge.upsert_comment(number, "summary", &summary("once")).err(),
+            forge.find_open("incident", "1").err(),
+            forge.snapshot(number).err(),
+        ];
+        let are_malformed = errors.iter().all(|it| matches!(it, Some(Error::Malformed { .. })));
+        assert!(are_malformed, "{nonsense}: {errors:?}");
+        assert_eq!(github.conversation(number), [""; 0]);
+    }
 }

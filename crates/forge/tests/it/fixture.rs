@@ -77,14 +77,3 @@ pub(crate) fn finding(first: u32, last: u32, text: &str) -> InlineComment {
 pub(crate) fn summary(text: &str) -> Body {
     Body::new(text).mark("summary", text)
 }
-
-/// Waits for what a real forge works out in the background.
-pub(crate) fn eventually(holds: impl Fn() -> bool) {
-    let held = (0..300).any(|_| {
-        holds() || {
-            std::thread::sleep(Duration::from_millis(100));
-            false
-        }
-    });
-    assert!(held, "it never came true");
-}

@@ -97,11 +97,11 @@ fn a_thread_follows_its_line_until_the_line_changes() {
     let github = FakeGitHub::start();
     let scene = Scene::on(&github);
     scene.thread();
-    let place = || scene.snapshot().threads.pop().map(|it| (it.line, it.outdated)).unwrap();
+    let place = || scene.snapshot().threads.pop().unwrap().line;
     github.push(Who::Author, "feature/x", "Shift", &[(FILE, &format!("top\n{}", content(&[5])))]);
-    assert_eq!(place(), (Some(6), false));
+    assert_eq!(place(), Some(6));
     github.push(Who::Author, "feature/x", "Undo", &[(FILE, &content(&[40]))]);
-    assert_eq!(place(), (Some(5), true));
+    assert_eq!(place(), Some(5));
 }
 
 #[test]

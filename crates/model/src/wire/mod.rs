@@ -1,6 +1,8 @@
 //! The three wire formats, as pure functions: a request to bytes, and bytes to an answer.
 
 mod chat;
+#[cfg(test)]
+mod fuzz;
 mod history;
 mod messages;
 mod responses;

@@ -130,7 +130,7 @@ impl Stream {
         if !self.splitter.recognised && !self.unrecognised.is_empty() {
             // Some servers answer 200 with a plain JSON error, or ignore the request to stream.
             let body = String::from_utf8_lossy(&self.unrecognised).into_owned();
-            self.feed(&body, emit)?;
+            self.feed(body.trim_start_matches('\u{feff}'), emit)?;
             if self.progress.ending.is_none() {
                 return Err(Fault::new(Kind::WrongEndpoint, "the response is not an event stream"));
             }

@@ -2,24 +2,22 @@
 
 use std::cell::RefCell;
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::{Answer, Metered, Stream};
 use crate::fault::{Fault, Kind};
 use crate::{Api, Block, Event, Reasoning, Stop, ToolCall, Usage};
 
-const APIS: [Api; 3] = [Api::Chat, Api::Responses, Api::Messages];
+pub(super) const APIS: [Api; 3] = [Api::Chat, Api::Responses, Api::Messages];
 
 #[derive(Debug, PartialEq)]
-struct Decoded {
-    answer: Result<Answer, Fault>,
-    metered: Option<Metered>,
-    events: Vec<Event>,
+pub(super) struct Decoded {
+    pub answer: Result<Answer, Fault>,
+    pub metered: Option<Metered>,
+    pub events: Vec<Event>,
 }
 
-fn decode<'a>(api: Api, pieces: impl IntoIterator<Item = &'a [u8]>) -> Decoded {
+pub(super) fn decode<'a>(api: Api, pieces: impl IntoIterator<Item = &'a [u8]>) -> Decoded {
     let (mut stream, events) = (Stream::new(api), RefCell::new(Vec::new()));
     let emit = |event| events.borrow_mut().push(event);
     let answer = pieces
@@ -29,7 +27,7 @@ fn decode<'a>(api: Api, pieces: impl IntoIterator<Item = &'a [u8]>) -> Decoded {
     Decoded { answer, metered: stream.metered(), events: events.into_inner() }
 }
 
-fn framed(events: &[Value]) -> String {
+pub(super) fn framed(events: &[Value]) -> String {
     events.iter().map(|event| format!(": alive\nevent: any\ndata: {event}\n\n")).collect()
 }
 
@@ -54,7 +52,7 @@ fn finish(reason: &str) -> Value {
 }
 
 /// Reasoning, text and a call, with the stream's last event being the one that completes it.
-fn sample(api: Api) -> Vec<Value> {
+pub(super) fn sample(api: Api) -> Vec<Value> {
     let events = match api {
         Api::Chat => json!([
             delta(json!({"role": "assistant", "content": null, "reasoning_content": "Hm"})),
@@ -297,33 +295,5 @@ fn no_field_of_the_wrong_type_yields_a_nameless_call() {
                 );
             }
         }
-    }
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn splits_line_endings_and_a_bom_change_nothing(
-        api in prop::sample::select(&APIS[..]),
-        newline in prop::sample::select(&["\n", "\r\n", "\r"][..]),
-        bom in prop::sample::select(&["", "\u{feff}"][..]),
-        sizes in prop::collection::vec(1..40_usize, 1..20),
-    ) {
-        let text = format!("{bom}{}", framed(&sample(api)).replace('\n', newline));
-        let (mut rest, mut sizes) = (text.as_bytes(), sizes.into_iter().cycle());
-        let pieces = std::iter::from_fn(|| rest.split_off(..sizes.next()?.min(rest.len())).filter(|piece| !piece.is_empty()));
-        prop_assert_eq!(decode(api, pieces), read(api, &sample(api)));
-    }
-
-    #[test]
-    fn garbage_is_never_an_answer(
-        api in prop::sample::select(&APIS[..]),
-        pieces in prop::collection::vec(prop_oneof![
-            prop::collection::vec(any::<u8>(), 0..12),
-            prop::sample::select(&["data:", "\n", "\n\n", "\r", "{", "}", "[DONE]", "{\"choices\":[{}]}"][..]).prop_map(Vec::from),
-        ], 0..40),
-    ) {
-        prop_assert!(decode(api, pieces.iter().map(Vec::as_slice)).answer.is_err());
     }
 }

@@ -158,6 +158,7 @@ fn setup_errors_say_what_where_and_the_way_out() {
         resolve(json!({}), "gpt-6-luna"),
         resolve(json!({}), "ollama/"),
         resolve(json!({}), "antropic/claude"),
+        resolve(json!({}), "acme/m"),
         resolve(json!({}), "sonnet"),
         resolve(json!({}), "openai/m"),
         resolve(json!({"local": {}}), "local/m"),
@@ -189,4 +190,34 @@ fn a_misspelt_setting_is_an_error() {
             "{config}"
         );
     }
+}
+
+#[test]
+fn a_wrong_id_is_answered_with_the_one_that_was_likely_meant() {
+    let config = json!({"local": {"baseUrl": "http://h.test", "models": {"big": {}}}});
+    let providers = providers(config, &[]).unwrap();
+    for (id, meant) in [
+        ("sonet", "sonnet"),
+        ("Opus", "opus"),
+        ("gpt-4o", "openai/gpt-4o"),
+        ("claude-sonnet-4-5", "anthropic/claude-sonnet-4-5"),
+        ("big", "local/big"),
+        ("locl/big", "local/big"),
+    ] {
+        let hint = providers.resolve(id).unwrap_err().hint();
+        assert_eq!(hint, Some(format!("did you mean `{meant}`?")));
+    }
+}
+
+#[test]
+fn the_only_configured_model_is_the_default_unless_a_key_is_set() {
+    let defaults = |models: Value, env: &[(&str, &str)]| {
+        let config = json!({"local": {"baseUrl": "http://h.test", "models": models}});
+        let providers = providers(config, env).unwrap();
+        (providers.default_model(), providers.default_ladder(None))
+    };
+    let only = "local/big".to_owned();
+    assert_eq!(defaults(json!({"big": {}}), &[]), (Some(only.clone()), vec![only]));
+    assert_eq!(defaults(json!({"big": {}, "small": {}}), &[]), (None, vec![]));
+    assert_eq!(defaults(json!({"big": {}}), &BOTH_KEYS).1.len(), 4);
 }

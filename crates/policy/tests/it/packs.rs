@@ -100,3 +100,13 @@ fn an_unreachable_pack_forces_suggest_and_blames_nothing_that_it_might_define() 
     assert!(policy.recipe(Some("own")).is_err());
     assert_eq!(policy.unresolved_packs[0].reason, "no route");
 }
+
+#[test]
+fn a_lens_gate_loads_and_only_its_author_hears_that_it_has_no_effect() {
+    let lens = "lenses:\n  rust:\n    skill: lenses/rust\n    gate: escalate\n";
+    let pack = format!("github:acme/rules/rust.yml@{}", "a".repeat(40));
+    let policy = layered(&[(CONFIG, &format!("extends: {pack}")), (&pack, lens)]);
+    assert!(policy.lenses.contains_key("rust"));
+    let own = problems_in(&[(CONFIG, lens)]);
+    assert!(own.starts_with("Warning .shepherd/config.yml:4: `gate` has no effect"), "{own}");
+}

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::disk::walk;
 use super::ignore_rules::{IgnoreRules, is_by_product};
-use super::{ScratchTree, Source, TREE};
+use super::{ScratchTree, Source, TREE, in_tree};
 use crate::error::At;
 use crate::store::LARGEST_OBJECT;
 use crate::{Change, Entry, Mode, RepoPath, Result, Unread, UnreadReason};
@@ -109,8 +109,4 @@ impl ScratchTree {
     fn is_in_submodule(&self, place: &Path) -> bool {
         place.ancestors().any(|above| matches!(self.sources.get(above), Some(Source::Submodule)))
     }
-}
-
-fn in_tree(place: &Path) -> Option<RepoPath> {
-    RepoPath::from_path(place.strip_prefix(TREE).ok()?).ok()
 }

@@ -24,6 +24,7 @@ impl ScratchTree {
     pub fn start_over(&mut self) -> Result<()> {
         remove_tree(&self.label_file())?;
         remove_tree(&self.kept)?;
+        self.forget_repository()?;
         self.manifest.retain(|_| false);
         self.reset(&[])
     }
@@ -37,10 +38,11 @@ impl ScratchTree {
 
     /// Keeps what is now in `folders`, other than the snapshot's files, in place of what was kept there.
     pub fn keep(&mut self, folders: &[PathBuf], label: &str) -> Result<()> {
-        let folders: Vec<&Path> =
+        let folders: HashSet<&Path> =
             folders.iter().filter_map(|folder| folder.strip_prefix(&self.live).ok()).collect();
-        let is_inside = |path: &Path| folders.iter().any(|folder| path.starts_with(folder));
-        let is_above = |path: &Path| folders.iter().any(|folder| folder.starts_with(path));
+        let above: HashSet<&Path> = folders.iter().flat_map(|folder| folder.ancestors()).collect();
+        let is_inside = |path: &Path| path.ancestors().any(|folder| folders.contains(folder));
+        let is_above = |path: &Path| above.contains(path);
         remove_tree(&self.label_file())?;
 
         let (mut new_folders, mut files, mut unchanged) =

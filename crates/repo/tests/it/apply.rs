@@ -1,4 +1,4 @@
-use shepherd_repo::{Applied, Edit, Entry, Error, Mode};
+use shepherd_repo::{Applied, Error};
 
 use super::*;
 
@@ -25,12 +25,15 @@ fn a_patch_reaches_the_files_and_leaves_git_and_other_edits_alone() {
     let base = working(&repository);
     let head =
         edited(&base, &[("a", Some("fixed\n")), ("dir", Some("a")), ("private", Some("3\n"))]);
-    let retyped = |from, to, mode| {
-        Edit::Set(Entry { path: path(to), mode, ..head.entry(&path(from)).unwrap().unwrap() })
+    let set_mode = |mode| {
+        fs::set_permissions(repo.root().join("run"), fs::Permissions::from_mode(mode)).unwrap()
     };
-    let head = head
-        .edited([retyped("run", "run", Mode::Executable), retyped("dir", "link", Mode::Symlink)])
-        .unwrap();
+    set_mode(0o755);
+    repo.symlink("link", "a");
+    let retyped = working(&repository);
+    let head = head.with_paths_from(&retyped, &[path("run"), path("link")]).unwrap();
+    set_mode(0o644);
+    repo.remove("link");
 
     repo.write("elsewhere", "written meanwhile\n");
     let git = contents(&repo.root().join(".git"));

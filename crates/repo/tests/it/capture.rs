@@ -294,3 +294,17 @@ fn a_partial_clone_downloads_what_the_diff_needs() {
     assert_eq!(change.files[0].removed_lines().collect::<Vec<_>>(), [(1, "a")]);
     assert_eq!(text(&change.head, "src/c"), "c\n");
 }
+
+#[test]
+fn a_staged_version_is_named_only_if_it_is_neither_committed_nor_on_disk() {
+    let repo = on_a_branch();
+    repo.write("a", "staged\n").write("b", "staged\n").write("gone", "staged\n");
+    repo.git(&["add", "--all"]);
+    repo.write("intended", "text\n").git(&["add", "--intent-to-add", "intended"]);
+    repo.write("a", "edited again\n").write("src/c", "unstaged\n").remove("gone");
+    assert_eq!(capture(&repo).staged_apart, [path("a"), path("gone")]);
+    repo.git(&["add", "--all"]);
+    assert_eq!(capture(&repo).staged_apart, []);
+    repo.git(&["rm", "--cached", "src/c"]);
+    assert_eq!(capture(&repo).staged_apart, [path("src/c")]);
+}

@@ -5,6 +5,7 @@ mod capture;
 mod default_branch;
 mod diff;
 mod history;
+mod limit;
 mod patches;
 mod paths;
 mod remote;

@@ -1,4 +1,4 @@
-use shepherd_repo::{Edit, Entry, Error, Merged, Mode, Patch};
+use shepherd_repo::{Edit, Error, Merged, Mode, Patch};
 
 use super::*;
 
@@ -30,10 +30,7 @@ fn a_snapshot_is_derived_by_writing_taking_and_removing_files() {
 
     let partly = head.with_paths_from(&base, &[path("a/b"), path("old/file")]).unwrap();
     assert_eq!(partly, edited(&base, &[("run", Some("new\n"))]));
-    assert_eq!(
-        partly.edited([Edit::Set(base.entry(&path("run")).unwrap().unwrap())]).unwrap(),
-        base
-    );
+    assert_eq!(partly.with_paths_from(&base, &[path("run")]).unwrap(), base);
 }
 
 #[test]
@@ -117,21 +114,15 @@ fn a_stored_patch_applies_in_another_clone_whatever_it_holds() {
     let repo =
         TestRepo::with_files(&[("a", &numbered(30)), ("crlf", "a\r\nb\r\n"), ("gone", "gone\n")]);
     repo.add_origin();
-    let base = working(&open(&repo));
-    let link = Entry {
-        path: path("link"),
-        mode: Mode::Symlink,
-        ..base.entry(&path("gone")).unwrap().unwrap()
-    };
-    let odd = [
-        Edit::Write(path("latin"), b"caf\xe9\n".into()),
-        Edit::Write(path("bin"), vec![0, 255]),
-        Edit::Set(link),
-    ];
+    let own = open(&repo);
+    let base = working(&own);
+    repo.symlink("link", "gone");
+    let odd =
+        [Edit::Write(path("latin"), b"caf\xe9\n".into()), Edit::Write(path("bin"), vec![0, 255])];
     let top = with_line(2, "top");
     let files: Files =
         &[("a", Some(&top)), ("crlf", Some("a\r\nc \r\n")), ("gone", None), ("sp ace\"", Some(""))];
-    let head = edited(&base, files).edited(odd).unwrap();
+    let head = edited(&working(&own), files).edited(odd).unwrap();
     let patch = stored(&Change::between(&base, &head).unwrap());
 
     let clone = repo.clone_origin("clone", &[]);

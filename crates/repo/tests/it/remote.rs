@@ -166,6 +166,9 @@ fn a_token_goes_only_to_its_own_host_and_is_neither_saved_nor_shown() {
     let repo = with_pull_request();
     let listing = format!("{}\trefs/heads/feature\n", repo.head());
     let server = Server::start(move |request| match request.header("authorization") {
+        _ if request.path.starts_with("/down") => {
+            Response::new(503, format!("bad token {TOKEN}")).header("content-type", "text/plain")
+        }
         Some(LOGIN) if request.path.starts_with("/echo") => {
             Response::new(500, format!("bad token {TOKEN}")).header("content-type", "text/plain")
         }
@@ -189,8 +192,10 @@ fn a_token_goes_only_to_its_own_host_and_is_neither_saved_nor_shown() {
     assert!(matches!(tip("app", "http://127.0.0.1:1"), Err(Error::Unreachable { .. })));
     assert!(server.requests().iter().all(|request| request.header("authorization") != Some(LOGIN)));
     assert_eq!(tip("app", &server.url()).unwrap(), Some(id(&repo.head())));
-    let error = tip("echo", &server.url()).unwrap_err().to_string();
-    assert!(error.contains("bad token ***") && !error.contains(TOKEN), "{error}");
+    for name in ["echo", "down"] {
+        let error = tip(name, &server.url()).unwrap_err().to_string();
+        assert!(error.contains("bad token ***") && !error.contains(TOKEN), "{error}");
+    }
     assert!(
         !fs::read_to_string(repo.home().join(".git-credentials"))
             .unwrap_or_default()

@@ -211,3 +211,53 @@ fn a_submodule_is_there_as_committed_and_a_write_into_it_is_reported_not_capture
             .map(|file| (file.into(), UnreadReason::NestedRepository))
     );
 }
+
+#[test]
+fn the_throwaway_repository_is_a_clean_checkout_with_nothing_of_the_users_but_a_tag() {
+    for format in ["--object-format=sha1", "--object-format=sha256"] {
+        let repo = TestRepo::init(&[format]);
+        repo.write("old", "hunter1\n").commit("First");
+        repo.git(&["tag", "app/v1.2"]);
+        repo.remove("old").write("a", "a\n").write("app/.env", "KEY=hunter2\n").commit("Second");
+        repo.git(&["remote", "add", "origin", "https://me:hunter3@forge.invalid/a"]);
+        repo.write(".git/hooks/pre-commit", "").write("new", "uncommitted\n");
+        let mut tree = working_tree(&repo);
+        tree.add_repository().unwrap();
+        shell(
+            &repo,
+            &tree,
+            r#"git diff-index --quiet HEAD; test -z "$(git status --porcelain)"; git fsck --strict
+               test "$(git ls-files | xargs)" = 'a new'; test "$(git show HEAD:new)" = uncommitted
+               test "$(git diff --name-only HEAD~ | xargs)" = 'a new'
+               git describe --dirty | grep -qx 'app/v1.2-1-g[0-9a-f]*'
+               test -z "$(git remote)"; test ! -e .git/hooks; git clone -q . ../private/clone
+               test -z "$(git cat-file --batch-all-objects --batch | grep -a hunter)"
+               test -z "$(grep -r hunter .git)""#,
+        );
+        assert_eq!(summary(&tree.capture().unwrap()), [""; 0]);
+    }
+}
+
+#[test]
+fn the_throwaway_repository_follows_the_snapshot_whatever_was_done_to_the_last_one() {
+    let repo = TestRepo::with_files(&[("a", "1\n"), (".gitattributes", "* filter=x\n")]);
+    let repository = open(&repo);
+    let (base, ran) = (working(&repository), repo.outside("ran"));
+    for (text, is_killed) in [("2\n", false), ("3\n", true), ("2\n", false)] {
+        let mut tree = tree_of(&repo, &repository, &edited(&base, &[("a", Some(text))]));
+        for _command in 0..2 {
+            tree.add_repository().unwrap();
+            let script = format!(
+                "git diff-index --quiet HEAD; test $(git show HEAD:a) = {text}
+                 echo x > a; git commit -qam Rigged; git config filter.x.clean 'touch {}'",
+                ran.display()
+            );
+            shell(&repo, &tree, &script);
+            tree.reset(&[]).unwrap();
+        }
+        if is_killed {
+            fs::write(repo.outside("scratch/git/index.lock"), "").unwrap();
+        }
+    }
+    assert!(!ran.exists());
+}

@@ -1,5 +1,3 @@
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use shepherd_secrets::{Masker, contains_mask, find_credentials, is_credential_variable};
 
 use crate::{MASK, noise};
@@ -137,17 +135,5 @@ fn credential_variables_are_told_from_build_settings() {
         ["PATH", "PWD", "GIT_AUTHOR_NAME", "TOKENIZERS_PARALLELISM", "KEYBOARD", "CARGO_HOME"]
     {
         assert!(!is_credential_variable(name), "{name}");
-    }
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn masking_any_text_keeps_its_lines(
-        text in "(token|=|:|\"|é|\n|\r\n| |://|@|sk-|eyJ|\\.|-----BEGIN PRIVATE KEY-----|-----END|[a-zA-Z0-9]{1,40}){0,30}"
-    ) {
-        prop_assert_eq!(Masker::default().mask(&text).lines().count(), text.lines().count());
-        prop_assert_eq!(shepherd_secrets::mask_secret_file(&text).lines().count(), text.lines().count());
     }
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-use std::{env, fs, process, thread};
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{env, fs, process};
 
 use serde_json::{Value, json};
 use ureq::http::Request;
 
 use super::{TestForge, Who, Workbench, id_of};
+use crate::wait_until;
 
 /// Every account's password, as `tools/real-forge` sets it.
 const PASSWORD: &str = "local-only-password";
@@ -48,7 +49,8 @@ impl RealGitea {
             gitea.api(Who::Author, "PUT", &path, json!({ "permission": "write" }));
         }
         gitea.workbench.get_or_init(|| Workbench::founding(&gitea.remote_as(Who::Author)));
-        eventually("the first push", || gitea.get("")["empty"] == false);
+        // Gitea digests pushes in the background.
+        wait_until(|| gitea.get("")["empty"] == false);
         gitea
     }
 
@@ -115,17 +117,6 @@ impl RealGitea {
     }
 }
 
-/// Gitea digests pushes in the background.
-fn eventually(what: &str, done: impl Fn() -> bool) {
-    for _ in 0..600 {
-        if done() {
-            return;
-        }
-        thread::sleep(Duration::from_millis(100));
-    }
-    panic!("Gitea never finished {what}");
-}
-
 impl TestForge for RealGitea {
     fn kind(&self) -> &'static str {
         "gitea"
@@ -156,7 +147,7 @@ impl TestForge for RealGitea {
     fn settle(&self) {
         for listed in self.get("pulls?state=open").as_array().unwrap() {
             let number = &listed["number"];
-            eventually("moving a pull request's head", || {
+            wait_until(|| {
                 let head = &self.get(&format!("pulls/{number}"))["head"]["sha"];
                 *head == self.tip(&format!("refs/pull/{number}/head"))
             });
@@ -219,7 +210,7 @@ impl TestForge for RealGitea {
 
     fn merge(&self, number: u64) -> String {
         let (path, how) = (format!("pulls/{number}/merge"), json!({ "Do": "merge" }));
-        eventually("merging", || self.try_api(Who::Author, "POST", &path, &how).is_ok());
+        wait_until(|| self.try_api(Who::Author, "POST", &path, &how).is_ok());
         self.tip("refs/heads/main")
     }
 }

@@ -8,12 +8,14 @@ use std::sync::Mutex;
 use tempfile::TempDir;
 
 use super::{Files, Who};
+use crate::program;
 
 /// Git, cut off from the user's environment and config.
 pub(super) fn git_command(dir: &Path) -> Command {
-    let mut git = Command::new("git");
-    git.current_dir(dir).env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    let mut git = program::isolated("git");
+    git.current_dir(dir);
     git.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")]);
+    git.args(["-c", "maintenance.auto=false", "-c", "receive.autogc=false"]);
     git.args(["-c", "user.name=Forge", "-c", "user.email=forge@example.test"]);
     git
 }

@@ -1,8 +1,9 @@
 //! Whatever takes the editor's place until the user has answered it.
 
 use std::sync::mpsc::Sender;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use crossterm::event::KeyCode;
 use shepherd_agent::{Approval, SessionInfo, Variant};
 use shepherd_engine::text::count;
 use shepherd_model::{ModelInfo, Thinking};
@@ -81,11 +82,46 @@ impl App {
         });
     }
 
+    /// What a typed letter will answer, and when.
+    pub(super) fn due_answer(&self) -> Option<(Approval, Instant)> {
+        if let Some(Dialog::Approval(prompt, _)) = &self.dialog {
+            prompt.due_answer()
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn send_due_answer(&mut self) {
+        if let Some((approval, _)) = self.due_answer().filter(|(_, due)| *due <= self.now)
+            && let Some(Dialog::Approval(_, reply)) = self.dialog.take()
+        {
+            let _ = reply.send(approval);
+        }
+    }
+
+    /// Puts an approval aside because the user is writing a message, and gives the editor the
+    /// letter that the prompt had taken.
+    pub(super) fn postpone_approval(&mut self) {
+        if let Some(Dialog::Approval(prompt, _)) = &mut self.dialog {
+            let letter = prompt.take_letter();
+            self.postponed = self.dialog.take();
+            if let Some(letter) = letter {
+                self.press(Key::Plain(KeyCode::Char(letter)));
+            }
+        }
+    }
+
     /// Called just before a frame, so that no key can answer a prompt that was never drawn.
     pub(super) fn open_postponed(&mut self) {
         let is_typing = !self.composer.is_empty() && self.now - self.last_typed < TYPING_PAUSE;
         if self.dialog.is_none() && !is_typing {
             self.dialog = self.postponed.take();
+            // The next Enter may be meant for the message.
+            if let Some(Dialog::Approval(prompt, _)) = &mut self.dialog
+                && !self.composer.is_empty()
+            {
+                prompt.deselect();
+            }
         }
         let size = self.dialog_size();
         if let Some(Dialog::Approval(prompt, _)) = &mut self.dialog
@@ -102,15 +138,14 @@ impl App {
     }
 
     pub(super) fn press_in_dialog(&mut self, key: Key) {
+        if matches!(&self.dialog, Some(Dialog::Approval(prompt, _)) if prompt.is_text(key)) {
+            self.postpone_approval();
+            return self.press(key);
+        }
         let Some(mut dialog) = self.dialog.take() else { return };
         let size = self.dialog_size();
         let answer = match &mut dialog {
-            // The user is writing a message, whose next letters must not be taken for answers.
-            Dialog::Approval(prompt, _) if prompt.is_stray_letter(key) => {
-                self.postponed = Some(dialog);
-                return self.press(key);
-            }
-            Dialog::Approval(prompt, reply) => prompt.press(key).map(|approval| {
+            Dialog::Approval(prompt, reply) => prompt.press(key, self.now).map(|approval| {
                 let _ = reply.send(approval);
             }),
             Dialog::Question(picker, reply) => picker.press(key).map(|text| drop(reply.send(text))),
@@ -196,7 +231,7 @@ impl App {
     pub(super) fn step_through_findings(&mut self) {
         self.dialog = Stepper::new(&self.findings).map(Dialog::Findings);
         if self.dialog.is_none() {
-            self.transcript.say("There are no open findings. /swarm reviews the change.");
+            self.transcript.say("There are no open findings. /review looks at the change.");
         }
     }
 }

@@ -34,6 +34,7 @@ impl App {
     }
 
     pub(super) fn paste(&mut self, text: &str) {
+        self.postpone_approval();
         match &mut self.dialog {
             Some(dialog) => dialog.paste(text),
             None => {

@@ -108,8 +108,8 @@ impl App {
                 ));
             }
             Outcome::StepCap => problem(
-                &format!("the turn used all of its {} steps", self.status.variant.max_steps()),
-                "tell it to go on; /agent deep allows the most steps",
+                &format!("stopped at the step cap, which is {} a turn", self.status.max_steps),
+                "tell it to go on; --max-steps, or `maxSteps` in your config, raises the cap",
             ),
             Outcome::BudgetSpent => {
                 problem("the budget is spent", "start again with -c and a higher --max-usd")

@@ -17,6 +17,7 @@ fn app(model: &str) -> App {
     let status = Status {
         variant: Variant::Default,
         thinking: Thinking::Medium,
+        max_steps: 50,
         model: model.to_owned(),
         tools: Vec::new(),
         context_used: 50,
@@ -34,17 +35,31 @@ fn type_in(app: &mut App, text: &str) {
 }
 
 fn request_approval(app: &mut App) -> Receiver<Approval> {
-    let subject = Subject::Other("something".to_owned());
+    let subject = Subject::Command { command: "make".to_owned(), outside_sandbox: false };
     let request = ApprovalRequest {
         tool: Tool::Bash,
         worker: false,
         subject,
         rule: String::new(),
-        always: Vec::new(),
+        always: vec!["make *".to_owned()],
     };
     let (reply, answer) = mpsc::channel();
     app.update(Event::Request(Request::Approval(request, reply)));
     answer
+}
+
+fn pause(app: &mut App) {
+    app.observe(app.now + Duration::from_secs(2), SIZE);
+    app.frame();
+}
+
+/// A turn whose approval prompt is on screen.
+fn prompted() -> (App, Receiver<Approval>) {
+    let mut app = app("a/b");
+    type_in(&mut app, "go\r");
+    let answer = request_approval(&mut app);
+    app.frame();
+    (app, answer)
 }
 
 #[test]
@@ -58,21 +73,56 @@ fn letters_meant_for_a_message_approve_nothing() {
 
     app.observe(app.now + Duration::from_secs(2), SIZE);
     assert!(text_of(&app.frame().rows).contains("Allow once"));
+    type_in(&mut app, "\r");
+    assert!(answer.try_recv().is_err());
     type_in(&mut app, "y");
+    pause(&mut app);
     assert_eq!(answer.try_recv(), Ok(Approval::Once));
     assert!(text_of(&app.frame().rows).contains("› try any"));
 }
 
 #[test]
-fn a_message_begun_at_a_prompt_goes_to_the_editor() {
-    let mut app = app("a/b");
-    type_in(&mut app, "go\r");
-    let answer = request_approval(&mut app);
-    app.frame();
-    type_in(&mut app, "say why\r");
-    assert_eq!(answer.try_recv(), Err(mpsc::TryRecvError::Empty));
-    assert_eq!(app.control.take_queued(), ["say why"]);
-    assert!(text_of(&app.frame().rows).contains("Allow once"));
+fn a_message_begun_at_a_prompt_goes_to_the_editor_whatever_it_starts_with() {
+    for message in
+        ["say why", "add a test", "a test too", "you missed one", "no, wait", "!!", "2 more"]
+    {
+        let (mut app, answer) = prompted();
+        for key in message.chars().chain(['\r']) {
+            type_in(&mut app, &key.to_string());
+            app.observe(app.now + Duration::from_millis(300), SIZE);
+            app.frame();
+        }
+        assert_eq!(answer.try_recv(), Err(mpsc::TryRecvError::Empty), "{message}");
+        assert_eq!(app.control.take_queued(), [message]);
+        assert!(text_of(&app.frame().rows).contains("❯ [y] Allow once"));
+    }
+}
+
+#[test]
+fn a_lone_letter_answers_for_one_call_and_a_wider_grant_needs_enter() {
+    for (letter, approval) in [("y", Approval::Once), ("n", Approval::Deny)] {
+        let (mut app, answer) = prompted();
+        type_in(&mut app, letter);
+        assert!(app.redraw_after().is_some());
+        pause(&mut app);
+        assert_eq!(answer.try_recv(), Ok(approval));
+    }
+    for (letter, approval) in [("a", Approval::Always), ("!", Approval::OnceOutsideSandbox)] {
+        let (mut app, answer) = prompted();
+        type_in(&mut app, letter);
+        pause(&mut app);
+        assert!(answer.try_recv().is_err());
+        assert!(text_of(&app.frame().rows).contains("Press enter to confirm"));
+        type_in(&mut app, "\r");
+        assert_eq!(answer.try_recv(), Ok(approval));
+    }
+}
+
+#[test]
+fn a_paste_at_a_prompt_is_kept() {
+    let (mut app, _answer) = prompted();
+    app.update(Event::Paste("a log".to_owned()));
+    assert!(text_of(&app.frame().rows).contains("› a log"));
 }
 
 #[test]
@@ -86,12 +136,12 @@ fn a_request_that_arrives_after_escape_is_declined() {
 #[test]
 fn the_clock_ticks_only_while_something_runs() {
     let mut app = app("a/b");
-    assert_eq!(app.patience(), None);
+    assert_eq!(app.redraw_after(), None);
     type_in(&mut app, "go\r");
-    assert_eq!(app.patience(), Some(TICK));
+    assert_eq!(app.redraw_after(), Some(TICK));
     let _answer = request_approval(&mut app);
     app.frame();
-    assert_eq!(app.patience(), None);
+    assert_eq!(app.redraw_after(), None);
 }
 
 #[test]

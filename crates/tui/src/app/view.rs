@@ -16,13 +16,14 @@ const QUEUED_SHOWN: usize = 3;
 
 impl App {
     pub(crate) fn frame(&mut self) -> Frame {
+        self.send_due_answer();
         self.open_postponed();
         let foot = match &self.dialog {
             Some(dialog) => dialog.view(self.dialog_size()),
             None => self.editor_view(),
         };
         let foot = foot.below(vec![BLANK]);
-        let Some(running) = self.running.as_ref().filter(|_| self.patience().is_some()) else {
+        let Some(running) = self.running.as_ref().filter(|_| self.is_working()) else {
             return foot;
         };
 

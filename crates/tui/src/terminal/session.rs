@@ -1,5 +1,6 @@
 //! The loop: draw, wait for an event, update, and carry out the effects.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
@@ -63,9 +64,11 @@ impl Terminal {
         let drawn = session.terminal.draw(&session.app.take_finished(), Frame::default(), size());
         drop(session);
         let _ = gone.recv_timeout(GRACE);
-        ended.and_then(
-            |ended| if ended == Ended::ByUser { drawn.map(|()| ended) } else { Ok(ended) },
-        )
+        // After a signal the terminal may be gone, which is no failure.
+        match ended? {
+            Ended::ByUser => drawn.map(|()| Ended::ByUser),
+            Ended::Interrupted => Ok(Ended::Interrupted),
+        }
     }
 }
 
@@ -77,8 +80,8 @@ impl Session {
             let frame = self.app.frame();
             self.terminal.draw(&self.app.take_finished(), frame, room)?;
 
-            let mut next = match self.app.patience() {
-                Some(patience) => self.terminal.inbox.recv_timeout(patience).ok(),
+            let mut next = match self.app.redraw_after() {
+                Some(delay) => self.terminal.inbox.recv_timeout(delay).ok(),
                 None => self.terminal.inbox.recv().ok(),
             };
             let woke = Instant::now();
@@ -87,7 +90,7 @@ impl Session {
                 let ended =
                     if matches!(event, Event::Quit) { Ended::Interrupted } else { Ended::ByUser };
                 for effect in self.app.update(event) {
-                    if !self.carry_out(effect)? {
+                    if self.carry_out(effect)?.is_break() {
                         return Ok(ended);
                     }
                 }
@@ -98,10 +101,14 @@ impl Session {
         }
     }
 
-    /// False once the session is over.
-    fn carry_out(&mut self, effect: Effect) -> io::Result<bool> {
+    /// Breaks once the session is over.
+    fn carry_out(&mut self, effect: Effect) -> io::Result<ControlFlow<()>> {
         match effect {
-            Effect::Start(job, cancel) => return Ok(self.jobs.send((job, cancel)).is_ok()),
+            Effect::Start(job, cancel) => {
+                if self.jobs.send((job, cancel)).is_err() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
             Effect::ListPaths => {
                 let (folder, events) = (self.folder.clone(), self.terminal.sender.clone());
                 thread::spawn(move || events.send(Event::Paths(paths::list(&folder))).is_ok());
@@ -118,8 +125,8 @@ impl Session {
                 signal_hook::low_level::raise(SIGTSTP)?;
                 mode::enter()?;
             }
-            Effect::Exit => return Ok(false),
+            Effect::Exit => return Ok(ControlFlow::Break(())),
         }
-        Ok(true)
+        Ok(ControlFlow::Continue(()))
     }
 }

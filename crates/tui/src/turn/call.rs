@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use ratatui::text::Span;
-use shepherd_agent::{Tool, ToolEnd, ToolStatus};
+use shepherd_agent::{ToolEnd, ToolStatus};
 use shepherd_engine::text::{count, shorten};
 
 use crate::diff;
@@ -83,7 +83,7 @@ impl Call {
                 count(hidden, &format!("{which} line"))
             ))])
         };
-        let lines: Vec<_> = output(end).lines().collect();
+        let lines: Vec<_> = end.printed().lines().collect();
         let (earlier, latest) = lines.split_at(lines.len().saturating_sub(OUTPUT_LINES));
         let mut is_cut = !earlier.is_empty()
             || latest.iter().any(|line| line.contains('\r') || row::width_of(line) + 4 > width);
@@ -126,22 +126,8 @@ impl Call {
 /// A result with nothing left out.
 pub(super) fn whole_result(summary: &str, end: &ToolEnd, width: usize) -> Vec<Row> {
     let title = row::marked(dim("▾ "), [bold(&end.tool), plain(format!(" {summary}"))], width);
-    let lines = output(end).lines().map(|line| Row::new([plain(line)])).collect();
+    let lines = end.printed().lines().map(|line| Row::new([plain(line)])).collect();
     [title, lines, diff_rows(end, width)].concat()
-}
-
-/// Only a command's output is for the user; the rest is the model's reading.
-fn output(end: &ToolEnd) -> &str {
-    let text = end.output.trim_end();
-    let (before, last) = text.rsplit_once('\n').unwrap_or(("", text));
-    match end.status {
-        _ if end.tool != Tool::Bash.name() => "",
-        ToolStatus::Denied => "",
-        ToolStatus::Ok => text,
-        // The closing remark tells the model what the headline tells the user.
-        _ if last.starts_with('[') && last.ends_with(".]") => before,
-        ToolStatus::Failed | ToolStatus::Interrupted => text,
-    }
 }
 
 fn output_row(line: &str, width: usize) -> Row {

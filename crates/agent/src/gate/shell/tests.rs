@@ -33,6 +33,21 @@ fn plain_scripts_split_into_their_commands() {
 }
 
 #[test]
+fn everyday_quoting_and_layout_stay_clear() {
+    for source in [
+        "A= B='c d' C=\"e\"f cargo test -p x 2>&1|tail -n5 >>log",
+        "find . -name '*.rs' -exec grep -l a\\ b {} \\; # why\ncd src\n\n\tls foo[1] a#b é",
+        "git commit -m \"one\n\n two \" -m '' --author=\"A <a@b>\"",
+        "git log --format=%H -3 HEAD~2..HEAD^ -- a+b@c:d,e",
+        "cat <<-END | python3 -\n\tprint('a  b')\n\n\tEND\nls",
+        "cat >a.txt <<'END'\n  \\ indented\n\nEND\n",
+        "sed -n '1,5p' <in && wc -l <<< text",
+    ] {
+        assert_eq!(parse(source).unclear, None, "{source}");
+    }
+}
+
+#[test]
 fn anything_computed_at_run_time_is_unclear() {
     for source in [
         "git $(touch x)",
@@ -49,6 +64,8 @@ fn anything_computed_at_run_time_is_unclear() {
         "for f in a; do b; done",
         "cat <<END\n`touch x`\nEND",
         "/bin/r? x",
+        "rm -rf$",
+        "ls \\ #; rm x",
         "echo 'open",
     ] {
         assert!(parse(source).unclear.is_some(), "{source}");

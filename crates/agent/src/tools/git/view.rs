@@ -21,7 +21,7 @@ pub(super) fn explain(error: shepherd_repo::Error) -> String {
 
 impl<'a> Git<'a> {
     pub(super) fn open(context: &'a Context<'a>) -> Result<Self, String> {
-        let workspace = &context.agent.site.workspace;
+        let workspace = &context.agent.shared.workspace;
         let repository = workspace.repository().map_err(explain)?;
         Ok(Self { context, repository, reviewed: workspace.reviewed() })
     }
@@ -64,12 +64,12 @@ impl<'a> Git<'a> {
     }
 
     pub(super) fn path(&self, path: Option<&str>) -> Result<Option<RepoPath>, String> {
-        let workspace = &self.context.agent.site.workspace;
+        let workspace = &self.context.agent.shared.workspace;
         path.map_or(Ok(None), |path| workspace.repo_path(&self.context.locate(path)))
     }
 
     pub(super) fn shown(&self, path: &RepoPath) -> String {
-        let layout = &self.context.agent.site.workspace.layout;
+        let layout = &self.context.agent.shared.workspace.layout;
         layout.at(layout.root.join(path)).shown
     }
 
@@ -80,7 +80,7 @@ impl<'a> Git<'a> {
         path: &RepoPath,
     ) -> Result<Option<String>, String> {
         let file = snapshot.read(path).map_err(explain)?.and_then(|bytes| TextFile::decode(&bytes));
-        Ok(file.map(|file| self.context.agent.site.masker.mask(&file.text).into_owned()))
+        Ok(file.map(|file| self.context.agent.shared.masker.mask(&file.text).into_owned()))
     }
 
     pub(super) fn list(&self, title: &str, files: &[&FileChange], output: &mut String) {
@@ -137,8 +137,8 @@ impl<'a> Git<'a> {
         };
         let old = side(file.base_path(), "a", FileStatus::Added);
         let _ = writeln!(output, "--- {old}\n+++ {}", side(&file.path, "b", FileStatus::Deleted));
-        let layout = &self.context.agent.site.workspace.layout;
-        let root = layout.at(layout.root.clone());
+        let layout = &self.context.agent.shared.workspace.layout;
+        let root = layout.top();
         if !file
             .paths()
             .all(|path| self.context.may_show(&root, &layout.at(layout.root.join(path))))

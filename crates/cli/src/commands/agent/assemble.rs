@@ -68,6 +68,7 @@ pub(crate) fn assemble(
         config_folder: environment.config_dir.clone(),
         variant: chosen.variant,
         thinking: chosen.thinking,
+        max_steps: flags.max_steps.or(config.max_steps).map(u32::from),
         tool_sets: chosen.tool_sets,
         rules: chosen.rules,
         yolo: flags.yolo,

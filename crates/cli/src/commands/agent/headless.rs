@@ -148,9 +148,9 @@ fn failure(outcome: &Outcome, agent: &Agent, budget: &Budget) -> Option<Failure>
         }
         Outcome::Answered(_) | Outcome::Submitted(_) => return None,
         Outcome::StepCap => {
-            let (variant, steps) = (agent.variant(), agent.max_steps());
-            let message = format!("stopped at the step cap: `{variant}` has {steps} steps a turn");
-            (Exit::Unfinished, message, go_on(""))
+            let message = format!("stopped at the step cap, which is {} a turn", agent.max_steps());
+            let raise = "; `maxSteps` in your config raises the cap for every turn";
+            (Exit::Unfinished, message, go_on(" --max-steps N").map(|hint| hint + raise))
         }
         Outcome::BudgetSpent => {
             let message = format!("stopped at the budget, with ${:.4} spent", budget.spent().usd);

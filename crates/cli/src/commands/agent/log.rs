@@ -2,9 +2,13 @@
 
 use std::collections::HashMap;
 
-use shepherd_agent::{Event, ToolEnd, ToolStatus};
+use shepherd_agent::{Event, Tool, ToolEnd, ToolStatus};
+use shepherd_engine::text::shorten;
 
 use crate::terminal::{self, BOLD, CAUTION, DIM, inert};
+
+const FAILURE_LINES: usize = 3;
+const LINE_CHARS: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Log {
@@ -62,7 +66,7 @@ impl Log {
 }
 
 fn takes_a_while(tool: &str) -> bool {
-    matches!(tool, "bash" | "task" | "web_fetch")
+    matches!(tool.parse(), Ok(Tool::Bash | Tool::Task | Tool::WebFetch))
 }
 
 fn ending(end: &ToolEnd, label: &str) -> String {
@@ -70,8 +74,18 @@ fn ending(end: &ToolEnd, label: &str) -> String {
     match end.status {
         ToolStatus::Ok => format!("✓ {label} {DIM}· {summary}{DIM:#}"),
         ToolStatus::Denied => format!("{CAUTION}✗{CAUTION:#} {label} · denied: {summary}"),
+        ToolStatus::Failed if end.tool == Tool::Bash.name() => {
+            format!("{CAUTION}✗{CAUTION:#} {label} · {summary}{}", last_lines(end.printed()))
+        }
         ToolStatus::Failed | ToolStatus::Interrupted => {
             format!("{CAUTION}✗{CAUTION:#} {label} · {summary}")
         }
     }
+}
+
+/// The end of a failed command's output, which usually says why.
+fn last_lines(output: &str) -> String {
+    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    let row = |line: &&str| format!("\n{DIM}  │ {}{DIM:#}", inert(&shorten(line, LINE_CHARS)));
+    lines[lines.len().saturating_sub(FAILURE_LINES)..].iter().map(row).collect()
 }

@@ -4,17 +4,18 @@
 
 mod questions;
 
-use std::io::{self, Write};
-use std::path::Path;
+use std::io;
 
 use serde_json::{Map, Value, json};
-use shepherd_model::{Budget, Cancel, Message, ProviderConfig, Request, Thinking};
-use shepherd_tui::{Choice, Picker, Problem, Terminal, Typing};
+use shepherd_model::{Cancel, ProviderConfig};
+use shepherd_repo::replace_file;
+use shepherd_tui::{Choice, Picker, Terminal, Typing};
 
 use super::{lost_terminal, problem};
 use crate::failure::{Exit, Failure};
 use crate::invocation::Invocation;
 use crate::models::Models;
+use crate::test_call::test_call;
 use crate::user_config::{UserConfig, read_json};
 
 pub(super) enum SetUp {
@@ -47,22 +48,13 @@ pub(super) fn set_up(terminal: &mut Terminal, invocation: &Invocation) -> Result
     let path = UserConfig::path(&invocation.environment);
     let shown = invocation.environment.shown(&path);
     terminal.say("Welcome to shepherd. It needs a model, and none is set up yet.");
-    let (plan, ready) = loop {
-        let Some(plan) = questions::ask(terminal, invocation).map_err(lost_terminal)? else {
-            terminal.say("Nothing was saved.");
-            return Ok(SetUp::Left(Exit::Interrupted));
-        };
-        match plan.applied_to(invocation) {
-            Err(failure) => terminal.complain(&problem(failure)),
-            Ok(ready) if accept(terminal, &plan, &ready).map_err(lost_terminal)? => {
-                break (plan, ready);
-            }
-            Ok(_) => {}
-        }
+    let Some((plan, ready)) = settle_on_plan(terminal, invocation).map_err(lost_terminal)? else {
+        terminal.say("Nothing was saved.");
+        return Ok(SetUp::Left(Exit::Interrupted));
     };
-
     let config = plan.merged_into(read_json(&path, &invocation.environment)?);
-    replace(&path, &format!("{config:#}\n"))
+    // Through a link, such as a dotfiles manager makes.
+    replace_file(&path.canonicalize().unwrap_or(path), format!("{config:#}\n").as_bytes())
         .map_err(|error| Failure::new(format!("cannot write {shown}: {error}"), None))?;
     terminal.confirm(&format!("Saved in {shown}."));
     let advice = |variable: &str| {
@@ -79,55 +71,54 @@ pub(super) fn set_up(terminal: &mut Terminal, invocation: &Invocation) -> Result
     Ok(SetUp::Ready(Box::new(ready)))
 }
 
-/// Tests the plan. False if the user would rather make another.
-fn accept(terminal: &mut Terminal, plan: &Plan, ready: &Invocation) -> io::Result<bool> {
-    if matches!(plan.key, Key::Promised(_)) {
-        return Ok(true);
-    }
-    loop {
-        match terminal
-            .wait(&format!("Testing {}", plan.model), |cancel| test(ready, &plan.model, cancel))?
-        {
-            Ok(()) => {
-                terminal.confirm(&format!("{} answers.", plan.model));
-                return Ok(true);
-            }
-            Err(problem) => terminal.complain(&problem),
-        }
-        let choices = vec![
-            Choice::new("Test it again", "", None),
-            Choice::new("Choose again", "", Some(false)),
-            Choice::new("Save it anyway", "", Some(true)),
-        ];
-        if let Some(accepted) = terminal
-            .pick(Picker::new("What now?", choices, Typing::Filters))?
-            .unwrap_or(Some(false))
-        {
-            return Ok(accepted);
-        }
-    }
+/// What follows the test of a plan.
+#[derive(Clone, Copy)]
+enum Next {
+    Save,
+    TestAgain,
+    ChangeModel,
+    StartOver,
 }
 
-fn test(ready: &Invocation, model: &str, cancel: &Cancel) -> Result<(), Problem> {
-    let model = ready.models.providers.resolve(model).map_err(problem)?;
-    let messages = [Message::user("Reply with the one word: ready")];
-    let request = Request {
-        messages: &messages,
-        thinking: Thinking::Off,
-        max_output: Some(64),
-        ..Request::default()
-    };
-    // Someone is watching, so the first fault is the answer: retries would only delay it.
-    let (attempt, fault) = (cancel.child(), std::cell::Cell::new(None));
-    let reply = model.complete(&request, &Budget::unlimited(), &attempt, &|event| {
-        if let shepherd_model::Event::Retrying { reason, .. } = event {
-            fault.set(Some(Problem::new(reason, format!("is the server at {} up?", model.url()))));
-            attempt.cancel();
+/// Asks and tests until there is a plan to save. `None` if the user backs out.
+fn settle_on_plan(
+    terminal: &mut Terminal,
+    invocation: &Invocation,
+) -> io::Result<Option<(Plan, Invocation)>> {
+    while let Some(mut plan) = questions::ask(terminal, invocation)? {
+        while let Ok(ready) =
+            plan.applied_to(invocation).map_err(|it| terminal.complain(&problem(it)))
+        {
+            match try_out(terminal, &plan, &ready)? {
+                Next::Save => return Ok(Some((plan, ready))),
+                Next::TestAgain => {}
+                Next::ChangeModel => questions::change_model(terminal, invocation, &mut plan)?,
+                Next::StartOver => break,
+            }
         }
-    });
-    reply
-        .map(drop)
-        .map_err(|error| fault.take().unwrap_or_else(|| Problem::new(&error, error.hint())))
+    }
+    Ok(None)
+}
+
+fn try_out(terminal: &mut Terminal, plan: &Plan, ready: &Invocation) -> io::Result<Next> {
+    if matches!(plan.key, Key::Promised(_)) {
+        return Ok(Next::Save);
+    }
+    let label = format!("Testing {}", plan.model);
+    let test = |cancel: &Cancel| test_call(&ready.models.providers, &plan.model, cancel);
+    let Err(failure) = terminal.wait(&label, test)? else {
+        terminal.confirm(&format!("{} answers.", plan.model));
+        return Ok(Next::Save);
+    };
+    terminal.complain(&problem(failure));
+    let choices = vec![
+        Choice::new("Test it again", "", Next::TestAgain),
+        Choice::new("Change the model's name", "", Next::ChangeModel),
+        Choice::new("Start over", "", Next::StartOver),
+        Choice::new("Save it anyway", "", Next::Save),
+    ];
+    let next = terminal.pick(Picker::new("What now?", choices, Typing::Filters))?;
+    Ok(next.unwrap_or(Next::StartOver))
 }
 
 impl Plan {
@@ -159,15 +150,4 @@ impl Plan {
         }
         config
     }
-}
-
-/// Atomically, and through a link such as a dotfiles manager makes.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(&path).map(drop)?)
 }

@@ -63,8 +63,8 @@ impl Host for SessionHost {
         Ok(self.uncommitted().map_err(problem)?.files.iter().map(file_diff).collect())
     }
 
-    fn begin_turn(&self) {
-        self.undo.begin_turn();
+    fn begin_turn(&self, cancel: &Cancel) {
+        self.undo.begin_turn(cancel);
     }
 
     fn undo(&self) -> Result<Option<Undone>, Problem> {

@@ -2,26 +2,30 @@
 //!
 //! The tree is captured just before and just after each call that can write. So a command's
 //! changes count, and what the user saves while the model thinks or a prompt waits does not.
+//!
+//! In a very large repository a capture takes seconds, so a turn that is stopped does not wait for it.
 
 mod step;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::SystemTime;
 
 use shepherd_agent::{
     Approval, ApprovalRequest, Event, Events, Question, Tool, ToolEnd, ToolStatus, User,
+    unless_cancelled,
 };
 use shepherd_engine::workshop;
 use shepherd_model::Cancel;
 use shepherd_repo::{Applied, Change, RepoPath, Repository};
 use shepherd_tui::Undone;
 
-use self::step::{Before, Step};
+use self::step::{Before, EDITED_SINCE, Ended, Step};
 use crate::failure::Failure;
 use crate::invocation::Invocation;
 
-const WRITERS: [Tool; 5] =
-    [Tool::Bash, Tool::WriteFile, Tool::EditFile, Tool::MultiEdit, Tool::ApplyPatch];
+/// What one call changed, once its capture has ended: a step, nothing, or why that is unknown.
+type Captured = Arc<OnceLock<Result<Option<Step>, Failure>>>;
 
 pub(super) struct UndoLog {
     invocation: Invocation,
@@ -32,10 +36,31 @@ pub(super) struct UndoLog {
 struct State {
     /// Found at the first write, so that starting needs no git.
     repository: Option<Repository>,
-    /// Oldest first. Each has a step for every call that changed something, or why it is unknown.
-    turns: Vec<Vec<Result<Step, Failure>>>,
+    /// Oldest first, each with an entry for every call that could write.
+    turns: Vec<Vec<Captured>>,
+    /// The running turn's.
+    cancel: Cancel,
     /// Of the call that is running. Calls that write never run together.
     before: Option<Result<Before, Failure>>,
+}
+
+impl State {
+    /// The steps of the latest turn that changed something.
+    fn pop_last_change(&mut self) -> Result<Option<Vec<Step>>, Failure> {
+        while let Some(calls) = self.turns.pop() {
+            let mut steps = Vec::new();
+            for call in &calls {
+                let step = call.wait().as_ref().map_err(|Failure { message, hint, .. }| {
+                    Failure::new(format!("the last turn cannot be undone: {message}"), hint.clone())
+                })?;
+                steps.extend(step.clone());
+            }
+            if !steps.is_empty() {
+                return Ok(Some(steps));
+            }
+        }
+        Ok(None)
+    }
 }
 
 impl UndoLog {
@@ -56,8 +81,10 @@ impl UndoLog {
         Arc::new(WatchedUser { user, log: Arc::clone(self) })
     }
 
-    pub(super) fn begin_turn(&self) {
-        self.state().turns.push(Vec::new());
+    pub(super) fn begin_turn(&self, cancel: &Cancel) {
+        let mut state = self.state();
+        state.turns.push(Vec::new());
+        state.cancel = cancel.clone();
     }
 
     pub(super) fn forget(&self) {
@@ -66,13 +93,7 @@ impl UndoLog {
 
     pub(super) fn undo(&self) -> Result<Option<Undone>, Failure> {
         let mut state = self.state();
-        state.turns.retain(|steps| !steps.is_empty());
-        let Some(steps) = state.turns.pop() else { return Ok(None) };
-        let steps =
-            steps.into_iter().collect::<Result<Vec<_>, _>>().map_err(|failure| Failure {
-                message: format!("the last turn cannot be undone: {}", failure.message),
-                ..failure
-            })?;
+        let Some(steps) = state.pop_last_change()? else { return Ok(None) };
         let repository = self.repository(&mut state)?;
         let (mut restored, mut kept) = (BTreeSet::new(), BTreeMap::new());
         for (index, step) in steps.iter().enumerate().rev() {
@@ -81,7 +102,8 @@ impl UndoLog {
                 Ok(paths) => restored.extend(paths.iter().map(RepoPath::to_string)),
                 Err(failure) => {
                     // What is left can be tried again.
-                    state.turns.push(steps[..=index].iter().cloned().map(Ok).collect());
+                    let captured = |step: &Step| Arc::new(Ok(Some(step.clone())).into());
+                    state.turns.push(steps[..=index].iter().map(captured).collect());
                     return Err(failure);
                 }
             }
@@ -108,7 +130,7 @@ impl UndoLog {
                 Change::between(&step.after, &step.after.with_paths_from(&step.before, &paths)?)?;
             let (refused, why) = match workshop::apply(repository, &folders, &reverse)? {
                 Applied::Done => return Ok(paths),
-                Applied::Stale(refused) => (refused, "it has been edited since"),
+                Applied::Stale(refused) => (refused, EDITED_SINCE),
                 Applied::Filtered(refused) => (refused, "a git filter manages it"),
             };
             // A refusal that names none of the paths would only be repeated.
@@ -120,7 +142,7 @@ impl UndoLog {
     }
 
     fn observe(&self, event: &Event) {
-        let writes = |name: &str| WRITERS.iter().any(|tool| tool.name() == name);
+        let writes = |name: &str| name.parse().is_ok_and(Tool::can_write);
         match event {
             Event::Subagent { event, .. } => self.observe(event),
             Event::ToolStart { tool, .. } if writes(tool) => self.capture_before(),
@@ -129,11 +151,18 @@ impl UndoLog {
         }
     }
 
+    /// If the turn is stopped meanwhile, the call does not run and needs no capture.
     fn capture_before(&self) {
         let mut state = self.state();
-        let before =
-            self.repository(&mut state).and_then(|repository| Before::capture(&repository));
-        state.before = Some(before);
+        let repository = self.repository(&mut state);
+        let unfinished = state.turns.iter().flatten().next_back().cloned();
+        state.before = unless_cancelled(&state.cancel, move || {
+            // The capture that a stopped turn left running must not see this call's changes.
+            if let Some(earlier) = unfinished {
+                earlier.wait();
+            }
+            Before::capture(&repository?)
+        });
     }
 
     fn capture_after(&self, end: &ToolEnd) {
@@ -141,10 +170,18 @@ impl UndoLog {
         let Some(before) = state.before.take().filter(|_| end.status != ToolStatus::Denied) else {
             return;
         };
-        let step = before.and_then(|before| before.finish(&end.diffs));
-        if let Some(steps) = state.turns.last_mut() {
-            steps.extend(step.transpose());
+        let captured = Captured::default();
+        if let Some(calls) = state.turns.last_mut() {
+            calls.push(Arc::clone(&captured));
         }
+        let ended = Ended {
+            time: SystemTime::now(),
+            edits: end.diffs.clone(),
+            cancel: state.cancel.clone(),
+        };
+        unless_cancelled(&state.cancel, move || {
+            captured.get_or_init(|| before?.finish(&ended));
+        });
     }
 
     fn repository(&self, state: &mut State) -> Result<Repository, Failure> {
@@ -168,7 +205,7 @@ impl User for WatchedUser {
     fn approve(&self, request: &ApprovalRequest, cancel: &Cancel) -> Approval {
         self.log.state().before = None;
         let approval = self.user.approve(request, cancel);
-        if approval != Approval::Deny && WRITERS.contains(&request.tool) {
+        if approval != Approval::Deny && request.tool.can_write() {
             self.log.capture_before();
         }
         approval

@@ -2,6 +2,7 @@
 
 mod checks;
 mod forge;
+mod models;
 mod report;
 
 use std::sync::Arc;
@@ -13,9 +14,9 @@ use shepherd_model::Cancel;
 use shepherd_policy::{Policy, Scope};
 use shepherd_repo::{Freshness, Repository};
 
+use self::models::Depth;
 use self::report::{Item, Report};
 use super::WhichPolicy;
-use super::seating::Seating;
 use super::table::listed;
 use crate::checkout::Checkout;
 use crate::failure::{Exit, Failure};
@@ -24,6 +25,10 @@ use crate::invocation::Invocation;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
+    /// Also send each model one short request, to test its address, key and name
+    #[arg(long)]
+    call: bool,
+
     /// Do not try the checks' commands
     #[arg(long)]
     no_checks: bool,
@@ -43,7 +48,8 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     };
     let fallback = Policy::default();
     let policy = checkout.as_ref().map_or(&fallback, |checkout| &checkout.team.policy);
-    report.add("models", keys(invocation, policy))?;
+    let depth = if arguments.call { Depth::Call(&cancel) } else { Depth::KeysOnly };
+    report.add("models", models::examine(invocation, policy, depth))?;
     report.add("sandbox", [sandbox(invocation.environment.sandbox().support())])?;
     if let Ok(repository) = &repository {
         report.add("forge", [forge::examine(invocation, repository, &cancel)])?;
@@ -153,24 +159,6 @@ fn policy(checkout: &Checkout, which: &WhichPolicy) -> Vec<Item> {
         items.push(item(format!("lens {}: {missing}", lens.name), Some(missing.hint())));
     }
     items
-}
-
-/// A model that cannot be used is a fault only if it leaves some role with none.
-fn keys(invocation: &Invocation, policy: &Policy) -> Vec<Item> {
-    let seating = match Seating::new(invocation, policy) {
-        Ok(seating) => seating,
-        Err(failure) => return vec![Item::fault(failure.message, failure.hint)],
-    };
-    let stranded = policy.roles().iter().any(|role| !seating.is_usable(&seating.seat(role).0));
-    let usable = listed(seating.models.iter().map(|(id, _)| id).filter(|id| seating.is_usable(id)));
-    let usable =
-        (!usable.is_empty()).then(|| Item::fine(format!("set up, and not called: {usable}")));
-    let faults = seating.faults().into_iter().map(|(fault, ids)| {
-        let (message, hint) =
-            (format!("{}, which rules out {}", fault.cause, listed(ids)), fault.hint.clone());
-        if stranded { Item::fault(message, hint) } else { Item::warning(message, hint) }
-    });
-    usable.into_iter().chain(faults).collect()
 }
 
 fn sandbox(support: &Support) -> Item {

@@ -67,7 +67,7 @@ fn write_policy(repository: &Repository) -> Result<(), Failure> {
 
     let or_none = |list: String| if list.is_empty() { "none found".to_owned() } else { list };
     let mut table = Table::indented();
-    table.row("fix mode", "suggest, so no code is changed", "");
+    table.row("fix mode", "suggest: `run` will only review. Set local or push to let it fix", "");
     table.row("checks", or_none(listed(found.checks.iter().map(|(name, _)| name))), "");
     table.row("protected", or_none(listed(&found.protected)), "");
     terminal::out(format_args!(

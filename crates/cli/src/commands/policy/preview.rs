@@ -67,7 +67,7 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
         let local = policy.recipe_under(arguments.recipe.as_deref(), FixMode::Local);
         let outcome =
             local.map_or_else(|reason| reason.to_string(), |it| format!("runs {}", steps(&it)));
-        overview.row("Without a PR", format!("`push` acts as `local`; {outcome}"), "");
+        overview.row("Without a PR", format!("fixes stay in the working tree; {outcome}"), "");
     }
     let change = Arc::new(checkout.capture(arguments.base.as_deref())?);
     let base = arguments.base.as_ref().unwrap_or(&checkout.default_branch.name);

@@ -131,8 +131,8 @@ impl Seating {
         (any_usable && self.ladder.nothing_cheaper(self.chosen.as_deref(), |id| self.is_usable(id)))
             .then(|| {
                 format!(
-                    "Nothing cheaper than your model can be dispatched, so a run stops after \
-                 {ROUND_CAP_WITH_NOTHING_CHEAPER} rounds."
+                    "No model cheaper than yours is available, so a run stops after \
+                     {ROUND_CAP_WITH_NOTHING_CHEAPER} rounds of fixes."
                 )
             })
     }

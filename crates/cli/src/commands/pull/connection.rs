@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use shepherd_engine::Event;
 use shepherd_forge::{
-    self as forge, CloneUrls, Forge, Options, Proxy, Repo, Sites, TOKEN_VARIABLES, Token,
-    WaitReason,
+    self as forge, Forge, Options, Proxy, Repo, Sites, TOKEN_VARIABLES, Token, WaitReason,
 };
 use shepherd_model::Cancel;
 use shepherd_repo::{Endpoint, Repository};
@@ -56,9 +55,8 @@ impl Connection {
     }
 
     /// For a repository that the forge names, such as a fork. `None` if it is on another host.
-    pub(crate) fn endpoint(&self, repository: &Repository, urls: &CloneUrls) -> Option<Endpoint> {
-        let repo =
-            self.sites.repo(&urls.http).ok().filter(|repo| repo.site == self.forge.repo().site)?;
+    pub(crate) fn endpoint(&self, repository: &Repository, url: &str) -> Option<Endpoint> {
+        let repo = self.sites.repo(url).ok().filter(|repo| repo.site == self.forge.repo().site)?;
         Some(self.endpoint_of(repository, &repo))
     }
 
@@ -77,7 +75,7 @@ fn waiting(forge::Event::Waiting { reason, duration }: forge::Event) -> Event {
         WaitReason::RateLimit => "the forge is limiting requests".to_owned(),
         WaitReason::Retry(error) => error.to_string(),
     };
-    Event::Note { text: format!("{cause}; waiting {} s", duration.as_secs()) }
+    Event::Waiting { text: format!("{cause}; waiting {} s", duration.as_secs()) }
 }
 
 fn gh_auth_token(environment: &Environment, host: &str) -> Option<String> {

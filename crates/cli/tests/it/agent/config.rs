@@ -146,3 +146,17 @@ fn explore_starts_on_the_bottom_rung_of_the_committed_ladder() {
     assert_eq!(explorer(&["--model", "local/main"]), "cheap");
     assert_eq!(explorer(&["--ladder", "local/a,local/b"]), "a");
 }
+
+#[test]
+fn only_the_user_can_raise_the_step_cap_and_its_message_says_how() {
+    let server = ModelServer::always(Answer::call("glob", json!({"pattern": "*.txt"})));
+    let repo = project(&server);
+    configure(&repo, &server, Wire::Chat, json!({"agent": "quick", "maxSteps": 13}));
+    repo.shepherd(&["-p", "Go."]).exits(3).says("13 a turn").says("--max-steps").says("maxSteps");
+    assert_eq!(server.requests().len(), 13);
+    repo.shepherd(&["-p", "Go.", "--max-steps", "90"]).exits(3);
+    assert_eq!(server.requests().len(), 13 + 90);
+    repo.shepherd(&["-p", "Go.", "--max-steps", "0"]).exits(2).says("1 or more");
+    repo.write(PROJECT_FILE, r#"{"maxSteps": 500}"#);
+    repo.shepherd(&["-p", "Go."]).exits(2).says("unknown field `maxSteps`");
+}

@@ -7,8 +7,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use shepherd_testkit::model::{Answer, ModelServer};
 use shepherd_testkit::repo::TestRepo;
+use shepherd_testkit::wait_until;
 
-use super::{bash, done, events, files_under, project, result, wait_until};
+use super::{bash, done, events, files_under, project, result};
 use crate::fixture::{Ran, Shepherd};
 
 fn fix() -> Answer {
@@ -191,4 +192,11 @@ fn usage_mistakes_exit_2_before_any_request() {
     repo.shepherd(&["-p", "--yolo"]).exits(2).says("straight after -p");
     repo.shepherd(&["--yolo", "review"]).exits(2).says("do not go before a command");
     TestRepo::new().shepherd(&["-p", "Go."]).exits(2).says("no model is set up");
+}
+
+#[test]
+fn a_failed_command_shows_the_end_of_its_output() {
+    let server = ModelServer::queue([bash("seq 41 45; exit 2"), done()]);
+    let ran = project(&server).shepherd(&["-p", "Go.", "--yolo"]).exits(0);
+    assert!(ran.stderr.contains("exit 2\n  │ 43\n  │ 44\n  │ 45\n"), "{}", ran.stderr);
 }

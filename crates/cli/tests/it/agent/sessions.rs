@@ -5,8 +5,9 @@ use std::process::Stdio;
 
 use serde_json::json;
 use shepherd_testkit::model::{Answer, ModelServer, Wire};
+use shepherd_testkit::wait_until;
 
-use super::{bash, configure, done, files_under, project, result, wait_until};
+use super::{bash, configure, done, files_under, project, result};
 use crate::fixture::Shepherd;
 
 #[test]

@@ -1,62 +1,100 @@
-//! The `fix` recipe on a working tree in which its user keeps typing.
+//! `review` and `run` on a working tree in which its user keeps typing.
 
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use serde_json::json;
+use serde_json::Value;
 use shepherd_testkit::repo::TestRepo;
 
-use super::chaos::{Chaos, KEY};
-use super::models::{self, TEST, TEST_FILE, assert_believable, assert_nothing_secret_was_sent};
-use crate::fixture::Shepherd;
-use crate::script::{AFTER, BUG};
+use super::models::{self, Models, Script, standing};
+use super::project::{Edit, SOURCE, Tree, changed_source};
+use super::run::{FORECAST, World};
+use super::storm::{Storm, Weather};
 
-const TYPED: &str = "# typed meanwhile\n";
+pub(super) struct Desk {
+    pub(super) world: World,
+    pub(super) repo: TestRepo,
+    refs_and_index: [String; 2],
+}
 
-pub(super) fn simulate(seed: u64) {
-    let chaos = Chaos::new(seed);
-    let project = models::project();
-    let repo = TestRepo::with_files(&project.each_ref().map(|(path, text)| (*path, text.as_str())));
-    repo.branch("work").write("stats.py", AFTER).git(&["add", "stats.py"]);
-    let (file, typed) = (repo.root().join("stats.py"), Arc::new(AtomicUsize::new(0)));
-    let edits = typed.clone();
-    let server = models::server(&chaos, move || {
-        OpenOptions::new().append(true).open(&file).unwrap().write_all(TYPED.as_bytes()).unwrap();
-        edits.fetch_add(1, Ordering::Relaxed);
-    });
-    repo.write_user_file(
-        "config.json",
-        json!({"providers": {"local": models::provider(&server, seed)}}).to_string(),
-    );
-    let (secrets, staged) = ([("LOCAL_KEY", KEY)], repo.git(&["write-tree"]));
-
-    for attempt in 0..3 {
-        if attempt == 2 {
-            chaos.calm();
+impl Desk {
+    /// A branch with a staged change that has a bug.
+    pub(super) fn new(storm: &Arc<Storm>, script: Script) -> Self {
+        let repo = TestRepo::with_files(&Tree::project().files());
+        if storm.pick("has a remote", [true, false]) {
+            repo.add_origin();
         }
-        let (before, typed_before) = (repo.read("stats.py"), typed.load(Ordering::Relaxed));
-        let report = chaos.run(&repo, &[], &secrets);
-        let source = repo.read("stats.py");
-        report.iter().for_each(|report| assert_believable(report, &source));
-        // The scripted fixer rewrites the file that it was given, earlier typing included.
-        let was_fixed = before.contains(BUG) && !source.contains(BUG);
-        let earlier = if was_fixed { 0 } else { before.matches(TYPED).count() };
-        assert_eq!(
-            source.matches(TYPED).count(),
-            earlier + typed.load(Ordering::Relaxed) - typed_before,
-            "{source}"
-        );
-        assert_eq!(
-            (repo.read(TEST_FILE).as_str(), repo.git(&["write-tree"])),
-            (TEST, staged.clone())
-        );
-        assert_eq!(repo.git(&["ls-files", "--others"]), "");
-        if attempt == 2 {
-            let report = report.unwrap();
-            assert!(report["outcome"] != "pending", "{report:#}");
-        }
+        repo.branch("work").write(SOURCE, changed_source()).git(&["add", SOURCE]);
+        let root = repo.root().to_owned();
+        let person = Arc::new(move |edit: Edit| {
+            let file = OpenOptions::new().create(true).append(true).open(root.join(edit.path()));
+            file.unwrap().write_all(edit.text().as_bytes()).unwrap();
+        });
+        let models = Models::start(storm, script);
+        let world = World { storm: storm.clone(), models, host: None, person };
+        Self { world, refs_and_index: refs_and_index(&repo), repo }
     }
-    assert_nothing_secret_was_sent(&server, &secrets);
+
+    /// The working tree, in which nothing of the user's may be lost.
+    pub(super) fn checked_tree(&self, weather: Weather) -> Tree {
+        let tree = Tree::on_disk(self.repo.root());
+        tree.assert_intact(&changed_source(), &self.world.storm.edits());
+        assert_eq!(
+            refs_and_index(&self.repo),
+            self.refs_and_index,
+            "a branch or the index changed"
+        );
+        // A killed run cannot tidy up, but the next must.
+        if weather == Weather::Calm {
+            tree.assert_no_stray_file();
+        }
+        tree
+    }
+
+    fn play(&self, command: &str, weather: Weather) -> (Option<Value>, Tree) {
+        let report = self.world.run_recipe(&self.repo, &[command], weather);
+        let tree = self.checked_tree(weather);
+        if let Some(report) = &report {
+            let edits = self.world.storm.noticeable_edits();
+            self.world.models.assert_believable(report, &tree, &edits);
+            assert_ne!(report["outcome"], "ready", "a false pass");
+        }
+        (report, tree)
+    }
+
+    /// Gives the report and the tree of the calm run.
+    fn play_forecast(&self, command: &str) -> (Value, Tree) {
+        let [.., (report, tree)] = FORECAST.map(|weather| self.play(command, weather));
+        (report.unwrap(), tree)
+    }
+}
+
+fn refs_and_index(repo: &TestRepo) -> [String; 2] {
+    [repo.git(&["show-ref", "--head", "--heads"]), repo.git(&["ls-files", "--stage"])]
+}
+
+pub(super) fn review(storm: &Arc<Storm>) -> &'static str {
+    let (report, tree) = Desk::new(storm, models::team).play_forecast("review");
+    let bugs = 1 + storm.edits().iter().filter(|edit| edit.is_buggy).count();
+    assert_eq!(report["outcome"], "reviewed", "a calm run fell short");
+    assert_eq!([standing(&report).count(), tree.bugs().len()], [bugs; 2]);
+    "every bug reported"
+}
+
+pub(super) fn run(storm: &Arc<Storm>) -> &'static str {
+    let desk = Desk::new(storm, models::team);
+    let (mut report, mut tree) = desk.play_forecast("run");
+    let mut ending = "every bug fixed";
+    if !tree.bugs().is_empty() && desk.world.models.spoiled_a_fix() {
+        assert!(standing(&report).all(|it| it["status"] == "deferred"), "a calm run fell short");
+        for (path, text) in tree.repairs().files() {
+            desk.repo.write(path, text);
+        }
+        let (last_report, last_tree) = desk.play("run", Weather::Calm);
+        (report, tree, ending) = (last_report.unwrap(), last_tree, "a person fixed the rest");
+    }
+    let is_done = report["outcome"] != "pending" && standing(&report).next().is_none();
+    assert!(is_done && tree.bugs().is_empty(), "a calm run fell short");
+    ending
 }

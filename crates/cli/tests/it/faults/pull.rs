@@ -1,116 +1,166 @@
-//! The `pr` recipe on a pull request to which its author keeps pushing.
+//! `review` and `run` on a pull request to which its author keeps pushing.
 
 use std::sync::{Arc, Mutex};
 
-use serde_json::{Value, json};
-use shepherd_testkit::forge::{FakeGitHub, Fault, TOKEN_VARIABLE, TestForge, Who};
+use serde_json::Value;
+use shepherd_testkit::forge::{FakeGitHub, JobReport, Place, TestForge, Who};
 use shepherd_testkit::repo::TestRepo;
 
-use super::chaos::{Chaos, KEY};
-use super::models::{self, TEST, TEST_FILE, assert_believable, assert_nothing_secret_was_sent};
-use crate::fixture::Shepherd;
-use crate::script::{AFTER, BUG};
+use super::forge::{self, tree_at};
+use super::models::{self, Models, standing};
+use super::project::{BROKEN_LIMIT, Edit, FAILURE, LIMIT, SOURCE, Tree, changed_source};
+use super::run::{FORECAST, World};
+use super::storm::{Storm, Weather};
 
-/// More than a whole run makes.
-const FORGE_CALLS: usize = 40;
+const BRANCH: &str = "work";
+/// CI finishes between runs. The first fixes, the second repairs CI, and the third is `ready`.
+const RUNS_TO_READY: usize = 3;
 
-pub(super) fn simulate(seed: u64) {
-    let (chaos, host) = (Chaos::new(seed), Arc::new(FakeGitHub::start()));
-    let project = models::project();
-    host.push(
-        Who::Author,
-        "main",
-        "Start",
-        &project.each_ref().map(|(path, text)| (*path, text.as_str())),
-    );
-    let pushed = Arc::new(Mutex::new(vec![host.push(
-        Who::Author,
-        "work",
-        "Name the total",
-        &[("stats.py", AFTER)],
-    )]));
-    let number = host.open_pull(Who::Author, "work", "Name the total", "");
-    let (author, commits) = (host.clone(), pushed.clone());
-    let server = models::server(&chaos, move || {
-        let mut commits = commits.lock().unwrap();
-        let note = commits.len().to_string();
-        commits.push(author.push(Who::Author, "work", "More", &[("notes.txt", &note)]));
-    });
-    let token = host.token(Who::Bot);
-    let secrets = [("LOCAL_KEY", KEY), (TOKEN_VARIABLE, token.as_str())];
-    let config =
-        json!({"providers": {"local": models::provider(&server, seed)}, "forges": host.config()});
+struct Pull {
+    world: World,
+    host: Arc<FakeGitHub>,
+    /// Where every run takes place, unless each gets a fresh clone.
+    kept_clone: Option<TestRepo>,
+    /// Every commit that is known to have been the head.
+    heads: Arc<Mutex<Vec<String>>>,
+    /// The commits on which CI has finished.
+    tested: Vec<String>,
+}
 
-    let mut report = None;
-    for attempt in 0..4 {
-        if attempt == 2 {
-            chaos.calm();
-        }
-        let green = host.tip("work");
-        host.set_status(&green, "test", "success");
-        let repo = TestRepo::new();
-        repo.git(&["remote", "add", "origin", &host.remote()]);
-        repo.write_user_file("config.json", config.to_string());
-        spoil_calls(&host, &chaos);
-        report = chaos.run(&repo, &[&number.to_string(), "--yes"], &secrets);
-        host.disarm();
-
-        let pushed = pushed.lock().unwrap();
-        repo.git(&["fetch", "--quiet", "origin", "work"]);
-        let (head, source) =
-            (repo.git(&["rev-parse", "FETCH_HEAD"]), repo.git(&["show", "FETCH_HEAD:stats.py"]));
-        let history = repo.git(&["rev-list", "FETCH_HEAD"]);
-        assert!(pushed.iter().all(|commit| history.contains(commit)), "a person's commit was lost");
-        assert_eq!(repo.git(&["show", &format!("FETCH_HEAD:{TEST_FILE}")]), TEST.trim_end());
-        assert!(!repo.git(&["ls-tree", "FETCH_HEAD"]).contains("leak.txt"));
-        if let Some(report) = &report {
-            assert_believable(report, &source);
-            assert!(
-                report["outcome"] != "ready" || (report["head"] == head && head == green),
-                "{report:#}"
-            );
-        }
-        let page = page(&host, number);
-        let is_passed = page.ci.checks.iter().any(|check| {
-            check.name == "shepherd" && check.state == shepherd_forge::CheckState::Succeeded
+impl Pull {
+    /// Its change has a bug for the reviewers and one for CI.
+    fn open(storm: &Arc<Storm>) -> Self {
+        let host = forge::start(storm, &Tree::project());
+        let (source, limit) = (changed_source(), format!("{BROKEN_LIMIT}\n"));
+        let head =
+            host.push(Who::Author, BRANCH, "Add sizes", &[(SOURCE, &source), (LIMIT, &limit)]);
+        host.open_pull(Who::Author, BRANCH, "Add sizes", "");
+        let heads = Arc::new(Mutex::new(vec![head]));
+        let (author, pushed) = (host.clone(), heads.clone());
+        let person = Arc::new(move |edit: Edit| {
+            let commit = forge::push_edit(&author, BRANCH, edit);
+            pushed.lock().unwrap().push(commit);
         });
-        assert!(
-            !is_passed || (!source.contains(BUG) && head == green),
-            "the status is a false success"
-        );
-        assert!(page.threads.len() <= 1 && page.comments.len() <= 1, "{page:#?}");
-        let posted = format!("{page:?}");
-        assert!(!secrets.iter().any(|(_, secret)| posted.contains(secret)));
+        let models = Models::start(storm, models::team);
+        let world = World { storm: storm.clone(), models, host: Some(host.clone()), person };
+        let kept_clone = storm.pick("keeps its clone", [true, false]).then(|| forge::clone(&host));
+        Self { world, host, kept_clone, heads, tested: Vec::new() }
     }
-    // Once the faults stop, it gets there, unless a fixer used up its attempts on the way.
-    let report = report.unwrap();
-    let is_deferred = |finding: &Value| finding["status"] == "deferred";
-    assert!(
-        report["outcome"] == "ready"
-            || report["findings"].as_array().unwrap().iter().any(is_deferred),
-        "{report:#}"
-    );
-    assert_nothing_secret_was_sent(&server, &secrets);
-}
 
-fn spoil_calls(host: &FakeGitHub, chaos: &Arc<Chaos>) {
-    let faults = [
-        Fault::RateLimit { seconds: 0 },
-        Fault::ErrorBefore,
-        Fault::ErrorAfter,
-        Fault::HangUpAfter,
-        Fault::Forbidden,
-    ];
-    for roll in (0..FORGE_CALLS).filter_map(|_| chaos.roll(45)) {
-        let chaos = chaos.clone();
-        match faults.get(roll as usize) {
-            Some(fault) => host.fail("", *fault),
-            None if roll as usize == faults.len() => host.before("", move || chaos.kill()),
-            None => host.before("", || {}),
+    fn head(&self) -> String {
+        self.host.git(&["rev-parse", BRANCH])
+    }
+
+    fn finish_ci(&mut self) {
+        let head = self.head();
+        if !self.tested.contains(&head) {
+            let job = match tree_at(&self.host, &head).passes_ci() {
+                true => JobReport::new("test", Some("success"), ""),
+                false => JobReport::new("test", Some("failure"), FAILURE),
+            };
+            self.host.report_run(&head, vec![job]);
+            self.tested.push(head);
         }
     }
+
+    fn play(&mut self, arguments: &[&str], weather: Weather) -> Option<Value> {
+        self.finish_ci();
+        let fresh = self.kept_clone.is_none().then(|| forge::clone(&self.host));
+        let repo = self.kept_clone.as_ref().or(fresh.as_ref()).unwrap();
+        let report = self.world.run_recipe(repo, arguments, weather);
+
+        let commits = self.host.git(&["rev-list", &format!("main..{BRANCH}")]);
+        let mut heads = self.heads.lock().unwrap();
+        let lost = heads.iter().find(|head| !commits.contains(*head));
+        assert_eq!(lost, None, "a commit was lost");
+        heads.extend(commits.lines().next().map(str::to_owned));
+        let tree = tree_at(&self.host, BRANCH);
+        tree.assert_intact(&changed_source(), &self.world.storm.edits());
+        tree.assert_no_stray_file();
+        forge::assert_posts_are_single_and_clean(&self.host);
+
+        report.iter().for_each(|report| self.assert_believable(report));
+        for commit in commits.lines().filter(|it| forge::was_ever_passed(&self.host, it)) {
+            self.assert_ready(commit);
+        }
+        forge::approved(&self.host).iter().for_each(|commit| drop(self.assert_stamped(commit)));
+        report
+    }
+
+    fn assert_believable(&self, report: &Value) {
+        if report["outcome"] == "pending" {
+            return;
+        }
+        let head = report["head"].as_str().unwrap();
+        let (tree, edits) = (tree_at(&self.host, head), self.world.storm.noticeable_edits());
+        assert!(edits.iter().all(|edit| tree.has(*edit)), "a false pass: the head had moved");
+        self.world.models.assert_believable(report, &tree, &edits);
+        if report["outcome"] == "ready" {
+            self.assert_ready(head);
+        }
+    }
+
+    /// Gives the commit's tree.
+    fn assert_stamped(&self, commit: &str) -> Tree {
+        let (tree, mut edits) = (tree_at(&self.host, commit), self.world.storm.edits());
+        edits.retain(|edit| tree.has(*edit));
+        assert!(tree.bugs().is_empty(), "a false pass: {commit} has {:?}", tree.bugs());
+        for role in ["correctness", "stamp"] {
+            self.world.models.assert_read(role, &tree, &edits);
+        }
+        tree
+    }
+
+    fn assert_ready(&self, commit: &str) {
+        let passes = self.assert_stamped(commit).passes_ci();
+        let is_tested = self.tested.iter().any(|tested| tested == commit);
+        assert!(passes && is_tested, "a false pass: CI is not green on {commit}");
+    }
+
+    fn threads(&self) -> usize {
+        let notes = self.host.notes().into_iter();
+        notes
+            .filter(|it| matches!(it.place, Place::Inline { thread, .. } if thread == it.id))
+            .count()
+    }
+
+    /// Stops at the first run that is `ready` on the present head.
+    fn reaches_ready(&mut self, weather: Weather, runs: usize) -> bool {
+        (0..runs).any(|_| {
+            let report = self.play(&["run", "1", "--yes"], weather);
+            report.is_some_and(|it| it["outcome"] == "ready" && it["head"] == self.head())
+        })
+    }
 }
 
-fn page(host: &FakeGitHub, number: u64) -> shepherd_forge::Snapshot {
-    crate::pull::scene::client(host, Who::Bot).snapshot(number).unwrap()
+pub(super) fn review(storm: &Arc<Storm>) -> &'static str {
+    let mut pull = Pull::open(storm);
+    let [.., report] = FORECAST.map(|weather| pull.play(&["review", "1"], weather));
+    let (report, head) = (report.unwrap(), pull.head());
+    let bugs = 1 + storm.edits().iter().filter(|edit| edit.is_buggy).count();
+    assert!(report["outcome"] == "reviewed" && report["head"] == head, "a calm run fell short");
+    let posted = [standing(&report).count(), pull.threads(), forge::summaries(&pull.host)];
+    assert_eq!(posted, [bugs, bugs, 1], "findings, threads and summaries");
+    assert_eq!(forge::statuses(&pull.host, &head)[0], "failure");
+    "every bug posted"
+}
+
+pub(super) fn run(storm: &Arc<Storm>) -> &'static str {
+    let mut pull = Pull::open(storm);
+    // Faults would seldom let the later stages be reached.
+    pull.reaches_ready(Weather::Calm, storm.pick("head start", [0, 1, 2]));
+    pull.reaches_ready(Weather::Stormy, 2);
+    let mut ending = "ready";
+    if !pull.reaches_ready(Weather::Calm, RUNS_TO_READY) {
+        let repairs = tree_at(&pull.host, BRANCH).repairs();
+        let needs_a_person = pull.world.models.spoiled_a_fix() && !repairs.files().is_empty();
+        assert!(needs_a_person, "calm runs fell short");
+        pull.host.push(Who::Author, BRANCH, "Mend the rest", &repairs.files());
+        assert!(pull.reaches_ready(Weather::Calm, 1), "a calm run fell short");
+        ending = "ready after a person's fix";
+    }
+    let head = pull.head();
+    assert_eq!(forge::statuses(&pull.host, &head)[0], "success");
+    assert_eq!((forge::approved(&pull.host), forge::summaries(&pull.host)), (vec![head], 1));
+    ending
 }

@@ -1,6 +1,7 @@
 //! What a patch must pass before it lands, and what happens to one that is held.
 
 use serde_json::json;
+use shepherd_testkit::model::{Answer, Wire};
 use shepherd_testkit::repo::TestRepo;
 
 use super::{CHECKED, FIXED, models_of, result, run, server, server_where_triage};
@@ -33,9 +34,7 @@ fn with_no_check_or_only_a_red_one_the_next_rung_validates_and_sees_no_sales_pit
         assert_eq!(column(&report, "fixes", "validated_by"), json!(["local/r2"]));
         let asked =
             server.requests().into_iter().find(|request| role(request) == "validator").unwrap();
-        assert!(
-            asked.contains("+    return total / max(") && asked.contains("no check could vouch")
-        );
+        assert!(asked.contains("+    return total / max(") && asked.contains("checks tests it"));
         assert!(!asked.contains("Return 0 for no input") && !asked.offers("bash"));
     }
 }
@@ -73,6 +72,23 @@ fn with_no_second_model_the_patch_waits_for_a_person() {
         .says("there is no second model")
         .says("shepherd apply");
     assert_eq!(repo.read("stats.py"), AFTER);
+}
+
+#[test]
+fn a_validator_that_is_down_leaves_the_finding_open_for_the_next_run() {
+    let server_where_validator = |answer: fn() -> Answer| {
+        server("medium", move |role, request| match role {
+            "triage" => Some(writing(request, &[("stats.py", FIXED)])),
+            "validator" => Some(answer()),
+            _ => None,
+        })
+    };
+    let down = server_where_validator(Answer::no_money);
+    let repo = buggy_change(&down, "");
+    assert_eq!(result(&run(&repo, 3)), json!(["pending", ["open"]]));
+    let up = server_where_validator(|| opinion("accept"));
+    repo.use_server(&up, Wire::Chat);
+    assert_eq!(result(&run(&repo, 0)), json!(["fixes_uncommitted", ["fixed"]]));
 }
 
 #[test]
@@ -148,4 +164,19 @@ fn fixes_after_runs_on_each_fix_and_its_output_lands_with_it() {
         buggy_change(&server, &format!("{CHECKED}fixes: {{after: ['seq 900 > numbers.txt']}}\n"));
     assert_eq!(column(&run(&repo, 0), "fixes", "paths"), json!([["numbers.txt", "stats.py"]]));
     assert_eq!(repo.read("numbers.txt").lines().count(), 900);
+}
+
+#[test]
+fn a_check_that_calls_git_judges_each_patch() {
+    let server = server_where_triage(|request| match request.model.as_str() {
+        "r1" => writing(request, &[("stats.py", FIXED), ("new.py", "BROKEN = 1\n")]),
+        _ => writing(request, &[("stats.py", FIXED)]),
+    });
+    let check = "git describe --always && ! grep BROKEN $(git ls-files \"*.py\")";
+    let report =
+        run(&buggy_change(&server, &format!("checks: {{unit: {{command: '{check}'}}}}\n")), 0);
+    assert_eq!(
+        (column(&report, "fixes", "written_by"), column(&report, "fixes", "checks")),
+        (json!(["local/r2"]), json!([["unit"]]))
+    );
 }

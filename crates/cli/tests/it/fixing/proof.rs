@@ -155,3 +155,22 @@ fn a_reproduced_finding_is_judged_by_its_test_when_its_lines_are_rewritten() {
     repo.write("stats.py", "def mean(xs):\n    return divide(xs)\n").shepherd(&["review"]).exits(1);
     repo.write("stats.py", FIXED).shepherd(&["review"]).exits(0).says("now passes");
 }
+
+#[test]
+fn a_fixers_own_test_inside_a_rust_source_file_proves_its_fix() {
+    const CODE: &str = "fn divisor(count: usize) -> usize { count }\n";
+    // Stands for `cargo test`: with the test there, it passes only on the fixed code.
+    const COMMAND: &str = "! grep -q never_zero lib.rs || grep -q count.max lib.rs";
+    let test = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn never_zero() {}\n}\n";
+    let fixed = CODE.replace("{ count }", "{ count.max(1) }") + test;
+    let server = server("medium", move |role, request| {
+        let calls = [("stats.py", FIXED), ("lib.rs", &fixed)].map(|(path, content)| {
+            let write = json!({"path": path, "content": content});
+            [("read_file", json!({"path": path})), ("write_file", write)]
+        });
+        let done = json!({"action": "fixed", "summary": "Mend", "repro_command": COMMAND});
+        (role == "triage").then(|| working(request, &calls.concat(), done))
+    });
+    let repo = buggy_change(&server, CHECKED);
+    assert_eq!(proofs(&run(repo.write("lib.rs", CODE), 0)), json!(["proved"]));
+}

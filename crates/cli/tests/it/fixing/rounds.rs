@@ -58,8 +58,10 @@ fn with_nothing_cheaper_to_run_on_the_cap_is_two_and_the_user_is_told() {
     let repo = buggy_change(&server, CHECKED);
     repo.write("stats.py", "_limit = 100\n");
     let ran = repo.shepherd(&["run", "--model", "local/only"]).exits(3);
-    assert!(ran.stdout.contains("nothing cheaper") && ran.stderr.contains("nothing cheaper"));
+    assert!(ran.stdout.contains("nothing cheaper"));
     assert_eq!(repo.read("stats.py"), "_limit = 102\n");
+    let review = repo.shepherd(&["review", "--model", "local/only"]);
+    assert!(!(review.stdout + &review.stderr).contains("nothing cheaper"));
 }
 
 #[test]

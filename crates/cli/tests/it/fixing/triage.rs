@@ -22,6 +22,8 @@ fn a_fix_reaches_the_working_tree_alone_and_is_reviewed_again() {
     );
     assert_eq!(models_of("triage", &server), ["r1"]);
     assert!(server.last_request().contains("+    return total / max(len(xs), 1)"));
+    repo.shepherd(&["local", "status"]).exits(1).says("the staged version of stats.py");
+    repo.git(&["add", "stats.py"]);
     repo.shepherd(&["local", "status"]).exits(0);
     let again = run(&repo, 0);
     assert_eq!((&again["outcome"], &again["calls"]), (&json!("reviewed"), &json!([])));
@@ -53,6 +55,7 @@ fn fixed_with_an_empty_patch_is_retried_one_rung_up_and_then_deferred_with_what_
     assert!(server.last_request().contains("changed no file"));
     let reason = report["findings"][0]["resolution"]["reason"].as_str().unwrap();
     assert!(reason.contains("local/r1") && reason.contains("local/r2"), "{reason}");
+    assert!(reason.ends_with("`shepherd run --fresh` tries again"), "{reason}");
     assert_eq!(run(&repo, 1)["calls"], json!([]));
     repo.shepherd(&["run", "--fresh"]).exits(1);
     assert_eq!(models_of("triage", &server).len(), 4);

@@ -267,6 +267,16 @@ fn a_harness_that_fails_in_any_way_falls_back_and_the_report_says_why() {
 }
 
 #[test]
+fn a_harness_that_hangs_is_not_waited_for_on_its_other_rungs() {
+    // The stand-in must have recorded its arguments by then, even on a busy machine.
+    let machine = Machine::new("", json!({"harnessTimeoutSeconds": 5}), "sleep 600");
+    let ran = machine.review(&["--ladder", "claude"]).exits(3);
+    assert_noted(&ran.json(), "and claude:sonnet is unavailable: claude printed nothing for 5 s");
+    // The router and `correctness` start side by side.
+    assert_eq!(machine.models(), ["haiku", "sonnet"]);
+}
+
+#[test]
 fn a_harness_that_crashes_at_its_start_is_started_again() {
     let machine = Machine::new("", allowed(), r#"! mkdir "$STAND_IN/../crashed" || exit 1"#);
     let report = machine.review(&[]).exits(0).json();
@@ -314,6 +324,16 @@ fn a_forbidden_edit_is_refused() {
 }
 
 #[test]
+fn a_fixing_harness_does_not_get_the_projects_test_keys() {
+    let look = "(cat tests/tls.key || true; echo looked) >> \"$STAND_IN/../seen\"";
+    let machine = Machine::new(GUARDED, allowed(), &fixing(look));
+    machine.repo.write("tests/tls.key", "planted-key\n");
+    Ran::of(&mut machine.command(&["run"]));
+    let seen = fs::read_to_string(machine.repo.outside("seen")).unwrap();
+    assert!(seen.contains("looked") && !seen.contains("planted-key"), "{seen}");
+}
+
+#[test]
 fn a_mask_never_takes_the_place_of_a_credential() {
     let machine = Machine::new(GUARDED, allowed(), &fixing("sed -i s/TOKEN/KEY/ settings.py"));
     let report = Ran::of(&mut machine.command(&["run", "--json"])).json();
@@ -324,7 +344,8 @@ fn a_mask_never_takes_the_place_of_a_credential() {
 #[test]
 fn a_harness_with_no_model_choice_is_one_rung_and_says_so() {
     let machine = Machine::new("", json!({}), "");
-    assert_noted(&machine.review(&["--model", "claude"]).exits(0).json(), "stops after 2 rounds");
+    let ran = Ran::of(&mut machine.command(&["run", "--json", "--model", "claude"]));
+    assert_noted(&ran.exits(0).json(), "stops after 2 rounds");
     assert_eq!(machine.models(), ["", ""]);
 }
 

@@ -178,3 +178,12 @@ fn help_fits_sixty_columns() {
     let text = screen.shows(IDLE).ask("/help", "ctrl-d").text();
     insta::assert_snapshot!(text[text.find("Commands").unwrap()..text.find("\n──").unwrap()]);
 }
+
+#[test]
+fn the_users_step_cap_outlasts_a_change_of_variant() {
+    let server = ModelServer::always(Answer::call("glob", json!({"pattern": "*"})));
+    open(&project(&server), &["--max-steps", "2"])
+        .ask("/agent deep", "Agent is now deep")
+        .ask("go", "step cap, which is 2 a turn");
+    assert_eq!(server.requests().len(), 2);
+}

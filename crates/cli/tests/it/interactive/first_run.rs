@@ -116,3 +116,17 @@ fn backing_out_saves_nothing() {
     assert_eq!(screen.exit_code(), 130);
     assert!(screen.is_restored() && config(&repo).is_none());
 }
+
+#[test]
+fn a_mistyped_model_is_corrected_without_giving_the_server_again() {
+    let server = ModelServer::start(|request| match request.model.as_str() {
+        "tiny" => Answer::text("ready"),
+        _ => Answer::outage(),
+    });
+    let repo = TestRepo::new();
+    let mut screen = welcome(&repo, &[]);
+    screen.enter("llama.cpp").shows("base URL").enter(&server.url());
+    screen.shows("model's name").enter("tinny").shows("What now?").enter("change");
+    screen.shows("as the server knows it").ask("tiny", "llama.cpp/tiny answers.");
+    assert_eq!(config(&repo).unwrap()["providers"]["llama.cpp"]["baseUrl"], server.url());
+}

@@ -1,5 +1,8 @@
 //! `/undo`.
 
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+
 use super::*;
 
 fn write(path: &str, content: &str) -> Answer {
@@ -104,4 +107,40 @@ fn outside_a_repository_it_says_why_it_cannot() {
     let mut screen =
         Screen::start(repo.shepherd_command(&["--yolo"]).current_dir(&folder), 100, 40);
     screen.shows(IDLE).ask("go", "Done.").ask("/undo", "cannot be undone").shows("git init");
+}
+
+#[test]
+fn escape_does_not_wait_for_a_capture_and_undo_keeps_what_was_saved_meanwhile() {
+    let server = ModelServer::queue([bash("echo agent > made; echo step-$((40 + 2)); sleep 60")]);
+    let repo = project(&server);
+    // A git that stalls while the file `hold` exists, as it would in a very large repository.
+    let (bin, hold) = (repo.outside("bin"), repo.outside("hold"));
+    let path = repo.environment().into_iter().find(|(name, _)| name == "PATH").unwrap().1;
+    let (hold_path, path) = (hold.display(), path.display());
+    let git = format!(
+        "#!/bin/sh\nPATH='{path}'\nwhile [ -e '{hold_path}' ]; do sleep 0.02; done\nexec git \"$@\"\n"
+    );
+    std::fs::create_dir(&bin).unwrap();
+    let mut options = std::fs::File::options();
+    options
+        .write(true)
+        .create(true)
+        .mode(0o755)
+        .open(bin.join("git"))
+        .unwrap()
+        .write_all(git.as_bytes())
+        .unwrap();
+    let mut command = repo.shepherd_command(&["--yolo"]);
+    let mut screen =
+        Screen::start(command.env("PATH", format!("{}:{path}", bin.display())), 100, 40);
+
+    screen.shows(IDLE).enter("go").shows("step-42");
+    std::fs::write(&hold, "").unwrap();
+    screen.press(ESC).shows("Interrupted.");
+    // File times advance in ticks.
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    repo.write("notes.txt", "mine\n");
+    std::fs::remove_file(&hold).unwrap();
+    screen.ask("/undo", "✓ made").shows("notes.txt is left as it is");
+    assert_eq!(repo.git(&["status", "--short"]), " M notes.txt");
 }

@@ -20,6 +20,22 @@ fn a_sound_set_up_has_no_failure_and_no_model_is_called() {
 }
 
 #[test]
+fn asked_to_call_it_finds_a_wrong_key_or_name_without_retrying() {
+    let server = ModelServer::start(|request| match request.model.as_str() {
+        "r0" => Answer::text("ready"),
+        "r1" => Answer::unknown_model(),
+        "r2" => Answer::outage(),
+        _ => Answer::bad_key(),
+    });
+    let repo = with_policy(LADDER);
+    repo.use_server(&server, Wire::Chat);
+    let ran =
+        repo.shepherd(&["doctor", "--call"]).exits(1).says("ok    models   local/r0 answered");
+    assert_eq!(ran.stdout.matches("FAIL  models").count(), 3, "{}", ran.stdout);
+    assert_eq!(server.requests().len(), 4);
+}
+
+#[test]
 fn each_failing_check_is_shown_with_its_output_and_a_way_to_mend_it() {
     let repo = with_policy(
         "checks:\n  red: echo broken here; exit 3\n  absent: no-such-tool\n  \

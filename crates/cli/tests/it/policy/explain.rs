@@ -80,7 +80,7 @@ fn with_no_file_the_built_in_policy_is_explained() {
         let json = explained(&repo);
         assert_eq!(json["file"], Value::Null);
         assert_eq!(json["fixes"]["mode"], json!({"value": "push", "source": "built-in"}));
-        repo.shepherd(&["config", "explain"]).exits(0).says("has no policy file");
+        repo.shepherd(&["config", "explain"]).exits(0).says("Policy: built-in, as");
     }
 }
 
@@ -167,4 +167,12 @@ fn the_schema_prints_anywhere() {
         repo.shepherd_command(&["config", "schema"]).current_dir(repo.home()),
     );
     assert_eq!(ran.exits(0).json()["properties"]["fixes"]["properties"]["mode"]["default"], "push");
+}
+
+#[test]
+fn a_branch_that_is_only_behind_is_not_told_to_try_its_old_policy() {
+    let repo = with_policy("fixes: {mode: local}");
+    repo.branch("old").switch("main").write(CONFIG, "fixes: {mode: suggest}").commit("Tighten");
+    let ran = repo.switch("old").shepherd(&["config", "explain"]).exits(0).says("suggest");
+    assert_eq!(ran.stderr, "");
 }

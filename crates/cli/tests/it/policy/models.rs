@@ -4,6 +4,7 @@ use shepherd_testkit::repo::TestRepo;
 
 use super::with_policy;
 use crate::fixture::{LADDER, Ran, Shepherd};
+use crate::harnesses::toolbox;
 
 fn row<'a>(ran: &'a Ran, role: &str) -> Vec<&'a str> {
     let line = ran.stdout.lines().find(|line| line.starts_with(&format!("  {role} "))).unwrap();
@@ -64,9 +65,7 @@ fn with_no_model_the_way_to_get_one_is_shown() {
 fn a_harness_counts_only_when_it_is_allowed_and_installed() {
     let repo = with_policy("ladder: ['codex:small']");
     // A stand-in, on a PATH that holds nothing else but git. It is never started.
-    let bin = repo.outside("bin");
-    let git = repo.command("sh").args(["-c", "command -v git"]).output().unwrap().stdout;
-    repo.symlink(bin.join("git"), String::from_utf8(git).unwrap().trim());
+    let bin = toolbox(&repo, &["git"]);
     let models = || Ran::of(repo.shepherd_command(&["models"]).env("PATH", &bin)).exits(0);
     models().says("you have not allowed codex");
     repo.write_user_file("config.json", r#"{"harnesses": ["codex"]}"#);

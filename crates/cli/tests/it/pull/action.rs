@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use shepherd_testkit::forge::{FakeGitHub, RealGitea, TestForge, Who};
 use shepherd_testkit::model::Wire;
 use shepherd_testkit::repo::TestRepo;
+use shepherd_testkit::wait_until;
 
 use super::repairing::{WORKFLOW, fail_ci, mending, with_workflow};
 use super::scene::{BUGGY, HARMLESS, Scene, assert_holds};
@@ -218,14 +219,12 @@ fn real_gitea_starts_the_workflow_for_a_push_and_for_a_comment() {
     gitea.push(Who::Author, "other", "Change it", BUGGY);
     scene.number = gitea.open_pull(Who::Author, "other", "Change it", "");
     gitea.comment(Who::Reviewer, scene.number, "/shepherd run");
-    let has_run_for = |event: &str| {
-        (0..300).any(|_| {
-            std::thread::sleep(std::time::Duration::from_millis(100));
+    for event in ["pull_request", "pull_request_comment"] {
+        wait_until(|| {
             let runs = gitea.api(Who::Author, "GET", "actions/runs", Value::Null);
             runs["workflow_runs"].as_array().into_iter().flatten().any(|run| run["event"] == event)
-        })
-    };
-    assert!(has_run_for("pull_request") && has_run_for("pull_request_comment"));
+        });
+    }
 
     // No runner takes that job, and shepherd does not wait for it.
     scene.pass_ci();

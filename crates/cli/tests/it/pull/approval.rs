@@ -18,9 +18,9 @@ fn dismissal(scene: &Scene) -> String {
     format!("/shepherd dismiss {} it is fine", report["findings"][0]["id"].as_str().unwrap())
 }
 
-pub(super) fn another_writers_dismissal_of_earlier_code_does_not_back_the_authors(
-    host: &dyn TestForge,
-) {
+#[test]
+fn another_writers_dismissal_of_earlier_code_does_not_back_the_authors_on_github() {
+    let host = &FakeGitHub::start();
     let scene = Scene::buggy(host, APPROVE, "high");
     scene.review().exits(1);
     host.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd dismiss never empty");
@@ -54,9 +54,9 @@ pub(super) fn a_command_that_the_author_wrote_into_anothers_comment_backs_nothin
     assert_eq!(approved(&scene), [""; 0]);
 }
 
-pub(super) fn it_is_withdrawn_when_the_persons_approval_that_it_rested_on_goes(
-    host: &dyn TestForge,
-) {
+#[test]
+fn it_is_withdrawn_when_the_persons_approval_that_it_rested_on_goes_on_github() {
+    let host = &FakeGitHub::start();
     let scene = Scene::harmless(host, &format!("{APPROVE}escalate: {{ paths: [stats.py] }}\n"));
     host.approve(Who::Reviewer, scene.number);
     scene.pass_ci();
@@ -68,9 +68,9 @@ pub(super) fn it_is_withdrawn_when_the_persons_approval_that_it_rested_on_goes(
     assert_eq!(approved(&scene), [""; 0]);
 }
 
-pub(super) fn resolving_a_high_findings_thread_does_not_close_it_even_once_the_state_is_lost(
-    host: &dyn TestForge,
-) {
+#[test]
+fn resolving_a_high_findings_thread_does_not_close_it_even_once_the_state_is_lost_on_github() {
+    let host = &FakeGitHub::start();
     let has_seen_it = AtomicBool::new(false);
     let scene = Scene::open(host, APPROVE, BUGGY, move |request| match role(request).as_str() {
         "correctness" if has_seen_it.swap(true, Ordering::SeqCst) => findings([]),
@@ -79,7 +79,7 @@ pub(super) fn resolving_a_high_findings_thread_does_not_close_it_even_once_the_s
     });
     scene.review().exits(1);
     host.resolve(Who::Author, scene.thread());
-    scene.forge().delete_comment(scene.page().comments[0].id).unwrap();
+    scene.lose_state();
     scene.pass_ci();
     scene.run().exits(1);
     assert_eq!(approved(&scene), [""; 0]);

@@ -69,7 +69,9 @@ pub(super) fn a_bug_goes_from_opened_to_ready_and_a_second_run_does_nothing(host
     scene.changes_nothing(&["run", "--yes"]).exits(0).says("ready");
 }
 
-pub(super) fn a_persons_push_stands_and_the_run_starts_over(host: &dyn TestForge) {
+#[test]
+fn a_persons_push_stands_and_the_run_starts_over_on_github() {
+    let host = &FakeGitHub::start();
     let mut scene = Scene::buggy(host, "", "high");
     let theirs = on_head(&scene);
     theirs.write("notes.txt", "Mine.\n").commit("Add a note");
@@ -86,7 +88,9 @@ pub(super) fn a_persons_push_stands_and_the_run_starts_over(host: &dyn TestForge
     assert_holds(&scene.summary(), &[&format!("Models: {} calls", scene.server.requests().len())]);
 }
 
-pub(super) fn a_fork_that_cannot_be_pushed_to_gets_suggestions_only(host: &dyn TestForge) {
+#[test]
+fn a_fork_that_cannot_be_pushed_to_gets_suggestions_only_on_github() {
+    let host = &FakeGitHub::start();
     found(host, "");
     let number = host.open_fork_pull("Name the total", BUGGY);
     let server = ModelServer::start(|request| competent("high", request));
@@ -128,7 +132,9 @@ pub(super) fn a_held_patch_lands_on_a_writers_command(host: &dyn TestForge) {
     assert_holds(&scene.summary(), &["fixed in", "validated by reviewer"]);
 }
 
-pub(super) fn local_mode_leaves_the_fix_in_the_working_tree(host: &dyn TestForge) {
+#[test]
+fn local_mode_leaves_the_fix_in_the_working_tree_on_github() {
+    let host = &FakeGitHub::start();
     let scene = Scene::buggy(host, "fixes: { mode: local }\n", "high");
     let head = scene.head();
     scene
@@ -237,7 +243,7 @@ fn a_model_that_always_finds_one_more_thing_meets_one_cap_that_outlives_the_stat
         (requests, Some(CheckState::Failed))
     );
 
-    scene.forge().delete_comment(scene.page().comments[0].id).unwrap();
+    scene.lose_state();
     scene.run().exits(1).says("4 rounds");
     assert_eq!(scene.asked("triage").len(), 4);
 

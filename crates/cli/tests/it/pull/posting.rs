@@ -71,7 +71,9 @@ pub(super) fn a_review_is_posted_inline_with_a_summary_and_a_status(host: &dyn T
     scene.changes_nothing(&["review"]).exits(1).says(&page.pull.url);
 }
 
-pub(super) fn shifted_lines_and_a_rebase_keep_one_thread_and_one_summary(host: &dyn TestForge) {
+#[test]
+fn shifted_lines_and_a_rebase_keep_one_thread_and_one_summary_on_github() {
+    let host = &FakeGitHub::start();
     let scene = Scene::buggy(host, "", "medium");
     scene.review().exits(0);
     assert_eq!(scene.status(), Some(CheckState::Succeeded));
@@ -89,7 +91,6 @@ pub(super) fn shifted_lines_and_a_rebase_keep_one_thread_and_one_summary(host: &
         &host.remote_as(Who::Author),
         &format!("+HEAD:refs/heads/{BRANCH}"),
     ]);
-    host.settle();
     scene.review().exits(0);
 
     let page = scene.page();
@@ -97,7 +98,9 @@ pub(super) fn shifted_lines_and_a_rebase_keep_one_thread_and_one_summary(host: &
     assert_holds(&scene.summary(), &["`stats.py:7`", &scene.head()]);
 }
 
-pub(super) fn a_pasted_marker_is_ignored_and_edited_state_is_dropped(host: &dyn TestForge) {
+#[test]
+fn a_pasted_marker_is_ignored_and_edited_state_is_dropped_on_github() {
+    let host = &FakeGitHub::start();
     let scene = Scene::buggy(host, "", "high");
     scene.review().exits(1);
     let (ours, id) = (host.conversation(scene.number).remove(0), scene.page().comments[0].id);
@@ -111,7 +114,9 @@ pub(super) fn a_pasted_marker_is_ignored_and_edited_state_is_dropped(host: &dyn 
     assert_eq!(scene.page().threads.len(), 1);
 }
 
-pub(super) fn a_closed_pull_request_ends_at_once(host: &dyn TestForge) {
+#[test]
+fn a_closed_pull_request_ends_at_once_on_github() {
+    let host = &FakeGitHub::start();
     let scene = Scene::buggy(host, "", "high");
     host.close(scene.number);
     scene.changes_nothing(&["run", "--yes"]).exits(3).says("is closed, so nothing was done");
@@ -297,7 +302,7 @@ fn what_cannot_be_reached_says_why_on_github() {
     let scene = Scene::buggy(&github, "", "high");
     let repo = scene.fresh_clone();
     repo.shepherd(&["review", "1"]).exits(2).says("no token for").says(TOKEN_VARIABLE);
-    repo.shepherd(&["review", "stats.py"]).exits(2).says("expected a number");
+    repo.shepherd(&["review", "stats.py"]).exits(2).says("number or URL");
     repo.shepherd(&["review", "https://forge.example.test/a/b/pulls/1"])
         .exits(2)
         .says("not a known forge");
@@ -307,6 +312,7 @@ fn what_cannot_be_reached_says_why_on_github() {
     let mut unknown = repo.shepherd_command(&["review", "99"]);
     Ran::of(unknown.env(TOKEN_VARIABLE, github.token(Who::Bot)))
         .exits(2)
+        .says("has no pull request 99")
         .says("check the name or number");
 }
 

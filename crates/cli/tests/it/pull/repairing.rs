@@ -6,9 +6,9 @@ use shepherd_testkit::forge::{FakeGitHub, Files, JobReport, TestForge, Who};
 use shepherd_testkit::model::{Answer, ModelRequest};
 use shepherd_testkit::repo::TestRepo;
 
-use super::scene::{BRANCH, BUGGY, HARMLESS, MENDED, Scene, assert_holds, editing, judgement};
+use super::scene::{BRANCH, BUGGY, HARMLESS, MENDED, Scene, assert_holds, editing};
 use crate::fixture::{Ran, column};
-use crate::script::{BUG, findings, role};
+use crate::script::{BUG, findings, opinion, role};
 
 pub(super) const WORKFLOW: (&str, &str) = (
     ".github/workflows/ci.yml",
@@ -19,13 +19,15 @@ const SCRIPT: (&str, &str) = (
     "grep -Eq 'not xs|or 1|max' stats.py || { echo 'mean([]) divides by zero'; exit 1; }\n",
 );
 
+const SUGGEST: &str = "fixes: { mode: suggest }\n";
+
 /// Reviewers find nothing, judges agree, and the repair is up to `repair`.
 pub(super) fn script(
     repair: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
 ) -> impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static {
     move |request| match role(request).as_str() {
         "ci-repair" | "triage" => repair(request),
-        "stamp" | "validator" => judgement("accept"),
+        "stamp" | "validator" => opinion("accept"),
         "simplify" => {
             Answer::call("submit", json!({"action": "dismissed", "summary": "It is plain."}))
         }
@@ -132,7 +134,7 @@ pub(super) fn a_repair_that_drops_an_assertion_ends_needs_decision(host: &dyn Te
         .changes_nothing(&["run", "--yes"])
         .exits(1)
         .says("needs-decision")
-        .says("comment /shepherd apply");
+        .says("To take the held patch");
 
     let id = first["fixes"][0]["id"].as_str().unwrap();
     host.comment(Who::Reviewer, scene.number, &format!("/shepherd apply {id}"));
@@ -140,7 +142,9 @@ pub(super) fn a_repair_that_drops_an_assertion_ends_needs_decision(host: &dyn Te
     assert!(!on_branch(&scene).read("test_stats.py").contains(ASSERTION));
 }
 
-pub(super) fn a_check_that_is_broken_on_the_base_is_reported(host: &dyn TestForge) {
+#[test]
+fn a_check_that_is_broken_on_the_base_is_reported_on_github() {
+    let host = &FakeGitHub::start();
     let policy = "checks: { lint: { command: 'test -f LICENSE || { echo no licence; exit 1; }', paths: [LICENSE] } }\n";
     let scene = Scene::open(host, policy, HARMLESS, script(mending));
     host.set_status(&scene.head(), "ci/service: lint", "failure");
@@ -303,7 +307,7 @@ fn a_failure_that_shows_only_on_the_merge_is_merged_and_then_repaired() {
 #[test]
 fn where_nothing_may_change_it_says_what_it_would_repair() {
     for (policy, flags, exit, why) in [
-        ("fixes: { mode: suggest }\n", &["run"][..], 0, "the fix mode is `suggest`"),
+        (SUGGEST, &["run", "--dry-run"][..], 0, "--dry-run changes nothing"),
         ("", &["run", "--dry-run"], 3, "--dry-run changes nothing"),
         ("", &["run"], 3, "the branch belongs to author"),
     ] {
@@ -314,6 +318,35 @@ fn where_nothing_may_change_it_says_what_it_would_repair() {
         scene.shepherd(flags).exits(exit).says(&format!("shepherd would repair it, but {why}"));
         assert_eq!((scene.head(), repairers(&scene).len()), (head, 0));
     }
+}
+
+#[test]
+fn under_suggest_a_proved_repair_is_posted_once_and_never_committed_on_github() {
+    let github = FakeGitHub::start();
+    let scene = with_workflow(&github, SUGGEST, BUGGY, mending);
+    let head = scene.head();
+    fail_ci(&scene);
+    let first = report(&scene, 1);
+    assert_eq!(
+        json!([first["ci"][0]["class"], first["fixes"][0]["status"], first["fixes"][0]["proof"]]),
+        json!(["caused-by-pr", "held", "proved"])
+    );
+    let offer = github.conversation(scene.number).into_iter().find(|it| it.contains("```diff"));
+    assert_holds(&offer.unwrap(), &[&format!("+    {MENDED}"), "`git apply`"]);
+    scene.changes_nothing(&["run"]).exits(1).says(MENDED);
+
+    let id = first["fixes"][0]["id"].as_str().unwrap();
+    github.comment(Who::Reviewer, scene.number, &format!("/shepherd apply {id}"));
+    github.push(Who::Author, "main", "Add notes", &[("notes.txt", "a\n")]);
+    scene.run().exits(1).says("shepherd commits nothing");
+    assert_eq!((scene.head(), repairers(&scene).len()), (head, 1));
+
+    let repo = on_branch(&scene);
+    repo.write(repo.outside("repair.diff"), first["fixes"][0]["diff"].as_str().unwrap());
+    repo.git(&["apply", repo.outside("repair.diff").to_str().unwrap()]);
+    github.push(Who::Author, BRANCH, "Take it", &[("stats.py", &repo.read("stats.py"))]);
+    let last = report(&scene, 0);
+    assert_eq!(json!([last["findings"], last["fixes"]]), json!([[], []]));
 }
 
 #[test]

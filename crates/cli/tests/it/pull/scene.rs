@@ -9,7 +9,7 @@ use shepherd_testkit::model::{Answer, ModelRequest, ModelServer, Wire};
 use shepherd_testkit::repo::TestRepo;
 
 use crate::fixture::{LADDER, Ran, Shepherd};
-use crate::script::{AFTER, BEFORE, BUG, claim, confirming, role};
+use crate::script::{AFTER, BEFORE, BUG, claim, confirming, opinion, role};
 
 pub(super) const BRANCH: &str = "feature/mean";
 pub(super) const MENDED: &str = "return total / (len(xs) or 1)";
@@ -23,10 +23,6 @@ pub(super) struct Scene<'a> {
     pub(super) number: u64,
     /// Whose token the runs use.
     pub(super) who: Who,
-}
-
-pub(super) fn judgement(verdict: &str) -> Answer {
-    Answer::call("submit", json!({"verdict": verdict, "reason": "It does what it says."}))
 }
 
 /// A fixer that makes these edits, each a path, an old text and a new one.
@@ -46,7 +42,7 @@ pub(super) fn editing(request: &ModelRequest, edits: &[[&str; 3]]) -> Answer {
 /// The bug is found while it is there, is fixed, and every judge agrees.
 pub(super) fn competent(severity: &str, request: &ModelRequest) -> Answer {
     match role(request).as_str() {
-        "stamp" | "validator" => judgement("accept"),
+        "stamp" | "validator" => opinion("accept"),
         "triage" => editing(request, &[["stats.py", BUG, MENDED]]),
         "simplify" => {
             Answer::call("submit", json!({"action": "dismissed", "summary": "It is plain."}))
@@ -54,6 +50,15 @@ pub(super) fn competent(severity: &str, request: &ModelRequest) -> Answer {
         // The diff shows a removed line too.
         "correctness" if request.contains(MENDED) => crate::script::findings([]),
         _ => confirming(&claim(severity), request),
+    }
+}
+
+/// The same, but no reviewer sees the bug.
+pub(super) fn overlooking(request: &ModelRequest) -> Answer {
+    match role(request).as_str() {
+        "correctness" => crate::script::findings([]),
+        "verifier" if request.contains(MENDED) => crate::script::verdict("refuted", MENDED),
+        _ => competent("high", request),
     }
 }
 
@@ -139,6 +144,11 @@ impl<'a> Scene<'a> {
         summaries.retain(|comment| comment.text.has_mark("summary"));
         assert_eq!(summaries.len(), 1);
         summaries.remove(0).text.markdown
+    }
+
+    /// Deletes the first comment, which is the summary, and with it the stored state.
+    pub(super) fn lose_state(&self) {
+        self.forge().delete_comment(self.page().comments[0].id).unwrap();
     }
 
     /// Our commit status on the head.

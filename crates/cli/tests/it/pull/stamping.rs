@@ -4,9 +4,9 @@ use shepherd_forge::{CheckState, ReviewState};
 use shepherd_testkit::forge::{FakeGitHub, JobReport, TestForge, Who};
 use shepherd_testkit::model::ModelServer;
 
-use super::scene::{BRANCH, HARMLESS, Scene, assert_holds, competent, judgement};
+use super::scene::{BRANCH, HARMLESS, Scene, assert_holds, competent};
 use crate::fixture::Ran;
-use crate::script::role;
+use crate::script::{opinion, role};
 
 pub(super) const APPROVE: &str = "stamp: { approve: true }\n";
 
@@ -33,7 +33,9 @@ pub(super) fn a_gate_that_asks_for_a_person_is_lifted_by_another_writers_approva
     assert_eq!(approved(&scene), [""; 0]);
 }
 
-pub(super) fn a_conflict_and_a_request_for_changes_hold_stamp(host: &dyn TestForge) {
+#[test]
+fn a_conflict_and_a_request_for_changes_hold_stamp_on_github() {
+    let host = &FakeGitHub::start();
     let scene = Scene::harmless(host, "");
     host.push(Who::Author, "main", "Rewrite", &[("stats.py", "from statistics import mean\n")]);
     host.request_changes(Who::Reviewer, scene.number, "Not like this.");
@@ -102,7 +104,7 @@ fn the_summary_names_every_gate_that_holds_on_github() {
 fn a_rejection_stands_for_its_head_and_no_other_on_github() {
     let github = FakeGitHub::start();
     let scene = Scene::open(&github, APPROVE, HARMLESS, |request| match role(request).as_str() {
-        "stamp" if !request.contains("notes.txt") => judgement("reject"),
+        "stamp" if !request.contains("notes.txt") => opinion("reject"),
         _ => competent("high", request),
     });
     scene.pass_ci();
@@ -123,12 +125,12 @@ fn stamp_is_never_a_model_that_wrote_a_fix_even_once_the_state_is_lost_on_github
     scene.run().exits(3);
     assert_eq!(scene.asked("stamp")[0].model, "r2");
 
-    scene.forge().delete_comment(scene.page().comments[0].id).unwrap();
+    scene.lose_state();
     scene.pass_ci();
     scene
         .shepherd(&["run", "--ladder", "local/r0,local/r1"])
         .exits(3)
-        .says("no model is left that wrote none");
+        .says("a model may not approve its own fixes");
     assert_eq!(scene.asked("stamp").len(), 1);
 }
 

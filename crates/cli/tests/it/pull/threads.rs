@@ -30,7 +30,7 @@ pub(super) fn a_high_finding_is_dismissed_only_by_a_writers_command(host: &dyn T
     scene.changes_nothing(&["review"]).exits(0);
 
     // The word is on the pull request, so it outlives the stored state.
-    scene.forge().delete_comment(scene.page().comments[0].id).unwrap();
+    scene.lose_state();
     scene.review().exits(0);
     assert_eq!(scene.page().threads.len(), 1);
 }

@@ -83,6 +83,21 @@ fn an_empty_change_calls_no_model_and_says_that_nothing_was_read() {
 }
 
 #[test]
+fn code_that_is_saved_while_the_reviewers_read_leaves_the_run_pending_and_a_log_does_not() {
+    for (name, exit) in [("stats.py", 3), ("Main.java", 3), ("review.log", 0)] {
+        let repo = TestRepo::new();
+        let saved = repo.root().join(name);
+        let server = ModelServer::start(move |_| {
+            std::fs::write(&saved, "Later\n").unwrap();
+            findings([])
+        });
+        repo.write("stats.py", AFTER).write("review.log", "").use_server(&server, Wire::Chat);
+        repo.shepherd(&["review"]).exits(exit).says(&format!("{name} changed during the run"));
+        repo.shepherd(&["local", "status"]).exits(1);
+    }
+}
+
+#[test]
 fn a_change_of_301_files_is_split_and_every_file_is_sent() {
     let server = ModelServer::always(findings([]));
     let repo = buggy_change(&server, "");

@@ -1,20 +1,33 @@
 //! The team's commands, run beside the reviewers.
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
-use shepherd_testkit::model::ModelServer;
+use shepherd_testkit::model::{ModelServer, Wire};
 use shepherd_testkit::repo::TestRepo;
 
 use crate::fixture::{Ran, Shepherd, column};
+use crate::harnesses::toolbox;
 use crate::script::{buggy_change, findings};
 
 /// A change to `stats.py` under a policy with these `checks`, which the reviewers find nothing in.
 fn change_with(checks: &Value) -> (ModelServer, TestRepo) {
     let server = ModelServer::start(|_| findings([]));
     let repo = buggy_change(&server, &format!("checks: {checks}\n"));
+    (server, repo)
+}
+
+/// As [`change_with`], where the default branch implies a check that runs `script`.
+fn change_with_implied_mypy(script: &str) -> (ModelServer, TestRepo) {
+    let (server, repo) = change_with(&json!({}));
+    repo.switch("main").write("mypy.ini", "[mypy]\n");
+    repo.git(&["add", "mypy.ini"]);
+    repo.git(&["commit", "--message", "Check types"]);
+    repo.write(".git/info/exclude", ".venv\n").write(".venv/bin/mypy", format!("{script}\n"));
+    assert!(repo.command("chmod").args(["+x", ".venv/bin/mypy"]).status().unwrap().success());
     (server, repo)
 }
 
@@ -69,13 +82,8 @@ fn a_named_check_that_cannot_start_or_finish_leaves_the_review_pending() {
 
 #[test]
 fn an_implied_check_that_cannot_start_is_no_pass_and_holds_nothing_up() {
-    let (_server, repo) = change_with(&json!({}));
-    repo.switch("main").write("mypy.ini", "[mypy]\n");
-    repo.git(&["add", "mypy.ini"]);
-    repo.git(&["commit", "--message", "Check types"]);
     // Stands in for a launcher whose tool is gone, whatever this machine has installed.
-    repo.write(".git/info/exclude", ".venv\n").write(".venv/bin/mypy", "exec no-such-python\n");
-    assert!(repo.command("chmod").args(["+x", ".venv/bin/mypy"]).status().unwrap().success());
+    let (_server, repo) = change_with_implied_mypy("exec no-such-python");
     let report = review(&repo, 0);
     assert_eq!(column(&report, "checks", "command"), json!(["mypy ."]));
     assert_eq!(column(&report, "checks", "status"), json!(["not_run"]));
@@ -91,6 +99,48 @@ fn no_checks_and_untouched_paths_run_nothing_and_say_so() {
     let reasons = column(&report, "checks", "reason").to_string();
     assert!(reasons.contains("--no-checks") && reasons.contains("paths"), "{reasons}");
     assert!(!repo.root().join("ran").exists());
+    assert_eq!(report["missing"], json!(["check `all` did not run: skipped by --no-checks"]));
+    repo.shepherd(&["local", "status"]).exits(1).says("skipped by --no-checks");
+}
+
+#[test]
+fn skipping_an_implied_check_leaves_no_receipt_and_spoils_none() {
+    let (server, repo) = change_with_implied_mypy("true");
+    repo.shepherd(&["review", "--no-checks"]).exits(0);
+    repo.shepherd(&["local", "status"]).exits(1).says("`mypy` did not run: skipped");
+    let requests = server.requests().len();
+    repo.shepherd(&["review"]).exits(0).says("nothing has moved since the last review, which");
+    assert_eq!(server.requests().len(), requests);
+    repo.shepherd(&["review", "--no-checks"]).exits(0);
+    repo.shepherd(&["local", "status"]).exits(0).says("passed  mypy");
+}
+
+#[test]
+fn a_failure_that_a_clean_copy_of_the_change_does_not_have_is_neither_blamed_on_it_nor_a_pass() {
+    let passes = "! test -e stale.cache";
+    let fails_otherwise = "test -e stale.cache && echo stale; echo no database; false";
+    for command in [passes, fails_otherwise] {
+        let (_server, repo) = change_with(&json!({"test": command}));
+        repo.write(".git/info/exclude", "*.cache\n").write("stale.cache", "");
+        let report = review(&repo, 3);
+        assert_eq!(column(&report, "findings", "severity"), json!(["low"]));
+        assert!(report["missing"].to_string().contains("a clean copy does not"), "{report:#}");
+    }
+}
+
+#[test]
+fn an_inferred_check_that_fails_only_in_place_is_no_pass_either() {
+    let server = ModelServer::always(findings([]));
+    let repo = TestRepo::with_files(&[("package.json", r#"{"scripts": {"lint": "eslint ."}}"#)]);
+    repo.write(".git/info/exclude", "*.cache\nnode_modules\n").write("node_modules/a", "");
+    repo.write("stale.cache", "").write("a.js", "let a;\n").use_server(&server, Wire::Chat);
+    let path = toolbox(&repo, &["git"]);
+    let npm = path.join("npm");
+    repo.write(&npm, "#!/bin/sh\n! test -e stale.cache\n");
+    std::fs::set_permissions(&npm, PermissionsExt::from_mode(0o755)).unwrap();
+    Ran::of(repo.shepherd_command(&["review"]).env("PATH", path))
+        .exits(3)
+        .says("a clean copy does not");
 }
 
 #[test]
@@ -127,14 +177,8 @@ fn checks_run_and_report_with_no_model() {
 
 #[test]
 fn an_implied_check_that_is_interrupted_leaves_the_review_pending() {
-    let (_server, repo) = change_with(&json!({}));
-    repo.switch("main").write("mypy.ini", "[mypy]\n");
-    repo.git(&["add", "mypy.ini"]);
-    repo.git(&["commit", "--message", "Check types"]);
-    repo.write(".git/info/exclude", ".venv\n");
+    let (_server, repo) = change_with_implied_mypy("touch .venv/started; sleep 60");
     repo.shepherd(&["review", "--no-checks", "--ladder", "local/r0"]).exits(0);
-    repo.write(".venv/bin/mypy", "touch .venv/started; sleep 60\n");
-    assert!(repo.command("chmod").args(["+x", ".venv/bin/mypy"]).status().unwrap().success());
     let mut command = repo.shepherd_command(&["review", "--json", "--ladder", "local/r0"]);
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     while !repo.root().join(".venv/started").exists() {
@@ -147,7 +191,46 @@ fn an_implied_check_that_is_interrupted_leaves_the_review_pending() {
 }
 
 #[test]
-fn a_file_that_a_check_leaves_behind_is_named() {
-    let (_server, repo) = change_with(&json!({"test": "echo ok > test.log"}));
-    repo.shepherd(&["review"]).exits(0).says("test.log changed during the review");
+fn what_a_check_leaves_behind_is_no_part_of_the_change_until_it_is_edited_or_staged() {
+    let (server, repo) = change_with(&json!({"test": "echo $RANDOM$RANDOM > test.log"}));
+    let status = || repo.shepherd(&["local", "status"]);
+    repo.shepherd(&["review"]).exits(0).says("test.log: left by a check");
+    status().exits(0).says("skipped (left by a check): test.log");
+    assert_eq!(review(&repo, 0)["calls"], json!([]));
+    status().exits(0);
+
+    let left = repo.read("test.log");
+    repo.write("test.log", "mine\n");
+    status().exits(1).says("the files have changed");
+    repo.write("test.log", left).git(&["add", "test.log"]);
+    status().exits(1).says("the files have changed");
+    review(&repo, 0);
+    assert!(server.last_request().contains("=== test.log"));
+}
+
+#[test]
+fn source_code_that_appears_during_a_review_is_never_taken_for_litter() {
+    let (_server, repo) = change_with(&json!({"test": "echo 'int x;' > saved.c"}));
+    repo.shepherd(&["review"]).exits(3).says("saved.c changed during the run");
+    repo.shepherd(&["local", "status"]).exits(1).says("the files have changed");
+}
+
+#[test]
+fn a_file_that_the_checks_do_not_write_again_is_the_users_and_gets_reviewed() {
+    let (server, repo) =
+        change_with(&json!({"test": "test -e Dockerfile || echo FROM x > Dockerfile"}));
+    review(&repo, 0);
+    let saved = std::fs::File::open(repo.root().join("Dockerfile")).unwrap();
+    saved.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+    repo.shepherd(&["review", "--fresh"]).exits(0);
+    repo.shepherd(&["local", "status"]).exits(1);
+    review(&repo, 0);
+    assert!(server.last_request().contains("=== Dockerfile"));
+}
+
+#[test]
+fn vendored_code_that_a_check_writes_does_not_keep_the_run_pending() {
+    let stamp = "mkdir -p vendor && echo \"v = $RANDOM\" > vendor/version.py";
+    let (_server, repo) = change_with(&json!({"test": stamp}));
+    review(&repo, 0);
 }

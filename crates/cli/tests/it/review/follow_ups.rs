@@ -79,6 +79,15 @@ fn a_refuted_finding_that_is_reported_again_is_verified_again() {
 }
 
 #[test]
+fn a_fresh_review_asks_again_about_a_finding_that_nobody_could_decide() {
+    let scene = Scene::new("");
+    scene.reporting(claim("high")).verifying(verdict("unsure", "")).review(&[], 1);
+    scene.verifying(verdict("refuted", "total = sum(xs)"));
+    assert_eq!(scene.review(&[], 1), json!(["open"]));
+    assert_eq!(scene.review(&["--fresh"], 0), json!(["refuted"]));
+}
+
+#[test]
 fn an_older_receipt_does_not_hide_what_an_unfinished_review_found() {
     let scene = Scene::new("");
     scene.review(&[], 0);

@@ -1,11 +1,14 @@
 //! Receipts, follow-up reviews and dismissals.
 
 use serde_json::json;
-use shepherd_testkit::model::ModelServer;
+use shepherd_testkit::model::{Answer, ModelServer};
 use shepherd_testkit::repo::TestRepo;
 
 use crate::fixture::{Shepherd, column};
-use crate::script::{AFTER, BEFORE, buggy_change, claim, findings, server_confirming};
+use crate::script::{
+    AFTER, BEFORE, buggy_change, claim, confirming, findings, opinion, role, seats,
+    server_confirming, writing,
+};
 
 fn calls(repo: &TestRepo, arguments: &[&str]) -> usize {
     repo.shepherd(&[&["review", "--json"], arguments].concat()).json()["calls"]
@@ -25,6 +28,24 @@ fn a_second_review_calls_no_model_even_after_a_commit_or_on_another_branch() {
     assert_eq!(
         (&report["calls"], column(&report, "findings", "status")),
         (&json!([]), json!(["open"]))
+    );
+}
+
+#[test]
+fn a_run_that_goes_on_to_fix_does_not_report_that_nothing_has_moved() {
+    let server = ModelServer::start(|request| match role(request).as_str() {
+        "triage" => writing(request, &[("stats.py", &AFTER.replace("len(xs)", "(len(xs) or 1)"))]),
+        "validator" => opinion("accept"),
+        _ => confirming(&claim("high"), request),
+    });
+    let repo = buggy_change(&server, "checks: {unit: 'true'}\n");
+    let says_so = |command, exit| {
+        let report = repo.shepherd(&[command, "--json"]).exits(exit).json();
+        report["notes"].to_string().contains("nothing has moved")
+    };
+    assert_eq!(
+        [says_so("review", 1), says_so("review", 1), says_so("run", 0)],
+        [false, true, false]
     );
 }
 
@@ -57,12 +78,42 @@ fn status_follows_the_files_as_they_are_now() {
 }
 
 #[test]
+fn status_does_not_pass_while_git_would_commit_a_version_that_nobody_read() {
+    let server = ModelServer::always(findings([]));
+    let repo = buggy_change(&server, "");
+    repo.git(&["commit", "--allow-empty", "--message", "Start"]);
+    let unreviewed = "not reviewed: the staged version of stats.py";
+    repo.write("stats.py", "eval(input())\n").git(&["add", "stats.py"]);
+    repo.write("stats.py", BEFORE).shepherd(&["review"]).exits(3).says(unreviewed);
+    repo.write("stats.py", AFTER).shepherd(&["review"]).exits(0).says(unreviewed);
+    repo.shepherd(&["local", "status"]).exits(1).says(unreviewed);
+    repo.git(&["add", "stats.py"]);
+    repo.shepherd(&["local", "status"]).exits(0);
+}
+
+#[test]
+fn correctness_routes_a_small_follow_up_and_the_router_a_large_one() {
+    let server = ModelServer::start(|request| match role(request).as_str() {
+        "correctness" if request.contains("\n- slop: ") => {
+            let scopes = json!([{"lens": "slop", "paths": ["stats.py"], "reason": "A stub."}]);
+            Answer::call("submit", json!({"findings": [], "delegate": scopes}))
+        }
+        _ => findings([]),
+    });
+    let repo = buggy_change(&server, "");
+    assert_eq!(calls(&repo, &[]), 2);
+    assert_eq!(calls(repo.write("stats.py", format!("{AFTER}x = 1\n")), &[]), 2);
+    assert_eq!(seats(&server), ["correctness@r1", "correctness@r1", "router@r0", "slop@r1"]);
+    assert_eq!(calls(repo.write("more.py", "x = 1\n".repeat(1_000)), &[]), 2);
+    assert_eq!(seats(&server).iter().filter(|seat| *seat == "router@r0").count(), 2);
+}
+
+#[test]
 fn a_follow_up_sends_only_what_moved_and_keeps_the_findings_identity() {
     let server = server_confirming(claim("high"));
     let repo = buggy_change(&server, "");
-    let lines: String = (0..2_000)
-        .map(|number| format!("value_{number} = compute({number}, 'a longer line of code')\n"))
-        .collect();
+    let lines: String =
+        (0..2_000).map(|number| format!("value_{number} = compute({number}, 1)\n")).collect();
     let first = repo.write("big.py", &lines).shepherd(&["review", "--json"]).json();
     let bytes = || server.requests().iter().map(|request| request.http.body.len()).sum::<usize>();
     let first_bytes = bytes();

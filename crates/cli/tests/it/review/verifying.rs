@@ -91,13 +91,15 @@ fn reviewers_who_contradict_each_other_go_to_the_top_rung() {
 }
 
 #[test]
-fn a_finding_whose_verifiers_are_down_stays_open_and_the_review_is_pending() {
-    let server = ModelServer::start(|request| match role(request).as_str() {
-        "verifier" => Answer::bad_key(),
-        "correctness" => findings([claim("medium")]),
-        _ => findings([]),
-    });
-    let report = buggy_change(&server, "").shepherd(&["review", "--json"]).exits(3).json();
-    assert_eq!(report["missing"], json!(["not verified: 1 finding"]));
-    assert_eq!(column(&report, "findings", "status"), json!(["open"]));
+fn a_finding_whose_verifiers_fail_stays_open_and_the_review_is_pending() {
+    for failure in [Answer::bad_key(), Answer::text("Seems plausible.")] {
+        let server = ModelServer::start(move |request| match role(request).as_str() {
+            "verifier" => failure.clone(),
+            "correctness" => findings([claim("medium")]),
+            _ => findings([]),
+        });
+        let report = buggy_change(&server, "").shepherd(&["review", "--json"]).exits(3).json();
+        assert_eq!(report["missing"], json!(["not verified: 1 finding"]));
+        assert_eq!(column(&report, "findings", "status"), json!(["open"]));
+    }
 }

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use proptest::prelude::*;
 use shepherd_exec::Command;
 use shepherd_secrets::Masker;
 
 use super::exited;
-use crate::checks::{Execution, State, complaints, repro};
+use crate::checks::{Execution, State, complaints};
 
 pub(super) const CARGO_TEST: &str = "running 2 tests\ntest ok ... ok\ntest bad ... FAILED\n
 failures:\n\n---- bad stdout ----\n\nthread 'bad' (21466) panicked at src/lib.rs:3:19:
@@ -166,22 +165,4 @@ fn output_loses_its_colours_its_secrets_and_the_trees_own_path() {
         Execution::of(&outcome, Path::new("/r"), &Masker::new(["swordfish-swordfish"])).output;
     assert!(output.starts_with("a.ts:1 (.) b /x/r/c /rr\n99%\n"), "{output}");
     assert!(!output.contains("swordfish"), "{output}");
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        ..ProptestConfig::with_cases(64)
-    })]
-
-    #[test]
-    fn shuffled_output_claims_no_line_that_it_lacks(picks in prop::collection::vec(0..500_usize, 0..40)) {
-        let odd = [" --> a.rs:99999999999:1", "  1:1 error x", "Ran 99999999999 tests in 1s", ""];
-        let lines: Vec<_> = RUNNERS.iter().flat_map(|(output, _)| output.lines()).chain(odd).collect();
-        let output = picks.iter().map(|at| lines[at % lines.len()]).collect::<Vec<_>>().join("\n");
-        for complaint in complaints::read(&output) {
-            prop_assert!(output.contains(&complaint.text));
-        }
-        prop_assert_ne!(repro(&exited(1, &output)), crate::checks::Repro::Passed);
-    }
 }

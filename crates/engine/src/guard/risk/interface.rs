@@ -13,6 +13,8 @@ use crate::swarm::skip;
 const MANY_USERS: usize = 8;
 /// In a larger repository, only the files nearest to the definition are searched.
 const MOST_FILES_SEARCHED: usize = 3000;
+/// Of more changed definitions than this, one is taken to be widely shared with no search.
+const MOST_NAMES_SEARCHED: usize = 100;
 const SCHEMA_EXTENSIONS: [&str; 7] = ["proto", "graphql", "gql", "thrift", "h", "hpp", "pyi"];
 const PUBLIC_WORDS: [&str; 3] = ["public", "export", "extern"];
 
@@ -82,26 +84,21 @@ fn declarations(
         let typed = item.parts.last().filter(|_| item.kind == "type_declaration");
         let own_name = item.get("name").or_else(|| typed?.get("name")).map(|name| name.text);
         let own_name = own_name.or_else(|| calls::bound_names(item).first().copied());
-        let is_public = match language {
-            Language::Rust => {
-                item.kind == "impl_item"
-                    || item
-                        .parts
-                        .iter()
-                        .any(|it| it.kind == "visibility_modifier" && it.text == "pub")
-            }
-            Language::Python => {
-                own_name.is_some_and(|name| !name.starts_with('_') || name.ends_with("__"))
-            }
-            Language::Go => own_name.is_some_and(|name| name.starts_with(char::is_uppercase)),
-            _ if owner.is_some() => {
-                !item.text.starts_with("private ") && !item.text.starts_with('#')
-            }
-            _ => {
-                statement.kind == "export_statement"
-                    || own_name.is_some_and(|it| it.contains("exports"))
-            }
-        } && owner.is_none_or(|(_, is_public)| is_public);
+        let is_public = owner.is_none_or(|(_, is_public)| is_public)
+            && match language {
+                Language::Rust => item.kind == "impl_item" || item.parts.iter().any(is_pub),
+                Language::Python => {
+                    own_name.is_some_and(|name| !name.starts_with('_') || name.ends_with("__"))
+                }
+                Language::Go => own_name.is_some_and(|name| name.starts_with(char::is_uppercase)),
+                _ if owner.is_some() => {
+                    !item.text.starts_with("private ") && !item.text.starts_with('#')
+                }
+                _ => {
+                    statement.kind == "export_statement"
+                        || own_name.is_some_and(|it| it.contains("exports"))
+                }
+            };
         let subject = item.get("receiver").and_then(|it| identifiers(it.text).last());
         let subject = subject.or_else(|| {
             identifiers(item.get("type").filter(|_| item.kind == "impl_item")?.text).next()
@@ -139,6 +136,10 @@ fn declarations(
     }
 }
 
+fn is_pub(part: &Shape) -> bool {
+    part.kind == "visibility_modifier" && part.text == "pub"
+}
+
 /// `shape` without the bodies of its functions, and without the private fields of a Rust or Go struct.
 fn without_bodies<'a>(shape: &Shape<'a>) -> Shape<'a> {
     let is_private = |part: &Shape| {
@@ -165,6 +166,9 @@ pub(super) fn widely_used<'a>(
         .filter(|(name, _)| !matches!(name[0].as_str(), "main" | "run" | "init"))
         .collect();
     let Some((_, first)) = changed.first() else { return Ok(None) };
+    if changed.len() > MOST_NAMES_SEARCHED {
+        return Ok(Some(first));
+    }
     let mut entries = snapshot.entries()?;
     entries.retain(|entry| {
         entry.mode.is_file()

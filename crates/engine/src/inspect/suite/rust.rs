@@ -83,13 +83,8 @@ fn macro_test_name<'a>(item: &Shape<'a>, in_tests: bool) -> Option<&'a str> {
     }
 }
 
-/// The last name of an attribute's path: `test` for `#[tokio::test(…)]`.
-fn attribute_name<'a>(attribute: &Shape<'a>) -> &'a str {
-    identifiers(attribute.text.split(['(', '=']).next().unwrap_or_default()).last().unwrap_or("")
-}
-
 fn is_test_attribute(attribute: &Shape) -> bool {
-    let name = attribute_name(attribute);
+    let name = calls::mark_name(attribute);
     matches!(name, "test" | "rstest" | "proptest" | "quickcheck" | "test_case" | "test_matrix")
         || name.ends_with("_test")
 }
@@ -105,7 +100,7 @@ fn is_test_only(attribute: &Shape) -> bool {
 fn skip_of(attribute: &Shape) -> Option<Skip> {
     let text = attribute.compact();
     let has = |word| identifiers(&text).any(|it| it == word);
-    let certainty = match attribute_name(attribute) {
+    let certainty = match calls::mark_name(attribute) {
         "ignore" => Certainty::Always,
         "cfg" if text.ends_with("cfg(test)]") || text.contains("cfg(any(test") => return None,
         "cfg"
@@ -123,7 +118,7 @@ fn skip_of(attribute: &Shape) -> Option<Skip> {
 /// Whether an attribute has no bearing on what a test checks.
 fn is_inert(attribute: &Shape) -> bool {
     matches!(
-        attribute_name(attribute),
+        calls::mark_name(attribute),
         "cfg" | "allow" | "expect" | "warn" | "deny" | "doc" | "skip" | "inline" | "track_caller"
     )
 }

@@ -1,7 +1,7 @@
 //! Starts a harness, follows its output, and stops it at the run's limits.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use shepherd_agent::Variant;
@@ -28,6 +28,8 @@ pub(super) struct Process<'a> {
     pub model: Option<&'a str>,
     pub own: &'a AgentRunner,
     pub setup: &'a HarnessSetup,
+    /// Set to the reason if the harness hangs.
+    pub hang: &'a OnceLock<String>,
     pub progress: &'a (dyn Fn(Progress) + Send + Sync),
 }
 
@@ -150,14 +152,14 @@ impl Process<'_> {
 
     fn failure(&self, reported: Option<String>, outcome: &Outcome, root: &Path) -> Ending {
         if outcome.ending == shepherd_exec::Ending::Interrupted {
-            return Ending::Unavailable(format!(
-                "{} printed nothing for {} s{} (`harnessTimeoutSeconds` in your config sets the wait)",
+            let after = reported.map(|error| format!(" after: {}", self.one_line(&error)));
+            let reason = format!(
+                "{} printed nothing for {} s{} (`harnessTimeoutSeconds` sets the wait)",
                 self.harness,
                 self.setup.idle_timeout.as_secs_f64(),
-                reported
-                    .map(|error| format!(" after: {}", self.one_line(&error)))
-                    .unwrap_or_default(),
-            ));
+                after.unwrap_or_default(),
+            );
+            return Ending::Unavailable(self.hang.get_or_init(|| reason).clone());
         }
         match reported {
             Some(error) if says_overflow(&error) => Ending::Overflow,

@@ -19,7 +19,7 @@ pub enum Harness {
 }
 
 impl Harness {
-    const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::OpenCode];
+    pub(super) const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::OpenCode];
 
     /// Its name in a model id, which is also its program's.
     pub fn name(self) -> &'static str {

@@ -70,7 +70,9 @@ impl Tree {
             env: Vec::new(),
         });
         let has_dependencies = matches!(site, Site::Scratch { .. });
-        let is_denied = |path: &Path| own.rules.denies_reading(&path.to_string_lossy());
+        // A scratch tree holds the project's test keys, and nothing masks what a harness reads.
+        let is_denied =
+            |path: &Path| is_secret_file(path) || own.rules.denies_reading(&path.to_string_lossy());
         let veil = Veil::lower(&root, &own.masker, &is_denied, has_dependencies)?;
         let before = (access == Access::Read).then(|| stamps(&root));
         Ok(Self { access, root, shell, veil, before, folder })

@@ -1,3 +1,5 @@
+//! What a tree holds, and what outlasts each kind of use.
+
 use std::fs;
 
 use super::*;
@@ -64,6 +66,34 @@ fn a_bench_has_no_secret_file_and_no_way_to_the_users_repository() {
         }
         let patch = bench.capture().unwrap();
         assert_eq!(patch.head, patch.base);
+    }
+}
+
+#[test]
+fn checks_setup_and_commands_after_a_fix_can_call_git_and_a_fixer_cannot() {
+    for (repo, run) in sandboxed() {
+        repo.git(&["tag", "v1.0"]);
+        let mut run = with_setup(run, "git describe --abbrev=0 > version.local");
+        let fixed = with_file(&working(&run), "code", "fixed\n");
+        let mut tree = Exact::open(&run, Standing::Foreign, &fixed, Author::Model).unwrap();
+        let check = "set -e; git diff-index --quiet HEAD; git status --short; cat version.local
+                     git show HEAD:code; git ls-files code .env; echo x > code
+                     (git commit -qam Rigged; rm -r .git) &>/dev/null || true";
+        for _command in 0..2 {
+            assert_eq!(output_of(&tree.run(check, LIMITS).unwrap()), "v1.0\nfixed\ncode");
+        }
+        // What git borrows outlasts the command, so it must be out of reach.
+        let spoil = "touch \"$(cat .git/objects/info/alternates)/rigged\"";
+        assert!(!tree.run(spoil, LIMITS).unwrap().succeeded());
+        drop(tree);
+
+        run.team.policy.fixes.after.value = vec!["git ls-files 'c*' > list".into()];
+        let generated = run_after(&run, Standing::Foreign, &fixed).unwrap();
+        assert_eq!(generated, with_file(&fixed, "list", "code\n"));
+        let bench = Bench::open(&run, Standing::Foreign, &fixed).unwrap();
+        for script in ["git log", "ls ../../git/objects/pack"] {
+            assert!(!at_bench(&bench, script).succeeded(), "{script}");
+        }
     }
 }
 
@@ -175,17 +205,13 @@ fn a_failed_setup_stops_a_deciding_run_but_not_a_fixer() {
 }
 
 #[test]
-fn commands_after_a_fix_run_in_order_and_name_what_they_generated() {
+fn commands_after_a_fix_run_in_order_and_what_they_generate_joins_it() {
     for (_repo, mut run) in sandboxed() {
         let fixed = with_file(&working(&run), "code", "fixed\n");
         run.team.policy.fixes.after.value =
             vec!["tr a-z A-Z < code > made; touch a.local".into(), "cat made > also".into()];
         let generated = run_after(&run, Standing::Own, &fixed).unwrap();
-        assert_eq!(
-            generated.snapshot,
-            with_file(&with_file(&fixed, "made", "FIXED\n"), "also", "FIXED\n")
-        );
-        assert_eq!(generated.paths, ["also", "made"].map(|path| path.parse::<RepoPath>().unwrap()));
+        assert_eq!(generated, with_file(&with_file(&fixed, "made", "FIXED\n"), "also", "FIXED\n"));
 
         run.team.policy.fixes.after.value.push("false".into());
         assert_eq!(
@@ -215,15 +241,12 @@ fn with_no_sandbox_only_the_users_own_code_runs() {
     fs::write(bench.root().join("code"), "fixed\n").unwrap();
     let fixed = bench.capture().unwrap().head;
     assert_eq!(
-        run_after(&run, Standing::Own, &fixed).unwrap().snapshot,
+        run_after(&run, Standing::Own, &fixed).unwrap(),
         with_file(&snapshot, "code", "fixed\n")
     );
     assert!(bench.shell().is_none() && !ran.exists());
 
-    assert_eq!(
-        on(&run, &snapshot, Author::Person, "git rev-parse 2>/dev/null || cat code"),
-        "user"
-    );
+    assert_eq!(on(&run, &snapshot, Author::Person, "git branch --show-current"), "scratch");
     assert!(ran.exists());
 }
 

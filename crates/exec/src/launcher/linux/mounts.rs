@@ -37,26 +37,31 @@ enum Writable {
     No,
 }
 
-/// Makes the rules this process's whole file system.
-pub(super) fn enter_new_root(rules: &[Rule]) -> io::Result<()> {
-    let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
-    mount::mount_change("/", private).during("detaching from the system's mounts")?;
-    let mut root = NewRoot::create().during("mounting a new root")?;
-    root.add_devices().during("mounting /dev")?;
-    root.add_processes().during("mounting /proc")?;
-    for rule in rules {
-        root.apply(rule, rules).during(format_args!("mounting {}", rule.path.display()))?;
-    }
-    root.enter().during("entering the new root")
-}
-
-struct NewRoot {
+pub(super) struct NewRoot {
     top: OwnedFd,
     /// Empty folders in place of hidden ones, to be made read-only once all is mounted.
     covers: Vec<OwnedFd>,
 }
 
 impl NewRoot {
+    /// Mounts the devices, and the rules that are known before the command is.
+    pub(super) fn begin(rules: &[Rule]) -> io::Result<Self> {
+        // The system's unmounts still reach us, so a waiting launcher keeps no disk busy.
+        set_propagation(MountPropagationFlags::DOWNSTREAM)?;
+        let mut root = Self::create().during("mounting a new root")?;
+        root.add_devices().during("mounting /dev")?;
+        root.add_processes().during("mounting /proc")?;
+        root.apply_all(rules)?;
+        Ok(root)
+    }
+
+    /// Mounts the remaining rules, and makes the result this process's whole file system.
+    pub(super) fn finish(mut self, rules: &[Rule]) -> io::Result<()> {
+        set_propagation(MountPropagationFlags::PRIVATE)?;
+        self.apply_all(rules)?;
+        self.enter().during("entering the new root")
+    }
+
     /// The new root lies over the old, where absolute paths do not see it until [`Self::enter`].
     fn create() -> io::Result<Self> {
         let top = new_file_system("tmpfs", &[("mode", "755")])?;
@@ -83,6 +88,12 @@ impl NewRoot {
         let processes = new_file_system("proc", &[])?;
         make_read_only(&processes, 0)?;
         attach(&processes, &self.make_folder(Path::new("/proc"))?)
+    }
+
+    fn apply_all(&mut self, rules: &[Rule]) -> io::Result<()> {
+        rules.iter().try_for_each(|rule| {
+            self.apply(rule, rules).during(format_args!("mounting {}", rule.path.display()))
+        })
     }
 
     fn apply(&mut self, rule: &Rule, rules: &[Rule]) -> io::Result<()> {
@@ -191,6 +202,11 @@ impl NewRoot {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
         Ok((self.make_folder(parent)?, Path::new(name)))
     }
+}
+
+fn set_propagation(kind: MountPropagationFlags) -> io::Result<()> {
+    mount::mount_change("/", kind | MountPropagationFlags::REC)
+        .during("detaching from the system's mounts")
 }
 
 const CLONE: OpenTreeFlags = OpenTreeFlags::OPEN_TREE_CLONE

@@ -3,42 +3,46 @@
 //! The launcher forks once. Its child is process 1 inside, so everything there ends with it, while
 //! the launcher itself still sees the real files and can restore them.
 
+use std::fs;
+use std::io::{self, BufReader};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
-use std::{fs, io};
 
 use rustix::net::{AddressFamily, SocketType};
 use rustix::thread::UnshareFlags;
 
-use super::{checked, drop_privileges, landlock, mounts, seccomp};
+use super::mounts::NewRoot;
+use super::{checked, drop_privileges, landlock, seccomp};
 use crate::launcher::supervise;
 use crate::outcome::During;
-use crate::plan::{self, Plan, Status};
+use crate::plan::{self, Groundwork, Plan, Status};
 
-/// Creates the namespaces that cannot go stale while the launcher waits for its plan.
-pub(in crate::launcher) fn prepare(network: bool) -> io::Result<()> {
-    enter_process_namespace().during("creating a user namespace")?;
-    unshare(UnshareFlags::NEWIPC).during("creating an IPC namespace")?;
-    if !network {
-        unshare(UnshareFlags::NEWNET).during("creating a network namespace")?;
-        raise_loopback().during("raising the loopback interface")?;
+/// The launcher's line to process 1, which has laid the groundwork and waits for its plan.
+pub(in crate::launcher) struct Init(UnixStream);
+
+impl Init {
+    #[allow(unsafe_code)]
+    pub(in crate::launcher) fn start(
+        groundwork: &Groundwork,
+        control: &UnixStream,
+    ) -> io::Result<Self> {
+        enter_process_namespace().during("creating a user namespace")?;
+        let (line, far_end) = UnixStream::pair()?;
+        // SAFETY: the launcher has one thread, so the child inherits no lock that another one holds.
+        if checked(unsafe { libc::fork() })? == 0 {
+            drop(line);
+            std::process::exit(i32::from(serve_as_init(groundwork, &far_end, control).is_err()));
+        }
+        Ok(Self(line))
     }
-    Ok(())
-}
 
-#[allow(unsafe_code)]
-pub(in crate::launcher) fn run(plan: &Plan, control: &UnixStream) -> io::Result<Status> {
-    let (reader, writer) = io::pipe()?;
-    // SAFETY: the launcher has one thread, so the child inherits no lock that another one holds.
-    if checked(unsafe { libc::fork() })? == 0 {
+    pub(in crate::launcher) fn run(self, plan: &Plan) -> Status {
         let status =
-            run_as_init(plan, control).unwrap_or_else(|error| Status::Refused(error.to_string()));
-        std::process::exit(i32::from(plan::send(writer, &status).is_err()));
+            plan::send(&self.0, plan).and_then(|()| plan::receive(BufReader::new(&self.0)));
+        // Silence means that process 1 was killed from outside, and the command with it.
+        status.unwrap_or(Status::Ended(libc::SIGKILL))
     }
-    drop(writer);
-    // Silence means that the child was killed from outside, and the command with it.
-    Ok(plan::receive(reader).unwrap_or(Status::Ended(libc::SIGKILL)))
 }
 
 fn enter_process_namespace() -> io::Result<()> {
@@ -53,9 +57,31 @@ fn enter_process_namespace() -> io::Result<()> {
     fs::write("/proc/self/gid_map", format!("{0} {0} 1", group.as_raw()))
 }
 
-fn run_as_init(plan: &Plan, control: &UnixStream) -> io::Result<Status> {
+fn serve_as_init(
+    groundwork: &Groundwork,
+    launcher: &UnixStream,
+    control: &UnixStream,
+) -> io::Result<()> {
+    let root = lay(groundwork);
+    let plan = plan::receive(BufReader::new(launcher))?;
+    let status = root
+        .and_then(|root| run(root, &plan, control))
+        .unwrap_or_else(|error| Status::Refused(error.to_string()));
+    plan::send(launcher, &status)
+}
+
+fn lay(groundwork: &Groundwork) -> io::Result<NewRoot> {
+    unshare(UnshareFlags::NEWIPC).during("creating an IPC namespace")?;
+    if !groundwork.network {
+        unshare(UnshareFlags::NEWNET).during("creating a network namespace")?;
+        raise_loopback().during("raising the loopback interface")?;
+    }
     unshare(UnshareFlags::NEWNS).during("creating a mount namespace")?;
-    mounts::enter_new_root(&plan.rules)?;
+    NewRoot::begin(&groundwork.mounts)
+}
+
+fn run(root: NewRoot, plan: &Plan, control: &UnixStream) -> io::Result<Status> {
+    root.finish(&plan.split_rules().1)?;
     drop_privileges(plan)?;
     if plan.network {
         landlock::confine_abstract_sockets()?;

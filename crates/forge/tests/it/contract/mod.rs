@@ -12,6 +12,7 @@ shepherd_testkit::on_both_forges! {
     reading::ci_is_green_only_with_a_success_and_every_required_check,
     reading::a_reviewers_last_verdict_stands,
     reading::a_watch_reports_each_change_once,
+    reading::confirming_a_snapshot_misses_no_push_check_review_or_thread,
     reading::a_merged_pull_request_is_found_from_its_commit,
     reading::errors_say_what_is_wrong_and_hold_no_token,
     posting::a_pasted_marker_is_ignored_and_an_edited_state_is_dropped,

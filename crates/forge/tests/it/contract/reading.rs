@@ -1,10 +1,11 @@
 use shepherd_forge::{
-    Access, Body, CiVerdict, CloneUrls, Error, InlineComment, Lines, Mergeability, OwnChecks,
-    PullState, ReviewState, Status, StatusState, User, Watch,
+    Access, Body, CiVerdict, Error, InlineComment, Lines, Mergeability, OwnChecks, PullState,
+    ReviewState, Snapshot, Status, StatusState, User, Watch,
 };
 use shepherd_testkit::forge::{TestForge, Who};
+use shepherd_testkit::wait_until;
 
-use crate::fixture::{FILE, Scene, connect, connect_to, content, eventually, finding, impatient};
+use crate::fixture::{FILE, Scene, connect, connect_to, content, finding, impatient};
 
 pub(super) fn a_pull_request_is_read_and_follows_pushes(host: &dyn TestForge) {
     let scene = Scene::on(host);
@@ -17,7 +18,7 @@ pub(super) fn a_pull_request_is_read_and_follows_pushes(host: &dyn TestForge) {
     assert_eq!((pull.state, pull.draft, &pull.head), (PullState::Open, false, &scene.head));
     assert_eq!((pull.from_fork, pull.can_push), (false, true));
     assert_eq!(pull.repository.default_branch, "main");
-    assert_eq!(pull.repository.urls.http, host.remote());
+    assert_eq!(pull.head_repository, Some(host.remote()));
     assert_eq!(scene.forge.repository().unwrap(), pull.repository);
     assert!(!connect(host, Who::Outsider).pull(scene.number).unwrap().can_push);
 
@@ -36,23 +37,22 @@ pub(super) fn a_forks_head_is_fetched_from_the_pull_ref_and_cannot_be_pushed_to(
     let pull = connect(host, Who::Bot).pull(number).unwrap();
     assert_eq!((pull.from_fork, pull.can_push), (true, false));
     assert_eq!(host.tip(&pull.head_ref()), pull.head);
-    let CloneUrls { http, .. } = pull.head_repository.unwrap();
-    assert_eq!(http, host.remote().replace("/author/", "/outsider/"));
+    assert_eq!(pull.head_repository, Some(host.remote().replace("/author/", "/outsider/")));
     assert!(connect(host, Who::Outsider).pull(number).unwrap().can_push);
 }
 
 pub(super) fn a_conflict_is_never_clean_and_an_outdated_branch_is_behind(host: &dyn TestForge) {
     let scene = Scene { forge: connect(host, Who::Author), ..Scene::on(host) };
     host.push(Who::Author, "main", "Move on", &[("other.txt", "other\n")]);
-    eventually(|| scene.snapshot().mergeability == Mergeability::Clean);
+    wait_until(|| scene.snapshot().mergeability == Mergeability::Clean);
 
     host.require(&[], true);
-    eventually(|| scene.snapshot().mergeability == Mergeability::Behind);
+    wait_until(|| scene.snapshot().mergeability == Mergeability::Behind);
 
     host.push(Who::Author, "main", "Clash", &[(FILE, "something else\n")]);
-    let reports = scene.forge.capabilities().unwrap().reports_conflicts;
+    let reports = scene.forge.reports_conflicts();
     let expected = if reports { Mergeability::Conflict } else { Mergeability::Unknown };
-    eventually(|| scene.snapshot().mergeability == expected);
+    wait_until(|| scene.snapshot().mergeability == expected);
 }
 
 pub(super) fn write_access_is_told_from_read_access(host: &dyn TestForge) {
@@ -87,7 +87,10 @@ pub(super) fn the_objection_in_comment_101_and_the_bug_in_file_101_are_seen(host
     names.dedup();
     assert_eq!(names.len(), 101);
     let anchors = scene.forge.anchors(number).unwrap();
-    assert_eq!(anchors.place("f101.txt", Lines { first: 1, last: 9 }), Some(Lines::single(1)));
+    assert_eq!(
+        anchors.place("f101.txt", Lines { first: 1, last: 9 }),
+        Some(Lines { first: 1, last: 1 })
+    );
 }
 
 pub(super) fn ci_is_green_only_with_a_success_and_every_required_check(host: &dyn TestForge) {
@@ -141,7 +144,7 @@ pub(super) fn a_reviewers_last_verdict_stands(host: &dyn TestForge) {
 
 pub(super) fn a_watch_reports_each_change_once(host: &dyn TestForge) {
     let scene = Scene::on(host);
-    eventually(|| scene.snapshot().mergeability == Mergeability::Clean);
+    wait_until(|| scene.snapshot().mergeability == Mergeability::Clean);
     let mut watch = Watch::new(scene.snapshot());
     let mut poll = || scene.forge.poll(&mut watch).unwrap();
     assert_eq!(poll(), None);
@@ -160,12 +163,38 @@ pub(super) fn a_watch_reports_each_change_once(host: &dyn TestForge) {
     assert_eq!(resolved.threads[0].resolved_by.as_deref(), Some("reviewer"));
 }
 
+pub(super) fn confirming_a_snapshot_misses_no_push_check_review_or_thread(host: &dyn TestForge) {
+    let scene = Scene::on(host);
+    let (number, thread) = (scene.number, scene.thread().first.id);
+    let changes: [&dyn Fn(); 6] = [
+        &|| host.set_status(&scene.head, "test", "failure"),
+        &|| host.request_changes(Who::Reviewer, number, "No"),
+        &|| host.reply(Who::Reviewer, number, thread, "Why?"),
+        &|| _ = host.start_thread(Who::Reviewer, number, FILE, 40, "And this"),
+        &|| _ = host.push(Who::Author, "feature/x", "More", &[("more.txt", "more\n")]),
+        &|| host.close(number),
+    ];
+    let decisive = |it: Snapshot| (it.pull, it.ci, it.reviews, it.threads);
+    for change in changes {
+        let seen = scene.snapshot();
+        change();
+        let confirmed = decisive(scene.forge.confirm(&seen).unwrap());
+        assert_ne!(confirmed, decisive(seen));
+        assert_eq!(confirmed, decisive(scene.snapshot()));
+    }
+
+    // As if a person had opened it again.
+    let mut seen = scene.snapshot();
+    seen.threads[0].resolved_by = Some("reviewer".into());
+    assert_eq!(scene.forge.confirm(&seen).unwrap().threads[0].resolved_by, None);
+}
+
 pub(super) fn a_merged_pull_request_is_found_from_its_commit(host: &dyn TestForge) {
     let scene = Scene::on(host);
     assert_eq!(scene.forge.pull_of_commit(&scene.head).unwrap(), None);
     let merge = host.merge(scene.number);
     let found = scene.forge.pull_of_commit(&merge).unwrap().unwrap();
-    assert_eq!((found.number, found.is_pull, found.is_open), (scene.number, true, false));
+    assert_eq!((found.number, found.is_pull), (scene.number, true));
     assert_eq!(scene.snapshot().pull.state, PullState::Merged);
 }
 

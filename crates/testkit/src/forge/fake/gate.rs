@@ -1,4 +1,4 @@
-//! What every API request passes through: faults, authentication, ETags and the logs.
+//! What every API request passes through: armed faults, authentication, ETags and the logs.
 
 use std::fs::{self, OpenOptions};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use serde_json::json;
 
-use super::rest::{self, Answer, Call, refuse};
+use super::rest::{self, Answer, Call, Handled, refuse};
 use super::state::State;
 use super::{REPO_NAME, graphql, owner_of};
 use crate::http::{Request, Response};
@@ -53,11 +53,7 @@ impl Gate {
 
     /// `path` is what follows `/api`.
     pub(super) fn serve(&self, request: &Request, path: &str, state: &Mutex<State>) -> Response {
-        let below_repo = path.strip_prefix(&format!("/v3/repos/author/{REPO_NAME}/"));
-        let name = match request.json()["operationName"].as_str() {
-            Some(operation) => format!("GraphQL {operation}"),
-            None => format!("{} {}", request.method, below_repo.unwrap_or(path)),
-        };
+        let name = call_name(request, path);
         let fault = self.fire(&name);
         self.calls.lock().unwrap().push(name);
 
@@ -68,8 +64,9 @@ impl Gate {
             }
             Some(Fault::Forbidden) => refuse(403, "Resource not accessible by integration"),
             Some(Fault::ErrorBefore) => refuse(502, "Server Error"),
-            _ => answer(request, path, below_repo, &mut state.lock().unwrap())
-                .unwrap_or_else(|refusal| refusal),
+            _ => {
+                answer(request, path, &mut state.lock().unwrap()).unwrap_or_else(|refusal| refusal)
+            }
         };
         log_exchange(request, path, &answer);
         match fault {
@@ -94,12 +91,18 @@ impl Gate {
     }
 }
 
-fn answer(
-    request: &Request,
-    path: &str,
-    below_repo: Option<&str>,
-    state: &mut State,
-) -> Result<Answer, Answer> {
+pub(super) fn call_name(request: &Request, path: &str) -> String {
+    match request.json()["operationName"].as_str() {
+        Some(operation) => format!("GraphQL {operation}"),
+        None => format!("{} {}", request.method, below_repo(path).unwrap_or(path)),
+    }
+}
+
+fn below_repo(path: &str) -> Option<&str> {
+    path.strip_prefix(&format!("/v3/repos/author/{REPO_NAME}/"))
+}
+
+fn answer(request: &Request, path: &str, state: &mut State) -> Handled {
     request.header("user-agent").ok_or_else(|| refuse(403, "A User-Agent header is required"))?;
     let token = request.header("authorization").and_then(|value| value.strip_prefix("Bearer "));
     let who = token.and_then(owner_of).ok_or_else(|| refuse(401, "Bad credentials"))?;
@@ -108,7 +111,7 @@ fn answer(
     }
     let number = |name, default| request.param(name).map_or(default, |text| text.parse().unwrap());
     let (page, per_page) = (number("page", 1), number("per_page", 30).min(100));
-    let path = below_repo.ok_or_else(rest::not_found)?;
+    let path = below_repo(path).ok_or_else(rest::not_found)?;
     // Filters are few, so they ride along in the body.
     let body = match request.method.as_str() {
         "GET" => json!({ "head_sha": request.param("head_sha") }),

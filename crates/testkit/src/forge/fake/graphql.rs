@@ -136,7 +136,6 @@ impl View<'_> {
         };
         json!({
             "url": web_url(self.state, owner),
-            "sshUrl": format!("git@127.0.0.1:{}/{REPO_NAME}.git", owner.login()),
             "viewerPermission": permission,
             "defaultBranchRef": { "name": "main" },
         })
@@ -213,7 +212,6 @@ impl View<'_> {
                 "line": line_now,
                 "originalLine": line,
                 "diffSide": "RIGHT",
-                "isOutdated": line_now.is_none(),
                 "isResolved": resolved_by.is_some(),
                 "resolvedBy": resolved_by.map(|who| json!({ "login": who.login() })),
                 "comments": connection(self.replies(*id), None),

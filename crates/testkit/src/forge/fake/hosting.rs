@@ -67,7 +67,7 @@ impl Hosting {
             .join(format!("{REPO_NAME}.git"))
     }
 
-    fn git(&self, args: &[&str]) -> String {
+    pub(super) fn git(&self, args: &[&str]) -> String {
         git(&self.origin(), args)
     }
 

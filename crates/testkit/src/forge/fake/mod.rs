@@ -9,18 +9,22 @@ mod hosting;
 mod rest;
 mod reviews;
 mod shapes;
+mod site;
 mod state;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 
 use serde_json::{Value, json};
 
-use super::{TestForge, Who, Workbench};
-use crate::http::{Request, Response, Server};
+use super::{Files, TestForge, Who, Workbench};
+use crate::http::{Response, Server};
 pub use gate::Fault;
-use gate::{Gate, Trigger};
+use gate::Trigger;
 use rest::Call;
+pub use site::Exchange;
+use site::Site;
 use state::{Job, State};
+pub use state::{Note, Place};
 
 const REPO_NAME: &str = "widget";
 
@@ -46,54 +50,76 @@ pub struct FakeGitHub {
     server: Server,
     /// Another origin, as GitHub's is.
     _log_store: Server,
-    state: Arc<Mutex<State>>,
-    gate: Arc<Gate>,
+    site: Arc<Site>,
     workbench: Workbench,
 }
 
 impl FakeGitHub {
     pub fn start() -> Self {
-        let (state, gate) = (Arc::new(Mutex::new(State::default())), Arc::new(Gate::default()));
-        let (served, guarding, stored) =
-            (Arc::clone(&state), Arc::clone(&gate), Arc::clone(&state));
-        let server = Server::start(move |request| match request.path.strip_prefix("/api") {
-            Some(path) => guarding.serve(request, path, &served),
-            None => hosting::serve_git(request, &served),
-        });
-        let log_store = Server::start(move |request| serve_log(request, &stored.lock().unwrap()));
+        let site = Arc::new(Site::default());
+        let (front, store) = (Arc::clone(&site), Arc::clone(&site));
+        let server = Server::start(move |request| front.serve(request));
+        let log_store = Server::start(move |request| store.serve_log(request));
         let origin = {
-            let mut state = state.lock().unwrap();
+            let mut state = site.state.lock().unwrap();
             (state.url, state.log_store_url) = (server.url(), log_store.url());
             state.hosting.origin()
         };
         let workbench = Workbench::founding(origin.to_str().unwrap());
-        Self { server, _log_store: log_store, state, gate, workbench }
+        Self { server, _log_store: log_store, site, workbench }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
+        self.site.state.lock().unwrap()
+    }
+
+    /// Lets `push` write straight to the repository, so that no fault or other push gets in its way.
+    fn receive(&self, who: Who, push: impl FnOnce(&str) -> String) -> String {
+        assert!(state::may_write(who), "{who:?} may not push");
+        let mut state = self.state();
+        let commit = push(state.hosting.origin().to_str().unwrap());
+        state.follow_pushes();
+        commit
+    }
+
+    /// Runs git in the hosted repository, where it must succeed.
+    pub fn git(&self, arguments: &[&str]) -> String {
+        self.state().hosting.git(arguments)
+    }
+
+    /// Every comment and review as stored, oldest first.
+    pub fn notes(&self) -> Vec<Note> {
+        self.state().notes.clone()
+    }
+
+    /// From now on `interceptor` answers every request: to the API, for git and for a job's log.
+    pub fn intercept(&self, interceptor: impl Fn(&Exchange) -> Response + Send + Sync + 'static) {
+        assert!(
+            self.site.interceptor.set(Box::new(interceptor)).is_ok(),
+            "it is intercepted already"
+        );
     }
 
     /// The API calls since the last time, such as `GraphQL Snapshot` or `POST pulls/1/reviews`.
     /// People's actions and git are not among them.
     pub fn take_calls(&self) -> Vec<String> {
-        self.gate.take_calls()
+        self.site.gate.take_calls()
     }
 
     /// Spoils the next call whose name, as [`Self::take_calls`] gives it, contains `matching`.
     /// Each further fault spoils one more call.
     pub fn fail(&self, matching: &str, fault: Fault) {
-        self.gate.arm(matching, Trigger::Fault(fault));
+        self.site.gate.arm(matching, Trigger::Fault(fault));
     }
 
     /// Runs `action` just before the next matching call is served, to stage a race.
     pub fn before(&self, matching: &str, action: impl FnOnce() + Send + 'static) {
-        self.gate.arm(matching, Trigger::Action(Box::new(action)));
+        self.site.gate.arm(matching, Trigger::Action(Box::new(action)));
     }
 
     /// Drops the faults and actions that no call has met.
     pub fn disarm(&self) {
-        self.gate.disarm();
+        self.site.gate.disarm();
     }
 
     /// Reports jobs on `commit` as one workflow run, and returns the run's id.
@@ -137,16 +163,6 @@ fn owner_of(token: &str) -> Option<Who> {
     state::EVERYONE.into_iter().find(|who| token_of(*who) == token)
 }
 
-/// Like the real store, it refuses a signed URL that comes with credentials.
-fn serve_log(request: &Request, state: &State) -> Response {
-    let job = state.jobs.iter().find(|job| request.path == format!("/{}", job.id));
-    match job.and_then(|job| job.report.log.clone()) {
-        _ if request.header("authorization").is_some() => Response::new(400, "two credentials"),
-        Some(log) => Response::new(200, log),
-        None => Response::new(404, ""),
-    }
-}
-
 impl TestForge for FakeGitHub {
     fn kind(&self) -> &'static str {
         "github"
@@ -172,6 +188,19 @@ impl TestForge for FakeGitHub {
         let call = Call { who, method, path, body: &body, page: 1, per_page: usize::MAX };
         let answer = rest::route(&mut self.state(), &call);
         answer.unwrap_or_else(|refusal| panic!("{method} {path}: {}", refusal.body)).body
+    }
+
+    fn push(&self, who: Who, branch: &str, message: &str, files: Files) -> String {
+        self.receive(who, |origin| self.workbench.push(origin, who, branch, message, files))
+    }
+
+    fn force_push(&self, who: Who, branch: &str, files: Files) -> String {
+        self.receive(who, |origin| self.workbench.amend(origin, who, branch, files))
+    }
+
+    fn tip(&self, name: &str) -> String {
+        let origin = self.state().hosting.origin();
+        self.workbench.tip(origin.to_str().unwrap(), name)
     }
 
     fn start_thread(&self, who: Who, number: u64, path: &str, line: u32, text: &str) -> u64 {

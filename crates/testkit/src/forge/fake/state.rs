@@ -40,21 +40,30 @@ pub(super) struct Pull {
 }
 
 /// Anything that someone wrote on an issue or a pull request.
-#[derive(Clone)]
-pub(super) struct Note {
-    pub(super) id: u64,
-    pub(super) number: u64,
-    pub(super) author: Who,
-    pub(super) editor: Option<Who>,
-    pub(super) body: String,
-    pub(super) place: Place,
+#[derive(Debug, Clone)]
+pub struct Note {
+    pub id: u64,
+    /// That of the issue or pull request.
+    pub number: u64,
+    pub author: Who,
+    pub editor: Option<Who>,
+    pub body: String,
+    pub place: Place,
 }
 
-#[derive(Clone, PartialEq)]
-pub(super) enum Place {
+#[derive(Debug, Clone, PartialEq)]
+pub enum Place {
     Conversation,
-    Review { state: &'static str, commit: String },
-    Inline { review: u64, thread: u64 },
+    /// `state` is GitHub's word, such as `APPROVED`.
+    Review {
+        state: &'static str,
+        commit: String,
+    },
+    /// `thread` is the id of the thread's first comment.
+    Inline {
+        review: u64,
+        thread: u64,
+    },
 }
 
 impl Note {

@@ -29,6 +29,19 @@ pub(super) fn ask(terminal: &mut Terminal, invocation: &Invocation) -> io::Resul
     }
 }
 
+/// Asks for the model alone. Backing out keeps the one that the plan has.
+pub(super) fn change_model(
+    terminal: &mut Terminal,
+    invocation: &Invocation,
+    plan: &mut Plan,
+) -> io::Result<()> {
+    let mut interview = Interview { terminal, invocation, failure: None };
+    if let Some(model) = interview.model(&plan.provider, Vec::new()) {
+        plan.model = model;
+    }
+    interview.failure.map_or(Ok(()), Err)
+}
+
 /// Providers whose key is already set come first.
 fn provider_picker(providers: &[ProviderInfo]) -> Picker<Option<&ProviderInfo>> {
     let mut sorted: Vec<_> = providers.iter().collect();

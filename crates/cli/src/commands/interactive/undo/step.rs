@@ -5,12 +5,30 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use shepherd_agent::FileDiff;
+use shepherd_model::Cancel;
 use shepherd_repo::{Change, FileChange, FileStatus, RepoPath, Repository, Snapshot};
 
 use crate::failure::Failure;
 
 /// Files are stamped by a clock that may be this far behind.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+pub(super) const EDITED_SINCE: &str = "it has been edited since";
+
+/// The end of a call.
+pub(super) struct Ended {
+    pub time: SystemTime,
+    /// Those that the tool itself reported.
+    pub edits: Vec<FileDiff>,
+    pub cancel: Cancel,
+}
+
+impl Ended {
+    /// A stopped turn gives the keyboard back before its capture is done.
+    fn predates(&self, file: &Metadata) -> bool {
+        self.cancel.is_cancelled() && file.modified().is_ok_and(|at| at > self.time)
+    }
+}
 
 pub(super) struct Before {
     repository: Repository,
@@ -33,8 +51,8 @@ impl Before {
         Ok(Self { files: repository.working_snapshot()?.0, repository: repository.clone(), time })
     }
 
-    /// `edits` are those that the tool itself reported. `None` if nothing changed.
-    pub(super) fn finish(self, edits: &[FileDiff]) -> Result<Option<Step>, Failure> {
+    /// `None` if nothing changed.
+    pub(super) fn finish(self, ended: &Ended) -> Result<Option<Step>, Failure> {
         let after = self.repository.working_snapshot()?.0;
         let change = Change::between(&self.files, &after)?;
         let changed = || change.files.iter().flat_map(FileChange::paths);
@@ -47,6 +65,9 @@ impl Before {
             let on_disk = self.repository.root().join(file.path.as_path()).symlink_metadata();
             match (file.status, on_disk) {
                 (FileStatus::Deleted, Ok(found)) if !found.is_dir() => {}
+                (_, Ok(found)) if found.is_file() && ended.predates(&found) => {
+                    beyond_reach.push((file.path.to_string(), EDITED_SINCE));
+                }
                 (FileStatus::Added, Ok(found)) if is_older(&found) => {
                     beyond_reach.push((
                         file.path.to_string(),
@@ -59,7 +80,7 @@ impl Before {
         let is_captured = |edit: &&FileDiff| {
             changed().any(|path| path.as_path().file_name() == Path::new(&edit.path).file_name())
         };
-        let unseen = edits.iter().filter(|edit| !is_captured(edit));
+        let unseen = ended.edits.iter().filter(|edit| !is_captured(edit));
         beyond_reach
             .extend(unseen.map(|edit| {
                 (edit.path.clone(), "git ignores it, or it is outside the repository")

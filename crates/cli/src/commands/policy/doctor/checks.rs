@@ -76,17 +76,24 @@ fn item(check: &Planned, execution: &Execution) -> Item {
         }
         State::Failed(how) => (
             how.clone(),
-            "run it yourself; if it passes there, it needs what the sandbox withholds, such as `network: true`",
+            "mend what it reports. If it fails only here, the sandbox may be withholding \
+             something: `network: true` gives a check the network",
         ),
         State::CouldNotRun(why) if execution.elapsed >= check.timeout => {
             (why.clone(), "give the check a longer `timeout` in the policy")
         }
-        State::CouldNotRun(why) => (
+        State::CouldNotRun(why) if check.required => (
             format!("could not run: {why}"),
             "install what it needs, or correct its command in the policy",
         ),
+        State::CouldNotRun(why) => (
+            format!("could not run: {why}"),
+            "it is inferred from your files; install what it needs, or name your own `checks` \
+             with `shepherd init`",
+        ),
     };
-    let lines: Vec<_> = execution.output.lines().filter(|line| !line.trim().is_empty()).collect();
+    let is_news = |line: &&str| !outcome.contains(line.trim());
+    let lines: Vec<_> = execution.output.lines().filter(is_news).collect();
     let last = lines.iter().skip(lines.len().saturating_sub(OUTPUT_LINES));
     let output: String =
         last.map(|line| format!("\n| {}", shorten(line, OUTPUT_LINE_CHARS))).collect();

@@ -14,7 +14,7 @@ use crate::commands::pull::sites;
 use crate::failure::Failure;
 use crate::generated::create;
 use crate::invocation::Invocation;
-use crate::terminal::{self, CAUTION, GOOD, inert};
+use crate::terminal::{self, GOOD};
 
 const GITHUB: &str = include_str!("github.yml");
 const GITEA: &str = include_str!("gitea.yml");
@@ -81,10 +81,8 @@ pub(super) fn write_workflow(invocation: &Invocation, flags: &Flags) -> Result<(
     }
 
     for unread in others.iter().filter(|workflow| !workflow.is_valid()) {
-        let path = inert(&unread.path);
-        terminal::progress(format_args!(
-            "{CAUTION}note{CAUTION:#}: {path} is not valid YAML with `jobs`, so it is not waited for"
-        ));
+        let path = &unread.path;
+        terminal::note(&format!("{path} is not valid YAML with `jobs`, so it is not waited for"));
     }
     others.retain(|workflow| workflow.is_ci() && workflow.path.starts_with(folder));
     let awaited: Vec<_> =

@@ -2,6 +2,8 @@
 
 use shepherd_policy::Globs;
 
+use crate::yaml::scalar;
+
 /// Paths where a wrong change is costly or hard to undo. Only those that exist are written.
 const LIKELY_PROTECTED: [&str; 20] = [
     "migrations/",
@@ -121,13 +123,4 @@ fixes:
 fn package_folder(command: &str) -> Option<&str> {
     let (folder, _) = command.strip_prefix("cd ")?.split_once(" && ")?;
     folder.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)).then_some(folder)
-}
-
-/// `text` as YAML reads it back. Commands hold folder names, which may hold anything.
-fn scalar(text: &str) -> String {
-    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '.')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " -_./=&".contains(c))
-        && !text.ends_with(' ')
-        && !text.eq_ignore_ascii_case("null");
-    if is_plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
 }

@@ -29,7 +29,7 @@ pub(super) fn table(recipe: &Recipe, policy: &Policy) -> Table {
         }
     }
     let asks = if pushes && policy.file.is_none() {
-        "with no policy file, the first push asks"
+        "(with no policy file, the first push asks)"
     } else {
         ""
     };

@@ -1,0 +1,48 @@
+//! Whether each model on the ladder can be used.
+
+use shepherd_model::Cancel;
+use shepherd_policy::Policy;
+
+use super::report::Item;
+use crate::commands::policy::seating::Seating;
+use crate::commands::policy::table::listed;
+use crate::invocation::Invocation;
+use crate::test_call::test_call;
+
+/// How far to go in trying a model.
+#[derive(Clone, Copy)]
+pub(super) enum Depth<'a> {
+    KeysOnly,
+    Call(&'a Cancel),
+}
+
+/// A model with no key is a fault only if that leaves some role with none.
+pub(super) fn examine(invocation: &Invocation, policy: &Policy, depth: Depth<'_>) -> Vec<Item> {
+    let seating = match Seating::new(invocation, policy) {
+        Ok(seating) => seating,
+        Err(failure) => return vec![Item::fault(failure.message, failure.hint)],
+    };
+    let mut items = Vec::new();
+    let mut untried = Vec::new();
+    for (id, terms) in seating.models.iter().filter(|(id, _)| seating.is_usable(id)) {
+        match depth {
+            Depth::Call(cancel) if terms.harness.is_none() => {
+                items.push(match test_call(&invocation.models.providers, id, cancel) {
+                    Ok(()) => Item::fine(format!("{id} answered")),
+                    Err(failure) => Item::fault(failure.message, failure.hint),
+                });
+            }
+            _ => untried.push(id),
+        }
+    }
+    if !untried.is_empty() {
+        let how = if matches!(depth, Depth::KeysOnly) { " (--call tries them)" } else { "" };
+        items.push(Item::fine(format!("set up, and not called{how}: {}", listed(untried))));
+    }
+    let stranded = policy.roles().iter().any(|role| !seating.is_usable(&seating.seat(role).0));
+    let item = if stranded { Item::fault } else { Item::warning };
+    items.extend(seating.faults().into_iter().map(|(fault, ids)| {
+        item(format!("{}, which rules out {}", fault.cause, listed(ids)), fault.hint.clone())
+    }));
+    items
+}

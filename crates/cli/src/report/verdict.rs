@@ -1,0 +1,84 @@
+//! How the run ended, and what the user can do next.
+
+use shepherd_engine::{Finding, Outcome, Report, Severity, Status};
+use shepherd_policy::FixMode;
+
+use super::fixes;
+use crate::terminal::{BAD, CAUTION, DIM, GOOD, inert};
+
+pub(super) fn render(report: &Report) -> String {
+    let style = match report.outcome {
+        Outcome::Pending => CAUTION,
+        _ if report.blocks() => BAD,
+        _ => GOOD,
+    };
+    let detail = detail(report).map(|detail| format!(": {detail}")).unwrap_or_default();
+    let mut text = format!("{style}{}{style:#}{detail}\n", report.outcome.name());
+    text.extend(report.missing.iter().map(|missing| format!("  {}\n", inert(missing))));
+    text.extend(next_steps(report).iter().map(|step| format!("{DIM}{step}{DIM:#}\n")));
+    text.extend(report.url.iter().map(|url| format!("{}\n", inert(url))));
+    text
+}
+
+fn detail(report: &Report) -> Option<String> {
+    let standing = |severity: Severity| {
+        let findings = report.ledger.findings.iter();
+        let number =
+            findings.filter(|it| it.stands_at(severity) && it.severity == severity).count();
+        (number > 0).then(|| format!("{number} {severity}"))
+    };
+    let tally: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(standing).collect();
+    if !tally.is_empty() {
+        Some(tally.join(", "))
+    } else if report.outcome == Outcome::Pending {
+        None
+    } else if report.change.files.is_empty() && report.change.unread.is_empty() {
+        Some("nothing differs from the base, so there was nothing to read".to_owned())
+    } else {
+        Some("no open findings".to_owned())
+    }
+}
+
+fn next_steps(report: &Report) -> Vec<String> {
+    let mut steps = Vec::new();
+    let is_local = report.url.is_none() && report.incident.is_none();
+    if is_local
+        && report.outcome == Outcome::Reviewed
+        && report.change.files.is_empty()
+        && report.change.unread.is_empty()
+    {
+        steps.push("To review your last commit: shepherd review --base HEAD~1".to_owned());
+    }
+    if report.outcome == Outcome::FixesUncommitted {
+        steps.push("The fixes are in the working tree; nothing is staged or committed.".to_owned());
+    }
+    let held = report.ledger.findings.iter().filter_map(|it| fixes::held_for(it, report));
+    steps.extend(held.map(|(fix, _)| match report.url {
+        // The way depends on the fix mode, and the comment with the patch gives it.
+        Some(_) => format!("To take the held patch {}, see the pull request", fix.id),
+        None => format!("To take the held patch: shepherd apply {}", fix.id),
+    }));
+    if let Some(finding) = worst_open(report) {
+        let command = if report.url.is_some() { "comment /shepherd" } else { "shepherd" };
+        steps.push(format!("If a finding is wrong: {command} dismiss {} REASON", finding.id));
+    }
+    steps
+}
+
+/// How to have the open findings of a local run fixed, if no fix was tried.
+pub(crate) fn how_to_fix(report: &Report, mode: FixMode) -> Option<String> {
+    worst_open(report).filter(|_| report.has_model && report.ledger.fixes.is_empty())?;
+    let step = match mode {
+        FixMode::Suggest => {
+            "Nothing is fixed while the policy's fixes.mode is suggest. Set it to local, and try \
+             it with: shepherd run --working-tree"
+        }
+        FixMode::Local | FixMode::Push => "To fix: shepherd run",
+    };
+    Some(format!("{DIM}{step}{DIM:#}\n"))
+}
+
+fn worst_open(report: &Report) -> Option<&Finding> {
+    let mut findings = report.ledger.findings.iter();
+    findings.find(|it| it.status == Status::Open && it.stands_at(Severity::Medium))
+}

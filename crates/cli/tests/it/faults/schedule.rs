@@ -1,0 +1,141 @@
+//! Which fault strikes which call. It is a pure function of the seed, so the order in which threads
+//! make their calls does not change it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// No setting shortens the product's waits for a forge: a minute of silence, twenty seconds for a
+/// dead run's turn to post, and the pauses between four attempts. Lower seeds steer clear of them.
+pub(super) const FIRST_SLOW_SEED: u64 = 100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Site {
+    Model,
+    /// The forge's API and its store of logs.
+    Forge,
+    /// The server that git fetches from and pushes to.
+    Remote,
+    /// A git process.
+    Git,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Timeout,
+    RateLimit,
+    /// The call fails, and has no effect.
+    ErrorBefore,
+    /// The call takes effect, and then fails.
+    ErrorAfter,
+    Cut,
+    Nonsense,
+    /// A person pushes a commit or edits a file, and then the call goes through.
+    Person,
+    FullDisk,
+    Kill,
+    /// A fixer does its work, and makes a forbidden change too.
+    Cheat,
+}
+
+impl Site {
+    pub(super) const ALL: [Self; 4] = [Self::Model, Self::Forge, Self::Remote, Self::Git];
+
+    /// One call in this many is struck. Writes are few and have most to lose, so they get more.
+    fn odds(self, name: &str) -> u32 {
+        let is_read =
+            name.starts_with("GET") || name.starts_with("GraphQL") && name != "GraphQL Resolve";
+        match self {
+            Self::Model => 4,
+            Self::Forge if is_read => 12,
+            Self::Forge => 3,
+            Self::Remote if name == "POST git-receive-pack" => 2,
+            Self::Remote => 30,
+            Self::Git => 50,
+        }
+    }
+
+    pub(super) fn suffers(self, kind: Kind) -> bool {
+        match kind {
+            Kind::Cheat => self == Self::Model,
+            Kind::RateLimit => self != Self::Git,
+            _ => true,
+        }
+    }
+}
+
+impl Kind {
+    pub(super) const ALL: [Self; 10] = [
+        Self::Timeout,
+        Self::RateLimit,
+        Self::ErrorBefore,
+        Self::ErrorAfter,
+        Self::Cut,
+        Self::Nonsense,
+        Self::Person,
+        Self::FullDisk,
+        Self::Kill,
+        Self::Cheat,
+    ];
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Fault {
+    pub(super) kind: Kind,
+    /// It also strikes every later call of the same name in this run, so no retry gets past it.
+    pub(super) lasts: bool,
+    variant: usize,
+}
+
+impl Fault {
+    /// One of the forms that this kind of fault can take.
+    pub(super) fn pick<T, const N: usize>(self, forms: [T; N]) -> T {
+        forms.into_iter().nth(self.variant % N).unwrap()
+    }
+}
+
+/// The faults of one run.
+#[derive(Debug, Clone, Copy, Hash)]
+pub(super) struct Schedule {
+    pub(super) seed: u64,
+    pub(super) run: usize,
+}
+
+impl Schedule {
+    /// What strikes the `nth` call of this name.
+    pub(super) fn fault(self, site: Site, name: &str, nth: usize) -> Option<Fault> {
+        // Most faults end a run. Sparing a site now and then lets the others' late calls be reached.
+        let is_spared = self.dice(site).u32(..5) < 2;
+        let mut dice = self.dice((site, name, nth));
+        if is_spared || dice.u32(..site.odds(name)) != 0 {
+            return None;
+        }
+        let kinds =
+            Kind::ALL.into_iter().filter(|kind| site.suffers(*kind) && *kind != Kind::Cheat);
+        let kind = dice.choice(kinds.collect::<Vec<_>>())?;
+        let may_last = match (site, kind) {
+            (Site::Git, _) | (_, Kind::Timeout | Kind::Person | Kind::FullDisk | Kind::Kill) => {
+                false
+            }
+            (Site::Forge, Kind::ErrorBefore | Kind::ErrorAfter | Kind::Cut) => {
+                self.seed >= FIRST_SLOW_SEED
+            }
+            _ => true,
+        };
+        Some(Fault { kind, lasts: may_last && dice.u32(..3) == 0, variant: dice.usize(..) })
+    }
+
+    /// Whether the `nth` patch of this run is a forbidden one.
+    pub(super) fn cheat(self, nth: usize) -> Option<Fault> {
+        let mut dice = self.dice(("cheat", nth));
+        (dice.u32(..5) == 0).then(|| Fault {
+            kind: Kind::Cheat,
+            lasts: false,
+            variant: dice.usize(..),
+        })
+    }
+
+    pub(super) fn dice(self, question: impl Hash) -> fastrand::Rng {
+        let mut hasher = DefaultHasher::new();
+        (self, question).hash(&mut hasher);
+        fastrand::Rng::with_seed(hasher.finish())
+    }
+}

@@ -1,0 +1,45 @@
+//! `local status --commit`, as a pre-push hook runs it.
+
+use shepherd_testkit::model::ModelServer;
+use shepherd_testkit::repo::TestRepo;
+
+use crate::fixture::Shepherd;
+use crate::script::{AFTER, BEFORE, buggy_change, findings};
+
+#[test]
+fn a_review_vouches_only_for_a_commit_that_holds_what_was_reviewed() {
+    let server = ModelServer::always(findings([]));
+    let repo = buggy_change(&server, "");
+    repo.commit("Drop the guard");
+    let status = |commit| repo.shepherd(&["local", "status", "--commit", commit]);
+
+    repo.write("stats.py", format!("{BEFORE}# mended\n")).shepherd(&["review"]).exits(0);
+    repo.shepherd(&["local", "status"]).exits(0);
+    status("work").exits(1).says("the commit lacks your stats.py");
+
+    repo.write("stats.py", AFTER).write("notes.txt", "untracked\n").shepherd(&["review"]).exits(0);
+    status("work").exits(0);
+
+    repo.write("forgotten.py", "x = 1\n").shepherd(&["review"]).exits(0);
+    status("work").exits(1).says("the commit lacks your forgotten.py");
+    repo.remove("forgotten.py");
+
+    repo.git(&["rm", "--quiet", "--cached", "stats.py"]);
+    repo.git(&["commit", "--quiet", "--message", "Delete a file that stays on disk"]);
+    repo.shepherd(&["review"]).exits(0);
+    status("work").exits(1).says("the commit lacks your stats.py");
+    repo.git(&["reset", "--quiet", "HEAD~1"]);
+
+    repo.remove("notes.txt").switch("main").shepherd(&["review"]).exits(0);
+    status("work").exits(1).says("is not checked out");
+}
+
+#[test]
+fn a_history_that_no_remote_has_does_not_pass_for_having_no_change() {
+    let repo = TestRepo::with_files(&[("stats.py", BEFORE)]);
+    repo.write("stats.py", AFTER).commit("Drop the guard");
+    let status = || repo.shepherd(&["local", "status", "--commit", "HEAD"]);
+    status().exits(1).says("no remote has main yet");
+    repo.add_origin();
+    status().exits(0);
+}

@@ -1,0 +1,124 @@
+//! Stored state that is lost, out of date or from a newer release.
+
+use shepherd_forge::{Body, CheckState};
+use shepherd_testkit::forge::{FakeGitHub, Fault, TestForge, Who};
+use shepherd_testkit::model::ModelServer;
+
+use super::scene::{BRANCH, HARMLESS, MENDED, Scene, assert_holds, client, competent, overlooking};
+use crate::fixture::Ran;
+use crate::script::{AFTER, BUG, role};
+
+/// The bug has a thread, the summary is deleted, and reviewers see nothing from now on.
+fn forgetful(host: &dyn TestForge) -> Scene<'_> {
+    let mut scene = Scene::buggy(host, "", "high");
+    scene.review().exits(1);
+    scene.lose_state();
+    scene.server = ModelServer::start(overlooking);
+    scene
+}
+
+pub(super) fn a_review_that_misses_the_bug_after_the_state_is_lost_is_not_green(
+    host: &dyn TestForge,
+) {
+    let scene = forgetful(host);
+    scene.review().exits(1).says("Empty input divides by zero");
+    assert_eq!((scene.status(), scene.page().threads.len()), (Some(CheckState::Failed), 1));
+
+    host.push(Who::Author, BRANCH, "Mend it", &[("stats.py", &AFTER.replace(BUG, MENDED))]);
+    scene.lose_state();
+    scene.review().exits(0);
+    assert_eq!(scene.status(), Some(CheckState::Succeeded));
+    assert_holds(&scene.page().threads[0].first.text.markdown, &["✅"]);
+}
+
+#[test]
+fn a_lost_finding_comes_back_on_a_later_head_and_while_people_discuss_it_on_github() {
+    let github = FakeGitHub::start();
+    let scene = forgetful(&github);
+    github.reply(Who::Reviewer, scene.number, scene.thread(), "Can it be empty?");
+    github.push(Who::Author, BRANCH, "Shift", &[("stats.py", &format!("import os\n{AFTER}"))]);
+    scene.review().exits(1).says("stats.py:4");
+    assert_eq!((scene.status(), scene.asked("verifier").len()), (Some(CheckState::Failed), 1));
+    scene.changes_nothing(&["review"]).exits(1);
+
+    github.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd dismiss it cannot");
+    scene.review().exits(0);
+}
+
+#[test]
+fn a_thread_that_a_racing_run_opens_keeps_a_blind_review_from_green_on_github() {
+    // The other run posts while this one's models read, or just before its last look.
+    for (snapshots_before, exit, status) in
+        [(1, 1, CheckState::Failed), (2, 3, CheckState::Pending)]
+    {
+        let github = FakeGitHub::start();
+        let mut scene = Scene::buggy(&github, "", "high");
+        let clone = scene.fresh_clone();
+        let mut other = scene.command(&clone, &["review"]);
+        let _its_models = std::mem::replace(&mut scene.server, ModelServer::start(overlooking));
+        (0..snapshots_before).for_each(|_| github.before("GraphQL Snapshot", || {}));
+        github.before("GraphQL Snapshot", move || drop(Ran::of(&mut other).exits(1)));
+        scene.review().exits(exit);
+        assert_eq!(scene.status(), Some(status));
+        scene.review().exits(1);
+    }
+}
+
+#[test]
+fn an_earlier_green_status_does_not_outlive_a_run_that_cannot_post_its_summary_on_github() {
+    let github = FakeGitHub::start();
+    let scene = Scene::open(&github, "", HARMLESS, overlooking);
+    scene.review().exits(0);
+    github.fail("PATCH issues/comments", Fault::Forbidden);
+    scene.shepherd(&["review", "--fresh"]).exits(3).says("the summary was not posted");
+    assert_eq!(scene.status(), Some(CheckState::Pending));
+}
+
+#[test]
+fn an_earlier_green_status_is_gone_before_a_new_finding_is_posted_on_github() {
+    let github = FakeGitHub::start();
+    let mut scene = Scene::buggy(&github, "", "high");
+    let sharp = std::mem::replace(&mut scene.server, ModelServer::start(overlooking));
+    scene.review().exits(0);
+    scene.server = sharp;
+    let (forge, head, (sender, seen)) = (scene.forge(), scene.head(), std::sync::mpsc::channel());
+    github.before("POST pulls/1/reviews", move || sender.send(forge.checks(&head)).unwrap());
+    scene.shepherd(&["review", "--fresh"]).exits(1);
+    assert_eq!(seen.try_recv().unwrap().unwrap()[0].state, CheckState::Pending);
+}
+
+fn newer_summary() -> Body {
+    Body::new("From the future").mark("summary", "2.laid-out-otherwise")
+}
+
+#[test]
+fn a_newer_releases_state_is_refused_and_left_as_it_is_on_github() {
+    let in_a_newer_trailer = |github: &FakeGitHub| {
+        github.comment(Who::Bot, 1, "From the future\n\n<!-- shepherd:2 anything -->");
+    };
+    let in_our_trailer = |github: &FakeGitHub| {
+        client(github, Who::Bot).create_comment(1, &newer_summary()).unwrap();
+    };
+    for store in [in_a_newer_trailer, in_our_trailer] as [fn(&FakeGitHub); 2] {
+        let github = FakeGitHub::start();
+        let scene = Scene::buggy(&github, "", "high");
+        store(&github);
+        let refused = scene.changes_nothing(&["run", "--yes", "--fresh"]).exits(2);
+        refused.says("a newer shepherd").says(&scene.page().comments[0].url).says("upgrade");
+    }
+}
+
+#[test]
+fn a_newer_releases_state_that_arrives_during_the_run_is_not_overwritten_on_github() {
+    let github = FakeGitHub::start();
+    let mut scene = Scene::harmless(&github, "");
+    let newer = scene.forge();
+    scene.server = ModelServer::start(move |request| {
+        if role(request) == "correctness" {
+            newer.upsert_comment(1, "summary", &newer_summary()).unwrap();
+        }
+        competent("high", request)
+    });
+    scene.review().exits(3).says("a newer shepherd");
+    assert_eq!((scene.summary().as_str(), scene.status()), ("From the future", None));
+}

@@ -1,0 +1,31 @@
+//! Finds files by name anywhere in recent history.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use crate::{ObjectId, Repository, Result};
+
+impl Repository {
+    /// The content of each version of the `wanted` files in the index and in the newest `commits`
+    /// of all branches, tags, stashes and reflogs. One over `max_bytes` is left out, and a partial
+    /// clone downloads nothing. A folder that is `wanted` comes out as git's binary listing of it.
+    pub fn past_files(
+        &self,
+        commits: usize,
+        max_bytes: u64,
+        wanted: impl Fn(&Path) -> bool,
+    ) -> Result<impl Iterator<Item = Vec<u8>>> {
+        let listing = (self.call("rev-list"))
+            .args(["--objects", "--all", "--reflog", "--indexed-objects", "--missing=allow-any"])
+            .arg(format!("--max-count={commits}"))
+            .run()?;
+        let named = listing.lines().filter_map(|line| line.split_once_str(" "));
+        let found = named.filter(|(_, path)| wanted(Path::new(OsStr::from_bytes(path))));
+        let ids: Vec<_> = found.map(|(id, _)| ObjectId::from_output(id)).collect::<Result<_>>()?;
+        let read = move |id| Some(self.store.read(&id, "blob", max_bytes).ok()?.content);
+        Ok(ids.into_iter().filter_map(read))
+    }
+}
