@@ -66,11 +66,14 @@ impl Forge {
         self.api.get::<WireIssue>(format!("issues/{number}")).map(Issue::from)
     }
 
-    /// The oldest open issue or pull request with this mark. Anyone can paste a mark, so only those
+    /// The oldest open issue or pull request with any of these marks. Anyone can paste a mark, so only those
     /// count that we opened, or someone with write access did.
-    pub fn find_open(&self, name: &str, value: &str) -> Result<Option<Issue>> {
+    pub fn find_open(&self, marks: &[(&str, &str)]) -> Result<Option<Issue>> {
         let mut issues: Vec<_> = self.open_issues()?.into_iter().map(Issue::from).collect();
-        issues.retain(|issue| Text::read(&issue.body, true, false).marked(name, value));
+        issues.retain(|issue| {
+            let text = Text::read(&issue.body, true, false);
+            marks.iter().any(|(name, value)| text.marked(name, value))
+        });
         issues.sort_by_key(|issue| issue.number);
         for issue in issues {
             let login = &issue.author.login;

@@ -11,8 +11,6 @@ use crate::pull::{Consent, Proposal, commit_message, network, settled};
 use crate::text::shorten;
 use crate::{Event, Result};
 
-/// Holds the fingerprint in a pull request's body.
-const MARK: &str = "incident";
 const MAX_REPORT_CHARS: usize = 6_000;
 
 /// The forge of the repository that the failure is in.
@@ -34,8 +32,15 @@ impl Case<'_> {
     /// The address of an open issue or pull request for the same failure.
     pub(super) fn already_open(&self) -> Result<Option<String>> {
         let Some(remote) = self.remote else { return Ok(None) };
-        let known = remote.forge.find_open(MARK, self.incident.fingerprint.as_str())?;
+        let known = remote.forge.find_open(&self.marks())?;
         Ok(known.filter(|known| Some(known.number) != self.trouble.issue).map(|known| known.url))
+    }
+
+    /// What a pull request is known by. The source counts too, since its text can differ between
+    /// two readings: an issue is edited, and a log expires.
+    fn marks(&self) -> Vec<(&str, &str)> {
+        let source = self.trouble.url.as_deref().map(|url| ("source", url));
+        [("incident", self.incident.fingerprint.as_str())].into_iter().chain(source).collect()
     }
 
     /// The issue that the failure came from, or else an open one that reports the same.
@@ -149,6 +154,7 @@ impl Case<'_> {
         parts.extend(run_url.map(|url| format!("Seen in {url}")));
         parts.extend(issue.map(|number| format!("Closes #{number}")));
         parts.push("<sub>Automated: opened by shepherd.</sub>".to_owned());
-        Body::new(parts.join("\n\n")).mark(MARK, incident.fingerprint.as_str())
+        let body = Body::new(parts.join("\n\n"));
+        self.marks().into_iter().fold(body, |body, (name, value)| body.mark(name, value))
     }
 }

@@ -125,7 +125,11 @@ pub(super) fn route(state: &mut State, call: &Call) -> Handled {
         }
         ("GET", ["issues", n]) => found(state.issue(id(n)?).map(|it| shapes::issue(state, it))),
         ("PATCH", ["issues", n]) => {
-            state.issues[id(n)? as usize - 1].is_open = call.body["state"] != "closed";
+            let issue = &mut state.issues[id(n)? as usize - 1];
+            issue.is_open = call.body["state"] != "closed";
+            if let Some(body) = call.body["body"].as_str() {
+                body.clone_into(&mut issue.body);
+            }
             Ok(Answer::empty(200))
         }
         ("GET", ["issues", n, "comments"]) => {
