@@ -12,7 +12,7 @@ mod weakened;
 
 use shepherd_repo::{Change, Error, FileChange, FileKind, Result, Snapshot};
 
-pub use self::paths::{is_docs, is_instructions, is_policy, is_source, is_test, is_workflow};
+pub use self::paths::{is_docs, is_instructions, is_policy, is_test, is_workflow};
 pub use self::suite::Certainty;
 pub use self::weakened::{Weakened, Weakening, weakened_tests};
 use crate::swarm::risk::words;

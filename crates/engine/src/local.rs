@@ -2,9 +2,9 @@
 
 mod litter;
 mod recall;
+mod status;
 mod store;
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,17 +12,16 @@ use shepherd_policy::{Policy, Recipe, Step};
 use shepherd_repo::{Base, Change, LogQuery, RepoPath, Repository, Snapshot, UnreadReason};
 
 pub(crate) use self::litter::record_litter;
-use self::recall::Record;
+pub use self::status::{Question, ToPush, status};
 pub(crate) use self::store::Store;
 use crate::course::{self, Course, Flow, Landing, Venue};
 use crate::inspect::paths::is_source;
-use crate::outcome::missing_from_receipt;
 use crate::swarm::skip;
 use crate::text::some_of;
 use crate::workshop::{self, Applied};
 use crate::{
-    Conclusion, Coverage, Error, Finding, Fix, Ledger, Outcome, Report, Result, Run, Standing,
-    Status, Subject, fixing, swarm,
+    Conclusion, Coverage, Error, Finding, Fix, Outcome, Report, Result, Run, Standing, Status,
+    Subject, fixing, swarm,
 };
 
 /// Who is named when the user at the terminal decides something.
@@ -65,45 +64,6 @@ pub fn run(run: &Run, recipe: &Recipe, change: Change, fresh: bool) -> Result<Re
     let outcome = if course.landed > 0 { Outcome::FixesUncommitted } else { Outcome::Reviewed };
     let conclusion = Conclusion::unless_missing(outcome, course.missing());
     Ok(Report::new(run, course, conclusion))
-}
-
-/// What is on record about the change as it is now. Nothing is run or asked. Unless
-/// `same_models`, a review by any models counts.
-pub fn status(run: &Run, change: Change, same_models: bool) -> Result<Report> {
-    let store = Store::open(&run.folders.state, &run.repository)?;
-    let change = Arc::new(store.litter()?.take_out_of(change)?);
-    let dismissals = store.dismissals()?;
-    let (ledger, mut missing) = match recall::record(run, &store, &change, same_models)? {
-        Record::Current(mut ledger) => {
-            ledger.apply_dismissals(&dismissals);
-            // A file that cannot be captured may have appeared without changing the tree.
-            if let Some(review) = &mut ledger.review {
-                let unread: HashSet<_> = change.unread.iter().map(|file| &file.path).collect();
-                review.coverage.retain(|file| !unread.contains(&file.path));
-                review.coverage.extend(swarm::uncaptured(&change, &run.team.policy));
-            }
-            let missing = missing_from_receipt(&ledger, change.head.tree().as_str());
-            (ledger, missing)
-        }
-        Record::Outdated(..) if is_empty(&change) => (Ledger::default(), Vec::new()),
-        Record::Outdated(mut ledger, differences) => {
-            let why = match ledger.review.take() {
-                None => "no review has run on this branch".to_owned(),
-                Some(_) if differences.is_empty() => "a fix was taken back".to_owned(),
-                Some(_) => format!("{} since the last review", differences.join(" and ")),
-            };
-            ledger.apply_dismissals(&dismissals);
-            ledger.findings.retain(Finding::is_unresolved);
-            ledger.fixes.retain(|fix| !fix.has_landed());
-            (ledger, vec![format!("not reviewed: {why}")])
-        }
-    };
-    missing.extend(staged_but_unreviewed(staged_apart(run, &change)));
-    Ok(Report::new(
-        run,
-        Course::new(subject(change, Vec::new()), ledger),
-        Conclusion::unless_missing(Outcome::Reviewed, missing),
-    ))
 }
 
 /// Sets a finding aside until its code changes.

@@ -167,6 +167,7 @@ pub fn already_over(repository: &Repository, pull: &Pull) -> Result<Option<Repor
         notes: Vec::new(),
         // A want of models is not why it is pending.
         has_model: true,
+        fix_mode: None,
         url: Some(pull.url.clone()),
         incident: None,
         ci: Vec::new(),

@@ -11,7 +11,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use shepherd_policy::Ladder;
+use shepherd_policy::{FixMode, Ladder};
 use shepherd_repo::Change;
 
 pub use self::json::to_json;
@@ -36,6 +36,8 @@ pub struct Report {
     pub notes: Vec<String>,
     /// Whether any rung could be dispatched at all.
     pub has_model: bool,
+    /// The policy's, whichever recipe ran. `None` if no policy was read.
+    pub fix_mode: Option<FixMode>,
     /// The pull request, if the change is one.
     pub url: Option<String>,
     pub incident: Option<Incident>,
@@ -75,6 +77,7 @@ impl Report {
             calls,
             notes,
             has_model: run.has_model(),
+            fix_mode: Some(run.team.policy.fixes.mode.value),
             url: None,
             incident: None,
             ci: Vec::new(),

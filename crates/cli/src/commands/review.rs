@@ -1,6 +1,7 @@
 //! `shepherd review` and `shepherd run`.
 
 use shepherd_engine::{Report, local};
+use shepherd_forge::Target;
 use shepherd_model::Cancel;
 use shepherd_policy::FixMode;
 
@@ -81,8 +82,7 @@ pub(crate) struct Request {
 
 /// Catches a branch or a path, which other tools take in this place.
 fn pull_request(text: &str) -> Result<String, &'static str> {
-    let is_number = text.trim().trim_start_matches('#').parse::<u64>().is_ok();
-    if is_number || text.contains("://") {
+    if Target::number_in(text).is_some() || text.contains("://") {
         return Ok(text.to_owned());
     }
     Err("expected a pull request's number or URL. With none, the whole local change is read; \
@@ -126,18 +126,13 @@ fn run_and_report(
         Progress::on_stderr()
     };
     let request = Request { ask_to_push: AskToPush::on_stdin(), ..request };
-    let ran = match request.pull {
-        Some(_) => {
-            run_recipe(invocation, recipe, &request, &cancel, progress.view()).map(|it| (it, None))
-        }
-        None => run_locally(invocation, recipe, &request, &cancel, progress.view())
-            .map(|(report, mode)| (report, Some(mode))),
-    };
+    let report = run_recipe(invocation, recipe, &request, &cancel, progress.view());
     progress.clear();
-    let (report, fix_mode) = ran?;
+    let report = report?;
     let exit = report::finish(&report, output, invocation, &cancel)?;
-    let fix_mode = fix_mode.filter(|_| output.is_text() && !cancel.is_cancelled());
-    out(fix_mode.and_then(|mode| report::how_to_fix(&report, mode)).unwrap_or_default())?;
+    if output.is_text() && !cancel.is_cancelled() {
+        out(report::how_to_fix(&report).unwrap_or_default())?;
+    }
     Ok(exit)
 }
 
@@ -149,20 +144,9 @@ pub(crate) fn run_recipe(
     cancel: &Cancel,
     view: View,
 ) -> Result<Report, Failure> {
-    match &request.pull {
-        Some(named) => super::pull::run_recipe(invocation, named, recipe, request, cancel, view),
-        None => run_locally(invocation, recipe, request, cancel, view).map(|(report, _)| report),
+    if let Some(named) = &request.pull {
+        return super::pull::run_recipe(invocation, named, recipe, request, cancel, view);
     }
-}
-
-/// Also gives the policy's fix mode.
-fn run_locally(
-    invocation: &Invocation,
-    recipe: Option<&str>,
-    request: &Request,
-    cancel: &Cancel,
-    view: View,
-) -> Result<(Report, FixMode), Failure> {
     let from =
         if request.working_tree { PolicyFrom::WorkingTree } else { PolicyFrom::DefaultBranch };
     let checkout = Checkout::open(invocation, from, cancel)?;
@@ -170,5 +154,5 @@ fn run_locally(
     let change = checkout.capture(request.base.as_deref())?;
     let mut run = invocation.start_run(checkout, cancel, view);
     run.skip_checks = request.no_checks;
-    Ok((local::run(&run, &recipe, change, request.fresh)?, run.team.policy.fixes.mode.value))
+    Ok(local::run(&run, &recipe, change, request.fresh)?)
 }

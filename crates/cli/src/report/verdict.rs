@@ -66,9 +66,9 @@ fn next_steps(report: &Report) -> Vec<String> {
 }
 
 /// How to have the open findings of a local run fixed, if no fix was tried.
-pub(crate) fn how_to_fix(report: &Report, mode: FixMode) -> Option<String> {
+pub(crate) fn how_to_fix(report: &Report) -> Option<String> {
     worst_open(report).filter(|_| report.has_model && report.ledger.fixes.is_empty())?;
-    let step = match mode {
+    let step = match report.fix_mode.filter(|_| report.url.is_none())? {
         FixMode::Suggest => {
             "Nothing is fixed while the policy's fixes.mode is suggest. Set it to local, and try \
              it with: shepherd run --working-tree"

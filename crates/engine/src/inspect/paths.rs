@@ -174,7 +174,7 @@ pub(crate) fn is_named_as_test(path: &RepoPath) -> bool {
     }
 }
 
-pub fn is_source(path: &RepoPath) -> bool {
+pub(crate) fn is_source(path: &RepoPath) -> bool {
     SOURCE_EXTENSIONS.contains(&Lowered::of(path).extension())
 }
 

@@ -65,6 +65,14 @@ pub enum Target {
     Run(u64),
 }
 
+impl Target {
+    /// The number in `42` or `#42`.
+    pub fn number_in(text: &str) -> Option<u64> {
+        let text = text.trim();
+        positive(text.strip_prefix('#').unwrap_or(text))
+    }
+}
+
 /// No variant holds a whole URL, which may carry a password.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum LocateError {
@@ -150,11 +158,10 @@ impl Sites {
         remote: Option<&str>,
         numbered: fn(u64) -> Target,
     ) -> Result<(Repo, Target), LocateError> {
-        let text = text.trim();
-        if let Some(number) = positive(text.strip_prefix('#').unwrap_or(text)) {
+        if let Some(number) = Target::number_in(text) {
             return Ok((self.repo(remote.ok_or(LocateError::NoRemote)?)?, numbered(number)));
         }
-        let address = Address::parse(text).filter(|address| address.is_web);
+        let address = Address::parse(text.trim()).filter(|address| address.is_web);
         let address = address.ok_or(LocateError::NotATarget)?;
         let (repo, rest) = self.split(&address)?.ok_or(LocateError::NotATarget)?;
         let target = match rest.iter().map(String::as_str).collect::<Vec<_>>()[..] {

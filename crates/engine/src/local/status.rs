@@ -1,0 +1,110 @@
+//! Whether the user's files, or a commit of them, have been reviewed. Nothing is run or asked.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use shepherd_repo::{Change, DefaultBranch, FileStatus, ObjectId};
+
+use super::recall::{self, Record};
+use super::{Store, is_empty, named, staged_apart, staged_but_unreviewed, subject};
+use crate::course::Course;
+use crate::inspect::paths::is_source;
+use crate::outcome::missing_from_receipt;
+use crate::{Conclusion, Finding, Ledger, Outcome, Report, Result, Run, swarm};
+
+pub struct Question<'a> {
+    /// Otherwise a review by any models counts.
+    pub same_models: bool,
+    pub to_push: Option<ToPush<'a>>,
+}
+
+/// A commit that must hold what was reviewed.
+pub struct ToPush<'a> {
+    pub commit: ObjectId,
+    /// What the change is measured from, unless the user named a base.
+    pub default_base: Option<&'a DefaultBranch>,
+}
+
+/// What is on record about the change as it is now.
+pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> {
+    let store = Store::open(&run.folders.state, &run.repository)?;
+    let change = Arc::new(store.litter()?.take_out_of(change)?);
+    let (ledger, mut missing) = on_record(run, &store, &change, question.same_models)?;
+    missing.extend(staged_but_unreviewed(staged_apart(run, &change)));
+    if let Some(to_push) = &question.to_push {
+        // A hook may have stashed the user's edits, so that they see no reason for `pending`.
+        let advice = (!missing.is_empty())
+            .then(|| "commit or stash your edits, then run `shepherd review`".to_owned());
+        missing.extend(to_push.doubt(run, &change)?.or(advice));
+    }
+    let course = Course::new(subject(change, Vec::new()), ledger);
+    Ok(Report::new(run, course, Conclusion::unless_missing(Outcome::Reviewed, missing)))
+}
+
+/// The ledger that speaks for the change, and what it lacks.
+fn on_record(
+    run: &Run,
+    store: &Store,
+    change: &Arc<Change>,
+    same_models: bool,
+) -> Result<(Ledger, Vec<String>)> {
+    let dismissals = store.dismissals()?;
+    Ok(match recall::record(run, store, change, same_models)? {
+        Record::Current(mut ledger) => {
+            ledger.apply_dismissals(&dismissals);
+            // A file that cannot be captured may have appeared without changing the tree.
+            if let Some(review) = &mut ledger.review {
+                let unread: HashSet<_> = change.unread.iter().map(|file| &file.path).collect();
+                review.coverage.retain(|file| !unread.contains(&file.path));
+                review.coverage.extend(swarm::uncaptured(change, &run.team.policy));
+            }
+            let missing = missing_from_receipt(&ledger, change.head.tree().as_str());
+            (ledger, missing)
+        }
+        Record::Outdated(..) if is_empty(change) => (Ledger::default(), Vec::new()),
+        Record::Outdated(mut ledger, differences) => {
+            let why = match ledger.review.take() {
+                None => "no review has run on this branch".to_owned(),
+                Some(_) if differences.is_empty() => "a fix was taken back".to_owned(),
+                Some(_) => format!("{} since the last review", differences.join(" and ")),
+            };
+            ledger.apply_dismissals(&dismissals);
+            ledger.findings.retain(Finding::is_unresolved);
+            ledger.fixes.retain(|fix| !fix.has_landed());
+            (ledger, vec![format!("not reviewed: {why}")])
+        }
+    })
+}
+
+impl ToPush<'_> {
+    /// Why a review of `change`, which is of the working tree, would say nothing about the commit.
+    fn doubt(&self, run: &Run, change: &Change) -> Result<Option<String>> {
+        let Self { commit, default_base } = self;
+        if change.head_commit.as_ref() != Some(commit) {
+            let commit = commit.short();
+            return Ok(Some(format!("{commit} is not checked out: switch to it, and review it")));
+        }
+        if let Some(DefaultBranch { name, remote: None, .. }) = default_base
+            && change.merge_base.as_ref() == Some(commit)
+        {
+            return Ok(Some(format!(
+                "no remote has {name} yet, so its commits are no part of any review: read them with \
+                 `shepherd review --base REF`, and make this first push with --no-verify"
+            )));
+        }
+        let mut lacking = Vec::new();
+        for file in Change::between(&run.repository.snapshot(commit)?, &change.head)?.files {
+            // New code may be what made the checks pass, but a note or a log is only lying about.
+            let is_stray = file.status == FileStatus::Added
+                && !is_source(&file.path)
+                && change.base.entry(&file.path)?.is_none();
+            lacking.extend((!is_stray).then_some(file.path));
+        }
+        Ok((!lacking.is_empty()).then(|| {
+            let files = named(&lacking);
+            format!(
+                "the commit lacks your {files}: commit your work, or `git stash -u` it and review"
+            )
+        }))
+    }
+}
