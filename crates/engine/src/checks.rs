@@ -3,6 +3,10 @@
 //! ```text
 //! plan -> run -> complaints -> blame (against the merge base, if need be) -> findings
 //! ```
+//!
+//! A command that gives an [`Execution`] tells something of the code or the machine, even if it
+//! could not run. A [`Failure`] is shepherd's own, and may be gone in the next run, so nothing may be
+//! concluded from it or remembered.
 
 mod acceptance;
 mod blame;
@@ -19,10 +23,10 @@ mod test_count;
 mod tests;
 
 use std::cell::LazyCell;
-use std::time::Instant;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use regex::Regex;
+use shepherd_exec::{Ending, StartError};
 use shepherd_repo::{Result, Snapshot};
 
 pub use self::acceptance::{Comparison, Measured, compare};
@@ -33,8 +37,9 @@ pub use self::in_place::InPlace;
 pub use self::plan::{Planned, plan, plan_all, suggest};
 pub use self::repro::{Repro, repro};
 pub use self::test_count::TestCount;
+use crate::runner::Failure;
 use crate::sources::Sources;
-use crate::workshop::{Author, Exact, Limits};
+use crate::workshop::{self, Author, Exact, Limits};
 use crate::{CheckResult, CheckStatus, Event, Finding, Run, Standing, Subject, local};
 
 /// Runs the checks that the change calls for, one after another, as they share builds and locks.
@@ -56,9 +61,9 @@ pub fn review(
             CheckStatus::Skipped
         } else {
             run.recorder.emit(Event::CheckStarted { name: name.clone(), command: command.clone() });
-            let Blame { status, mut faults } = judge(run, subject, check, &mut head);
-            // An inferred check may be unable to run, but one that failed is never a pass.
-            required |= matches!(status, CheckStatus::CouldNotRun(_)) && !faults.is_empty();
+            let Blame { status, mut faults, is_undecided } = judge(run, subject, check, &mut head)
+                .unwrap_or_else(|failure| Blame::undecided(failure.to_string(), Vec::new()));
+            required |= is_undecided;
             faults.retain(|fault| !reported.iter().any(|known| findings::is_repeat(known, fault)));
             found.extend(findings::from_faults(check, &faults, sources)?);
             reported.extend(faults.into_iter().take(findings::MOST_FINDINGS));
@@ -79,25 +84,30 @@ pub fn review(
 }
 
 /// Runs one check where the change stands, and decides what the change answers for.
-fn judge(run: &Run, subject: &Subject, check: &Planned, head: &mut Scratch) -> Blame {
+fn judge(
+    run: &Run,
+    subject: &Subject,
+    check: &Planned,
+    head: &mut Scratch,
+) -> Result<Blame, Failure> {
     let Subject { change, standing, .. } = subject;
     let base =
         LazyCell::new(|| Scratch::new(run, *standing, &change.base, Author::Person).run(check));
-    let assign = |execution| blame::assign(check, change, &execution, || Execution::clone(&base));
+    let assign = |execution| blame::assign(check, change, &execution, || Result::clone(&base));
     if *standing != Standing::WorkingTree {
-        return assign(head.run(check));
+        return assign(head.run(check)?);
     }
-    let mut blame = assign(within_budget(run, check, |check| InPlace::of(run).run(check)));
+    let blame = assign(within_budget(run, check, |check| Ok(InPlace::of(run).run(check)))?)?;
     // The base ran in a scratch tree, so the place may be all that differs.
     if blame.rests_on_the_base()
         && matches!(
-            assign(head.run(check)).status,
+            assign(head.run(check)?)?.status,
             CheckStatus::Passed | CheckStatus::BrokenBefore(_)
         )
     {
-        blame.leave_undecided();
+        return Ok(blame.contradicted_by_a_clean_copy());
     }
-    blame
+    Ok(blame)
 }
 
 /// Runs those of `checks` that apply on exactly `files`, for [`compare`].
@@ -107,7 +117,7 @@ pub fn measure(
     checks: &[Planned],
     files: &Snapshot,
     author: Author,
-) -> Vec<Measured> {
+) -> Result<Vec<Measured>, Failure> {
     let mut scratch = Scratch::new(run, standing, files, author);
     let due = checks.iter().filter(|check| check.applies && !run.skip_checks);
     let measured = due.map(|check| {
@@ -116,13 +126,18 @@ pub fn measure(
         if format!(" {}", check.command).contains(" go test") {
             check.command.insert_str(0, "export GOFLAGS=\"$GOFLAGS -v\"; ");
         }
-        Measured { execution: scratch.run(&check), name: check.name }
+        Ok(Measured { execution: scratch.run(&check)?, name: check.name })
     });
     measured.collect()
 }
 
 /// Runs a command that a model wrote on exactly `files`, for [`repro`].
-pub fn run_command(run: &Run, standing: Standing, files: &Snapshot, command: &str) -> Execution {
+pub fn run_command(
+    run: &Run,
+    standing: Standing,
+    files: &Snapshot,
+    command: &str,
+) -> Result<Execution, Failure> {
     let check = Planned::running(&run.team.policy, "repro_command", command);
     Scratch::new(run, standing, files, Author::Model).run(&check)
 }
@@ -133,12 +148,12 @@ pub(crate) fn blame(
     subject: &Subject,
     check: &Planned,
     author: Author,
-) -> (String, CheckStatus) {
+) -> Result<(String, CheckStatus), Failure> {
     let Subject { change, standing, .. } = subject;
-    let execution = Scratch::new(run, *standing, &change.head, author).run(check);
+    let execution = Scratch::new(run, *standing, &change.head, author).run(check)?;
     let on_base = || Scratch::new(run, *standing, &change.base, Author::Person).run(check);
-    let status = blame::assign(check, change, &execution, on_base).status;
-    (execution.output, status)
+    let status = blame::assign(check, change, &execution, on_base)?.status;
+    Ok((execution.output, status))
 }
 
 /// A scratch tree of one snapshot, opened when the first check needs it.
@@ -147,7 +162,8 @@ struct Scratch<'a> {
     standing: Standing,
     files: &'a Snapshot,
     author: Author,
-    tree: Option<std::result::Result<Exact<'a>, String>>,
+    /// Or why this machine cannot make one of these files.
+    tree: Option<Result<Exact<'a>, String>>,
 }
 
 impl<'a> Scratch<'a> {
@@ -155,23 +171,31 @@ impl<'a> Scratch<'a> {
         Self { run, standing, files, author, tree: None }
     }
 
-    fn run(&mut self, check: &Planned) -> Execution {
+    fn run(&mut self, check: &Planned) -> Result<Execution, Failure> {
         let Self { run, standing, files, author, .. } = *self;
+        let masked = |error: &workshop::Error| run.masker.mask(&error.to_string()).into_owned();
         within_budget(run, check, |check| {
-            let open =
-                || Exact::open(run, standing, files, author).map_err(|error| error.to_string());
+            let opened = match self.tree.take() {
+                Some(opened) => opened,
+                None => match Exact::open(run, standing, files, author) {
+                    Err(error @ workshop::Error::Repo(_)) => return Err(error.into()),
+                    opened => opened.map_err(|error| masked(&error)),
+                },
+            };
+            let tree = match self.tree.insert(opened) {
+                Ok(tree) => tree,
+                Err(reason) => return Ok(Execution::not_run(&*reason)),
+            };
             let limits = Limits {
                 timeout: check.timeout,
                 network: check.network,
                 output_limit: OUTPUT_LIMIT,
             };
-            match self.tree.get_or_insert_with(open) {
-                Ok(tree) => match tree.run(&check.script(), limits) {
-                    Ok(outcome) => Execution::of(&outcome, tree.root(), &run.masker),
-                    Err(error) => Execution::not_run(run.masker.mask(&error.to_string())),
-                },
-                Err(reason) => Execution::not_run(run.masker.mask(reason)),
+            let outcome = tree.run(&check.script(), limits)?;
+            if let Ending::NotStarted(StartError::System(reason)) = outcome.ending {
+                return Err(Failure::Unavailable(reason));
             }
+            Ok(Execution::of(&outcome, tree.root(), &run.masker))
         })
     }
 }
@@ -180,24 +204,25 @@ impl<'a> Scratch<'a> {
 fn within_budget(
     run: &Run,
     check: &Planned,
-    execute: impl FnOnce(&Planned) -> Execution,
-) -> Execution {
+    execute: impl FnOnce(&Planned) -> Result<Execution, Failure>,
+) -> Result<Execution, Failure> {
     const SPENT: &str =
         "the run's time limit has passed; `budget.minutes` in the policy allows more";
     let left =
         || run.budget.limits().deadline.map(|end| end.saturating_duration_since(Instant::now()));
     let is_spent = || left().is_some_and(|left| left.is_zero());
     if is_spent() {
-        return Execution::not_run(SPENT);
+        return Err(Failure::BudgetSpent(SPENT.to_owned()));
     }
     let timeout = left().map_or(check.timeout, |left| left.min(check.timeout));
-    let execution = execute(&Planned { timeout, ..check.clone() });
+    let execution = execute(&Planned { timeout, ..check.clone() })?;
     for note in &execution.undone {
         run.recorder.note(format!("check `{}`: {note}", check.name));
     }
     match execution.state {
-        State::CouldNotRun(_) if is_spent() => Execution::not_run(SPENT),
-        _ => execution,
+        State::CouldNotRun(_) if run.cancel.is_cancelled() => Err(Failure::Interrupted),
+        State::CouldNotRun(_) if is_spent() => Err(Failure::BudgetSpent(SPENT.to_owned())),
+        _ => Ok(execution),
     }
 }
 

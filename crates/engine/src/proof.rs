@@ -4,6 +4,7 @@ use shepherd_repo::{Change, Edit, Merged, Result, Snapshot};
 
 use crate::checks::{self, Repro as Shown};
 use crate::guard::{self, Facts, Task, Verdict};
+use crate::runner::Failure;
 use crate::text::ending;
 use crate::{Finding, Place, Repro, Run, Standing, Suggestion};
 
@@ -22,6 +23,8 @@ pub(crate) enum Trial {
     Failed(String),
     /// It says nothing either way, for this reason.
     Inconclusive(String),
+    /// It was not run to its end, through no fault of the command's or the code's.
+    Stopped(Failure),
 }
 
 /// Why a model's test shows no failure.
@@ -31,11 +34,16 @@ pub(crate) enum Unshown {
     Passes(Box<Repro>),
     #[error("{0}")]
     Because(String),
+    #[error("{0}")]
+    Stopped(Failure),
 }
 
 impl Prover<'_> {
     pub(crate) fn trial(self, command: &str, files: &Snapshot) -> Trial {
-        let execution = checks::run_command(self.run, self.standing, files, command);
+        let execution = match checks::run_command(self.run, self.standing, files, command) {
+            Ok(execution) => execution,
+            Err(failure) => return Trial::Stopped(failure),
+        };
         match checks::repro(&execution) {
             Shown::Passed => Trial::Passed,
             Shown::TestFailed => Trial::Failed(ending(&execution.output, MAX_OUTPUT_CHARS)),
@@ -59,6 +67,7 @@ impl Prover<'_> {
             Trial::Failed(output) => Ok(Repro { output, ..repro }),
             Trial::Passed => Err(Unshown::Passes(Box::new(repro))),
             Trial::Inconclusive(reason) => Err(Unshown::Because(reason)),
+            Trial::Stopped(failure) => Err(Unshown::Stopped(failure)),
         })
     }
 

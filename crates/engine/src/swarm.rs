@@ -28,8 +28,6 @@ mod suggestion;
 mod verify;
 pub(crate) mod view;
 
-use std::time::Instant;
-
 use shepherd_repo::{Change, Result};
 
 use self::instructions::Instruction;
@@ -79,13 +77,8 @@ pub fn review(run: &Run, subject: &Subject, ledger: &mut Ledger) -> Result<()> {
         || -> Result<_> { Ok((scans::scan(&sources)?, checks::review(run, subject, &sources)?)) },
         || ask_models(run, subject, &sources, &instructions, earlier, &mut next),
     );
-    let (mut found, (mut checks, failures)) = machine?;
+    let (mut found, (checks, failures)) = machine?;
     found.extend(failures);
-    let is_late = run.budget.limits().deadline.is_some_and(|end| end <= Instant::now());
-    for check in checks.iter_mut().filter(|check| !check.status.ran()) {
-        // A review that was cut short is unfinished, whoever asked for the check.
-        check.required |= is_late || run.cancel.is_cancelled();
-    }
     for name in carry::machine_findings(&mut next, found, &checks, &sources)? {
         run.recorder
             .note(format!("check `{name}` did not run, so what it found before stays open"));

@@ -76,7 +76,8 @@ impl Repository {
             .args(query.path.iter().map(RepoPath::as_path))
             .run()?;
         let fields: Vec<&[u8]> = records(&listing).collect();
-        fields.as_chunks().0.iter().map(parse_commit).collect()
+        let (commits, []) = fields.as_chunks() else { return Err(Error::Malformed("a log")) };
+        commits.iter().map(parse_commit).collect()
     }
 
     pub fn commit(&self, id: &ObjectId) -> Result<Commit> {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::Arc;
@@ -57,6 +58,14 @@ impl TestRepo {
     /// A path beside the working tree, for caches, other clones and the like. It is not created.
     pub fn outside(&self, name: &str) -> PathBuf {
         self.root.with_file_name(name)
+    }
+
+    /// A PATH on which `program` is this shell script. In the script, PATH is the usual one again.
+    pub fn path_with(&self, program: &str, script: &str) -> String {
+        let folder = self.outside("stand-ins");
+        self.write(folder.join(program), format!("#!/bin/sh\nPATH=${{PATH#*:}}\n{script}\n"));
+        fs::set_permissions(folder.join(program), fs::Permissions::from_mode(0o755)).unwrap();
+        format!("{}:{}", folder.display(), std::env::var("PATH").unwrap())
     }
 
     /// The whole environment for a child process: PATH, the scratch HOME and a fixed clock for commits.

@@ -3,6 +3,7 @@
 
 mod acceptance;
 mod forbidden;
+mod outages;
 mod proof;
 mod rounds;
 mod simplify;

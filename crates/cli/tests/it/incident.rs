@@ -11,6 +11,7 @@ use shepherd_testkit::forge::{
 use shepherd_testkit::model::{Answer, ModelRequest, ModelServer, Wire};
 use shepherd_testkit::repo::TestRepo;
 
+use crate::failing_git;
 use crate::fixture::{LADDER, Ran, Shepherd};
 use crate::pull::scene::client;
 use crate::script::{findings, opinion, role, working, writing};
@@ -249,6 +250,20 @@ fn on_github_a_failed_runs_log_is_the_report() {
 }
 
 #[test]
+fn on_github_an_issue_that_was_reworded_still_has_its_one_pull_request() {
+    let (host, server) = (FakeGitHub::start(), server_with_test(TEST));
+    break_main(&host);
+    let issue = host.open_issue(Who::Reviewer, "It overflows", ERROR).to_string();
+    let first = on_forge(&host, &server, &issue, "");
+    let reworded = json!({"body": "OverflowError: the limit is too low"});
+    host.api(Who::Reviewer, "PATCH", &format!("issues/{issue}"), reworded);
+    let second = on_forge(&host, &server, &issue, "");
+    let (first, second) = (&first["incident"], &second["incident"]);
+    assert_ne!(first["fingerprint"], second["fingerprint"]);
+    assert_eq!(json!([second["outcome"], second["url"]]), json!(["duplicate", first["url"]]));
+}
+
+#[test]
 fn on_github_an_open_issue_about_the_same_failure_is_closed_by_the_fix() {
     let (host, server) = (FakeGitHub::start(), server_with_test(TEST));
     break_main(&host);
@@ -348,4 +363,22 @@ fn on_github_a_key_at_the_place_where_an_issue_is_cut_reaches_no_model() {
     on_forge(&host, &server, &issue.to_string(), "");
     let request = &server.requests()[0];
     assert!(request.contains("so so so") && !request.contains("aB3dE6gH9"));
+}
+
+#[test]
+fn wherever_git_fails_it_names_no_wrong_culprit_and_blames_no_model() {
+    let server = server_with_test(TEST);
+    failing_git::at_each_call(|nth| {
+        let (repo, culprit) = broken(&server, "fixes: {mode: suggest}\n");
+        repo.write(repo.outside("error"), ERROR);
+        let mut command = repo.shepherd_command(&["incident", "-", "--json"]);
+        command.stdin(std::fs::File::open(repo.outside("error")).unwrap());
+        let ran = failing_git::run(&repo, &mut command, nth)?;
+        let found = if ran.code == 2 { Value::Null } else { ran.json()["incident"].take() };
+        assert!(found.is_null() || found["outcome"] == "suggested", "call {nth}: {found}");
+        assert!(found["culprit"].is_null() || found["culprit"] == culprit, "call {nth}: {found}");
+        assert!(!ran.stdout.contains("no one commit is to blame"), "call {nth}: {}", ran.stdout);
+        Some(())
+    });
+    assert!(server.requests().iter().all(|request| !request.contains("An earlier attempt failed")));
 }

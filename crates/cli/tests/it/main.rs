@@ -4,6 +4,7 @@
 
 mod agent;
 #[cfg(target_os = "linux")]
+mod failing_git;
 mod faults;
 mod fixing;
 mod fixture;

@@ -11,6 +11,7 @@ use super::locate::Locator;
 use super::{Execution, Planned, State, pattern};
 use crate::CheckStatus;
 use crate::inspect::is_test;
+use crate::runner::Failure;
 use crate::text::{count, shorten};
 
 /// What differs between two runs of one failure: times, sizes, addresses, ports, line numbers.
@@ -46,9 +47,20 @@ pub(super) struct Fault {
 pub(super) struct Blame {
     pub(super) status: CheckStatus,
     pub(super) faults: Vec<Fault>,
+    /// The check can run here, and gave no answer. Even an inferred one then keeps a review `pending`.
+    pub(super) is_undecided: bool,
 }
 
 impl Blame {
+    fn new(status: CheckStatus, faults: Vec<Fault>) -> Self {
+        Self { status, faults, is_undecided: false }
+    }
+
+    pub(super) fn undecided(reason: String, mut faults: Vec<Fault>) -> Self {
+        faults.iter_mut().for_each(|fault| fault.is_fatal = false);
+        Self { status: CheckStatus::CouldNotRun(reason), faults, is_undecided: true }
+    }
+
     /// Whether the change is blamed only because the merge base does not fail in the same way.
     pub(super) fn rests_on_the_base(&self) -> bool {
         let is_on_a_changed_line = |fault: &Fault| {
@@ -60,13 +72,10 @@ impl Blame {
 
     /// For a failure in place that a clean copy of the same files does not have. Two runs that
     /// disagree show neither that the change is at fault nor that it passes.
-    pub(super) fn leave_undecided(&mut self) {
-        self.faults.iter_mut().for_each(|fault| fault.is_fatal = false);
-        self.status = CheckStatus::CouldNotRun(
-            "it fails in your working tree in a way that a clean copy does not, so it is flaky, \
-             or depends on an ignored file, the folder's name or git's state"
-                .to_owned(),
-        );
+    pub(super) fn contradicted_by_a_clean_copy(self) -> Self {
+        let reason = "it fails in your working tree in a way that a clean copy does not, so it is \
+                      flaky, or depends on an ignored file, the folder's name or git's state";
+        Self::undecided(reason.to_owned(), self.faults)
     }
 }
 
@@ -75,16 +84,16 @@ pub(super) fn assign(
     check: &Planned,
     change: &Change,
     head: &Execution,
-    on_base: impl FnOnce() -> Execution,
-) -> Blame {
+    on_base: impl FnOnce() -> Result<Execution, Failure>,
+) -> Result<Blame, Failure> {
     let reader = Reader::new(check, &change.head, Some(change));
     let (fatal, mut warnings): (Vec<_>, Vec<_>) =
         reader.faults(head).into_iter().partition(|fault| fault.is_fatal);
     warnings.retain(|warning| warning.is_on_changed_line);
     let how = match &head.state {
-        State::Passed => return Blame { status: CheckStatus::Passed, faults: warnings },
+        State::Passed => return Ok(Blame::new(CheckStatus::Passed, warnings)),
         State::CouldNotRun(reason) => {
-            return Blame { status: CheckStatus::CouldNotRun(reason.clone()), faults: Vec::new() };
+            return Ok(Blame::new(CheckStatus::CouldNotRun(reason.clone()), Vec::new()));
         }
         State::Failed(how) => how,
     };
@@ -93,14 +102,13 @@ pub(super) fn assign(
     let (mut own, elsewhere): (Vec<_>, Vec<_>) =
         fatal.into_iter().partition(|fault| fault.is_on_changed_line && !fault.is_test());
     let mut reason = if own.is_empty() || elsewhere.iter().any(Fault::is_test) {
-        let base = on_base();
+        let base = on_base()?;
         let known = Reader::new(check, &change.base, None).faults(&base);
         let new = not_among(&elsewhere, &known, change);
         if own.is_empty() && new.is_empty() && fails_alike(head, &base, !elsewhere.is_empty()) {
             let what = elsewhere.first().map_or_else(|| last_words(head), Fault::summary);
             let reason = shorten(&what, 160) + network_hint(check, head);
-            let status = CheckStatus::BrokenBefore(reason);
-            return Blame { status, faults: warnings };
+            return Ok(Blame::new(CheckStatus::BrokenBefore(reason), warnings));
         }
         // With no base to compare, old complaints cannot be told from new ones.
         if !matches!(base.state, State::CouldNotRun(_)) {
@@ -117,7 +125,7 @@ pub(super) fn assign(
     };
     reason.push_str(network_hint(check, head));
     own.extend(warnings);
-    Blame { status: CheckStatus::Failed(reason), faults: own }
+    Ok(Blame::new(CheckStatus::Failed(reason), own))
 }
 
 impl Fault {

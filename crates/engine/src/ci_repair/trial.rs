@@ -8,10 +8,14 @@ use super::Local;
 use super::class::gist;
 use crate::checks::{self, Planned, State};
 use crate::course::Course;
+use crate::runner::Failure;
 use crate::text::ending;
-use crate::{CheckStatus, Event, Result, Run};
+use crate::{CheckResult, CheckStatus, Event, Result, Run};
 
 const MAX_OUTPUT_CHARS: usize = 4_000;
+
+/// How a command did, unless shepherd failed to find out.
+type Tried = Result<Local, Failure>;
 
 /// Remembers each command's result, since the jobs of a matrix share their commands.
 #[derive(Default)]
@@ -25,12 +29,15 @@ impl Trials {
         course: &Course,
         base: &ObjectId,
         commands: Vec<String>,
-    ) -> Result<Option<(String, Local)>> {
+    ) -> Result<Result<Option<(String, Local)>, Failure>> {
         let mut best: Option<(String, Local)> = None;
         for command in commands {
             let local = match self.0.get(&command) {
                 Some(local) => local.clone(),
-                None => Trial::new(run, course, &command).result(base)?,
+                None => match Trial::new(run, course, &command).result(base)? {
+                    Ok(local) => local,
+                    Err(failure) => return Ok(Err(failure)),
+                },
             };
             self.0.insert(command.clone(), local.clone());
             let is_found = matches!(local, Local::Fails(_));
@@ -41,7 +48,7 @@ impl Trials {
                 break;
             }
         }
-        Ok(best)
+        Ok(Ok(best))
     }
 }
 
@@ -56,35 +63,55 @@ impl<'a> Trial<'a> {
         Self { run, course, check: Planned::running(&run.team.policy, "from CI", command) }
     }
 
-    fn result(&self, base: &ObjectId) -> Result<Local> {
+    fn result(&self, base: &ObjectId) -> Result<Tried> {
         let Self { run, course, check } = self;
         if run.skip_checks {
-            return Ok(Local::NotRun("--no-checks was given".to_owned()));
+            return Ok(Ok(Local::NotRun("--no-checks was given".to_owned())));
         }
         // A workflow is written for a machine that is thrown away afterwards.
         if !run.has_sandbox() && !run.team.policy.checks.contains_key(&check.name) {
-            return Ok(Local::NotRun("a workflow's commands run only in the sandbox".to_owned()));
+            let reason = "a workflow's commands run only in the sandbox";
+            return Ok(Ok(Local::NotRun(reason.to_owned())));
         }
         let (name, command) = (check.name.clone(), gist(&check.command));
         run.recorder.emit(Event::CheckStarted { name: name.clone(), command: command.clone() });
-        let (output, status) = checks::blame(run, &course.subject, check, course.author());
-        let ended = crate::CheckResult { name, command, required: false, status: status.clone() };
+        let blamed = checks::blame(run, &course.subject, check, course.author());
+        let status = match &blamed {
+            Ok((_, status)) => status.clone(),
+            Err(failure) => CheckStatus::CouldNotRun(failure.to_string()),
+        };
+        let ended = CheckResult { name, command, required: false, status };
         run.recorder.emit(Event::CheckEnded(ended));
-        Ok(match status {
-            CheckStatus::Failed(_) => Local::Fails(ending(&output, MAX_OUTPUT_CHARS)),
-            CheckStatus::BrokenBefore(_) => match self.merged(base)?.map(|it| self.state_on(&it)) {
-                Some(State::Passed) => Local::MendedOnBase,
-                _ => Local::FailsOnBaseToo,
+        Ok(match blamed {
+            Ok((output, CheckStatus::Failed(_))) => {
+                Ok(Local::Fails(ending(&output, MAX_OUTPUT_CHARS)))
+            }
+            Ok((_, CheckStatus::BrokenBefore(_))) => self.broken_before(self.merged(base)?),
+            Ok((_, CheckStatus::Passed)) => match self.merged(base)? {
+                Some(merged) => self.passing_unmerged(&merged, &run.repository.snapshot(base)?),
+                None => Ok(Local::Passes),
             },
-            // CI may have tested the merge with the base, as GitHub's does.
-            CheckStatus::Passed => match self.merged(base)?.map(|it| self.state_on(&it)) {
-                Some(State::Failed(_)) => match self.state_on(&run.repository.snapshot(base)?) {
-                    State::Failed(_) => Local::FailsOnBaseTip,
-                    State::Passed | State::CouldNotRun(_) => Local::FailsOnceMerged,
-                },
-                _ => Local::Passes,
-            },
-            other => Local::NotRun(other.reason().unwrap_or_default()),
+            Ok((_, other)) => Ok(Local::NotRun(other.reason().unwrap_or_default())),
+            Err(failure) => Err(failure),
+        })
+    }
+
+    fn broken_before(&self, merged: Option<Snapshot>) -> Tried {
+        Ok(match merged {
+            Some(merged) if self.state_on(&merged)? == State::Passed => Local::MendedOnBase,
+            _ => Local::FailsOnBaseToo,
+        })
+    }
+
+    /// CI may have tested the merge with the base, as GitHub's does.
+    fn passing_unmerged(&self, merged: &Snapshot, base_tip: &Snapshot) -> Tried {
+        let fails_on = |files| self.state_on(files).map(|state| matches!(state, State::Failed(_)));
+        Ok(if !fails_on(merged)? {
+            Local::Passes
+        } else if fails_on(base_tip)? {
+            Local::FailsOnBaseTip
+        } else {
+            Local::FailsOnceMerged
         })
     }
 
@@ -98,12 +125,17 @@ impl<'a> Trial<'a> {
         })
     }
 
-    fn state_on(&self, files: &Snapshot) -> State {
+    fn state_on(&self, files: &Snapshot) -> Result<State, Failure> {
         let Self { run, course, check } = self;
         let checks = std::slice::from_ref(check);
-        let measured =
-            course.yardstick.measure(run, course.subject.standing, checks, files, course.author());
+        let measured = course.yardstick.measure(
+            run,
+            course.subject.standing,
+            checks,
+            files,
+            course.author(),
+        )?;
         let state = measured.into_iter().next().map(|check| check.execution.state);
-        state.unwrap_or(State::CouldNotRun(String::new()))
+        Ok(state.unwrap_or(State::CouldNotRun(String::new())))
     }
 }

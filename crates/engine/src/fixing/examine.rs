@@ -88,7 +88,9 @@ impl Examiner<'_> {
         }
         let proof = self.prove(&patch)?;
         let checked = self.run_checks(&patch, &planned, &holds)?;
-        reasons.extend(old_tests.and_then(|files| self.old_tests_fail(&files, &planned, &checked)));
+        if let Some(files) = old_tests {
+            reasons.extend(self.old_tests_fail(&files, &planned, &checked)?);
+        }
 
         let mut fix = self.record(&patch, proof, &checked);
         if reasons.is_empty() {
@@ -183,6 +185,7 @@ impl Examiner<'_> {
                 match prover.trial(command, &guard::new_tests_on_old_code(patch)?) {
                     Trial::Failed(_) => command,
                     Trial::Passed | Trial::Inconclusive(_) => return Ok(Proof::None),
+                    Trial::Stopped(failure) => return Err(Refusal::Stopped(failure)),
                 }
             }
             (None, _) => return Ok(Proof::None),
@@ -192,12 +195,13 @@ impl Examiner<'_> {
             Trial::Passed => Ok(Proof::Proved),
             Trial::Failed(output) => Err(failed(format!("`{shown}` still fails\n{output}"))),
             Trial::Inconclusive(why) => Err(failed(format!("`{shown}` no longer runs: {why}"))),
+            Trial::Stopped(failure) => Err(Refusal::Stopped(failure)),
         }
     }
 
     fn run_checks(&self, patch: &Change, planned: &[Planned], holds: &[Hold]) -> Result<Checked> {
-        let before = self.measure(planned, &patch.base, self.fixer.course.author());
-        let after = self.measure(planned, &patch.head, Author::Model);
+        let before = self.measure(planned, &patch.base, self.fixer.course.author())?;
+        let after = self.measure(planned, &patch.head, Author::Model)?;
         // A patch that is held for what it does to tests is bound to run fewer of them.
         let is_excused = after.iter().all(has_passed)
             && holds.iter().any(|hold| matches!(hold.rule, Rule::TestDeleted | Rule::TestSkipped));
@@ -218,22 +222,26 @@ impl Examiner<'_> {
         files: &Snapshot,
         planned: &[Planned],
         checked: &Checked,
-    ) -> Option<String> {
+    ) -> Result<Option<String>> {
         let failures = |check: &Measured| {
             (!has_passed(check), check.execution.tests.map_or(0, |tests| tests.failed))
         };
-        let old = self.measure(planned, files, Author::Model);
-        let (worse, _) =
-            old.iter().zip(&checked.after).find(|(old, new)| failures(old) > failures(new))?;
-        Some(format!(
-            "it edits existing tests, and with those as they were, check `{}` fails",
-            worse.name
-        ))
+        let old = self.measure(planned, files, Author::Model)?;
+        let worse = old.iter().zip(&checked.after).find(|(old, new)| failures(old) > failures(new));
+        Ok(worse.map(|(Measured { name, .. }, _)| {
+            format!("it edits existing tests, and with those as they were, check `{name}` fails")
+        }))
     }
 
-    fn measure(&self, planned: &[Planned], files: &Snapshot, author: Author) -> Vec<Measured> {
+    fn measure(
+        &self,
+        planned: &[Planned],
+        files: &Snapshot,
+        author: Author,
+    ) -> Result<Vec<Measured>> {
         let Fixer { run, course, .. } = *self.fixer;
-        course.yardstick.measure(run, course.subject.standing, planned, files, author)
+        let standing = course.subject.standing;
+        course.yardstick.measure(run, standing, planned, files, author).map_err(Refusal::Stopped)
     }
 
     fn record(&self, patch: &Change, proof: Proof, checked: &Checked) -> Fix {

@@ -5,6 +5,7 @@ use shepherd_policy::{Ladder, Role, Step};
 use super::{Assignment, Attempt, Fixer, Handled, land};
 use crate::course::{Course, Venue};
 use crate::proof::{Prover, Trial};
+use crate::runner::Failure;
 use crate::sources::Sources;
 use crate::swarm::view::View;
 use crate::swarm::{Verifiers, carry};
@@ -52,8 +53,10 @@ fn take_up(
 ) -> Result<Option<String>> {
     let Some(mut finding) = course.ledger.find_mut(id).cloned() else { return Ok(None) };
     let sources = Sources::new(course.subject.change.clone(), run.masker.clone());
-    if !still_stands(&mut finding, run, course, &sources)? {
-        return Ok(None);
+    match still_stands(&mut finding, run, course, &sources)? {
+        Ok(true) => {}
+        Ok(false) => return Ok(None),
+        Err(failure) => return Ok(Some(failure.to_string())),
     }
     match decide(&finding, run, ladder, course, &sources)? {
         Handled::Stopped(failure) => return Ok(Some(failure.to_string())),
@@ -85,24 +88,25 @@ fn still_stands(
     run: &Run,
     course: &Course,
     sources: &Sources,
-) -> Result<bool> {
+) -> Result<Result<bool, Failure>> {
     let head = &course.subject.change.head;
     let has_moved = course.ledger.review.as_ref().is_none_or(|review| review.tree != course.tree());
     if has_moved && finding.place.is_some() && !carry::follow(finding, sources)? {
-        return Ok(false);
+        return Ok(Ok(false));
     }
     if let Origin::Check { name } = &finding.origin {
-        return Ok(!(has_moved && course.yardstick.saw_pass(name, head)));
+        return Ok(Ok(!(has_moved && course.yardstick.saw_pass(name, head))));
     }
     // A test proves a fix only if it fails on the very files that the fix is made to.
     if let Some(repro) = finding.repro.take_if(|repro| repro.tree != course.tree()) {
         match (Prover { run, standing: course.subject.standing }).retry(&repro, head)? {
-            Trial::Passed if has_moved => return Ok(false),
+            Trial::Passed if has_moved => return Ok(Ok(false)),
             Trial::Failed(_) => finding.repro = Some(repro),
             Trial::Passed | Trial::Inconclusive(_) => finding.proof = Proof::Confirmed,
+            Trial::Stopped(failure) => return Ok(Err(failure)),
         }
     }
-    Ok(true)
+    Ok(Ok(true))
 }
 
 fn decide(

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use shepherd_repo::{ObjectId, Snapshot};
 
 use crate::checks::{self, Measured, Planned};
+use crate::runner::Failure;
 use crate::workshop::Author;
 use crate::{Run, Standing};
 
@@ -23,15 +24,15 @@ impl Yardstick {
         planned: &[Planned],
         files: &Snapshot,
         author: Author,
-    ) -> Vec<Measured> {
+    ) -> Result<Vec<Measured>, Failure> {
         let key =
             |check: &Planned| (files.tree().clone(), check.command.clone() + "\n" + &check.name);
         let applying = || planned.iter().filter(|check| check.applies);
         let due: Vec<_> =
             applying().filter(|check| !self.known().contains_key(&key(check))).cloned().collect();
-        let measured = checks::measure(run, standing, &due, files, author);
+        let measured = checks::measure(run, standing, &due, files, author)?;
         self.known().extend(due.iter().map(key).zip(measured));
-        applying().filter_map(|check| self.known().get(&key(check)).cloned()).collect()
+        Ok(applying().filter_map(|check| self.known().get(&key(check)).cloned()).collect())
     }
 
     /// Whether the named check has been seen to pass on `files`.

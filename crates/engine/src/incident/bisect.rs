@@ -7,6 +7,7 @@ use shepherd_repo::{Change, Commit, LogQuery, ObjectId};
 use super::Case;
 use super::fingerprint::{causes, is_another_failure};
 use crate::proof::{Trial, with_test};
+use crate::runner::Failure;
 use crate::text::count;
 use crate::{Event, Repro, Result};
 
@@ -33,17 +34,17 @@ impl Case<'_> {
         while let Some(next) =
             next_to_try(&marks, history.len()).filter(|_| marks.len() <= MAX_TRIALS)
         {
-            let trial = self.trial_on(&history[next].id, repro)?;
-            marks.insert(
-                next,
-                match trial {
-                    Trial::Passed => Mark::Good,
-                    Trial::Failed(output) if !is_another_failure(&repro.output, &output) => {
-                        Mark::Bad
-                    }
-                    Trial::Failed(_) | Trial::Inconclusive(_) => Mark::Unknown,
-                },
-            );
+            let mark = match self.trial_on(&history[next].id, repro)? {
+                Trial::Passed => Mark::Good,
+                Trial::Failed(output) if !is_another_failure(&repro.output, &output) => Mark::Bad,
+                Trial::Failed(_) | Trial::Inconclusive(_) => Mark::Unknown,
+                // A fix can do without the culprit.
+                Trial::Stopped(failure) => {
+                    self.run.recorder.note(format!("the culprit is not known: {failure}"));
+                    return Ok(());
+                }
+            };
+            marks.insert(next, mark);
         }
         let (bad, good) = bounds(&marks);
         let oldest_bad = &history[bad];
@@ -71,7 +72,7 @@ impl Case<'_> {
     pub(super) fn last_failing_commit(
         &self,
         repro: &Repro,
-    ) -> shepherd_repo::Result<Option<ObjectId>> {
+    ) -> shepherd_repo::Result<Result<Option<ObjectId>, Failure>> {
         let history = self.history(RECENT_COMMITS + 1)?;
         let spread = (0..)
             .map(|power| 1 << power)
@@ -88,11 +89,13 @@ impl Case<'_> {
                 true => !is_another_failure(&self.trouble.text, output),
                 false => !causes(&self.trouble.text).is_disjoint(&causes(output)),
             };
-            if matches!(self.trial_on(commit, repro)?, Trial::Failed(output) if is_it(&output)) {
-                return Ok(Some(commit.clone()));
+            match self.trial_on(commit, repro)? {
+                Trial::Failed(output) if is_it(&output) => return Ok(Ok(Some(commit.clone()))),
+                Trial::Failed(_) | Trial::Passed | Trial::Inconclusive(_) => {}
+                Trial::Stopped(failure) => return Ok(Err(failure)),
             }
         }
-        Ok(None)
+        Ok(Ok(None))
     }
 
     /// Newest first, and never empty. A merged branch counts as its merge commit.

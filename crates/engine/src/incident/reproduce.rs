@@ -64,16 +64,10 @@ impl Case<'_> {
                         self.finding(model, summary),
                     ))));
                 }
-                Err(Unshown::Passes(repro))
-                    if let Some(commit) = self.last_failing_commit(&repro)? =>
-                {
-                    let detail = format!(
-                        "a test that fails on {} passes on {}",
-                        commit.short(),
-                        self.branch.name
-                    );
-                    return Ok(Reproduction::Ended(Ending::AlreadyFixed, detail));
+                Err(Unshown::Passes(repro)) if let Some(end) = self.already_fixed(&repro)? => {
+                    return Ok(end);
                 }
+                Err(Unshown::Stopped(failure)) => return Ok(Reproduction::Stopped(failure)),
                 Err(unshown) => unshown.to_string(),
             });
             models = self
@@ -93,6 +87,18 @@ impl Case<'_> {
             Ending::NotReproduced,
             format!("no test showed it: {}", reason.lines().next().unwrap_or_default()),
         ))
+    }
+
+    /// How it ends if a test that passes now once failed as was reported.
+    fn already_fixed(&self, repro: &Repro) -> Result<Option<Reproduction>> {
+        Ok(match self.last_failing_commit(repro)? {
+            Ok(commit) => commit.map(|commit| {
+                let (commit, branch) = (commit.short(), &self.branch.name);
+                let detail = format!("a test that fails on {commit} passes on {branch}");
+                Reproduction::Ended(Ending::AlreadyFixed, detail)
+            }),
+            Err(failure) => Some(Reproduction::Stopped(failure)),
+        })
     }
 
     pub(super) fn prover(&self) -> Prover<'_> {

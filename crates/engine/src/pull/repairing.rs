@@ -10,6 +10,7 @@ use super::venue::PullRequest;
 use crate::ci_repair::{self, Class, Diagnosis, Evidence, Local, Mended, RedJob, Trials, workflow};
 use crate::course::{Course, Flow, Venue};
 use crate::fixing::{self, triage};
+use crate::runner::Failure;
 use crate::text::{shorten, some_of};
 use crate::{Digest, Event, Repro, Result, job_log, swarm};
 
@@ -83,12 +84,17 @@ impl PullRequest<'_> {
 
         let (landed, mut trials, mut needs_base) = (course.landed, Trials::default(), false);
         for red in &red {
-            let (mut diagnosis, inquiry) = self.diagnose(course, red, &mut trials)?;
-            // A command that was cut short says nothing, and must not be remembered.
-            if self.run.cancel.is_cancelled() {
-                course.unfinished.push("ci-repair did not finish: interrupted".to_owned());
-                return Ok(Flow::Stop);
-            }
+            let diagnosed = self.diagnose(course, red, &mut trials)?;
+            let diagnosed =
+                if self.run.cancel.is_cancelled() { Err(Failure::Interrupted) } else { diagnosed };
+            let (mut diagnosis, inquiry) = match diagnosed {
+                Ok(diagnosed) => diagnosed,
+                // A command that was cut short says nothing, and must not be remembered.
+                Err(failure) => {
+                    course.unfinished.push(format!("ci-repair did not finish: {failure}"));
+                    return Ok(Flow::Stop);
+                }
+            };
             needs_base |= inquiry.local == Some(Local::FailsOnceMerged);
             if diagnosis.class == Class::CausedByPr {
                 self.repair(course, &mut diagnosis, &inquiry)?;
@@ -132,7 +138,7 @@ impl PullRequest<'_> {
         course: &Course,
         red: &Red,
         trials: &mut Trials,
-    ) -> Result<(Diagnosis, Inquiry)> {
+    ) -> Result<Result<(Diagnosis, Inquiry), Failure>> {
         let (run, forge) = (self.run, self.setup.forge);
         let known = self.state.repairs.diagnoses.get(&red.label);
         // One that could not be repaired then may be now.
@@ -142,7 +148,7 @@ impl PullRequest<'_> {
                 || self.has_suggested(course, known)
         };
         if let Some(known) = known.filter(stands) {
-            return Ok((known.clone(), Inquiry::default()));
+            return Ok(Ok((known.clone(), Inquiry::default())));
         }
         let first = red.jobs.first();
         let job = RedJob {
@@ -155,7 +161,10 @@ impl PullRequest<'_> {
         let workflows = run.default_branch.as_ref().map(workflow::all).transpose()?;
         let commands =
             ci_repair::commands_behind(&job, &run.team.policy, &workflows.unwrap_or_default());
-        let (command, local) = trials.explain(run, course, &self.base, commands)?.unzip();
+        let (command, local) = match trials.explain(run, course, &self.base, commands)? {
+            Ok(best) => best.unzip(),
+            Err(failure) => return Ok(Err(failure)),
+        };
 
         let log = first.and_then(|(_, job)| self.log_of(job));
         let log = run.masker.mask(log.as_ref().unwrap_or(&red.check.description)).into_owned();
@@ -174,7 +183,7 @@ impl PullRequest<'_> {
         });
         let diagnosis =
             Diagnosis { check: red.label.clone(), class, command, reason, action: None };
-        Ok((diagnosis, Inquiry { local, log }))
+        Ok(Ok((diagnosis, Inquiry { local, log })))
     }
 
     /// A repair can do without the log.

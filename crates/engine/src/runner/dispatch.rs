@@ -18,9 +18,10 @@ pub struct Answer<T> {
     pub model: String,
 }
 
+/// Why a job or a command gave no result. None of these says anything about the code.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Failure {
-    /// No model on the list could be used; the reason is the first one's.
+    /// No model on the list could be used, or git, the disk or the sandbox failed.
     Unavailable(String),
     NoAnswer(String),
     Overflow,

@@ -242,6 +242,12 @@ impl Verifiers<'_> {
                 repro.suggestion_passes = self.prover().suggestion_passes(finding, &repro, head)?;
                 finding.repro = Some(repro);
             }
+            // It stays due, with its test.
+            Some(Trial::Stopped(failure)) => {
+                self.run.recorder.note(format!("not every finding was verified: {failure}"));
+                finding.repro = Some(repro);
+                return Ok(true);
+            }
             Some(Trial::Inconclusive(_)) | None => {
                 finding.proof = Proof::Confirmed;
                 return Ok(false);

@@ -1,6 +1,3 @@
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::json;
 use shepherd_forge::CheckState;
 use shepherd_testkit::forge::{FakeGitHub, Fault, TOKEN_VARIABLE, TestForge, Who};
@@ -284,14 +281,10 @@ fn a_url_works_without_a_remote_and_gh_supplies_the_token_on_github() {
     let host = github.base_url().replace("http://", "");
     let config = json!({"providers": {"local": scene.server.provider(Wire::Chat)}, "forges": {&host: {"kind": "github"}}});
     repo.write_user_file("config.json", config.to_string());
-    let gh = repo.outside("bin").join("gh");
-    let script =
-        format!("#!/bin/sh\n[ \"$4$GH_TOKEN\" = {host} ] && echo {}\n", github.token(Who::Bot));
-    repo.write(&gh, script);
-    fs::set_permissions(&gh, fs::Permissions::from_mode(0o755)).unwrap();
+    let script = format!("[ \"$4$GH_TOKEN\" = {host} ] && echo {}", github.token(Who::Bot));
+    let path = repo.path_with("gh", &script);
 
     let mut command = repo.shepherd_command(&["review", &scene.page().pull.url]);
-    let path = format!("{}:{}", repo.outside("bin").display(), std::env::var("PATH").unwrap());
     Ran::of(command.env("PATH", path).env("GH_TOKEN", "meant-for-another-host")).exits(1);
     assert_eq!(scene.page().threads.len(), 1);
 }

@@ -7,6 +7,7 @@ use shepherd_testkit::model::{Answer, ModelRequest};
 use shepherd_testkit::repo::TestRepo;
 
 use super::scene::{BRANCH, BUGGY, HARMLESS, MENDED, Scene, assert_holds, editing};
+use crate::failing_git;
 use crate::fixture::{Ran, column};
 use crate::script::{BUG, findings, opinion, role};
 
@@ -361,4 +362,20 @@ fn under_local_the_repair_stays_in_the_working_tree() {
     assert_eq!(ran.json()["outcome"], "fixes_uncommitted");
     assert!(repo.read("stats.py").contains(MENDED));
     assert_eq!((scene.head(), repo.head()), (head.clone(), head));
+}
+
+#[test]
+fn on_github_wherever_git_fails_no_red_check_is_left_to_a_person_and_the_next_run_repairs_it() {
+    failing_git::at_each_call(|nth| {
+        let github = FakeGitHub::start();
+        let scene = with_workflow(&github, "", BUGGY, mending);
+        fail_ci(&scene);
+        let repo = scene.fresh_clone();
+        let ran = failing_git::run(&repo, &mut scene.command(&repo, &["run", "--yes"]), nth)?;
+        assert!(!ran.stdout.contains("needs-decision"), "call {nth}: {}", ran.stdout);
+        report(&scene, 3);
+        assert!(on_branch(&scene).read("stats.py").contains(MENDED), "call {nth}");
+        assert!(repairers(&scene).windows(2).all(|pair| pair[0] == pair[1]), "call {nth}");
+        Some(())
+    });
 }

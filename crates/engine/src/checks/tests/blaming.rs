@@ -26,7 +26,8 @@ fn judge(command: &str, head: Execution, base: Option<Execution>) -> (CheckStatu
     let (_repo, change) = change(FILES, EDITS);
     let checks = [("check".to_owned(), Sourced::built_in(Check::new(command)))].into();
     let check = &plan(&Policy { checks, ..Policy::default() }, None, &change).unwrap()[0];
-    let blame = blame::assign(check, &change, &head, || base.expect("the base was not needed"));
+    let blame = blame::assign(check, &change, &head, || Ok(base.expect("the base was not needed")))
+        .unwrap();
     let faults = blame.faults.iter().map(|fault| {
         let spot = fault.spot.as_ref().map(|(path, line)| format!("{path}:{line}"));
         let level = if fault.is_fatal { "" } else { " (warning)" };

@@ -9,6 +9,7 @@ use shepherd_policy::{Check, Sourced};
 use shepherd_repo::Change;
 use shepherd_testkit::repo::TestRepo;
 
+use super::change;
 use crate::checks::{self, Comparison, Repro};
 use crate::sources::Sources;
 use crate::workshop::Author;
@@ -99,8 +100,9 @@ fn a_patch_is_judged_on_the_two_snapshots_and_not_on_the_disk() {
     let suite = "grep -q old state && echo '2 passed in 0.1s' || echo '1 passed in 0.1s'";
     let (_repo, run, patch) = setting(Tier::Full, &[suite]);
     let planned = checks::plan(&run.team.policy, None, &patch).unwrap();
-    let [before, after] = [&patch.base, &patch.head]
-        .map(|files| checks::measure(&run, Standing::WorkingTree, &planned, files, Author::Person));
+    let [before, after] = [&patch.base, &patch.head].map(|files| {
+        checks::measure(&run, Standing::WorkingTree, &planned, files, Author::Person).unwrap()
+    });
     let fewer = Comparison::Regressed(vec!["`0` ran 2 tests, and now runs 1".to_owned()]);
     assert_eq!(checks::compare(&before, &after), fewer);
 }
@@ -110,7 +112,9 @@ fn a_models_command_runs_on_the_snapshot_and_only_in_a_sandbox() {
     for tier in [Tier::Full, Tier::None] {
         let (_repo, run, patch) = setting(tier, &[]);
         let verdicts = [&patch.base, &patch.head].map(|files| {
-            checks::repro(&checks::run_command(&run, Standing::Own, files, "grep new state"))
+            checks::repro(
+                &checks::run_command(&run, Standing::Own, files, "grep new state").unwrap(),
+            )
         });
         if run.sandbox.tier() == Tier::None {
             assert!(verdicts.iter().all(|verdict| matches!(verdict, Repro::Inconclusive(_))));
@@ -118,4 +122,20 @@ fn a_models_command_runs_on_the_snapshot_and_only_in_a_sandbox() {
             assert_eq!(verdicts, [Repro::TestFailed, Repro::Passed]);
         }
     }
+}
+
+#[test]
+fn an_inferred_check_that_gets_no_scratch_tree_keeps_the_review_unfinished() {
+    let (repo, change) = change(&[("go.mod", "module m\n")], &[("a.go", "package m\n")]);
+    let mut run = run_in(&repo, Tier::Full, &[]);
+    run.default_branch = Some(change.base.clone());
+    repo.write(run.folders.cache.join("trees"), "a file where a folder belongs");
+    let change = Arc::new(change);
+    let sources = Sources::new(change.clone(), run.masker.clone());
+    let subject =
+        Subject { change, standing: Standing::Own, description: None, dismissals: Vec::new() };
+    let (results, _) = checks::review(&run, &subject, &sources).unwrap();
+    let [vet] = results.as_slice() else { panic!("{results:?}") };
+    assert!(matches!(&vet.status, CheckStatus::CouldNotRun(why) if why.contains("trees")));
+    assert!(vet.required);
 }
