@@ -13,6 +13,7 @@ use crate::terminal::out;
 const VARIABLES: &str = "Environment:
   ANTHROPIC_API_KEY, OPENAI_API_KEY    the providers' keys
   SHEPHERD_MODEL                       your model, unless --model is given
+  SHEPHERD_GIT_TIMEOUT                 the seconds that one git call may take [default: 600]
   GH_TOKEN, GITEA_TOKEN                the forges' tokens";
 
 const FILES: &str = "Files:
@@ -21,8 +22,17 @@ const FILES: &str = "Files:
 
 pub(crate) fn completions(shell: Shell) -> Result<Exit, Failure> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut with_values(Arguments::command()), "shepherd", &mut script);
+    let mut command = with_values(without_hidden(&Arguments::command()));
+    clap_complete::generate(shell, &mut command, "shepherd", &mut script);
     out(String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+}
+
+/// clap's scripts offer hidden commands too, and it has no way to remove one.
+fn without_hidden(command: &clap::Command) -> clap::Command {
+    clap::Command::new("shepherd")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(command.get_arguments())
+        .subcommands(command.get_subcommands().filter(|command| !command.is_hide_set()))
 }
 
 /// Offers each flag's usual values, where a shell would offer file names.

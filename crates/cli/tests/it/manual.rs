@@ -54,11 +54,9 @@ fn completions_and_the_man_page_name_the_commands_and_their_flags_even_with_a_br
     let repo = TestRepo::new();
     repo.write_user_file("config.json", "{");
     for shell in ["bash", "zsh", "fish"] {
-        repo.shepherd(&["completions", shell])
-            .exits(0)
-            .says("dismiss")
-            .says("no-checks")
-            .says("deep");
+        let script = repo.shepherd(&["completions", shell]).exits(0);
+        let script = script.says("dismiss").says("no-checks").says("deep").says("version");
+        assert!(!script.stdout.contains("ci-job"), "{shell}");
     }
     let man = repo.shepherd(&["man"]).exits(0).says(".TH shepherd 1").says("no\\-checks");
     assert!(!man.says(".SH \"SHEPHERD LOCAL STATUS\"").stdout.contains("CI-JOB"));
