@@ -224,7 +224,16 @@ impl Case<'_> {
 
     /// Merges the fix into the user's files, whichever branch they are on, and gives their change.
     fn land_locally(&self, patch: &Change) -> Result<Result<Change, String>> {
-        let change = Arc::new(self.run.repository.capture(Base::Default(self.branch))?);
+        let Run { repository, team, .. } = self.run;
+        let capture = || local::capture(repository, Base::Default(self.branch), &team.policy);
+        let change = match capture() {
+            Ok(change) => Arc::new(change),
+            // The fix is paid for, so it is kept for `shepherd apply`.
+            Err(error @ Error::Repo(shepherd_repo::Error::ChangeTooLarge(_))) => {
+                return Ok(Err(explained(&error)));
+            }
+            Err(error) => return Err(error),
+        };
         let Merged::Clean(fixed) = patch.apply_to(&change.head)? else {
             return Ok(Err(format!(
                 "the fix is for {}, and conflicts with the working tree",
@@ -233,7 +242,7 @@ impl Case<'_> {
         };
         let subject = Subject { change, ..self.course.subject.clone() };
         Ok(match local::land_in_working_tree(self.run, &subject, &fixed)? {
-            Landing::Landed(_) => Ok(self.run.repository.capture(Base::Default(self.branch))?),
+            Landing::Landed(_) => Ok(capture()?),
             Landing::Refused(reason) => Err(reason),
         })
     }

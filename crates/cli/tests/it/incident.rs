@@ -114,6 +114,19 @@ fn under_suggest_the_cause_and_the_fix_are_shown_and_nothing_changes_until_apply
 }
 
 #[test]
+fn a_fix_is_held_while_the_working_tree_is_too_large_to_review() {
+    let server = server_with_test(TEST);
+    let (repo, _) = broken(&server, "");
+    for number in 0..5_001 {
+        repo.write(format!("out/{number}.txt"), "\n");
+    }
+    let report = incident(&repo, 1);
+    assert_eq!(report["incident"]["outcome"], "needs_decision");
+    assert!(report["missing"].to_string().contains("the limit is 5000 files"), "{report}");
+    assert_eq!(repo.read("limit.sh"), BAD);
+}
+
+#[test]
 fn a_fix_in_a_protected_path_needs_a_decision() {
     let server = server_with_test(TEST);
     let (repo, _) = broken(&server, "escalate: {paths: [limit.sh]}\n");
