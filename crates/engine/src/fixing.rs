@@ -25,7 +25,7 @@ pub use self::held::{apply_held, held_diff};
 pub(crate) use self::yardstick::Yardstick;
 use crate::course::{Course, Landing, Venue};
 use crate::runner::Failure;
-use crate::{Finding, Fix, Repro, Result, Run, workshop};
+use crate::{Finding, Fix, Repro, Result, Run};
 
 /// What a fixer is asked to do.
 pub(crate) struct Assignment<'a> {
@@ -68,16 +68,6 @@ pub(crate) enum Handled {
     Deferred { by: String, reason: String },
     /// Nothing was decided, and a later run should try again.
     Stopped(Failure),
-}
-
-impl From<workshop::Error> for Failure {
-    fn from(error: workshop::Error) -> Self {
-        if error.is_interrupted() {
-            Self::Interrupted
-        } else {
-            Self::Unavailable(error.to_string())
-        }
-    }
 }
 
 /// Has the venue take a fix, and records it. Gives the reason if the venue refuses.

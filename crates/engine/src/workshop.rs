@@ -22,6 +22,7 @@ pub use shepherd_repo::{Applied, Recovery};
 use shepherd_repo::{Change, Repository, Snapshot};
 
 use self::lease::Lease;
+use crate::runner::Failure;
 use crate::{Digest, Folders, Run, Standing};
 
 /// How much of a failed `setup` or `fixes.after` command's output is shown.
@@ -43,11 +44,16 @@ pub enum Error {
     Repo(#[from] shepherd_repo::Error),
 }
 
-impl Error {
-    pub fn is_interrupted(&self) -> bool {
-        matches!(self, Self::Repo(shepherd_repo::Error::Interrupted))
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Repo(error) => error.into(),
+            other => Self::Unavailable(other.to_string()),
+        }
     }
+}
 
+impl Error {
     fn interrupted() -> Self {
         Self::Repo(shepherd_repo::Error::Interrupted)
     }

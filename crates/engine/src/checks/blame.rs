@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use shepherd_repo::{Change, RepoPath, Snapshot};
+use shepherd_repo::{Change, RepoPath, Result, Snapshot};
 
 use super::complaints::{self, Complaint, Kind};
 use super::locate::Locator;
@@ -88,7 +88,7 @@ pub(super) fn assign(
 ) -> Result<Blame, Failure> {
     let reader = Reader::new(check, &change.head, Some(change));
     let (fatal, mut warnings): (Vec<_>, Vec<_>) =
-        reader.faults(head).into_iter().partition(|fault| fault.is_fatal);
+        reader.faults(head)?.into_iter().partition(|fault| fault.is_fatal);
     warnings.retain(|warning| warning.is_on_changed_line);
     let how = match &head.state {
         State::Passed => return Ok(Blame::new(CheckStatus::Passed, warnings)),
@@ -103,7 +103,7 @@ pub(super) fn assign(
         fatal.into_iter().partition(|fault| fault.is_on_changed_line && !fault.is_test());
     let mut reason = if own.is_empty() || elsewhere.iter().any(Fault::is_test) {
         let base = on_base()?;
-        let known = Reader::new(check, &change.base, None).faults(&base);
+        let known = Reader::new(check, &change.base, None).faults(&base)?;
         let new = not_among(&elsewhere, &known, change);
         if own.is_empty() && new.is_empty() && fails_alike(head, &base, !elsewhere.is_empty()) {
             let what = elsewhere.first().map_or_else(|| last_words(head), Fault::summary);
@@ -116,7 +116,7 @@ pub(super) fn assign(
         }
         let reason = tally(&own).unwrap_or_else(|| how.clone());
         if own.is_empty() {
-            own.push(reader.whole_failure(head, how, &base.state));
+            own.push(reader.whole_failure(head, how, &base.state)?);
         }
         reason
     } else {
@@ -151,7 +151,7 @@ impl<'a> Reader<'a> {
         Self { locator: Locator::new(files, &check.folder), changed_lines: lines.collect() }
     }
 
-    fn faults(&self, execution: &Execution) -> Vec<Fault> {
+    fn faults(&self, execution: &Execution) -> Result<Vec<Fault>> {
         let has_failed = matches!(execution.state, State::Failed(_));
         let is_credible = |complaint: &Complaint| match complaint.kind {
             Kind::Test => has_failed,
@@ -160,39 +160,42 @@ impl<'a> Reader<'a> {
         };
         let complaints = complaints::read(&execution.output).into_iter().filter(is_credible);
         let faults = complaints.map(|Complaint { kind, headline, text, mentions }| {
-            let (spot, is_on_changed_line) = self.best_spot(&mentions);
+            let (spot, is_on_changed_line) = self.best_spot(&mentions)?;
             let is_fatal = has_failed && kind != Kind::Warning;
-            Fault { kind: Some(kind), headline, text, spot, is_fatal, is_on_changed_line }
+            Ok(Fault { kind: Some(kind), headline, text, spot, is_fatal, is_on_changed_line })
         });
-        faults.filter(|fault| fault.is_test() || fault.spot.is_some()).collect()
+        let mut faults = faults.collect::<Result<Vec<_>>>()?;
+        faults.retain(|fault| fault.is_test() || fault.spot.is_some());
+        Ok(faults)
     }
 
-    fn whole_failure(&self, head: &Execution, how: &str, base: &State) -> Fault {
+    fn whole_failure(&self, head: &Execution, how: &str, base: &State) -> Result<Fault> {
         let before = match base {
             State::Passed => "It passes on the merge base.".to_owned(),
             State::Failed(_) => "On the merge base it fails in another way.".to_owned(),
             State::CouldNotRun(reason) => format!("It could not run on the merge base: {reason}."),
         };
-        let (spot, is_on_changed_line) = self.best_spot(&complaints::mentions(&head.output));
-        Fault {
+        let (spot, is_on_changed_line) = self.best_spot(&complaints::mentions(&head.output))?;
+        Ok(Fault {
             kind: None,
             headline: format!("It {how}. {before}"),
             text: head.output.clone(),
             spot: spot.filter(|_| is_on_changed_line),
             is_fatal: true,
             is_on_changed_line,
-        }
+        })
     }
 
     /// The first mention of a changed line, else of a test, else of any file in the repository.
-    fn best_spot(&self, mentions: &[(String, u32)]) -> (Option<(RepoPath, u32)>, bool) {
+    fn best_spot(&self, mentions: &[(String, u32)]) -> Result<(Option<(RepoPath, u32)>, bool)> {
         const MOST_MENTIONS: usize = 200;
-        let mentions = mentions.iter().take(MOST_MENTIONS);
-        let spots: Vec<_> =
-            mentions.filter_map(|(path, line)| Some((self.locator.find(path)?, *line))).collect();
+        let mut spots = Vec::new();
+        for (printed, line) in mentions.iter().take(MOST_MENTIONS) {
+            spots.extend(self.locator.find(printed)?.map(|path| (path, *line)));
+        }
         let changed = spots.iter().find(|(path, line)| self.changed_lines.contains(&(path, *line)));
         let in_test = || spots.iter().find(|(path, _)| is_test(path));
-        (changed.or_else(in_test).or(spots.first()).cloned(), changed.is_some())
+        Ok((changed.or_else(in_test).or(spots.first()).cloned(), changed.is_some()))
     }
 }
 

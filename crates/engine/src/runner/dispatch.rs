@@ -29,6 +29,15 @@ pub enum Failure {
     Interrupted,
 }
 
+impl From<shepherd_repo::Error> for Failure {
+    fn from(error: shepherd_repo::Error) -> Self {
+        match error {
+            shepherd_repo::Error::Interrupted => Self::Interrupted,
+            other => Self::Unavailable(other.to_string()),
+        }
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -219,7 +219,8 @@ fn commands_after_a_fix_run_in_order_and_what_they_generate_joins_it() {
             "`false` exited with code 1"
         );
         run.cancel.cancel();
-        assert!(run_after(&run, Standing::Own, &fixed).unwrap_err().is_interrupted());
+        let error = run_after(&run, Standing::Own, &fixed).unwrap_err();
+        assert!(matches!(error, Error::Repo(shepherd_repo::Error::Interrupted)), "{error}");
     }
 }
 
