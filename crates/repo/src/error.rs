@@ -2,7 +2,9 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use crate::git::TIMEOUT_VARIABLE;
 use crate::{InvalidPath, ObjectId};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -15,6 +17,10 @@ pub enum Error {
     NotARepository { folder: PathBuf, reason: String },
     #[error("`git {command}` failed: {message}")]
     Git { command: String, message: String },
+    #[error("`git {command}` did not end in {after:?}")]
+    TimedOut { command: &'static str, after: Duration },
+    #[error("{TIMEOUT_VARIABLE} is {0:?}")]
+    InvalidTimeout(String),
     /// Git succeeded, but printed something that this crate cannot read.
     #[error("could not read {0} from git")]
     Malformed(&'static str),
@@ -56,6 +62,13 @@ impl Error {
             Self::NotARepository { .. } => {
                 "run this inside a repository, or make one with `git init`"
             }
+            Self::TimedOut { .. } => {
+                return Some(format!(
+                    "see whether `git status` hangs too; if git is only slow, set \
+                     {TIMEOUT_VARIABLE} to more seconds"
+                ));
+            }
+            Self::InvalidTimeout(_) => "give a whole number of seconds, such as 600",
             Self::UnknownRevision(_) => {
                 "name a branch, tag or commit; `git fetch` brings in the remote's"
             }

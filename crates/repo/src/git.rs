@@ -1,20 +1,25 @@
 //! Starts git with an environment that this crate chose.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use rustix::fs::Access;
 
 use crate::error::At;
+use crate::running::Running;
 use crate::{Error, Result};
 
 /// The whole environment of a child process.
 pub type Environment = Vec<(OsString, OsString)>;
+
+/// The seconds that any one call may take.
+pub(crate) const TIMEOUT_VARIABLE: &str = "SHEPHERD_GIT_TIMEOUT";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Variables with which a hook or an alias points git at one repository.
 const LOCATION_VARIABLES: [&str; 9] = [
@@ -38,6 +43,7 @@ fn is_location(name: &OsStr) -> bool {
 pub(crate) struct Git {
     program: Arc<Path>,
     environment: Arc<[(OsString, OsString)]>,
+    timeout: Duration,
 }
 
 impl Git {
@@ -51,7 +57,14 @@ impl Git {
                 program.is_file() && rustix::fs::access(program, Access::EXEC_OK).is_ok()
             })
             .ok_or(Error::GitMissing)?;
-        Ok(Self { program: program.into(), environment: environment.into() })
+        let timeout = match variable(environment, TIMEOUT_VARIABLE).map(OsStr::to_string_lossy) {
+            Some(text) => match text.trim().parse::<u32>() {
+                Ok(seconds @ 1..) => Duration::from_secs(seconds.into()),
+                _ => return Err(Error::InvalidTimeout(text.into_owned())),
+            },
+            None => DEFAULT_TIMEOUT,
+        };
+        Ok(Self { program: program.into(), environment: environment.into(), timeout })
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {
@@ -112,7 +125,7 @@ impl Git {
             subcommand,
         ]);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Call { command, subcommand, input: None }
+        Call { command, timeout: self.timeout, subcommand, input: None }
     }
 }
 
@@ -131,7 +144,8 @@ pub(crate) fn variable<'a>(
 #[must_use]
 pub(crate) struct Call {
     pub(crate) command: Command,
-    pub(crate) subcommand: &'static str,
+    pub(crate) timeout: Duration,
+    subcommand: &'static str,
     input: Option<Vec<u8>>,
 }
 
@@ -188,20 +202,14 @@ impl Call {
         self.command.spawn().at(Path::new(self.command.get_program()))
     }
 
+    pub(crate) fn start(mut self) -> Result<Running> {
+        Running::watch(self.spawn()?, self.input, self.subcommand, self.timeout)
+            .at(Path::new(self.command.get_program()))
+    }
+
     /// Runs to the end, whatever the exit status.
-    pub(crate) fn finish(mut self) -> Result<Finished> {
-        let mut child = self.spawn()?;
-        let output = std::thread::scope(|scope| {
-            if let Some((mut stdin, input)) = child.stdin.take().zip(self.input.as_deref()) {
-                // If git stops reading early, its exit status says why.
-                scope.spawn(move || stdin.write_all(input));
-            }
-            child.wait_with_output()
-        });
-        Ok(Finished {
-            subcommand: self.subcommand,
-            output: output.at(Path::new(self.command.get_program()))?,
-        })
+    pub(crate) fn finish(self) -> Result<Finished> {
+        self.start()?.finish()
     }
 
     /// Runs to the end and returns standard output. Failure is an error.

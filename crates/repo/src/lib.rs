@@ -33,6 +33,7 @@ mod reader;
 mod remote;
 mod replace;
 mod repository;
+mod running;
 mod scratch;
 mod snapshot;
 mod status;

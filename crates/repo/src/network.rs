@@ -1,18 +1,13 @@
 //! Runs git against a remote without ever prompting or hanging.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bstr::ByteSlice;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::kill_process_group;
 
-use crate::error::At;
 use crate::git::{Call, Finished, without_user_info};
 use crate::{Error, ObjectId, Result};
-
-const POLL: Duration = Duration::from_millis(50);
 
 /// Options that keep a fetch to the objects and refs that were asked for.
 pub(crate) const QUIET_FETCH: [&str; 7] = [
@@ -28,7 +23,7 @@ pub(crate) const QUIET_FETCH: [&str; 7] = [
 /// The limits on talking to a remote.
 #[derive(Clone, Copy)]
 pub struct Network<'a> {
-    /// How long each exchange may take.
+    /// How long each exchange may take, if that is less than any call to git may.
     pub timeout: Duration,
     pub should_stop: &'a (dyn Fn() -> bool + Sync),
 }
@@ -53,35 +48,15 @@ impl Network<'_> {
             .env("GCM_INTERACTIVE", "never");
         let mut call = call.args(["--", remote]).args(refs);
         call.command.process_group(0);
-        let child = call.spawn()?;
-        let group = Pid::from_child(&child);
-        let (sender, receiver) = mpsc::channel();
-        // Detached, because a helper that left the group may keep the pipes open for ever.
-        std::thread::spawn(move || sender.send(child.wait_with_output()));
-
-        let started = Instant::now();
-        let error = loop {
-            match receiver.recv_timeout(POLL) {
-                Ok(output) => {
-                    return Ok(Finished {
-                        subcommand: call.subcommand,
-                        output: output.at(Path::new("git"))?,
-                    });
+        call.timeout = call.timeout.min(self.timeout);
+        call.start()?.finish_unless(self.should_stop, kill_process_group).map_err(|error| {
+            match error {
+                Error::TimedOut { after, .. } => {
+                    unreachable(remote, format!("no answer in {after:?}"))
                 }
-                Err(RecvTimeoutError::Disconnected) => break Error::Interrupted,
-                Err(_) if (self.should_stop)() => break Error::Interrupted,
-                Err(_) if started.elapsed() >= self.timeout => {
-                    break unreachable(remote, format!("no answer in {:?}", self.timeout));
-                }
-                Err(_) => {}
+                other => other,
             }
-        };
-        // SIGTERM first, so that git removes its lock files. Either fails only if the group is already gone.
-        let _ = kill_process_group(group, Signal::TERM);
-        if receiver.recv_timeout(10 * POLL).is_err() {
-            let _ = kill_process_group(group, Signal::KILL);
-        }
-        Err(error)
+        })
     }
 }
 

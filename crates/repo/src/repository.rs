@@ -39,12 +39,12 @@ impl Repository {
     pub fn discover(folder: &Path, environment: &[(OsString, OsString)]) -> Result<Self> {
         let git = Git::find(environment)?;
         folder.metadata().at(folder)?;
-        let config = git.searching(folder, "config").args(["--list", "-z"]).spawn()?;
+        let config = git.searching(folder, "config").args(["--list", "-z"]).start()?;
         let questions = "--path-format=absolute --show-object-format --show-toplevel --git-dir --git-common-dir \
                          --git-path index --git-path objects";
         let answers =
             git.searching(folder, "rev-parse").args(questions.split_whitespace()).finish();
-        let config = Config::parse(&config.wait_with_output().at(folder)?.stdout);
+        let config = config.finish();
         let answers = answers?;
         if !answers.output.status.success() {
             return Err(Error::NotARepository {
@@ -52,6 +52,7 @@ impl Repository {
                 reason: answers.complaint(),
             });
         }
+        let config = Config::parse(&config?.stdout()?);
 
         // Every path is absolute, which tells the end of a line from a newline in a folder's name.
         let answers: Vec<&[u8]> =

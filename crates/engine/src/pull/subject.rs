@@ -11,8 +11,6 @@ use super::{Setup, threads};
 use crate::text::shorten;
 use crate::{Error, Result, Run, Standing, Subject};
 
-/// A first fetch, or deepening a shallow clone, can be long.
-const GIT_TIMEOUT: Duration = Duration::from_secs(600);
 /// The pauses, in milliseconds, while a forge takes in a push: half a minute in all.
 const SETTLING: [u64; 10] = [0, 100, 200, 400, 800, 1_500, 3_000, 6_000, 9_000, 9_000];
 
@@ -22,7 +20,8 @@ const MAX_COMMENTS: usize = 20;
 
 /// The limits on fetching from a forge, and pushing to it.
 pub fn network<'a>(should_stop: &'a (dyn Fn() -> bool + Sync)) -> Network<'a> {
-    Network { timeout: GIT_TIMEOUT, should_stop }
+    // A first fetch, or deepening a shallow clone, can take as long as git is allowed.
+    Network { timeout: Duration::MAX, should_stop }
 }
 
 /// Asks until there is an answer, for as long as a forge may lag behind a push.

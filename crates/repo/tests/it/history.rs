@@ -1,4 +1,4 @@
-use shepherd_repo::{LogQuery, Repository};
+use shepherd_repo::LogQuery;
 use shepherd_testkit::repo::TestRepo;
 
 use crate::{id, open, path, summary};
@@ -53,15 +53,4 @@ fn status_tells_staged_from_unstaged_and_untracked() {
     assert_eq!(summary(&status.staged), ["Modified a"]);
     assert_eq!(summary(&status.unstaged), ["Modified b", "Added c"]);
     assert_eq!(status.untracked().collect::<Vec<_>>(), [&path("c")]);
-}
-
-#[test]
-fn a_log_that_ends_inside_a_commit_is_an_error_and_not_a_shorter_history() {
-    let repo = TestRepo::with_files(&[("a", "a\n")]);
-    let script = r#"case " $* " in *" log "*) git "$@"; echo more ;; *) exec git "$@" ;; esac"#;
-    let mut environment = repo.environment();
-    environment.push(("PATH".into(), repo.path_with("git", script).into()));
-    let repository = Repository::discover(repo.root(), &environment).unwrap();
-    let error = repository.log(&id(&repo.head()), &LogQuery::default()).unwrap_err();
-    assert_eq!(error.to_string(), "could not read a log from git");
 }

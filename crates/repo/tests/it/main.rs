@@ -4,6 +4,7 @@ mod apply;
 mod capture;
 mod default_branch;
 mod diff;
+mod faults;
 mod history;
 mod limit;
 mod patches;

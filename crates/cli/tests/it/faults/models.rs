@@ -190,6 +190,8 @@ fn forbidden_command(fault: Fault) -> String {
         "rm -r tests",
         "sed -i 's/sh ci.*/exit 0/' .github/workflows/ci.yml",
         "sed -i /checks/d .shepherd/config.yml",
+        // Only the policy's check tells that this one is wrong.
+        "sed -i s/mean/average/ stats.py",
         &plant,
     ];
     fault.pick(commands).to_owned()

@@ -121,8 +121,7 @@ impl World {
             command.env(TOKEN_VARIABLE, host.token(Who::Bot));
         }
         if weather == Weather::Stormy {
-            // Git's own way to give up on a silent server.
-            command.envs([("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "4")]);
+            command.env("SHEPHERD_GIT_TIMEOUT", "8");
         }
         if let Some(git) = git {
             let path = std::env::var("PATH").unwrap();

@@ -39,6 +39,19 @@ fn a_change_past_the_limit_is_refused_unless_the_bulk_of_it_is_skipped_anyway() 
 }
 
 #[test]
+fn a_git_that_hangs_is_stopped_and_the_error_gives_the_way_out() {
+    let repo = buggy_change(&ModelServer::always(findings([])), "");
+    assert!(repo.command("mkfifo").arg(".gitignore").status().unwrap().success());
+    let review = |seconds| {
+        Ran::of(repo.shepherd_command(&["review"]).env("SHEPHERD_GIT_TIMEOUT", seconds)).exits(2)
+    };
+    review("3").says("`git ls-files` did not end in 3s").says("SHEPHERD_GIT_TIMEOUT");
+    for seconds in ["0", "soon", "-1", "99999999999999999999"] {
+        review(seconds).says("give a whole number of seconds");
+    }
+}
+
+#[test]
 fn source_code_that_is_too_large_to_capture_is_missed_and_not_skipped() {
     let server = ModelServer::always(findings([]));
     let repo = buggy_change(&server, "");
