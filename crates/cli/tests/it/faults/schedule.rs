@@ -3,9 +3,18 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::SCENARIOS;
+
 /// No setting shortens the product's waits for a forge: a minute of silence, twenty seconds for a
 /// dead run's turn to post, and the pauses between four attempts. Lower seeds steer clear of them.
 pub(super) const FIRST_SLOW_SEED: u64 = 100;
+
+/// From here on a seed gives a run one fault, in one git call. Among many, one that went unnoticed
+/// is mostly hidden by another that ends the run.
+pub(super) const FIRST_AIMED_SEED: u64 = 600_000;
+/// As many as any run makes.
+const AIMED_CALLS: u64 = 300;
+const AIMED_KINDS: [Kind; 4] = [Kind::Nonsense, Kind::ErrorBefore, Kind::ErrorAfter, Kind::Kill];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Site {
@@ -102,6 +111,10 @@ pub(super) struct Schedule {
 impl Schedule {
     /// What strikes the `nth` call of this name.
     pub(super) fn fault(self, site: Site, name: &str, nth: usize) -> Option<Fault> {
+        if let Some((call, kind)) = self.aim() {
+            let fault = Fault { kind, lasts: false, variant: self.dice(nth).usize(..) };
+            return (site == Site::Git && nth == call).then_some(fault);
+        }
         // Most faults end a run. Sparing a site now and then lets the others' late calls be reached.
         let is_spared = self.dice(site).u32(..5) < 2;
         let mut dice = self.dice((site, name, nth));
@@ -121,6 +134,14 @@ impl Schedule {
             _ => true,
         };
         Some(Fault { kind, lasts: may_last && dice.u32(..3) == 0, variant: dice.usize(..) })
+    }
+
+    /// The number of the one git call to strike, and how. Seeds go through each scenario, then each
+    /// call, then each kind.
+    fn aim(self) -> Option<(usize, Kind)> {
+        let turn = self.seed.checked_sub(FIRST_AIMED_SEED)? / SCENARIOS.len() as u64;
+        let kind = AIMED_KINDS[(turn / AIMED_CALLS) as usize % AIMED_KINDS.len()];
+        Some(((turn % AIMED_CALLS) as usize + 1, kind))
     }
 
     /// Whether the `nth` patch of this run is a forbidden one.

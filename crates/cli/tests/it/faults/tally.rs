@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::USUAL_SEEDS;
-use super::schedule::{Kind, Site};
+use super::schedule::{FIRST_AIMED_SEED, Kind, Site};
 use super::storm::{Record, Weather};
 
 /// From this many seeds on, each kind of fault must have struck at each site that can suffer it.
@@ -17,6 +17,8 @@ type Counts = BTreeMap<String, usize>;
 pub(super) struct Tally {
     pub(super) failed: BTreeSet<u64>,
     seeds: usize,
+    /// Those whose faults are drawn at random.
+    random_seeds: usize,
     /// With its seed.
     longest_run: (Duration, u64),
     /// By scenario.
@@ -44,6 +46,7 @@ impl Tally {
         record: &Record,
     ) {
         self.seeds += 1;
+        self.random_seeds += usize::from(seed < FIRST_AIMED_SEED);
         self.longest_run = self.longest_run.max((record.longest_run, seed));
         self.failed.extend(ending.is_none().then_some(seed));
         count(self.endings.entry(scenario).or_default(), ending.unwrap_or("FAILED"));
@@ -59,13 +62,16 @@ impl Tally {
     /// What a sweep of this size should have struck with, and did not.
     pub(super) fn unused_faults(&self) -> Vec<String> {
         let mut unused = Vec::new();
-        if self.seeds >= USUAL_SEEDS.count() {
+        if self.seeds >= USUAL_SEEDS.count() && self.faults.is_empty() {
+            unused.push("any".to_owned());
+        }
+        if self.random_seeds >= USUAL_SEEDS.count() {
             let kinds = Kind::ALL.iter().filter(|it| !self.faults.keys().any(|key| key.1 == **it));
             unused.extend(kinds.map(|kind| format!("{kind:?}")));
             let sites = Site::ALL.iter().filter(|site| !self.struck_calls.contains_key(site));
             unused.extend(sites.map(|site| format!("any at {site:?}")));
         }
-        if self.seeds >= THOROUGH_SWEEP {
+        if self.random_seeds >= THOROUGH_SWEEP {
             let pairs = Site::ALL.into_iter().flat_map(|site| Kind::ALL.map(|kind| (site, kind)));
             let missed = pairs.filter(|it| it.0.suffers(it.1) && !self.faults.contains_key(it));
             unused.extend(missed.map(|(site, kind)| format!("{kind:?} at {site:?}")));
