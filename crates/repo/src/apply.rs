@@ -13,7 +13,10 @@ use bstr::ByteSlice;
 use crate::bytes::Bytes;
 use crate::error::At;
 use crate::index::Index;
-use crate::{Change, FileChange, Mode, ObjectId, RepoPath, Repository, Result, diff, filters};
+use crate::store::LARGEST_OBJECT;
+use crate::{
+    Change, Error, FileChange, Mode, ObjectId, RepoPath, Repository, Result, diff, filters,
+};
 pub use journal::Recovery;
 use journal::{Journal, State, Step};
 
@@ -137,5 +140,13 @@ fn stored_as(index: &Index, path: &RepoPath, content: &[u8]) -> Result<ObjectId>
 
 /// The bytes that `git checkout` would write for blob `id` at `path`.
 fn checked_out(index: &Index, path: &RepoPath, id: &ObjectId) -> Result<Vec<u8>> {
-    index.call("cat-file").args(["--filters", "--path"]).arg(path.as_path()).arg(id.as_str()).run()
+    let call = index.call("cat-file").args(["--filters", "--path"]).arg(path.as_path());
+    let content = call.arg(id.as_str()).run()?;
+    // Nothing in these bytes shows whether git's output was whole, and they replace a user's file.
+    let blob = index.store.read(id, "blob", LARGEST_OBJECT)?.content;
+    if content.lines().eq(blob.lines()) || stored_as(index, path, &content)? == *id {
+        Ok(content)
+    } else {
+        Err(Error::Malformed("a file's content"))
+    }
 }

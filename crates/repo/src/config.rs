@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use bstr::ByteSlice;
 
+use crate::Result;
 use crate::git::records;
 
 /// Every setting, in the order git read them.
@@ -12,12 +13,12 @@ pub(crate) struct Config(Vec<(String, OsString)>);
 
 impl Config {
     /// Reads the output of `git config --list -z`.
-    pub(crate) fn parse(listing: &[u8]) -> Self {
-        let settings = records(listing).map(|record| {
+    pub(crate) fn parse(listing: &[u8]) -> Result<Self> {
+        let settings = records(listing)?.into_iter().map(|record| {
             let (key, value) = record.split_once_str("\n").unwrap_or((record, b"true"));
             (key.to_str_lossy().into_owned(), OsStr::from_bytes(value).to_owned())
         });
-        Self(settings.collect())
+        Ok(Self(settings.collect()))
     }
 
     /// The value in force. Section and variable names in `key` are in lower case.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 
 use crate::git::fields;
-use crate::network::{QUIET_FETCH, advertised, advertised_commit};
+use crate::network::{QUIET_FETCH, advertised};
 use crate::{Error, Network, ObjectId, Repository, Result};
 
 const USUAL_NAMES: [&str; 4] = ["main", "master", "trunk", "develop"];
@@ -78,11 +78,8 @@ impl Repository {
         network: &Network,
     ) -> Result<Option<DefaultBranch>> {
         let listing = network.run(self.call("ls-remote").arg("--symref"), remote, &["HEAD"])?;
-        let name = advertised(&listing, "HEAD")
-            .find_map(|value| value.strip_prefix(b"ref: refs/heads/")?.to_str().ok());
-        let Some((name, mut commit)) = name.zip(advertised_commit(&listing, "HEAD")) else {
-            return Ok(None);
-        };
+        let head = advertised(&listing, "HEAD")?;
+        let Some((name, mut commit)) = head.branch.zip(head.commit) else { return Ok(None) };
 
         let tracking = format!("refs/remotes/{remote}/{name}");
         if tracked.commits.get(name) != Some(&commit) {
@@ -148,10 +145,12 @@ impl Repository {
         let short =
             |name: &[u8]| Some(name.strip_prefix(prefix.as_bytes())?.to_str().ok()?.to_owned());
         let mut branches = Branches::default();
-        for [commit, name, target] in listing.lines().filter_map(|line| fields(line, b' ')) {
+        for line in listing.lines() {
+            let [commit, name, target] = fields(line, b' ').ok_or(Error::Malformed("a branch"))?;
+            let commit = ObjectId::from_output(commit)?;
             match short(name) {
                 Some(name) if name == "HEAD" => branches.head = short(target),
-                Some(name) => drop(branches.commits.insert(name, ObjectId::from_output(commit)?)),
+                Some(name) => drop(branches.commits.insert(name, commit)),
                 None => {}
             }
         }

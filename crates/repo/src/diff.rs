@@ -16,13 +16,13 @@ use crate::{
 
 /// The files that differ, with no hunks and no search for renames. No file is read.
 pub(crate) fn names(base: &Snapshot, head: &Snapshot) -> Result<Vec<FileChange>> {
-    Ok(parse_records(&diff_tree(base, head).run()?)?.0)
+    only_records(&diff_tree(base, head).run()?)
 }
 
 /// The files that differ or were renamed, with no hunks.
 pub(crate) fn with_renames(base: &Snapshot, head: &Snapshot) -> Result<Vec<FileChange>> {
     download_changed(base, head)?;
-    Ok(parse_records(&diff_tree(base, head).arg("--find-renames").run()?)?.0)
+    only_records(&diff_tree(base, head).arg("--find-renames").run()?)
 }
 
 fn download_changed(base: &Snapshot, head: &Snapshot) -> Result<()> {
@@ -56,6 +56,9 @@ pub(crate) fn with_hunks(base: &Snapshot, head: &Snapshot) -> Result<Vec<FileCha
                 None => {}
             }
         }
+    }
+    if patches.next().is_some() {
+        return Err(Error::Malformed("a diff"));
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(files)
@@ -100,6 +103,21 @@ fn is_text(content: &[u8]) -> bool {
         .filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
         .count();
     !content.contains(&0) || (controls * 20 <= content.len() && content.is_utf8())
+}
+
+fn only_records(output: &[u8]) -> Result<Vec<FileChange>> {
+    match parse_records(output)? {
+        (files, []) => Ok(files),
+        _ => Err(Error::Malformed("a list of changed files")),
+    }
+}
+
+/// Nothing, or a diff. Anything else must not pass for "no change".
+pub(crate) fn ensure_is_patch(output: &[u8]) -> Result<()> {
+    match output.is_empty() || output.starts_with(b"diff --git ") {
+        true => Ok(()),
+        false => Err(Error::Malformed("a diff")),
+    }
 }
 
 /// Reads the `--raw -z` records at the start of `output`, and returns what follows them.
@@ -149,6 +167,7 @@ fn parse_records(output: &[u8]) -> Result<(Vec<FileChange>, &[u8])> {
 
 /// The hunks of each `diff --git` section, or `None` where git says that the files are binary.
 fn parse_patches(output: &[u8]) -> Result<Vec<Option<Vec<Hunk>>>> {
+    ensure_is_patch(output)?;
     let mut patches: Vec<Option<Vec<Hunk>>> = Vec::new();
     let (mut old_number, mut new_number) = (0, 0);
     // Every line of content has a sign before it, so none can pass for a header.

@@ -16,7 +16,7 @@ use crate::error::At;
 use crate::git::records;
 use crate::index::{Index, Staging};
 use crate::object::hex;
-use crate::{Mode, RepoPath, Result, Unread, UnreadReason};
+use crate::{Error, Mode, RepoPath, Result, Unread, UnreadReason};
 
 const LFS_VERSION: &str = "version https://git-lfs.github.com/spec/v1\n";
 
@@ -38,7 +38,11 @@ pub(crate) fn drivers<'a>(
     }
     let call = index.call("check-attr").args(["-z", "--stdin", "filter"]);
     let answer = call.records(paths.iter().map(|path| path.as_bytes())).run()?;
-    let named = records(&answer).skip(2).step_by(3).map(|name| name.to_str_lossy().into_owned());
+    let answer = records(&answer)?;
+    if answer.len() != 3 * paths.len() {
+        return Err(Error::Malformed("the files' attributes"));
+    }
+    let named = answer.iter().skip(2).step_by(3).map(|name| name.to_str_lossy().into_owned());
     Ok(paths
         .into_iter()
         .cloned()

@@ -272,10 +272,12 @@ pub(crate) fn without_user_info(text: &str) -> String {
 }
 
 /// The NUL-terminated records of `-z` output.
-pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output
-        .split_inclusive(|&byte| byte == 0)
-        .map(|record| record.strip_suffix(b"\0").unwrap_or(record))
+pub(crate) fn records(output: &[u8]) -> Result<Vec<&[u8]>> {
+    let mut records: Vec<_> = output.split_str("\0").collect();
+    match records.pop() {
+        None | Some([]) => Ok(records),
+        Some(_) => Err(Error::Malformed("the end of a list")),
+    }
 }
 
 /// Splits `record` into exactly `N` parts; the last takes what is left.

@@ -75,7 +75,7 @@ impl Repository {
             .args([head.as_str(), "--"])
             .args(query.path.iter().map(RepoPath::as_path))
             .run()?;
-        let fields: Vec<&[u8]> = records(&listing).collect();
+        let fields = records(&listing)?;
         let (commits, []) = fields.as_chunks() else { return Err(Error::Malformed("a log")) };
         commits.iter().map(parse_commit).collect()
     }

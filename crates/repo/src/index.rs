@@ -106,7 +106,7 @@ impl Index {
                 .unread
                 .extend(path.map(|path| Unread { path, reason: UnreadReason::Unreadable }));
         }
-        for record in records(&listing.stdout()?) {
+        for record in records(&listing.stdout()?)? {
             survey.note(record)?;
         }
         Ok(survey)
@@ -194,7 +194,7 @@ impl Survey {
     fn note(&mut self, record: &[u8]) -> Result<()> {
         let malformed = || Error::Malformed("the index");
         match record {
-            [b'H' | b'S' | b's', ..] => {}
+            [b'H' | b'S' | b's', b' ', ..] => {}
             [b'?', b' ', folder @ .., b'/'] => {
                 self.unread.push(Unread {
                     path: RepoPath::from_bytes(folder)?,

@@ -7,8 +7,6 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
-use bstr::ByteSlice;
-
 use crate::index::Survey;
 use crate::store::{LARGEST_OBJECT, LARGEST_TEXT};
 use crate::{
@@ -162,20 +160,14 @@ impl Limit<'_> {
     }
 }
 
-fn looks_binary(content: &[u8]) -> bool {
+pub(crate) fn looks_binary(content: &[u8]) -> bool {
     content.iter().take(SNIFFED_BYTES).any(|byte| *byte == 0)
 }
 
 /// The size of each version of `files` that the repository has.
 fn blob_sizes(head: &Snapshot, files: &[FileChange]) -> Result<HashMap<ObjectId, u64>> {
     let ids = files.iter().flat_map(|file| file.old_id.iter().chain(&file.new_id));
-    let call = head.store.call("cat-file").arg("--batch-check=%(objectname) %(objectsize)");
-    let answers = call.input(ids.map(|id| format!("{id}\n")).collect::<String>()).run()?;
-    let sizes = answers.lines().filter_map(|line| {
-        let (id, size) = line.to_str().ok()?.split_once(' ')?;
-        id.parse().ok().zip(size.parse().ok())
-    });
-    Ok(sizes.collect())
+    Ok(head.store.sizes(ids)?.into_iter().filter_map(|(id, size)| Some((id, size?))).collect())
 }
 
 impl Size {

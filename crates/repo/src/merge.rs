@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 
 use crate::error::At;
+use crate::limit::looks_binary;
 use crate::object::Version;
 use crate::store::LARGEST_TEXT;
 use crate::{
@@ -114,10 +115,16 @@ fn merge_lines(snapshot: &Snapshot, ids: [&ObjectId; 3]) -> Result<Option<Object
     for (file, id) in files.iter().zip(ids) {
         match store.read(id, "blob", LARGEST_TEXT) {
             Err(Error::TooLarge { .. }) => return Ok(None),
+            Ok(blob) if looks_binary(&blob.content) => return Ok(None),
             blob => fs::write(file, blob?.content).at(file)?,
         }
     }
-    let merged =
-        store.call("merge-file").args(["--stdout", "--quiet"]).args(&files).finish()?.output;
-    merged.status.success().then(|| store.write_blob(&merged.stdout)).transpose()
+    let merged = store.call("merge-file").arg("--quiet").args(&files).finish()?;
+    // The status is the number of conflicts, and the result replaces our file.
+    if let Some(1..=127) = merged.output.status.code() {
+        return Ok(None);
+    }
+    merged.stdout()?;
+    let [ours, ..] = &files;
+    store.write_blob(&fs::read(ours).at(ours)?).map(Some)
 }

@@ -75,12 +75,25 @@ pub(crate) fn unreachable(remote: &str, reason: String) -> Error {
     Error::Unreachable { remote: without_user_info(remote), reason }
 }
 
-/// What `git ls-remote` gives as the value of `name`. Git matches by suffix, so the name is checked here.
-pub(crate) fn advertised<'a>(listing: &'a [u8], name: &str) -> impl Iterator<Item = &'a [u8]> {
-    listing.lines().filter_map(move |line| line.strip_suffix(name.as_bytes())?.strip_suffix(b"\t"))
+/// What `git ls-remote` says of one ref.
+#[derive(Default)]
+pub(crate) struct Advertised<'a> {
+    pub(crate) commit: Option<ObjectId>,
+    /// The branch that it points at, if it is symbolic.
+    pub(crate) branch: Option<&'a str>,
 }
 
-/// The commit that `git ls-remote` lists for `name`.
-pub(crate) fn advertised_commit(listing: &[u8], name: &str) -> Option<ObjectId> {
-    advertised(listing, name).find_map(|value| ObjectId::from_output(value).ok())
+/// Git matches by suffix, so `name` is checked here.
+pub(crate) fn advertised<'a>(listing: &'a [u8], name: &str) -> Result<Advertised<'a>> {
+    let mut found = Advertised::default();
+    for line in listing.lines() {
+        match line.split_once_str("\t").ok_or(Error::Malformed("the remote's refs"))? {
+            (_, other) if other != name.as_bytes() => {}
+            (value, _) if let Some(target) = value.strip_prefix(b"ref: ") => {
+                found.branch = target.strip_prefix(b"refs/heads/").and_then(|it| it.to_str().ok());
+            }
+            (value, _) => found.commit = Some(ObjectId::from_output(value)?),
+        }
+    }
+    Ok(found)
 }

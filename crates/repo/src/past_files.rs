@@ -22,9 +22,11 @@ impl Repository {
             .args(["--objects", "--all", "--reflog", "--indexed-objects", "--missing=allow-any"])
             .arg(format!("--max-count={commits}"))
             .run()?;
-        let named = listing.lines().filter_map(|line| line.split_once_str(" "));
-        let found = named.filter(|(_, path)| wanted(Path::new(OsStr::from_bytes(path))));
-        let ids: Vec<_> = found.map(|(id, _)| ObjectId::from_output(id)).collect::<Result<_>>()?;
+        let mut ids = Vec::new();
+        for (id, path) in listing.lines().filter_map(|line| line.split_once_str(" ")) {
+            let id = ObjectId::from_output(id)?;
+            ids.extend(wanted(Path::new(OsStr::from_bytes(path))).then_some(id));
+        }
         let read = move |id| Some(self.store.read(&id, "blob", max_bytes).ok()?.content);
         Ok(ids.into_iter().filter_map(read))
     }

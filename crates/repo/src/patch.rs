@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::bytes::Bytes;
+use crate::diff::ensure_is_patch;
 use crate::index::{Index, Staging};
 use crate::merge::merge;
 use crate::object::Version;
 use crate::{Change, Error, Merged, RepoPath, Result, Snapshot};
 
 const FORMAT: u32 = 1;
+/// What `git apply` says when it gives up because of the patch itself.
+const DAMAGE: [&str; 3] = ["corrupt", "valid patches", "invalid path"];
 
 /// About as large as its diff, and not masked.
 ///
@@ -29,6 +32,7 @@ impl Change {
             .args(["-r", "--patch", "--binary", "--full-index", "--find-renames"])
             .args([self.base.tree().as_str(), self.head.tree().as_str()])
             .run()?;
+        ensure_is_patch(&diff)?;
         let paths = self.files.iter().flat_map(|file| file.paths());
         let before = paths.map(|path| Ok((path.clone(), self.base.version(path)?)));
         Ok(Patch { version: FORMAT, before: before.collect::<Result<_>>()?, diff: Bytes(diff) })
@@ -82,7 +86,12 @@ impl Patch {
     fn by_context(&self, target: &Snapshot, options: &[&str]) -> Result<Option<Snapshot>> {
         let index = Index::holding(target)?;
         let call = index.call("apply").args(["--cached", "--whitespace=nowarn"]).args(options);
-        let fits = call.input(self.diff.0.as_slice()).finish()?.output.status.success();
+        let fits = match call.input(self.diff.0.as_slice()).ask() {
+            Err(Error::Git { message, .. }) if DAMAGE.iter().any(|sign| message.contains(sign)) => {
+                return Err(Error::UnreadablePatch);
+            }
+            answer => answer?.is_some(),
+        };
         fits.then(|| index.stage(&Staging::default())).transpose()
     }
 }

@@ -83,8 +83,8 @@ impl Repository {
         let settings = |config: Call| config.args(["-z", "--get-regexp", ACCESS_SETTINGS]).ask();
         let own = settings(self.call("config"))?.unwrap_or_default();
         let common = settings(git.configured(self.root(), git_dir, "config"))?.unwrap_or_default();
-        let missing = records(&own).filter(|own| records(&common).all(|common| common != *own));
-
+        let common = records(&common)?;
+        let missing = records(&own)?.into_iter().filter(|own| !common.contains(own));
         let missing =
             missing.map(|setting| setting.split_once_str("\n").unwrap_or((setting, b"true")));
         let missing =

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use crate::git::{Call, Finished};
-use crate::network::{QUIET_FETCH, advertised_commit, unreachable};
+use crate::network::{QUIET_FETCH, advertised, unreachable};
 use crate::{Endpoint, Error, Network, ObjectId, Repository, Result};
 
 /// How often to fetch a ref that is being rewritten as we read it.
@@ -31,7 +31,7 @@ impl Repository {
     ) -> Result<Option<ObjectId>> {
         let listing =
             self.read_remote(endpoint, network, || self.call("ls-remote"), &[valid(name)?])?;
-        Ok(advertised_commit(&listing, name))
+        Ok(advertised(&listing, name)?.commit)
     }
 
     /// As [`Repository::remote_tip`], and downloads the commit with its history.

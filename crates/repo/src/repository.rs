@@ -52,7 +52,7 @@ impl Repository {
                 reason: answers.complaint(),
             });
         }
-        let config = Config::parse(&config?.stdout()?);
+        let config = Config::parse(&config?.stdout()?)?;
 
         // Every path is absolute, which tells the end of a line from a newline in a folder's name.
         let answers: Vec<&[u8]> =
@@ -134,10 +134,11 @@ impl Repository {
 
     /// The checked-out branch, or `None` when HEAD is detached.
     pub fn current_branch(&self) -> Result<Option<String>> {
-        let name = self.call("symbolic-ref").args(["--quiet", "HEAD"]).ask()?;
-        Ok(name.and_then(|name| {
-            Some(name.trim().strip_prefix(b"refs/heads/")?.to_str_lossy().into_owned())
-        }))
+        let Some(name) = self.call("symbolic-ref").args(["--quiet", "HEAD"]).ask()? else {
+            return Ok(None);
+        };
+        let name = name.trim().strip_prefix(b"refs/").ok_or(Error::Malformed("a branch's name"))?;
+        Ok(name.strip_prefix(b"heads/").map(|name| name.to_str_lossy().into_owned()))
     }
 
     /// The checked-out commit, or `None` before the first.

@@ -45,7 +45,7 @@ impl Snapshot {
     /// Every file, link and submodule, in order of path.
     pub fn entries(&self) -> Result<Vec<Entry>> {
         let listing = self.store.call("ls-tree").args(["-r", "-z", self.tree.as_str()]).run()?;
-        let entries = records(&listing).map(|record| {
+        let entries = records(&listing)?.into_iter().map(|record| {
             let malformed = || Error::Malformed("a list of files");
             let (details, path) = record.split_once_str("\t").ok_or_else(malformed)?;
             let [mode, _, id] = fields(details, b' ').ok_or_else(malformed)?;

@@ -115,9 +115,23 @@ impl Store {
         &self,
         ids: impl IntoIterator<Item = &'a ObjectId>,
     ) -> Result<Vec<ObjectId>> {
-        let answers = self.call("cat-file").arg("--batch-check").input(one_a_line(ids)).run()?;
-        let missing = answers.lines().filter_map(|line| line.strip_suffix(b" missing"));
-        missing.map(ObjectId::from_output).collect()
+        let missing = self.sizes(ids)?.into_iter().filter(|(_, size)| size.is_none());
+        Ok(missing.map(|(id, _)| id).collect())
+    }
+
+    /// Each object's size, or `None` if it is missing.
+    pub(crate) fn sizes<'a>(
+        &self,
+        ids: impl IntoIterator<Item = &'a ObjectId>,
+    ) -> Result<Vec<(ObjectId, Option<u64>)>> {
+        let call = self.call("cat-file").arg("--batch-check=%(objectname) %(objectsize)");
+        let answers = call.input(one_a_line(ids)).run()?;
+        let sizes = answers.lines().map(|line| {
+            let (id, size) =
+                line.split_once_str(" ").ok_or(Error::Malformed("an object's size"))?;
+            Ok((ObjectId::from_output(id)?, size.to_str_lossy().parse().ok()))
+        });
+        sizes.collect()
     }
 
     /// The tree that `id` is or leads to, with its own id.

@@ -60,14 +60,14 @@ impl Manifest {
     /// What cannot be read is forgotten, which only makes the next reset write those files again.
     pub(super) fn load(file: PathBuf) -> Self {
         let content = fs::read(&file).unwrap_or_default();
-        let entries =
-            records(content.strip_prefix(HEADER).unwrap_or_default()).filter_map(|record| {
-                let [origin, stamp, path] = fields(record, b' ')?;
-                Some((
-                    OsStr::from_bytes(path).into(),
-                    (origin.to_str().ok()?.to_owned(), Stamp::parse(stamp)?),
-                ))
-            });
+        let records = records(content.strip_prefix(HEADER).unwrap_or_default()).unwrap_or_default();
+        let entries = records.into_iter().filter_map(|record| {
+            let [origin, stamp, path] = fields(record, b' ')?;
+            Some((
+                OsStr::from_bytes(path).into(),
+                (origin.to_str().ok()?.to_owned(), Stamp::parse(stamp)?),
+            ))
+        });
         Self { file, entries: entries.collect(), is_saved: true }
     }
 
