@@ -36,6 +36,7 @@ pub struct Job {
 
 #[derive(Deserialize)]
 struct WireRuns {
+    #[serde(deserialize_with = "Option::deserialize")]
     workflow_runs: Option<Vec<WireRun>>,
 }
 
@@ -53,6 +54,7 @@ struct WireRun {
 
 #[derive(Deserialize)]
 struct WireJobs {
+    #[serde(deserialize_with = "Option::deserialize")]
     jobs: Option<Vec<WireJob>>,
 }
 

@@ -89,6 +89,15 @@ impl Api {
         self.send(&Call::get(path))?.json()
     }
 
+    /// The name of a user's level of access. Both forges give it in the same way.
+    pub(crate) fn permission(&self, login: &str) -> Result<String> {
+        #[derive(serde::Deserialize)]
+        struct Level {
+            permission: String,
+        }
+        Ok(self.get::<Level>(format!("collaborators/{}/permission", encode(login)))?.permission)
+    }
+
     /// For a call that does no harm if it takes effect twice.
     pub(crate) fn send(&self, call: &Call) -> Result<Reply> {
         self.retrying(|| self.exchange(call), || Ok(None))
@@ -130,7 +139,12 @@ impl Api {
             all.extend(batch);
             let short_of_total =
                 reply.total_count().map_or(count == size, |total| all.len() < total);
-            if count == 0 || !(reply.links_to_next() || short_of_total) {
+            // Gitea takes what we may not see out of a page, which can leave it empty.
+            let has_more = match count {
+                0 => reply.total_count().is_some_and(|total| page * size < total),
+                _ => reply.links_to_next() || short_of_total,
+            };
+            if !has_more {
                 return Ok(all);
             }
         }

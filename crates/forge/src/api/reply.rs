@@ -32,7 +32,7 @@ struct Complaint {
 impl Reply {
     pub(super) fn new(call: &Call, name: String, head: Parts, body: Vec<u8>) -> Self {
         let status = head.status.as_u16();
-        let needs_body = call.method == Method::GET && status == 200;
+        let needs_body = call.method == Method::GET;
         let mut reply = Self { call: name, status, headers: head.headers, needs_body, body };
         // Partial data beside an error is dropped: a missing check must not read as none.
         if call.is_graphql()

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::Value;
 
 use crate::api::{Api, encode};
 use crate::discussion::Account;
@@ -30,8 +29,8 @@ fn writes(level: &str) -> bool {
 }
 
 pub(super) fn of(api: &Api, login: &str) -> Result<Access> {
-    match api.get::<Value>(format!("collaborators/{}/permission", encode(login))) {
-        Ok(reply) if reply["permission"].as_str().is_some_and(writes) => Ok(Access::Write),
+    match api.permission(login) {
+        Ok(level) if writes(&level) => Ok(Access::Write),
         Ok(_) | Err(Error::NotFound { .. }) => Ok(Access::NoWrite),
         Err(Error::Forbidden { .. }) => by_inference(api, login),
         Err(error) => Err(error),

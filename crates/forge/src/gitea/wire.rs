@@ -154,6 +154,7 @@ pub(super) struct InlineComment {
 
 #[derive(Deserialize)]
 pub(super) struct Statuses {
+    #[serde(deserialize_with = "Option::deserialize")]
     pub(super) statuses: Option<Vec<Status>>,
 }
 

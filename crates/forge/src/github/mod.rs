@@ -36,6 +36,9 @@ const RULES: Query = Query("MoreRules", "/repository/pullRequest/baseRef/rules")
 const CHECKS: Query = Query("MoreChecks", "/repository/object/statusCheckRollup/contexts");
 const PULLS_OF_COMMIT: Query = Query("PullsOfCommit", "/repository/object/associatedPullRequests");
 const RESOLVE: Query = Query("Resolve", "/resolveReviewThread/thread/isResolved");
+/// Any other field on the way to a result is null only beside an error.
+const MAY_BE_NULL: [&str; 6] =
+    ["reviews", "baseRef", "rules", "object", "statusCheckRollup", "associatedPullRequests"];
 
 impl Query {
     /// GraphQL sends every field that was asked for, if only as null. One that is absent must not
@@ -45,7 +48,7 @@ impl Query {
         let data = reply.get("data").filter(|data| data.is_object());
         let part = pointer.split('/').skip(1).fold(data, |parent, field| match parent? {
             null @ Value::Null => Some(null),
-            object => object.get(field),
+            object => object.get(field).filter(|it| !it.is_null() || MAY_BE_NULL.contains(&field)),
         });
         part.and_then(|part| T::deserialize(part).ok()).ok_or_else(|| {
             let reason = format!("unexpected JSON at {pointer}");
@@ -165,10 +168,8 @@ impl Dialect for GitHub {
     }
 
     fn access(&self, login: &str) -> Result<Access> {
-        match self.api.get::<Value>(format!("collaborators/{}/permission", encode(login))) {
-            Ok(reply) if matches!(reply["permission"].as_str(), Some("admin" | "write")) => {
-                Ok(Access::Write)
-            }
+        match self.api.permission(login) {
+            Ok(level) if level == "admin" || level == "write" => Ok(Access::Write),
             Ok(_) | Err(Error::NotFound { .. }) => Ok(Access::NoWrite),
             Err(Error::Forbidden { .. }) => Ok(Access::Unknown),
             Err(error) => Err(error),

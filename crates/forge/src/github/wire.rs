@@ -1,4 +1,6 @@
 //! The replies to `operations.graphql`, and what they mean.
+//!
+//! `Option::deserialize` marks a list that may be null and must be there: an absent one is not empty.
 
 use std::collections::BTreeMap;
 
@@ -29,8 +31,11 @@ pub(super) struct Snapshot {
     merge_state_status: String,
     pub(super) comments: Page<Comment>,
     pub(super) review_threads: Page<Thread>,
+    #[serde(deserialize_with = "Option::deserialize")]
     pub(super) reviews: Option<Page<Comment>>,
+    #[serde(deserialize_with = "Option::deserialize")]
     pub(super) base_ref: Option<BaseRef>,
+    #[serde(deserialize_with = "Option::deserialize")]
     pub(super) status_check_rollup: Option<Rollup>,
 }
 
@@ -47,6 +52,7 @@ impl Snapshot {
 
 #[derive(Deserialize)]
 pub(super) struct BaseRef {
+    #[serde(deserialize_with = "Option::deserialize")]
     pub(super) rules: Option<Page<Rule>>,
 }
 
@@ -215,6 +221,7 @@ pub(super) struct Thread {
     diff_side: String,
     is_resolved: bool,
     resolved_by: Option<Actor>,
+    #[serde(deserialize_with = "Option::deserialize")]
     pub(super) comments: Option<Page<Comment>>,
 }
 

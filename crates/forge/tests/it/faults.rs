@@ -129,19 +129,27 @@ fn a_run_that_loses_the_race_for_the_summary_adopts_the_winners() {
 
 #[test]
 fn a_reply_that_lacks_what_was_asked_for_is_not_read_as_an_empty_list() {
-    for nonsense in ["", "{}", r#"{"data": null}"#, r#"{"data": {"repository": {}}}"#] {
+    let repository = |value| format!(r#"{{"data": {{"repository": {value}}}}}"#);
+    let bodies = ["", "{}", r#"{"data": null}"#].map(str::to_owned).into_iter();
+    let bodies = bodies.chain(["{}", "null", r#"{"pullRequest": null}"#].map(repository));
+    for (status, nonsense) in bodies.map(|body| (200, body)).chain([(204, String::new())]) {
         let github = FakeGitHub::start();
         let Scene { forge, number, .. } = Scene::on(&github);
+        let body = nonsense.clone();
         github.intercept(move |exchange| match exchange.name {
-            "GraphQL MoreComments" | "GET issues" | "GET branches/main" => {
-                Response::new(200, nonsense)
-            }
+            "GraphQL MoreComments"
+            | "GET issues"
+            | "GET branches/main"
+            | "GET actions/runs"
+            | "GET collaborators/author/permission" => Response::new(status, body.as_str()),
             _ => exchange.serve(),
         });
         let errors = [
             forge.upsert_comment(number, "summary", &summary("once")).err(),
             forge.find_open(&[("incident", "1")]).err(),
             forge.snapshot(number).err(),
+            forge.failed_runs("abc").err(),
+            forge.access("author").err(),
         ];
         let are_malformed = errors.iter().all(|it| matches!(it, Some(Error::Malformed { .. })));
         assert!(are_malformed, "{nonsense}: {errors:?}");

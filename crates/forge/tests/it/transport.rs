@@ -94,3 +94,19 @@ fn a_log_has_no_size_limit_and_one_that_is_cut_fails_to_read() {
     let cut = || vec![Piece::Bytes(b"start".to_vec()), Piece::Cut];
     assert_eq!(read(Server::start(move |_| Response::stream(200, cut()))), None);
 }
+
+#[test]
+fn on_gitea_a_reply_with_no_statuses_in_it_is_an_error_and_an_empty_page_does_not_end_a_list() {
+    for (status, body) in [(200, "{}"), (200, r#"{"message": "Signed out"}"#), (202, ""), (304, "")]
+    {
+        let server = Server::start(move |_| Response::new(status, body));
+        let checks = connect(&server, "gitea").checks("abc");
+        assert!(matches!(checks, Err(Error::Malformed { .. })), "{status} {body}: {checks:?}");
+    }
+    let red = json!({"context": "test", "status": "failure", "description": "", "target_url": ""});
+    let server = Server::start(move |request| {
+        let statuses = request.query.ends_with("page=2").then_some([&red]);
+        Response::json(200, &json!({"statuses": statuses})).header("x-total-count", "51")
+    });
+    assert_eq!(connect(&server, "gitea").checks("abc").unwrap().len(), 1);
+}
