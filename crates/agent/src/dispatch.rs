@@ -20,6 +20,8 @@ const SUMMARY_CHARS: usize = 200;
 const REPEATED: &str = "\n[You have just made this same call, with the same result. Do not make it \
                         again. If you have what you need, give your answer now.]";
 
+const SUBMIT_ONCE: &str = "Nothing was submitted. Call `submit` once, with your whole answer.";
+
 /// What a step's calls mean for the turn.
 pub(crate) enum StepEnd {
     GoOn,
@@ -64,7 +66,9 @@ pub(crate) fn denial(reason: &str) -> Reply {
 impl Agent {
     /// Runs `calls` in order, neighbours that only read together. Every call gets a result.
     pub(crate) fn dispatch(&self, calls: &[ToolCall], cancel: &Cancel) -> (Vec<ToolEnd>, StepEnd) {
-        let mut waiting = calls.iter().map(|call| self.read_call(call)).peekable();
+        let mut waiting: Vec<_> = calls.iter().map(|call| self.read_call(call)).collect();
+        refuse_differing_submissions(&mut waiting);
+        let mut waiting = waiting.into_iter().peekable();
         let (mut ends, mut step_end) = (Vec::new(), StepEnd::GoOn);
         while let Some(first) = waiting.next() {
             let mut group = vec![first];
@@ -235,6 +239,17 @@ fn may_join(group: &[Pending<'_>], next: &Pending<'_>) -> bool {
     group.len() < MAX_TOGETHER
         && subagents <= subagent::MAX_AT_ONCE
         && group.iter().chain([next]).all(Pending::only_reads)
+}
+
+/// Only the first would count, and the others' findings would be lost.
+fn refuse_differing_submissions(calls: &mut [Pending<'_>]) {
+    let is_submission = |call: &&mut Pending<'_>| call.wire.name == Tool::Submit.name();
+    let submissions: Vec<_> = calls.iter_mut().filter(is_submission).collect();
+    if submissions.windows(2).any(|pair| pair[0].arguments != pair[1].arguments) {
+        for submission in submissions {
+            submission.call = Err(SUBMIT_ONCE.to_owned());
+        }
+    }
 }
 
 fn failure(why: String) -> Reply {

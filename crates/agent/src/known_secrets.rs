@@ -6,7 +6,7 @@ use std::path::Path;
 
 use shepherd_exec::Environment;
 use shepherd_model::Cancel;
-use shepherd_repo::Repository;
+use shepherd_repo::{Error, Repository};
 use shepherd_secrets::{Masker, is_credential_variable, is_secret_file, mask_secret_file};
 
 use crate::agent::Shared;
@@ -79,19 +79,24 @@ impl Shared {
         Masker::new(&known.values).mask(&masked).into_owned()
     }
 
-    /// Reads the committed secret files, once a turn. Nothing may run if `cancel` cuts this short.
-    pub(crate) fn learn_committed_secrets(&self, cancel: &Cancel) {
-        let Some(environment) = self.workspace.git_environment() else { return };
+    /// Reads the committed secret files, once a turn. Nothing may run if this fails, or if `cancel`
+    /// cuts it short: a command can print what we failed to read.
+    pub(crate) fn learn_committed_secrets(&self, cancel: &Cancel) -> Result<(), Error> {
+        let Some(environment) = self.workspace.git_environment() else { return Ok(()) };
         if lock(&self.known_secrets).has_read_history {
-            return;
+            return Ok(());
         }
         let (root, environment) = (self.workspace.layout.root.clone(), environment.clone());
         let read = move || committed_secret_files(&root, &environment);
-        let Some(files) = unless_cancelled(cancel, read) else { return };
+        let files = match unless_cancelled(cancel, read) {
+            // Git will not open it for a command either. The next command looks again.
+            None | Some(Err(Error::GitMissing | Error::NotARepository { .. })) => return Ok(()),
+            Some(files) => files?,
+        };
         let mut known = lock(&self.known_secrets);
-        // A history that git cannot read for us, it cannot print for a command either.
-        files.iter().flatten().for_each(|file| known.add(file));
+        files.iter().for_each(|file| known.add(file));
         known.has_read_history = true;
+        Ok(())
     }
 }
 
@@ -102,7 +107,7 @@ fn committed_secret_files(
     let repository = Repository::discover(root, environment)?;
     let is_secret = |path: &Path| is_secret_file(path);
     let versions = repository.past_files(MAX_COMMITS, MAX_FILE_BYTES, is_secret)?;
-    Ok(versions.take(MAX_VERSIONS).collect())
+    versions.take(MAX_VERSIONS).collect()
 }
 
 #[cfg(test)]

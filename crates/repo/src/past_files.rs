@@ -6,7 +6,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use crate::{ObjectId, Repository, Result};
+use crate::{Error, ObjectId, Repository, Result};
 
 impl Repository {
     /// The content of each version of the `wanted` files in the index and in the newest `commits`
@@ -17,8 +17,10 @@ impl Repository {
         commits: usize,
         max_bytes: u64,
         wanted: impl Fn(&Path) -> bool,
-    ) -> Result<impl Iterator<Item = Vec<u8>>> {
+    ) -> Result<impl Iterator<Item = Result<Vec<u8>>>> {
         let listing = (self.call("rev-list"))
+            // A stale ref must not keep the others from being read.
+            .arg("--ignore-missing")
             .args(["--objects", "--all", "--reflog", "--indexed-objects", "--missing=allow-any"])
             .arg(format!("--max-count={commits}"))
             .run()?;
@@ -27,7 +29,10 @@ impl Repository {
             let id = ObjectId::from_output(id)?;
             ids.extend(wanted(Path::new(OsStr::from_bytes(path))).then_some(id));
         }
-        let read = move |id| Some(self.store.read(&id, "blob", max_bytes).ok()?.content);
+        let read = move |id| match self.store.read(&id, "blob", max_bytes) {
+            Err(Error::TooLarge { .. } | Error::MissingObject(_)) => None,
+            object => Some(object.map(|object| object.content)),
+        };
         Ok(ids.into_iter().filter_map(read))
     }
 }

@@ -133,7 +133,10 @@ impl Call for Bash {
         let shell = shared.workspace.shell.as_ref().ok_or("There is no shell here.")?;
         let live = Mutex::new(LiveLines::new());
         self.learn_exposed_secrets(context, shell);
-        shared.learn_committed_secrets(context.cancel);
+        shared.learn_committed_secrets(context.cancel).map_err(|error| {
+            let hint = error.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
+            format!("Not run, since secrets in git's history could not be masked: {error}{hint}")
+        })?;
         if context.cancel.is_cancelled() {
             return Ok(not_run());
         }

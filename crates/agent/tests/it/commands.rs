@@ -179,6 +179,7 @@ fn a_secret_that_was_once_committed_is_masked_however_git_is_made_to_print_it() 
     let bench = Bench::new(&[(".env", "GREETING=hidden\nDB_PASSWORD=hidden-words\n")]);
     let blob = bench.repo.git(&["rev-parse", "HEAD:.env"]);
     bench.repo.remove(".env").write("show.sh", format!("git cat-file -p {blob}\n")).commit("Tidy");
+    bench.repo.write(".git/refs/heads/stale", format!("{}\n", "1".repeat(40)));
     let mut agent = bench.agent();
     for step in [
         bash("sh show.sh"),

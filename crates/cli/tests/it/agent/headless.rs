@@ -200,3 +200,17 @@ fn a_failed_command_shows_the_end_of_its_output() {
     let ran = project(&server).shepherd(&["-p", "Go.", "--yolo"]).exits(0);
     assert!(ran.stderr.contains("exit 2\n  │ 43\n  │ 44\n  │ 45\n"), "{}", ran.stderr);
 }
+
+#[test]
+fn no_command_runs_while_the_secrets_in_gits_history_are_unknown() {
+    let server = ModelServer::start(|request| match request.step() {
+        0 => bash("touch ran"),
+        _ => done(),
+    });
+    let repo = project(&server);
+    let git = r#"case " $* " in *" rev-list "*) exit 128 ;; *) exec git "$@" ;; esac"#;
+    let mut command = repo.shepherd_command(&["-p", "Go", "--yolo"]);
+    Ran::of(command.env("PATH", repo.path_with("git", git))).exits(0);
+    assert!(server.last_request().contains("could not be masked: `git rev-list` failed"));
+    assert!(!repo.root().join("ran").exists());
+}
