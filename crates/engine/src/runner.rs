@@ -4,6 +4,7 @@ mod agent;
 mod dispatch;
 mod harness;
 pub(crate) mod lenient;
+mod prose;
 mod stagger;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use shepherd_repo::Change;
 pub use self::agent::AgentRunner;
 pub use self::dispatch::{Answer, Dispatcher, Failure};
 pub use self::harness::{Harness, HarnessRunner, HarnessSetup, Harnesses, Route};
+use self::prose::{Prose, answer_in};
 use crate::workshop::Bench;
 
 /// Does one job on one model. It never picks a model, retries elsewhere or records anything.
@@ -71,6 +73,8 @@ impl Bench<'_> {
 /// The typed arguments of a role's `submit`.
 pub trait Submission: Sized + 'static {
     const DESCRIPTION: &'static str;
+    /// It lets a patch land or a change be approved, so it must not be mistaken for a quotation.
+    const IS_APPROVAL: bool = false;
 
     fn schema() -> Value;
 
@@ -84,6 +88,7 @@ pub struct Form {
     pub description: &'static str,
     pub schema: fn() -> Value,
     pub check: fn(&Value) -> Result<(), String>,
+    is_approval: bool,
 }
 
 impl Form {
@@ -92,18 +97,22 @@ impl Form {
             description: T::DESCRIPTION,
             schema: T::schema,
             check: |value| T::read(value).map(drop),
+            is_approval: T::IS_APPROVAL,
         }
     }
 
-    /// The submission in a reply that made no tool call. Two different ones are no answer.
+    /// The submission in a reply that made no tool call.
     pub fn find_in(&self, text: &str) -> Option<Value> {
-        let mut valid = lenient::embedded_values(text)
-            .into_iter()
-            // Small models write out the call that they should have made.
-            .map(|value| value.get("arguments").cloned().unwrap_or(value))
-            .filter(|value| (self.check)(value).is_ok());
-        let first = valid.next()?;
-        valid.all(|other| other == first).then_some(first)
+        self.find_among(text, Prose::Allowed)
+    }
+
+    /// As [`Self::find_in`], while the model can still be asked again.
+    pub fn find_in_first_reply(&self, text: &str) -> Option<Value> {
+        self.find_among(text, if self.is_approval { Prose::Forbidden } else { Prose::Allowed })
+    }
+
+    fn find_among(&self, text: &str, prose: Prose) -> Option<Value> {
+        answer_in(text, prose, |value| (self.check)(value).is_ok())
     }
 }
 

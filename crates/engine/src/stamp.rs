@@ -129,6 +129,7 @@ fn background(subject: &Subject, ledger: &Ledger) -> String {
 }
 
 impl Submission for Judged {
+    const IS_APPROVAL: bool = true;
     const DESCRIPTION: &'static str = "Hand in your verdict. This ends your work.";
 
     fn schema() -> Value {

@@ -73,6 +73,7 @@ pub(crate) struct Opinion {
 }
 
 impl Submission for Opinion {
+    const IS_APPROVAL: bool = true;
     const DESCRIPTION: &'static str = "Hand in your verdict. This ends your work.";
 
     fn schema() -> Value {

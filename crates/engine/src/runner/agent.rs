@@ -41,7 +41,7 @@ impl Runner for AgentRunner {
             Err(ending) => return ending,
         };
         let outcome = match agent.run(Input::parts(job.shared.to_owned(), job.own.to_owned())) {
-            Outcome::Answered(text) if let Some(value) = form.find_in(&text) => {
+            Outcome::Answered(text) if let Some(value) = form.find_in_first_reply(&text) => {
                 Outcome::Submitted(value)
             }
             Outcome::Answered(_) | Outcome::StepCap => {
@@ -82,7 +82,7 @@ impl AgentRunner {
         let workspace = match &job.site {
             Site::Change(change) => Workspace::change(self.repository.clone(), change.clone()),
             Site::Scratch { root, shell } => Workspace::scratch(root, shell.as_deref().cloned())
-                .map_err(|error| Ending::NoAnswer(format!("{}: {error}", root.display())))?,
+                .map_err(|error| Ending::Unavailable(format!("{}: {error}", root.display())))?,
         };
         let submit = Submit {
             description: form.description.to_owned(),

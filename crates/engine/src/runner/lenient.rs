@@ -1,32 +1,6 @@
 //! Reads what a model plainly meant, and refuses to guess the rest.
 
-#[cfg(test)]
-mod fuzz;
-
 use serde_json::{Map, Value};
-
-/// A reply may be long, and each `{` or `[` in it starts a parse.
-const MAX_STARTS: usize = 2_000;
-
-/// The JSON values that stand in prose or code fences, outermost only, in order.
-pub(crate) fn embedded_values(text: &str) -> Vec<Value> {
-    let mut values = Vec::new();
-    let mut rest = text;
-    for _ in 0..MAX_STARTS {
-        let Some(start) = rest.find(['{', '[']) else { break };
-        let mut stream = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
-        rest = match stream.next() {
-            Some(Ok(value)) => {
-                values.push(value);
-                &rest[start + stream.byte_offset()..]
-            }
-            // The whole parts of a cut-off answer would pass for a shorter answer.
-            Some(Err(error)) if error.is_eof() => return Vec::new(),
-            _ => &rest[start + 1..],
-        };
-    }
-    values
-}
 
 /// An object whose fields may be in any letter case, and `null` where they are absent.
 #[derive(Clone, Copy)]
@@ -97,21 +71,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn json_is_found_between_prose_and_fences() {
-        let text =
-            "Looking at {the} code:\n```json\n{\"a\": [1, {\"b\": \"}\"}]}\n```\nThat is all.";
-        assert_eq!(embedded_values(text), [json!({"a": [1, {"b": "}"}]})]);
-    }
-
-    #[test]
-    fn a_cut_off_answer_holds_no_value() {
-        assert!(
-            embedded_values(r#"{"findings": []} or rather {"findings": [{"title": "a"}, {"tit"#)
-                .is_empty()
-        );
-    }
 
     #[test]
     fn a_line_is_read_however_it_is_written() {

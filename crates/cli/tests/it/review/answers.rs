@@ -34,6 +34,19 @@ fn json_in_prose_with_loose_fields_is_taken_as_it_was_meant() {
 }
 
 #[test]
+fn an_empty_answer_that_is_only_quoted_or_is_one_of_two_does_not_hide_a_finding() {
+    let quoted = Answer::text(r#"It divides by zero, so I cannot answer {"findings": []} here."#);
+    let twice = findings([]).and_call("submit", json!({"findings": [claim("high")]}));
+    for first in [quoted, twice] {
+        let server = server_where_correctness(move |request| match request.turns.len() {
+            1 => first.clone(),
+            _ => Answer::text(json!({"findings": [claim("high")]}).to_string()),
+        });
+        buggy_change(&server, "").shepherd(&["review"]).exits(1).says("divides by zero");
+    }
+}
+
+#[test]
 fn prose_is_asked_again_with_a_schema_and_no_tools() {
     let server = server_where_correctness(|request| match request.response_schema {
         Some(_) => Answer::text(json!({"findings": [claim("high")]}).to_string()),
