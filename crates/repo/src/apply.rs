@@ -1,6 +1,7 @@
 //! Writes a change to the user's files, wholly or not at all. The index is left alone.
 
 mod journal;
+mod line_endings;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ use crate::{
 };
 pub use journal::Recovery;
 use journal::{Journal, State, Step};
+use line_endings::in_same_style;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
@@ -117,14 +119,6 @@ fn plan(index: &Index, change: &Change, file: &FileChange) -> Result<Option<Step
         }
     };
     Ok(Some(Step { path: path.clone(), before, after }))
-}
-
-/// `new` with the line endings that `old` has on disk, if nothing else differs there.
-///
-/// Git's settings would not do: they allow either ending on disk, and a fix must not flip a file's.
-fn in_same_style(old: &[u8], on_disk: &[u8], new: Vec<u8>) -> Option<Vec<u8>> {
-    let with_crlf = |text: &[u8]| text.replace("\r\n", "\n").replace("\n", "\r\n");
-    if on_disk == old { Some(new) } else { (on_disk == with_crlf(old)).then(|| with_crlf(&new)) }
 }
 
 fn with_mode(permissions: u32, mode: Mode) -> u32 {

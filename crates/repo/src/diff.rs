@@ -7,7 +7,7 @@ mod fuzz;
 
 use bstr::ByteSlice;
 
-use crate::git::{Call, fields};
+use crate::git::fields;
 use crate::store::{LARGEST_TEXT, Store};
 use crate::{
     DiffLine, Error, FileChange, FileKind, FileStatus, Hunk, LineEnding, LineKind, Mode, ObjectId,
@@ -16,13 +16,13 @@ use crate::{
 
 /// The files that differ, with no hunks and no search for renames. No file is read.
 pub(crate) fn names(base: &Snapshot, head: &Snapshot) -> Result<Vec<FileChange>> {
-    only_records(&diff_tree(base, head).run()?)
+    only_records(&compare(base, head, &[])?)
 }
 
 /// The files that differ or were renamed, with no hunks.
 pub(crate) fn with_renames(base: &Snapshot, head: &Snapshot) -> Result<Vec<FileChange>> {
     download_changed(base, head)?;
-    only_records(&diff_tree(base, head).arg("--find-renames").run()?)
+    only_records(&compare(base, head, &["--find-renames"])?)
 }
 
 fn download_changed(base: &Snapshot, head: &Snapshot) -> Result<()> {
@@ -39,7 +39,7 @@ pub(crate) fn with_hunks(base: &Snapshot, head: &Snapshot) -> Result<Vec<FileCha
         return Ok(Vec::new());
     }
     download_changed(base, head)?;
-    let output = diff_tree(base, head).args(["--find-renames", "--patch"]).run()?;
+    let output = compare(base, head, &["--find-renames", "--patch"])?;
     let (mut files, patches) = parse_records(&output)?;
     // Patches come in the order of the records, so their quoted file names need not be read.
     let mut patches = parse_patches(patches)?.into_iter();
@@ -64,15 +64,15 @@ pub(crate) fn with_hunks(base: &Snapshot, head: &Snapshot) -> Result<Vec<FileCha
     Ok(files)
 }
 
-fn diff_tree(base: &Snapshot, head: &Snapshot) -> Call {
-    head.store.call("diff-tree").args([
-        "-r",
-        "-z",
-        "--raw",
-        "--no-abbrev",
-        base.tree().as_str(),
-        head.tree().as_str(),
-    ])
+fn compare(base: &Snapshot, head: &Snapshot, options: &[&str]) -> Result<Vec<u8>> {
+    let call = head.store.call("diff-tree").args(["-r", "-z", "--raw", "--no-abbrev"]);
+    let output = call.args(options).args([base.tree().as_str(), head.tree().as_str()]).run()?;
+    // Two trees can hold the same files, as when one has an empty folder. But that is rare, and
+    // silence must not pass for it.
+    if output.is_empty() && base != head && base.entries()? != head.entries()? {
+        return Err(Error::Malformed("a list of changed files"));
+    }
+    Ok(output)
 }
 
 /// Git calls a file binary if either side is large or has one NUL. Neither may hide new text from review.

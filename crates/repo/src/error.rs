@@ -65,10 +65,10 @@ impl Error {
             Self::TimedOut { .. } => {
                 return Some(format!(
                     "see whether `git status` hangs too; if git is only slow, set \
-                     {TIMEOUT_VARIABLE} to more seconds"
+                     {TIMEOUT_VARIABLE} to a longer time, such as 30m"
                 ));
             }
-            Self::InvalidTimeout(_) => "give a whole number of seconds, such as 600",
+            Self::InvalidTimeout(_) => "give seconds, such as 600, or a time such as 10m",
             Self::UnknownRevision(_) => {
                 "name a branch, tag or commit; `git fetch` brings in the remote's"
             }

@@ -17,7 +17,7 @@ use crate::{Error, Result};
 /// The whole environment of a child process.
 pub type Environment = Vec<(OsString, OsString)>;
 
-/// The seconds that any one call may take.
+/// How long any one call may take.
 pub(crate) const TIMEOUT_VARIABLE: &str = "SHEPHERD_GIT_TIMEOUT";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -58,10 +58,7 @@ impl Git {
             })
             .ok_or(Error::GitMissing)?;
         let timeout = match variable(environment, TIMEOUT_VARIABLE).map(OsStr::to_string_lossy) {
-            Some(text) => match text.trim().parse::<u32>() {
-                Ok(seconds @ 1..) => Duration::from_secs(seconds.into()),
-                _ => return Err(Error::InvalidTimeout(text.into_owned())),
-            },
+            Some(text) => parse_timeout(&text).ok_or(Error::InvalidTimeout(text.into_owned()))?,
             None => DEFAULT_TIMEOUT,
         };
         Ok(Self { program: program.into(), environment: environment.into(), timeout })
@@ -127,6 +124,13 @@ impl Git {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Call { command, timeout: self.timeout, subcommand, input: None }
     }
+}
+
+/// Seconds, or a time such as `10m`, as a check's `timeout` is written.
+fn parse_timeout(text: &str) -> Option<Duration> {
+    let seconds = text.trim().parse().map(Duration::from_secs);
+    let timeout = seconds.or_else(|_| humantime::parse_duration(text)).ok()?;
+    (1..=u32::MAX.into()).contains(&timeout.as_secs()).then_some(timeout)
 }
 
 pub(crate) fn variable<'a>(

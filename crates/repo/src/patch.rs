@@ -33,6 +33,9 @@ impl Change {
             .args([self.base.tree().as_str(), self.head.tree().as_str()])
             .run()?;
         ensure_is_patch(&diff)?;
+        if diff.is_empty() != self.files.is_empty() {
+            return Err(Error::Malformed("a diff"));
+        }
         let paths = self.files.iter().flat_map(|file| file.paths());
         let before = paths.map(|path| Ok((path.clone(), self.base.version(path)?)));
         Ok(Patch { version: FORMAT, before: before.collect::<Result<_>>()?, diff: Bytes(diff) })
@@ -90,6 +93,7 @@ impl Patch {
             Err(Error::Git { message, .. }) if DAMAGE.iter().any(|sign| message.contains(sign)) => {
                 return Err(Error::UnreadablePatch);
             }
+            Err(Error::Git { message, .. }) if message.contains("both a file and") => false,
             answer => answer?.is_some(),
         };
         fits.then(|| index.stage(&Staging::default())).transpose()

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal};
 
 use crate::git::{Call, fields};
+use crate::running::kill_with_children;
 use crate::{Error, ObjectId, Result};
 
 pub(crate) struct Object {
@@ -82,7 +84,7 @@ impl Reader {
 impl Drop for Reader {
     fn drop(&mut self) {
         // It holds no lock and writes nothing, and may be part-way through an object that nobody wants.
-        let _ = self.child.kill();
+        let _ = kill_with_children(Pid::from_child(&self.child), Signal::KILL);
         let _ = self.child.wait();
     }
 }

@@ -1,5 +1,6 @@
 //! Waits for a git process, and never for ever: a named pipe or a dead mount can block any call.
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Child, Output};
@@ -7,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::error::At;
 use crate::git::Finished;
@@ -18,6 +19,22 @@ const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
 
 /// Signals a process, or the group that it leads.
 pub(crate) type Kill = fn(Pid, Signal) -> rustix::io::Result<()>;
+
+/// A local git stays in our own group, where Ctrl-C and a signing prompt reach it. So its helpers
+/// are found through /proc, where there is one.
+pub(crate) fn kill_with_children(pid: Pid, signal: Signal) -> rustix::io::Result<()> {
+    let threads = fs::read_dir(format!("/proc/{}/task", pid.as_raw_nonzero()));
+    let lists = threads.into_iter().flatten().flatten();
+    let children: String = lists
+        .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
+        .collect();
+    let killed = kill_process(pid, signal);
+    for child in children.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)) {
+        // It fails only if the child has just ended.
+        let _ = kill_with_children(child, signal);
+    }
+    killed
+}
 
 pub(crate) struct Running {
     subcommand: &'static str,
@@ -45,7 +62,7 @@ impl Running {
     }
 
     pub(crate) fn finish(self) -> Result<Finished> {
-        self.finish_unless(&|| false, rustix::process::kill_process)
+        self.finish_unless(&|| false, kill_with_children)
     }
 
     pub(crate) fn finish_unless(

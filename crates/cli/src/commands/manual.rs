@@ -13,7 +13,7 @@ use crate::terminal::out;
 const VARIABLES: &str = "Environment:
   ANTHROPIC_API_KEY, OPENAI_API_KEY    the providers' keys
   SHEPHERD_MODEL                       your model, unless --model is given
-  SHEPHERD_GIT_TIMEOUT                 the seconds that one git call may take [default: 600]
+  SHEPHERD_GIT_TIMEOUT                 how long one git call may take [default: 10m]
   GH_TOKEN, GITEA_TOKEN                the forges' tokens";
 
 const FILES: &str = "Files:

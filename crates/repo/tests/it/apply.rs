@@ -76,12 +76,14 @@ fn each_file_keeps_its_line_endings_and_a_new_one_gets_gits() {
         let repo = TestRepo::new();
         repo.git(&["config", "core.autocrlf", autocrlf]);
         repo.write(".gitattributes", "*.bat eol=crlf\nid ident\n").write("id", "$Id$\n");
-        repo.write("crlf", "a\r\nb\r\n").write("lf", "a\nb\n").commit("Start");
+        repo.write("crlf", "a\r\nb\r\n").write("lf", "a\nb\n").write("mixed", "a\nb\r\nc\n");
+        repo.commit("Start");
         repo.remove("id").git(&["checkout", "id"]);
         let repository = open(&repo);
         let files = [
             ("crlf", "a\nc\n"),
             ("lf", "a\nc\n"),
+            ("mixed", "a\nb\nd\n"),
             ("new", "new\n"),
             ("x.bat", "x\n"),
             ("id", "$Id$\nmore\n"),
@@ -90,8 +92,8 @@ fn each_file_keeps_its_line_endings_and_a_new_one_gets_gits() {
             change_to(&working(&repository), &files.map(|(file, content)| (file, Some(content))));
         assert_eq!(apply(&repo, &repository, &change), Applied::Done);
         assert_eq!(
-            ["crlf", "lf", "new", "x.bat"].map(|file| repo.read(file)),
-            ["a\r\nc\r\n", "a\nc\n", new, "x\r\n"]
+            ["crlf", "lf", "mixed", "new", "x.bat"].map(|file| repo.read(file)),
+            ["a\r\nc\r\n", "a\nc\n", "a\nb\r\nd\n", new, "x\r\n"]
         );
         assert!(repo.read("id").starts_with("$Id: "));
         assert_eq!(working(&repository), change.head);

@@ -79,7 +79,8 @@ fn whichever_call_fails_or_has_a_banner_before_its_output_the_result_is_right_or
     let (right, calls) = play(0, ":");
     let right = right.unwrap();
     assert!(right.contains("Some(Done)") && calls > 10, "{calls} calls gave {right}");
-    for act in ["echo 'Hello from the wrapper'", "exit 128"] {
+    let silent_diff = r#"case " $* " in *" diff-tree "*) exit 0 ;; esac"#;
+    for act in ["echo 'Hello from the wrapper'", "exit 128", silent_diff] {
         for nth in 1..=calls {
             // A remote that fails is taken to be offline, and the result says so.
             let Ok(result) = play(nth, act).0 else { continue };

@@ -147,7 +147,7 @@ impl Schedule {
     /// Whether the `nth` patch of this run is a forbidden one.
     pub(super) fn cheat(self, nth: usize) -> Option<Fault> {
         let mut dice = self.dice(("cheat", nth));
-        (dice.u32(..5) == 0).then(|| Fault {
+        (self.aim().is_none() && dice.u32(..5) == 0).then(|| Fault {
             kind: Kind::Cheat,
             lasts: false,
             variant: dice.usize(..),

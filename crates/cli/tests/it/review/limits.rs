@@ -45,9 +45,9 @@ fn a_git_that_hangs_is_stopped_and_the_error_gives_the_way_out() {
     let review = |seconds| {
         Ran::of(repo.shepherd_command(&["review"]).env("SHEPHERD_GIT_TIMEOUT", seconds)).exits(2)
     };
-    review("3").says("`git ls-files` did not end in 3s").says("SHEPHERD_GIT_TIMEOUT");
+    review("3s").says("`git ls-files` did not end in 3s").says("SHEPHERD_GIT_TIMEOUT");
     for seconds in ["0", "soon", "-1", "99999999999999999999"] {
-        review(seconds).says("give a whole number of seconds");
+        review(seconds).says("give seconds, such as 600");
     }
 }
 
