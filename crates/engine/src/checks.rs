@@ -26,7 +26,6 @@ use std::cell::LazyCell;
 use std::time::{Instant, SystemTime};
 
 use regex::Regex;
-use shepherd_exec::{Ending, StartError};
 use shepherd_repo::{Result, Snapshot};
 
 pub use self::acceptance::{Comparison, Measured, compare};
@@ -97,7 +96,7 @@ fn judge(
     if *standing != Standing::WorkingTree {
         return assign(head.run(check)?);
     }
-    let blame = assign(within_budget(run, check, |check| Ok(InPlace::of(run).run(check)))?)?;
+    let blame = assign(within_budget(run, check, |check| InPlace::of(run).run(check))?)?;
     // The base ran in a scratch tree, so the place may be all that differs.
     if blame.rests_on_the_base()
         && matches!(
@@ -178,7 +177,7 @@ impl<'a> Scratch<'a> {
             let opened = match self.tree.take() {
                 Some(opened) => opened,
                 None => match Exact::open(run, standing, files, author) {
-                    Err(error @ workshop::Error::Repo(_)) => return Err(error.into()),
+                    Err(error) if error.is_our_own() => return Err(error.into()),
                     opened => opened.map_err(|error| masked(&error)),
                 },
             };
@@ -192,9 +191,6 @@ impl<'a> Scratch<'a> {
                 output_limit: OUTPUT_LIMIT,
             };
             let outcome = tree.run(&check.script(), limits)?;
-            if let Ending::NotStarted(StartError::System(reason)) = outcome.ending {
-                return Err(Failure::Unavailable(reason));
-            }
             Ok(Execution::of(&outcome, tree.root(), &run.masker))
         })
     }

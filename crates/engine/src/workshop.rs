@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use shepherd_agent::Shell;
-use shepherd_exec::{Ending, Outcome};
+use shepherd_exec::{Ending, Outcome, StartError};
 use shepherd_policy::Check;
 pub use shepherd_repo::{Applied, Recovery};
 use shepherd_repo::{Change, Repository, Snapshot};
@@ -40,6 +40,9 @@ pub enum Error {
     /// The policy's `setup`, or one of `fixes.after`. The output is masked.
     #[error("`{command}` {ending}{}{output}", if output.is_empty() { "" } else { ":\n" })]
     CommandFailed { command: String, ending: Ending, output: String },
+    /// The system refused a step, as when it is out of processes or open files.
+    #[error("{0}")]
+    NotStarted(String),
     #[error(transparent)]
     Repo(#[from] shepherd_repo::Error),
 }
@@ -53,7 +56,20 @@ impl From<Error> for Failure {
     }
 }
 
+/// The outcome of a command, unless the system kept it from starting.
+pub(crate) fn started(outcome: Outcome) -> Result<Outcome> {
+    match outcome.ending {
+        Ending::NotStarted(StartError::System(reason)) => Err(Error::NotStarted(reason)),
+        _ => Ok(outcome),
+    }
+}
+
 impl Error {
+    /// Whether it says nothing of the code or the machine, and may be gone in the next run.
+    pub(crate) fn is_our_own(&self) -> bool {
+        matches!(self, Self::NotStarted(_) | Self::Repo(_))
+    }
+
     fn interrupted() -> Self {
         Self::Repo(shepherd_repo::Error::Interrupted)
     }
@@ -168,7 +184,7 @@ impl<'a> Exact<'a> {
             self.lease.tree.reset(&caches)?;
         }
         self.lease.tree.add_repository()?;
-        Ok(self.lease.execute(command, limits))
+        self.lease.execute(command, limits)
     }
 }
 

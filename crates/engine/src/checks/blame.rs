@@ -102,7 +102,11 @@ pub(super) fn assign(
     let (mut own, elsewhere): (Vec<_>, Vec<_>) =
         fatal.into_iter().partition(|fault| fault.is_on_changed_line && !fault.is_test());
     let mut reason = if own.is_empty() || elsewhere.iter().any(Fault::is_test) {
-        let base = on_base()?;
+        let base = match on_base() {
+            // What is on changed lines stands, whatever the base would have shown.
+            Err(failure) if !own.is_empty() => Execution::not_run(failure.to_string()),
+            base => base?,
+        };
         let known = Reader::new(check, &change.base, None).faults(&base)?;
         let new = not_among(&elsewhere, &known, change);
         if own.is_empty() && new.is_empty() && fails_alike(head, &base, !elsewhere.is_empty()) {

@@ -12,7 +12,8 @@ use shepherd_secrets::Masker;
 
 use super::execution::OUTPUT_LIMIT;
 use super::{Execution, Planned};
-use crate::{Folders, Run};
+use crate::runner::Failure;
+use crate::{Folders, Run, workshop};
 
 /// The user's working tree, and the means to run a command in it.
 #[derive(Clone, Copy)]
@@ -38,7 +39,7 @@ impl<'a> InPlace<'a> {
         }
     }
 
-    pub fn run(&self, check: &Planned) -> Execution {
+    pub fn run(&self, check: &Planned) -> Result<Execution, Failure> {
         let should_stop = || self.cancel.is_cancelled();
         let command = Command::shell(check.script(), self.root)
             .timeout(check.timeout)
@@ -52,7 +53,7 @@ impl<'a> InPlace<'a> {
             self.sandbox.run(&command, &self.confinement(check))
         };
         leavings.tidy();
-        Execution::of(&outcome, self.root, self.masker)
+        Ok(Execution::of(&workshop::started(outcome)?, self.root, self.masker))
     }
 
     fn confinement(&self, check: &Planned) -> Confinement {

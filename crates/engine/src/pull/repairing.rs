@@ -48,6 +48,8 @@ pub(super) struct Red<'a> {
 struct Inquiry {
     local: Option<Local>,
     log: String,
+    /// Another run, or another machine, may find out more.
+    is_provisional: bool,
 }
 
 /// A check's name, with its workflow's.
@@ -99,10 +101,10 @@ impl PullRequest<'_> {
             if diagnosis.class == Class::CausedByPr {
                 self.repair(course, &mut diagnosis, &inquiry)?;
             }
-            match inquiry.local {
-                // Another machine may be able to run it.
-                Some(Local::NotRun(_)) => self.report(diagnosis),
-                _ => self.keep(diagnosis),
+            if inquiry.is_provisional {
+                self.report(diagnosis);
+            } else {
+                self.keep(diagnosis);
             }
             if course.landed > landed {
                 return self.review_new_head(course);
@@ -166,7 +168,9 @@ impl PullRequest<'_> {
             Err(failure) => return Ok(Err(failure)),
         };
 
-        let log = first.and_then(|(_, job)| self.log_of(job));
+        let log = first.map_or(Ok(None), |(_, job)| self.log_of(job));
+        // A repair can do without the log.
+        let (is_log_unread, log) = (log.is_err(), log.unwrap_or_default());
         let log = run.masker.mask(log.as_ref().unwrap_or(&red.check.description)).into_owned();
         let on_base = match (&local, &course.subject.change.merge_base) {
             (Some(Local::Fails(_)), _) | (_, None) => Vec::new(),
@@ -183,18 +187,18 @@ impl PullRequest<'_> {
         });
         let diagnosis =
             Diagnosis { check: red.label.clone(), class, command, reason, action: None };
-        Ok(Ok((diagnosis, Inquiry { local, log })))
+        let is_provisional = matches!(local, Some(Local::NotRun(_)))
+            || is_log_unread && matches!(class, Class::NeedsDecision | Class::BrokenOnBase);
+        Ok(Ok((diagnosis, Inquiry { local, log, is_provisional })))
     }
 
-    /// A repair can do without the log.
-    fn log_of(&self, job: &Job) -> Option<String> {
+    fn log_of(&self, job: &Job) -> Result<Option<String>, String> {
         let log = self.setup.forge.job_log(job).map_err(|error| error.to_string());
         let part = log.and_then(|log| {
             log.map(job_log::failing_part).transpose().map_err(|error| error.to_string())
         });
-        part.unwrap_or_else(|error| {
+        part.inspect_err(|error| {
             self.run.recorder.note(format!("the log of {} could not be read: {error}", job.name));
-            None
         })
     }
 

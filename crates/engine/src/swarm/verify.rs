@@ -9,7 +9,7 @@ use super::instructions::{self, Instruction};
 use super::ruling::{Ruling, deserves_a_test, first_verifiers, weigh};
 use super::submission::{Verdict, Verified};
 use super::view::View;
-use crate::proof::{Prover, Trial};
+use crate::proof::{Prover, Trial, Unshown};
 use crate::runner::{Answer, Failure, Job, Site};
 use crate::sources::Sources;
 use crate::text::{count, quoted};
@@ -161,9 +161,16 @@ impl Verifiers<'_> {
         if let Ok(Answer { value: verified, .. }) = &answer
             && verified.verdict != Verdict::Refuted
             && let Some(command) = &verified.repro_command
-            && let Some(test) = bench.and_then(|bench| bench.capture().ok())
+            && let Some(test) = bench.map(|bench| bench.capture())
         {
-            self.reproduce(finding, command, &test)?;
+            // A failing test would outweigh this verdict, so without the test it does not count.
+            let stopped = match test {
+                Ok(test) => self.reproduce(finding, command, &test)?,
+                Err(error) => Some(error.into()),
+            };
+            if let Some(failure) = stopped {
+                return Ok(Err(failure));
+            }
         }
         Ok(answer)
     }
@@ -212,19 +219,26 @@ impl Verifiers<'_> {
         Prover { run: self.run, standing: self.standing }
     }
 
-    fn reproduce(&self, finding: &mut Finding, command: &str, test: &Change) -> Result<()> {
+    /// Gives the failure that kept the test from running, if one did.
+    fn reproduce(
+        &self,
+        finding: &mut Finding,
+        command: &str,
+        test: &Change,
+    ) -> Result<Option<Failure>> {
         match self.prover().reproduce(command, test)? {
             Ok(mut repro) => {
                 repro.suggestion_passes =
                     self.prover().suggestion_passes(finding, &repro, &test.base)?;
                 (finding.repro, finding.proof) = (Some(repro), Proof::Reproduced);
             }
+            Err(Unshown::Stopped(failure)) => return Ok(Some(failure)),
             Err(reason) => self
                 .run
                 .recorder
                 .note(format!("the verifier's test for {} proves nothing: {reason}", finding.id)),
         }
-        Ok(())
+        Ok(None)
     }
 
     /// A finding that a test reproduced is judged by that test for as long as it runs.

@@ -10,7 +10,7 @@ use shepherd_repo::{ScratchTree, Snapshot};
 use super::environment::{self, Move};
 use super::pool::{Pool, Slot};
 use super::supplies::Supplies;
-use super::{Author, Error, Limits, Result, SHOWN_OUTPUT, copies, name_of};
+use super::{Author, Error, Limits, Result, SHOWN_OUTPUT, copies, name_of, started};
 use crate::{Digest, Event, Run, Standing};
 
 /// Where Cargo and Go keep builds and downloads in a sandbox's private folder.
@@ -111,7 +111,7 @@ impl<'a> Lease<'a> {
 
     /// Runs one of the policy's commands, which must succeed.
     pub(super) fn require(&self, command: &str, limits: Limits) -> Result<()> {
-        let outcome = self.execute(command, limits);
+        let outcome = self.execute(command, limits)?;
         match outcome.ending {
             Ending::Exited(0) => Ok(()),
             Ending::Interrupted => Err(Error::interrupted()),
@@ -128,18 +128,18 @@ impl<'a> Lease<'a> {
     }
 
     /// With no sandbox this runs plainly, so the caller must have ruled out code that is not the user's.
-    pub(super) fn execute(&self, text: &str, limits: Limits) -> Outcome {
+    pub(super) fn execute(&self, text: &str, limits: Limits) -> Result<Outcome> {
         let should_stop = || self.run.cancel.is_cancelled();
         let command = Command::shell(text, &self.root)
             .timeout(limits.timeout)
             .output_limit(limits.output_limit)
             .should_stop(&should_stop);
-        if self.run.has_sandbox() {
+        started(if self.run.has_sandbox() {
             self.run.sandbox.run(&command.envs(self.variables()), &self.confinement(limits.network))
         } else {
             let plain = environment::unsandboxed(&self.run.plain_environment, &self.root);
             command.envs(plain).envs(self.variables()).run_unsandboxed()
-        }
+        })
     }
 
     pub(super) fn confinement(&self, network: bool) -> Confinement {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use shepherd_forge::CheckState;
-use shepherd_testkit::forge::{FakeGitHub, Files, JobReport, TestForge, Who};
+use shepherd_testkit::forge::{FakeGitHub, Fault, Files, JobReport, TestForge, Who};
 use shepherd_testkit::model::{Answer, ModelRequest};
 use shepherd_testkit::repo::TestRepo;
 
@@ -378,4 +378,15 @@ fn on_github_wherever_git_fails_no_red_check_is_left_to_a_person_and_the_next_ru
         assert!(repairers(&scene).windows(2).all(|pair| pair[0] == pair[1]), "call {nth}");
         Some(())
     });
+}
+
+#[test]
+fn a_diagnosis_that_lacked_the_log_is_made_again_by_the_next_run() {
+    let github = FakeGitHub::start();
+    let scene = with_workflow(&github, "", HARMLESS, mending);
+    let job = JobReport::new("deploy", Some("failure"), "error: No space left on device\n");
+    github.report_run(&scene.head(), vec![job]);
+    github.fail("/logs", Fault::Forbidden);
+    let classes = [(); 2].map(|()| report(&scene, 3)["ci"][0]["class"].take());
+    assert_eq!(classes, ["needs-decision", "infrastructure"]);
 }

@@ -10,7 +10,7 @@ use shepherd_repo::Change;
 use shepherd_testkit::repo::TestRepo;
 
 use super::change;
-use crate::checks::{self, Comparison, Repro};
+use crate::checks::{self, Comparison, Planned, Repro};
 use crate::sources::Sources;
 use crate::workshop::Author;
 use crate::workshop::tests::run_in;
@@ -138,4 +138,23 @@ fn an_inferred_check_that_gets_no_scratch_tree_keeps_the_review_unfinished() {
     let [vet] = results.as_slice() else { panic!("{results:?}") };
     assert!(matches!(&vet.status, CheckStatus::CouldNotRun(why) if why.contains("trees")));
     assert!(vet.required);
+}
+
+#[test]
+fn a_command_that_the_system_will_not_start_is_a_failure_of_ours_wherever_it_runs() {
+    let too_long = format!("true #{}", "-".repeat(1 << 20));
+    for tier in [Tier::Full, Tier::Landlock, Tier::None] {
+        let (_repo, mut run, change) = setting(tier, &[&too_long]);
+        let planned = checks::plan(&run.team.policy, None, &change).unwrap();
+        assert!(checks::InPlace::of(&run).run(&planned[0]).is_err(), "{tier}");
+        let measure = |run: &Run, planned: &[Planned]| {
+            checks::measure(run, Standing::Own, planned, &change.head, Author::Person)
+        };
+        assert!(measure(&run, &planned).is_err(), "{tier}");
+        run.team.policy.setup = Some(Sourced::built_in(too_long.clone()));
+        assert!(
+            measure(&run, &[Planned::running(&run.team.policy, "", "true")]).is_err(),
+            "{tier}"
+        );
+    }
 }

@@ -40,7 +40,11 @@ pub(super) fn try_each(
         if run.cancel.is_cancelled() {
             break;
         }
-        report.add("checks", [item(check, &execution)])?;
+        let item = match execution {
+            Ok(execution) => item(check, &execution),
+            Err(failure) => Item::fault(format!("{} could not start: {failure}", check.name), None),
+        };
+        report.add("checks", [item])?;
     }
     Ok(())
 }
