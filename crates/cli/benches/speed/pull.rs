@@ -35,14 +35,17 @@ pub(crate) fn run() {
     );
     row("nothing changed: time", milliseconds(typical(11, run).time), "ms", None);
 
-    let mut made = 0;
+    let (number, mut made) = (number.parse().unwrap(), 0);
     for comments in [200, 2_000] {
-        for comment in made..comments {
-            github.comment(
-                Who::Reviewer,
-                number.parse().unwrap(),
-                &format!("Remark {comment}. ").repeat(20),
-            );
+        // Half are in the conversation, and half in resolved threads of five.
+        for batch in made / 10..comments / 10 {
+            let remark = format!("Remark {batch}. ").repeat(20);
+            let thread = github.start_thread(Who::Reviewer, number, "sum.py", 1, &remark);
+            (0..4).for_each(|_| github.reply(Who::Author, number, thread, &remark));
+            github.resolve(Who::Reviewer, thread);
+            for _ in 0..5 {
+                github.comment(Who::Reviewer, number, &remark);
+            }
         }
         made = comments;
         let usage = typical(3, run);
