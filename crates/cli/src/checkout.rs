@@ -71,9 +71,10 @@ impl Checkout {
             &places(&repository, &invocation.environment, network),
         )?;
 
+        let checkout = Self { repository, default_branch, policy_files, team, notes: Vec::new() };
+        let DefaultBranch { name, freshness, .. } = &checkout.default_branch;
         let mut notes = Vec::new();
-        let name = &default_branch.name;
-        if let Freshness::Offline { reason } = &default_branch.freshness {
+        if let Freshness::Offline { reason } = freshness {
             notes.push(format!("offline, so {name} is used as it was last fetched ({reason})"));
         }
         if from == PolicyFrom::WorkingTree {
@@ -81,13 +82,29 @@ impl Checkout {
                 "the policy is the working tree's (--working-tree), so nothing is posted"
                     .to_owned(),
             );
-        } else if let Some(file) = edited_file(&repository, &default_branch, &team, &policy_files) {
+        } else if let Some(file) = checkout.edited_policy_files().first() {
             notes.push(format!(
                 "{file} differs from {name}, whose policy applies; try yours with --working-tree"
             ));
         }
-        notes.extend(team.warnings.iter().map(ToString::to_string));
-        Ok(Self { repository, default_branch, policy_files, team, notes })
+        notes.extend(checkout.team.warnings.iter().map(ToString::to_string));
+        Ok(Self { notes, ..checkout })
+    }
+
+    /// The policy files that the user has edited, as opposed to those that their branch is only behind on.
+    pub(crate) fn edited_policy_files(&self) -> Vec<String> {
+        let Self { repository, default_branch, team, .. } = self;
+        let mut differing = team.edited_files(&self.policy_files, repository.root());
+        let fork = || {
+            let head = repository.head().ok()??;
+            let base = repository.merge_base(default_branch.commit.as_ref()?, &head).ok()?;
+            repository.snapshot(&base).ok()
+        };
+        if let Some(fork) = (!differing.is_empty()).then(fork).flatten() {
+            let since_fork = team.edited_files(&fork, repository.root());
+            differing.retain(|file| since_fork.contains(file));
+        }
+        differing
     }
 
     /// The local change: everything since the merge base with `base`, or with the default branch.
@@ -95,24 +112,6 @@ impl Checkout {
         let base = base.map_or(Base::Default(&self.default_branch), Base::Revision);
         Ok(local::capture(&self.repository, base, &self.team.policy)?)
     }
-}
-
-/// A policy file that the user has edited, as opposed to one that their branch is only behind on.
-fn edited_file(
-    repository: &Repository,
-    default_branch: &DefaultBranch,
-    team: &TeamPolicy,
-    policy_files: &Snapshot,
-) -> Option<String> {
-    let differing = team.edited_files(policy_files, repository.root());
-    let first = differing.first()?.clone();
-    let fork = || {
-        let head = repository.head().ok()??;
-        let base = repository.merge_base(default_branch.commit.as_ref()?, &head).ok()?;
-        repository.snapshot(&base).ok()
-    };
-    let Some(fork) = fork() else { return Some(first) };
-    team.edited_files(&fork, repository.root()).into_iter().find(|file| differing.contains(file))
 }
 
 pub(crate) fn places<'a>(

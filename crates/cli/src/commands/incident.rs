@@ -11,7 +11,7 @@ use shepherd_model::Cancel;
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::Repository;
 
-use super::pull::{Connection, fetch_default_branch, sites, with_setup};
+use super::pull::{Connection, fetch_default_branch, not_found_as, sites, with_setup};
 use super::review::Request;
 use crate::checkout::{Checkout, PolicyFrom};
 use crate::failure::{Exit, Failure};
@@ -190,10 +190,11 @@ fn from_forge(forge: &Forge, target: Target, view: &View) -> Result<Trouble, Fai
             format!("`shepherd run {number}` repairs its CI"),
         )
     };
+    let unknown = |what: String| move |error| not_found_as(error, forge, &what);
     match target {
         Target::Pull(number) => Err(is_pull(number)),
         Target::Issue(number) => {
-            let issue = forge.issue(number)?;
+            let issue = forge.issue(number).map_err(unknown(format!("issue {number}")))?;
             if issue.is_pull {
                 return Err(is_pull(number));
             }
@@ -205,7 +206,7 @@ fn from_forge(forge: &Forge, target: Target, view: &View) -> Result<Trouble, Fai
             Ok(Trouble { text, url: Some(issue.url), issue: Some(number), commit: None, standing })
         }
         Target::Run(number) => {
-            let run = forge.run(number)?;
+            let run = forge.run(number).map_err(unknown(format!("run {number}")))?;
             if run.failed_jobs.is_empty() {
                 return Err(Failure::new(
                     format!("run {number} has no failed job"),

@@ -5,7 +5,7 @@ mod consent;
 
 use shepherd_engine::pull::{self, Consent, Setup};
 use shepherd_engine::{Event, Report};
-use shepherd_forge::{Error as ForgeError, OwnJob, Repo, Target};
+use shepherd_forge::{Error as ForgeError, Forge, OwnJob, Repo, Target};
 use shepherd_model::Cancel;
 use shepherd_policy::FixMode;
 use shepherd_repo::{DefaultBranch, Endpoint, Freshness, Repository};
@@ -30,13 +30,8 @@ pub(crate) fn run_recipe(
     let (repo, number) = locate(invocation, &repository, named)?;
     view(&Event::StepStarted { step: "pull request", detail: format!("{repo}#{number}") });
     let connection = Connection::open(invocation, repo, cancel, view.clone())?;
-    let snapshot = connection.forge.snapshot(number).map_err(|error| match error {
-        ForgeError::NotFound { .. } => {
-            let repo = connection.forge.repo();
-            Failure::new(format!("{repo} has no pull request {number}"), error.hint())
-        }
-        error => error.into(),
-    })?;
+    let unknown = |error| not_found_as(error, &connection.forge, &format!("pull request {number}"));
+    let snapshot = connection.forge.snapshot(number).map_err(unknown)?;
     if let Some(report) = pull::already_over(&repository, &snapshot.pull)? {
         return Ok(report);
     }
@@ -135,4 +130,14 @@ pub(crate) fn fetch_default_branch(
         commit: Some(commit),
         freshness: Freshness::Fetched,
     })
+}
+
+/// Names what the user asked for, in place of the API call that did not find it.
+pub(super) fn not_found_as(error: ForgeError, forge: &Forge, what: &str) -> Failure {
+    match error {
+        ForgeError::NotFound { .. } => {
+            Failure::new(format!("{} has no {what}", forge.repo()), error.hint())
+        }
+        error => error.into(),
+    }
 }

@@ -65,10 +65,15 @@ fn next_steps(report: &Report) -> Vec<String> {
     steps
 }
 
-/// How to have the open findings of a local run fixed, if no fix was tried.
+/// How to have the open findings fixed, if no fix was tried.
 pub(crate) fn how_to_fix(report: &Report) -> Option<String> {
     worst_open(report).filter(|_| report.has_model && report.ledger.fixes.is_empty())?;
-    let step = match report.fix_mode.filter(|_| report.url.is_none())? {
+    let step = match report.fix_mode? {
+        FixMode::Suggest if report.url.is_some() => {
+            "Nothing is fixed while the policy's fixes.mode is suggest. With push, `shepherd run` \
+             commits its fixes to the pull request"
+        }
+        _ if report.url.is_some() => return None,
         FixMode::Suggest => {
             "Nothing is fixed while the policy's fixes.mode is suggest. Set it to local, and try \
              it with: shepherd run --working-tree"

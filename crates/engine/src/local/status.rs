@@ -28,13 +28,20 @@ pub struct ToPush<'a> {
 /// What is on record about the change as it is now.
 pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> {
     let store = Store::open(&run.folders.state, &run.repository)?;
-    let change = Arc::new(store.litter()?.take_out_of(change)?);
+    let change = Arc::new(match &question.to_push {
+        // As when a release is tagged. The working tree has no bearing on it.
+        Some(to_push) if to_push.is_published(run)? => {
+            run.repository.change(&to_push.commit, &to_push.commit)?
+        }
+        _ => store.litter()?.take_out_of(change)?,
+    });
     let (ledger, mut missing) = on_record(run, &store, &change, question.same_models)?;
     missing.extend(staged_but_unreviewed(staged_apart(run, &change)));
     if let Some(to_push) = &question.to_push {
         // A hook may have stashed the user's edits, so that they see no reason for `pending`.
-        let advice = (!missing.is_empty())
-            .then(|| "commit or stash your edits, then run `shepherd review`".to_owned());
+        let advice = (!missing.is_empty()).then(|| {
+            "run `shepherd review` on what you push; commit or stash any edits first".to_owned()
+        });
         missing.extend(to_push.doubt(run, &change)?.or(advice));
     }
     let course = Course::new(subject(change, Vec::new()), ledger);
@@ -77,6 +84,16 @@ fn on_record(
 }
 
 impl ToPush<'_> {
+    /// Whether the remote's default branch has the commit already.
+    fn is_published(&self, run: &Run) -> Result<bool> {
+        Ok(match self.default_base {
+            Some(DefaultBranch { remote: Some(_), commit: Some(tip), .. }) => {
+                run.repository.is_ancestor(&self.commit, tip)?
+            }
+            _ => false,
+        })
+    }
+
     /// Why a review of `change`, which is of the working tree, would say nothing about the commit.
     fn doubt(&self, run: &Run, change: &Change) -> Result<Option<String>> {
         let Self { commit, default_base } = self;

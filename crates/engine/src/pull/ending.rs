@@ -102,6 +102,9 @@ impl PullRequest<'_> {
 
     /// What keeps the present tree from having a complete review under the present policy.
     pub(super) fn unreviewed(&self, course: &Course) -> Result<Vec<String>> {
+        if course.subject.change.excess.is_some() {
+            return Ok(vec!["not reviewed: the change is past the limit on size".to_owned()]);
+        }
         let missing = missing_from_review(&course.ledger, course.tree());
         let terms = swarm::terms(self.run, &course.subject.change)?;
         let reviews = course.ledger.review.iter().filter(|_| missing.is_empty());

@@ -129,7 +129,7 @@ fn default_branch(checkout: &Checkout) -> Vec<Item> {
 
 fn policy(checkout: &Checkout, which: &WhichPolicy) -> Vec<Item> {
     let TeamPolicy { policy, lenses, warnings } = &checkout.team;
-    let edited = checkout.team.edited_files(&checkout.policy_files, checkout.repository.root());
+    let edited = checkout.edited_policy_files();
     let summary = format!("{}; fix mode {}", which.headline(checkout), policy.fixes.mode.value);
     let mut items = vec![match &policy.file {
         None if edited.is_empty() => {

@@ -59,6 +59,14 @@ fn a_branchs_own_checks_run_only_when_asked_for() {
 }
 
 #[test]
+fn a_branch_that_is_only_behind_on_the_policy_has_not_edited_it() {
+    let repo = with_policy("checks: {old: 'true'}");
+    repo.branch("work").switch("main").write(CONFIG, "checks: {new: 'true'}").commit("Rename");
+    let ran = repo.switch("work").shepherd(&["doctor"]).says("ok    checks   new");
+    assert!(!ran.stdout.contains("differs"), "{ran:?}");
+}
+
+#[test]
 fn a_missing_key_fails_only_when_a_role_has_nothing_to_fall_back_to() {
     let doctor = |policy| with_policy(policy).shepherd(&["doctor"]);
     doctor("").exits(1).says("FAIL  models   no model is set up");
