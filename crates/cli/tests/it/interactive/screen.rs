@@ -163,7 +163,15 @@ fn a_tiny_terminal_is_survived() {
     let server = ModelServer::queue([bash("true"), Answer::text(MARKDOWN)]);
     let repo = project(&server);
     let mut screen = open(&repo, &[]);
-    screen.resize(4, 2).enter("/help").enter("go").shows("  …").resize(100, 40).shows("Allow once");
+    // Keys that come in the same instant as a resize are read only with the next key.
+    screen
+        .resize(4, 2)
+        .shows("de…")
+        .enter("/help")
+        .enter("go")
+        .shows("  …")
+        .resize(100, 40)
+        .shows("Allow once");
     screen.press("y").shows("All done.");
 }
 

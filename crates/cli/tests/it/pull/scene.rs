@@ -125,7 +125,8 @@ impl<'a> Scene<'a> {
         let (before, requests) = (self.page(), self.server.requests().len());
         let ran = self.shepherd(arguments);
         assert_eq!(self.server.requests().len(), requests, "a model was called: {ran:#?}");
-        assert_eq!(self.page(), before);
+        // A forge works out by itself, some time after a push, whether the branch merges.
+        assert_eq!(Snapshot { mergeability: before.mergeability, ..self.page() }, before);
         ran
     }
 
