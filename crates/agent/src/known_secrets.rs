@@ -87,10 +87,12 @@ impl Shared {
             return Ok(());
         }
         let (root, environment) = (self.workspace.layout.root.clone(), environment.clone());
+        let has_git_folder = || self.workspace.layout.root.join(".git").exists();
         let read = move || committed_secret_files(&root, &environment);
         let files = match unless_cancelled(cancel, read) {
-            // Git will not open it for a command either. The next command looks again.
-            None | Some(Err(Error::GitMissing | Error::NotARepository { .. })) => return Ok(()),
+            None | Some(Err(Error::GitMissing)) => return Ok(()),
+            // While it is there, a command's git may open what ours refuses, as another user's.
+            Some(Err(Error::NotARepository { .. })) if !has_git_folder() => return Ok(()),
             Some(files) => files?,
         };
         let mut known = lock(&self.known_secrets);

@@ -212,5 +212,9 @@ fn no_command_runs_while_the_secrets_in_gits_history_are_unknown() {
     let mut command = repo.shepherd_command(&["-p", "Go", "--yolo"]);
     Ran::of(command.env("PATH", repo.path_with("git", git))).exits(0);
     assert!(server.last_request().contains("could not be masked: `git rev-list` failed"));
+    repo.write(repo.home().join(".gitconfig"), "[broken")
+        .shepherd(&["-p", "Go", "--yolo"])
+        .exits(0);
+    assert!(server.last_request().contains("bad config line"));
     assert!(!repo.root().join("ran").exists());
 }
