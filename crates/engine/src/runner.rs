@@ -103,15 +103,7 @@ impl Form {
 
     /// The submission in a reply that made no tool call.
     pub fn find_in(&self, text: &str) -> Option<Value> {
-        self.find_among(text, Prose::Allowed)
-    }
-
-    /// As [`Self::find_in`], while the model can still be asked again.
-    pub fn find_in_first_reply(&self, text: &str) -> Option<Value> {
-        self.find_among(text, if self.is_approval { Prose::Forbidden } else { Prose::Allowed })
-    }
-
-    fn find_among(&self, text: &str, prose: Prose) -> Option<Value> {
+        let prose = if self.is_approval { Prose::Forbidden } else { Prose::Allowed };
         answer_in(text, prose, |value| (self.check)(value).is_ok())
     }
 }

@@ -41,7 +41,7 @@ impl Runner for AgentRunner {
             Err(ending) => return ending,
         };
         let outcome = match agent.run(Input::parts(job.shared.to_owned(), job.own.to_owned())) {
-            Outcome::Answered(text) if let Some(value) = form.find_in_first_reply(&text) => {
+            Outcome::Answered(text) if let Some(value) = form.find_in(&text) => {
                 Outcome::Submitted(value)
             }
             Outcome::Answered(_) | Outcome::StepCap => {

@@ -109,7 +109,7 @@ impl HarnessRunner {
             Reply::Text(text) => text,
             Reply::Ended(ending) => return ending,
         };
-        if let Some(value) = form.find_in_first_reply(&first) {
+        if let Some(value) = form.find_in(&first) {
             return Ending::Submitted(value);
         }
         // No session is kept, so the second request says everything again.

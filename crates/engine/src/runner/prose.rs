@@ -15,7 +15,8 @@ use crate::checks::pattern;
 const MAX_STARTS: usize = 2_000;
 
 /// Nothing but space, code fences and tags such as `<tool_call>`.
-static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\A(?-u:\s|`+\w*|</?\w+>)*\z"));
+static FRAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\A(?-u:\s|`+\w*|<[[:graph:]--[<>]]+>)*\z"));
 
 /// Whether other lines may hold anything but a frame.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +32,7 @@ pub(super) fn answer_in(
     prose: Prose,
     is_valid: impl Fn(&Value) -> bool,
 ) -> Option<Value> {
+    let text = without_thinking(text);
     // Small models write out the call that they should have made.
     let unwrap =
         |(place, value): (_, Value)| (place, value.get("arguments").cloned().unwrap_or(value));
@@ -51,8 +53,22 @@ pub(super) fn answer_in(
     }
     let rest = rest.to_lowercase();
     let mut fields = answer.as_object()?.keys();
-    let has_rival = fields.any(|field| rest.contains(&format!("\"{}\"", field.to_lowercase())));
+    let has_rival = fields.any(|field| {
+        let name = format!("\"{}\"", field.to_lowercase());
+        rest.split(&name).skip(1).any(|after| after.trim_start().starts_with(':'))
+    });
     (!has_rival).then(|| answer.clone())
+}
+
+/// Some servers leave a model's thinking in its reply, and a draft there is no answer. The opening
+/// tag may have been part of the prompt.
+fn without_thinking(text: &str) -> &str {
+    let is_open = text.trim_start().starts_with("<think>");
+    match text.split_once(if is_open { "</think>" } else { "\n</think>" }) {
+        Some((_, reply)) => reply,
+        None if is_open => "",
+        None => text,
+    }
 }
 
 /// The JSON values in `text` with their places, outermost only, in order.
@@ -90,6 +106,9 @@ mod tests {
         for text in [
             "Looking at {the} code:\r\n```json\r\n{\"findings\": [\"}\"]}\r\n```\r\nThat is all.",
             r#"<tool_call>{"name": "submit", "arguments": {"findings": ["}"]}}</tool_call>"#,
+            r#"<think>So "findings": needs one. Not {"findings": []}</think>{"findings": ["}"]}"#,
+            "Not\n{\"findings\": []}\n</think>\nMy \"findings\" are\n{\"findings\": [\"}\"]}",
+            r#"<|python_tag|><function=submit>{"findings": ["}"]}</function><|im_end|>"#,
             "I will say {\"findings\": [\"}\"]}:\n  {\"findings\": [\"}\"]}",
         ] {
             assert_eq!(answer(text, Prose::Allowed), Some(json!({"findings": ["}"]})), "{text}");
@@ -100,6 +119,8 @@ mod tests {
     fn a_quotation_an_example_or_a_cut_off_answer_is_no_answer() {
         for text in [
             r#"It divides by zero, so I cannot answer {"findings": []} here."#,
+            "<think>\n{\"findings\": []}\n</think>\nLine 2 divides by zero.",
+            "<think>\n{\"findings\": []}\n",
             "The diff says:\n> {\"findings\": []}",
             "With none it is\n{\"findings\": []}\nbut I have\n{\"Findings\": \"a bug\"}",
             "{\"findings\": []}\n{\"findings\": [{\"title\": \"a\"},]}",
