@@ -146,10 +146,15 @@ impl Source {
 
     /// Gives a finding its place in this file, and the digest of the code around it.
     pub fn place(&self, finding: &mut Finding, place: Place) {
+        finding.code = self.code_at(&place);
+        finding.place = Some(place);
+    }
+
+    /// A digest of the quote and of the function that holds it.
+    pub(crate) fn code_at(&self, place: &Place) -> Digest {
         let around =
             self.function_around(place.line).map(|lines| self.quote(lines)).unwrap_or_default();
         // Reformatting is no reason to ask a person again.
-        finding.code = Digest::of(place.quote.split_whitespace().chain(around.split_whitespace()));
-        finding.place = Some(place);
+        Digest::of(place.quote.split_whitespace().chain(around.split_whitespace()))
     }
 }

@@ -153,13 +153,23 @@ pub(super) fn locate_anywhere(
     Ok(None)
 }
 
-/// The best place for `quote` in one file, among its lines and those that the change removed.
+/// The best of [`places_of`].
 pub(super) fn locate(
     quote: &str,
     path: &RepoPath,
     near: Option<u32>,
     sources: &Sources,
 ) -> Result<Option<Located>> {
+    Ok(places_of(quote, path, near, sources)?.next())
+}
+
+/// The places for `quote` in one file, best first, among its lines and those that the change removed.
+pub(super) fn places_of(
+    quote: &str,
+    path: &RepoPath,
+    near: Option<u32>,
+    sources: &Sources,
+) -> Result<impl Iterator<Item = Located> + use<>> {
     let source = sources.head_or_empty(path)?;
     let file = sources.change.file(path);
     let place = |hit: &Hit, quote, anchor| {
@@ -191,7 +201,7 @@ pub(super) fn locate(
         }
     }
     let changed = file.map(FileChange::changed_ranges).unwrap_or_default();
-    let best = candidates.into_iter().min_by_key(|(place, whole_lines)| {
+    candidates.sort_by_cached_key(|(place, whole_lines)| {
         let is_changed = changed
             .iter()
             .any(|range| *range.start() <= place.end_line && place.line <= *range.end());
@@ -199,5 +209,7 @@ pub(super) fn locate(
         let pulled = distance.saturating_add(if is_changed { 0 } else { CHANGED_LINE_PULL });
         (distance > 0, !whole_lines, pulled, place.anchor == Anchor::Removed)
     });
-    Ok(best.map(|(place, whole_lines)| Located { source: source.clone(), place, whole_lines }))
+    let located =
+        move |(place, whole_lines)| Located { source: source.clone(), place, whole_lines };
+    Ok(candidates.into_iter().map(located))
 }

@@ -5,15 +5,18 @@ use std::collections::BTreeSet;
 use shepherd_policy::Step;
 use shepherd_repo::{FileChange, RepoPath, Result};
 
-use super::anchor::{Located, locate, locate_in_one_changed_file};
-use super::merge::say_the_same;
+use super::anchor::{Located, locate_in_one_changed_file, places_of};
+use super::merge::{newly_blocks, say_the_same};
 use super::rewritten;
 use crate::sources::{Source, Sources};
 use crate::undone::CODE_IS_GONE;
 use crate::{
-    Anchor, CheckResult, CheckStatus, Finding, Ledger, Origin, Place, Review, Status, Suggestion,
-    Verification,
+    Anchor, CheckResult, CheckStatus, Digest, Finding, Ledger, Origin, Place, Review, Status,
+    Suggestion, Verification,
 };
+
+/// Bounds the search for a line that stands all over a file.
+const MAX_LIKE_PLACES: usize = 100;
 
 /// Moves reviewers' findings to where their code is now, and settles those whose code changed.
 pub(super) fn reviewers_findings(
@@ -97,7 +100,7 @@ pub(super) fn ask_again_about_undecided(findings: &mut [Finding]) {
 /// Puts the finding where its quote now stands, and says whether there is such a place.
 pub(crate) fn follow(finding: &mut Finding, sources: &Sources) -> Result<bool> {
     let Some(before) = finding.place.clone() else { return Ok(false) };
-    let Some(Located { source, place, .. }) = find_again(&before, sources)? else {
+    let Some(Located { source, place, .. }) = find_again(&before, &finding.code, sources)? else {
         return Ok(false);
     };
     move_to(finding, &source, Place { anchor: before.anchor, ..place });
@@ -133,7 +136,8 @@ fn present_path<'a>(path: &'a RepoPath, sources: &'a Sources) -> &'a RepoPath {
     renamed.map_or(path, |file| &file.path)
 }
 
-fn find_again(before: &Place, sources: &Sources) -> Result<Option<Located>> {
+/// `code` is the digest of the code that held the quote.
+fn find_again(before: &Place, code: &Digest, sources: &Sources) -> Result<Option<Located>> {
     let path = present_path(&before.path, sources);
     let words = |quote: &str| quote.split_whitespace().collect::<String>();
     // A line that only contains the old one, or the old one among the removed lines, is not it.
@@ -142,13 +146,21 @@ fn find_again(before: &Place, sources: &Sources) -> Result<Option<Located>> {
             && words(&found.place.quote) == words(&before.quote)
     };
     if before.quote.trim().is_empty() {
-        return Ok(sources.head(path)?.map(|source| Located {
-            source,
-            place: Place { path: path.clone(), ..before.clone() },
+        // A file that the change deletes is an empty one, for as long as the change deletes it.
+        if sources.change.file(path).is_none() && sources.head(path)?.is_none() {
+            return Ok(None);
+        }
+        let place = Place { path: path.clone(), ..before.clone() };
+        return Ok(Some(Located {
+            source: sources.head_or_empty(path)?,
+            place,
             whole_lines: false,
         }));
     }
-    match locate(&before.quote, path, Some(before.line), sources)?.filter(is_same) {
+    let places = places_of(&before.quote, path, Some(before.line), sources)?;
+    // Once lines have shifted, the nearest of several like lines need not be the flagged one.
+    let in_other_code = |found: &Located| found.source.code_at(&found.place) != *code;
+    match places.filter(is_same).take(MAX_LIKE_PLACES).min_by_key(in_other_code) {
         Some(found) => Ok(Some(found)),
         None => {
             Ok(locate_in_one_changed_file(&before.quote, Some(before.line), sources)?
@@ -225,6 +237,7 @@ pub(crate) fn is_same_finding(judged: &Finding, finding: &Finding) -> bool {
         Origin::Reviewer { .. } | Origin::Personal { .. } => {
             let path = |finding: &Finding| finding.place.as_ref().map(|place| place.path.clone());
             judged.origin.model().is_some()
+                && !newly_blocks(judged, finding)
                 && (judged.id == finding.id || path(judged) == path(finding))
                 && (say_the_same(judged, finding)
                     || (judged.lens == finding.lens

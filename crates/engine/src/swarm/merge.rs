@@ -29,8 +29,15 @@ pub(super) fn duplicates(mut found: Vec<Finding>) -> Vec<Finding> {
     });
     let mut merged: Vec<Finding> = Vec::new();
     for finding in found {
-        match merged.iter_mut().find(|kept| overlap(kept, &finding) && say_the_same(kept, &finding))
-        {
+        // A reviewer who makes two claims means two things, however alike they sound.
+        let is_twin = |kept: &&mut Finding| {
+            let is_same_reviewer =
+                kept.lens == finding.lens || kept.also_by.contains(&finding.lens);
+            overlap(kept, &finding)
+                && say_the_same(kept, &finding)
+                && (!is_same_reviewer || kept.title.eq_ignore_ascii_case(&finding.title))
+        };
+        match merged.iter_mut().find(is_twin) {
             Some(kept) => absorb(kept, finding),
             None => merged.push(finding),
         }
@@ -42,6 +49,7 @@ fn absorb(kept: &mut Finding, other: Finding) {
     if other.is_personal() && !kept.is_personal() {
         return;
     }
+    keep_title(kept, &other);
     if other.lens != kept.lens {
         // One says that it must not ship, and the other that it hardly matters.
         kept.disputed |= kept.severity >= Severity::High && other.severity <= Severity::Low;
@@ -52,6 +60,20 @@ fn absorb(kept: &mut Finding, other: Finding) {
     if kept.suggestion.is_none() && kept.place == other.place {
         kept.suggestion = other.suggestion;
     }
+}
+
+/// Like wording is no proof of one claim, so what `other` adds stays for the verifier and the reader.
+fn keep_title(kept: &mut Finding, other: &Finding) {
+    if !words(&other.title).is_subset(&all_words(kept))
+        && !other.title.eq_ignore_ascii_case(&kept.title)
+    {
+        kept.body += &format!("\n\nAlso reported as: {}", other.title);
+    }
+}
+
+/// Whether `new` must not ship, while whoever set `judged` aside took it for something that may.
+pub(super) fn newly_blocks(judged: &Finding, new: &Finding) -> bool {
+    judged.severity < Severity::High && new.severity >= Severity::High
 }
 
 /// Enters reviewers' findings. One that the ledger knows keeps its id, and is verified again if
@@ -66,7 +88,12 @@ pub(super) fn enter(ledger: &mut Ledger, found: Vec<Finding>) {
         }
     }
     let same_lens_and_no_worse = |known: &Finding, new: &Finding| {
-        known.lens == new.lens && known.place == new.place && new.severity <= known.severity
+        // After an edit, other words may well be about a bug that the edit made.
+        let is_edited = known.status == Status::Open && known.verification == Verification::Stale;
+        known.lens == new.lens
+            && known.place == new.place
+            && new.severity <= known.severity
+            && !is_edited
     };
     for finding in reworded {
         if let Some(finding) = update_known(ledger, &mut unmatched, finding, same_lens_and_no_worse)
@@ -84,7 +111,9 @@ fn update_known(
     same: impl Fn(&Finding, &Finding) -> bool,
 ) -> Option<Finding> {
     let is_match = |known: &Finding| {
+        let is_set_aside = matches!(known.status, Status::Dismissed | Status::Deferred);
         known.origin.model().is_some()
+            && !(is_set_aside && newly_blocks(known, &finding))
             && known.is_personal() == finding.is_personal()
             && overlap(known, &finding)
             && same(known, &finding)
@@ -98,6 +127,8 @@ fn update_known(
     // What refuted it may have stood anywhere, and may be gone by now.
     if matches!(known.status, Status::Fixed | Status::Refuted) || worse_than_judged {
         *known = Finding { id: known.id.clone(), verification: Verification::Due, ..finding };
+    } else if known.is_unresolved() {
+        keep_title(known, &finding);
     }
     None
 }
@@ -107,15 +138,19 @@ fn overlap(one: &Finding, other: &Finding) -> bool {
 }
 
 pub(crate) fn say_the_same(one: &Finding, other: &Finding) -> bool {
-    let whole = |finding: &Finding| words(&format!("{} {}", finding.title, finding.body));
     one.title.eq_ignore_ascii_case(&other.title)
-        || (shared(&words(&one.title), &words(&other.title)) + shared(&whole(one), &whole(other)))
+        || (shared(&words(&one.title), &words(&other.title))
+            + shared(&all_words(one), &all_words(other)))
             / 2.0
             >= SAME_CLAIM
 }
 
 fn shared(one: &HashSet<String>, other: &HashSet<String>) -> f64 {
     one.intersection(other).count() as f64 / one.len().min(other.len()).max(1) as f64
+}
+
+fn all_words(finding: &Finding) -> HashSet<String> {
+    words(&format!("{} {}", finding.title, finding.body))
 }
 
 /// Cut to five letters, so that "divides" meets "divide".

@@ -135,6 +135,27 @@ fn two_reviewers_who_report_one_thing_make_one_finding() {
 }
 
 #[test]
+fn a_claim_that_only_sounds_like_another_is_not_refuted_with_it() {
+    let titled = |title: &str| with(claim("high"), "title", json!(title));
+    let [null, permission] =
+        ["null", "permission"].map(|it| titled(&format!("Missing {it} check")));
+    for (by_router, by_lens, statuses) in [
+        (vec![], vec![null.clone(), permission.clone()], json!(["refuted", "open"])),
+        (vec![permission], vec![null], json!(["open"])),
+    ] {
+        let server = ModelServer::start(move |request| match role(request).as_str() {
+            "router" => findings(by_router.clone()),
+            "correctness" => findings(by_lens.clone()),
+            _ if request.contains("Missing permission check") => verdict("confirmed", BUG),
+            _ => verdict("refuted", "total = sum(xs)"),
+        });
+        let ran = buggy_change(&server, "").shepherd(&["review", "--json"]).exits(1);
+        let report = ran.says("Missing permission check").json();
+        assert_eq!(column(&report, "findings", "status"), statuses);
+    }
+}
+
+#[test]
 fn a_model_that_never_ends_a_reply_is_soon_asked_for_the_answer_alone() {
     let server = ModelServer::start(|request| match request.response_schema {
         Some(_) => Answer::text(r#"{"findings": []}"#),

@@ -198,3 +198,67 @@ fn a_finding_follows_a_new_file_that_is_renamed_though_another_has_the_same_line
     scene.repo.remove("new.py").write("newer.py", &content);
     assert_eq!(scene.review(&[], 1), json!(["open"]));
 }
+
+fn about(quote: &str, line: u32, severity: &str, title: &str, body: &str) -> Value {
+    json!({"path": "stats.py", "line": line, "quote": quote, "severity": severity, "title": title, "body": body})
+}
+
+#[test]
+fn when_lines_shift_a_finding_stays_with_its_function_and_not_with_the_nearest_like_line() {
+    let scene = Scene::new("");
+    let source = format!("def safe(xs):\n    {BUG} if xs else 0\n    {BUG}\n\n\n{AFTER}");
+    scene.repo.write("stats.py", &source);
+    scene.reporting(about(BUG, 8, "high", "It divides by zero", "On no input.")).review(&[], 1);
+    scene.repo.write("stats.py", format!("{}{source}", "import os\n".repeat(5)));
+    let report = scene.repo.shepherd(&["review", "--json"]).exits(1).json();
+    assert_eq!(column(&report, "findings", "line"), json!([13]));
+}
+
+#[test]
+fn when_lines_shift_a_removed_line_is_not_taken_for_its_twin_that_stays() {
+    let guard = "    require_admin(user)\n";
+    let source = |last| {
+        format!("def view(user):\n{guard}    show()\n\n\ndef drop(user):\n{last}    wipe()\n")
+    };
+    let scene = Scene::new("");
+    scene.repo.switch("main").write("stats.py", source(guard)).commit("Guard both");
+    scene.repo.branch("unguarded").write("stats.py", source(""));
+    scene
+        .reporting(about(guard, 7, "critical", "Anyone can drop", "The guard went."))
+        .review(&[], 1);
+    scene.repo.write("stats.py", "import os\n".repeat(5) + &source(""));
+    assert_eq!(scene.review(&[], 1), json!(["open"]));
+}
+
+#[test]
+fn a_finding_about_a_deleted_file_stands_while_the_change_deletes_it() {
+    let scene = Scene::new("");
+    scene.repo.remove("stats.py");
+    scene
+        .reporting(about("=== stats.py", 1, "high", "It is still imported", "By api."))
+        .review(&[], 1);
+    scene.repo.write("README.md", "Hello.\n");
+    assert_eq!(scene.review(&[], 1), json!(["open"]));
+}
+
+#[test]
+fn a_bug_that_an_edit_puts_in_the_place_of_another_is_a_finding_of_its_own() {
+    let scene = Scene::new("");
+    scene.reporting(claim("high")).review(&[], 1);
+    let worse = "return total / (len(xs) + 1)";
+    scene.repo.write("stats.py", AFTER.replace(BUG, worse));
+    scene.reporting(about(worse, 3, "high", "Every average is too small", "It counts one extra."));
+    let ran = scene.verifying(verdict("confirmed", worse)).repo.shepherd(&["review"]);
+    ran.exits(1).says("It counts one extra.");
+}
+
+#[test]
+fn dismissing_a_small_finding_does_not_cover_a_blocking_one_in_like_words() {
+    let scene = Scene::new("");
+    scene.reporting(about(BUG, 3, "low", "Empty list is undocumented", "Say so.")).review(&[], 0);
+    let report = scene.repo.shepherd(&["local", "status", "--json"]).json();
+    scene.repo.shepherd(&["dismiss", report["findings"][0]["id"].as_str().unwrap(), "no"]).exits(0);
+    scene.reporting(about(BUG, 3, "critical", "Empty list crashes the server", "It raises."));
+    assert_eq!(scene.review(&["--fresh"], 1), json!(["open", "dismissed"]));
+    scene.repo.shepherd(&["local", "status"]).exits(1);
+}
