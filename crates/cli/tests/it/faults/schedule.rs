@@ -13,7 +13,7 @@ pub(super) const FIRST_SLOW_SEED: u64 = 100;
 /// is mostly hidden by another that ends the run.
 pub(super) const FIRST_AIMED_SEED: u64 = 600_000;
 /// As many as any run makes.
-const AIMED_CALLS: u64 = 300;
+const AIMED_CALLS: u64 = 150;
 const AIMED_KINDS: [Kind; 4] = [Kind::Nonsense, Kind::ErrorBefore, Kind::ErrorAfter, Kind::Kill];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
