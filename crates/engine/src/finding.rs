@@ -203,6 +203,9 @@ pub struct Finding {
     /// The code that the finding is about: its function, or else its lines. A dismissal lasts
     /// while this is unchanged.
     pub code: Digest,
+    /// The name of that function, which tells the flagged line from a like one after an edit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
     pub severity: Severity,
     pub lens: String,
     pub title: String,
@@ -240,6 +243,7 @@ impl Finding {
             id: String::new(),
             place: None,
             code: Digest::default(),
+            function: None,
             severity,
             lens: lens.to_owned(),
             title,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use shepherd_policy::Step;
 use shepherd_repo::RepoPath;
 
-use crate::swarm::carry::is_same_finding;
+use crate::swarm::recognise::covers;
 use crate::{Digest, Effort, Finding, Fix, Status};
 
 /// The version of every stored form of a [`Ledger`].
@@ -179,10 +179,13 @@ impl Ledger {
 
     /// Closes the findings on which a person has given their word.
     pub fn apply_dismissals(&mut self, dismissals: &[Finding]) {
-        for finding in self.findings.iter_mut().filter(|finding| finding.is_unresolved()) {
-            if let Some(dismissed) =
-                dismissals.iter().find(|dismissed| is_same_finding(dismissed, finding))
-            {
+        let word_on = |finding: &Finding| {
+            let mut due = dismissals.iter().filter(|_| finding.is_unresolved());
+            due.find(|dismissed| covers(dismissed, finding, &self.findings))
+        };
+        let words: Vec<_> = self.findings.iter().map(word_on).collect();
+        for (finding, dismissed) in self.findings.iter_mut().zip(words) {
+            if let Some(dismissed) = dismissed {
                 (finding.status, finding.resolution) =
                     (Status::Dismissed, dismissed.resolution.clone());
             }

@@ -127,6 +127,14 @@ impl Source {
 
     /// The lines of the widest function around `line` that is not too long.
     pub fn function_around(&self, line: u32) -> Option<RangeInclusive<u32>> {
+        self.function_at(line).map(|function| function.lines.clone())
+    }
+
+    pub(crate) fn function_name(&self, place: &Place) -> Option<String> {
+        self.function_at(place.line)?.name.clone()
+    }
+
+    fn function_at(&self, line: u32) -> Option<&Function> {
         let functions = self.functions.get_or_init(|| {
             let parsed = Language::of(&self.path).and_then(|language| language.parse(&self.text));
             let mut functions = parsed.map(|parsed| parsed.functions()).unwrap_or_default();
@@ -139,14 +147,12 @@ impl Source {
         });
         let mut started =
             functions[near..].iter().take_while(|function| *function.lines.start() <= line);
-        started
-            .find(|function| function.lines.contains(&line))
-            .map(|function| function.lines.clone())
+        started.find(|function| function.lines.contains(&line))
     }
 
     /// Gives a finding its place in this file, and the digest of the code around it.
     pub fn place(&self, finding: &mut Finding, place: Place) {
-        finding.code = self.code_at(&place);
+        (finding.code, finding.function) = (self.code_at(&place), self.function_name(&place));
         finding.place = Some(place);
     }
 

@@ -17,6 +17,7 @@ mod part;
 mod plan;
 mod preview;
 mod quote;
+pub(crate) mod recognise;
 mod reviewers;
 mod rewritten;
 pub(crate) mod risk;
@@ -27,6 +28,8 @@ mod submission;
 mod suggestion;
 mod verify;
 pub(crate) mod view;
+
+use std::collections::HashSet;
 
 use shepherd_repo::{Change, Result};
 
@@ -66,6 +69,7 @@ pub fn review(run: &Run, subject: &Subject, ledger: &mut Ledger) -> Result<()> {
     if let Some(last) = &ledger.review {
         next.findings = carry::reviewers_findings(next.findings, last, &sources)?;
     }
+    let edited = carry::edited(&ledger.findings, &next.findings);
     let earlier = match &ledger.review {
         Some(last) if last.terms == terms => last.coverage.as_slice(),
         _ => {
@@ -75,7 +79,7 @@ pub fn review(run: &Run, subject: &Subject, ledger: &mut Ledger) -> Result<()> {
     };
     let (machine, coverage) = parallel::both(
         || -> Result<_> { Ok((scans::scan(&sources)?, checks::review(run, subject, &sources)?)) },
-        || ask_models(run, subject, &sources, &instructions, earlier, &mut next),
+        || ask_models(run, subject, &sources, &instructions, earlier, &edited, &mut next),
     );
     let (mut found, (checks, failures)) = machine?;
     found.extend(failures);
@@ -102,6 +106,7 @@ fn ask_models(
     sources: &Sources,
     instructions: &[Instruction],
     earlier: &[FileCoverage],
+    edited: &HashSet<String>,
     ledger: &mut Ledger,
 ) -> Result<Vec<FileCoverage>> {
     let lenses = lens::all(&run.team);
@@ -127,12 +132,13 @@ fn ask_models(
             finding.verification = Verification::Due;
         }
     }
-    merge::enter(ledger, found);
+    let challengers = recognise::enter(ledger, found, edited);
     ledger.apply_dismissals(&subject.dismissals);
     if let Some(ladder) = &run.ladder {
         Verifiers { run, ladder, standing: subject.standing, sources, instructions }
             .verify(&mut ledger.findings)?;
     }
+    challengers.settle(ledger);
     Ok(coverage::compute(plan, &returns.readings))
 }
 

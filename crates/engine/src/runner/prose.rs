@@ -64,7 +64,9 @@ pub(super) fn answer_in(
 /// tag may have been part of the prompt.
 fn without_thinking(text: &str) -> &str {
     let is_open = text.trim_start().starts_with("<think>");
-    match text.split_once(if is_open { "</think>" } else { "\n</think>" }) {
+    // No JSON string holds a line break, so beside one the tag is not part of an answer.
+    let ends = if is_open { &["</think>"][..] } else { &["\n</think>", "</think>\n"] };
+    match ends.iter().find_map(|end| text.split_once(end)) {
         Some((_, reply)) => reply,
         None if is_open => "",
         None => text,
@@ -121,6 +123,7 @@ mod tests {
             r#"It divides by zero, so I cannot answer {"findings": []} here."#,
             "<think>\n{\"findings\": []}\n</think>\nLine 2 divides by zero.",
             "<think>\n{\"findings\": []}\n",
+            "Maybe\n{\"findings\": []}\nno wait.</think>\nLine 2 divides by zero.",
             "The diff says:\n> {\"findings\": []}",
             "With none it is\n{\"findings\": []}\nbut I have\n{\"Findings\": \"a bug\"}",
             "{\"findings\": []}\n{\"findings\": [{\"title\": \"a\"},]}",

@@ -1,18 +1,17 @@
 //! Brings earlier findings up to the present tree.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use shepherd_policy::Step;
 use shepherd_repo::{FileChange, RepoPath, Result};
 
 use super::anchor::{Located, locate_in_one_changed_file, places_of};
-use super::merge::{newly_blocks, say_the_same};
 use super::rewritten;
 use crate::sources::{Source, Sources};
 use crate::undone::CODE_IS_GONE;
 use crate::{
-    Anchor, CheckResult, CheckStatus, Digest, Finding, Ledger, Origin, Place, Review, Status,
-    Suggestion, Verification,
+    Anchor, CheckResult, CheckStatus, Finding, Ledger, Origin, Place, Review, Status, Suggestion,
+    Verification,
 };
 
 /// Bounds the search for a line that stands all over a file.
@@ -79,6 +78,13 @@ pub(super) fn reviewers_findings(
     Ok(carried)
 }
 
+/// The ids of the findings whose code differs between `before` and `now`.
+pub(super) fn edited(before: &[Finding], now: &[Finding]) -> HashSet<String> {
+    let known: HashSet<_> = before.iter().map(|it| (&it.id, it.code.as_str())).collect();
+    let edited = now.iter().filter(|it| !known.contains(&(&it.id, it.code.as_str())));
+    edited.map(|it| it.id.clone()).collect()
+}
+
 /// Has an open finding that was verified on other files verified again.
 pub(crate) fn doubt(finding: &mut Finding) {
     if finding.status == Status::Open
@@ -100,7 +106,7 @@ pub(super) fn ask_again_about_undecided(findings: &mut [Finding]) {
 /// Puts the finding where its quote now stands, and says whether there is such a place.
 pub(crate) fn follow(finding: &mut Finding, sources: &Sources) -> Result<bool> {
     let Some(before) = finding.place.clone() else { return Ok(false) };
-    let Some(Located { source, place, .. }) = find_again(&before, &finding.code, sources)? else {
+    let Some(Located { source, place, .. }) = find_again(finding, &before, sources)? else {
         return Ok(false);
     };
     move_to(finding, &source, Place { anchor: before.anchor, ..place });
@@ -136,8 +142,7 @@ fn present_path<'a>(path: &'a RepoPath, sources: &'a Sources) -> &'a RepoPath {
     renamed.map_or(path, |file| &file.path)
 }
 
-/// `code` is the digest of the code that held the quote.
-fn find_again(before: &Place, code: &Digest, sources: &Sources) -> Result<Option<Located>> {
+fn find_again(finding: &Finding, before: &Place, sources: &Sources) -> Result<Option<Located>> {
     let path = present_path(&before.path, sources);
     let words = |quote: &str| quote.split_whitespace().collect::<String>();
     // A line that only contains the old one, or the old one among the removed lines, is not it.
@@ -159,7 +164,9 @@ fn find_again(before: &Place, code: &Digest, sources: &Sources) -> Result<Option
     }
     let places = places_of(&before.quote, path, Some(before.line), sources)?;
     // Once lines have shifted, the nearest of several like lines need not be the flagged one.
-    let in_other_code = |found: &Located| found.source.code_at(&found.place) != *code;
+    let in_other_code = |Located { source, place, .. }: &Located| {
+        (source.code_at(place) != finding.code, source.function_name(place) != finding.function)
+    };
     match places.filter(is_same).take(MAX_LIKE_PLACES).min_by_key(in_other_code) {
         Some(found) => Ok(Some(found)),
         None => {
@@ -221,29 +228,9 @@ pub(super) fn machine_findings(
     Ok(unchecked)
 }
 
-fn is_same_fact(one: &Finding, other: &Finding) -> bool {
+pub(super) fn is_same_fact(one: &Finding, other: &Finding) -> bool {
     let spot = |finding: &Finding| {
         finding.place.as_ref().map(|place| (place.path.clone(), place.quote.trim().to_owned()))
     };
     one.origin == other.origin && one.title == other.title && spot(one) == spot(other)
-}
-
-/// Whether a person's word on `judged` also holds for `finding`.
-pub(crate) fn is_same_finding(judged: &Finding, finding: &Finding) -> bool {
-    let same_claim = match finding.origin {
-        Origin::Scan | Origin::Check { .. } | Origin::Thread { .. } => {
-            is_same_fact(judged, finding)
-        }
-        Origin::Reviewer { .. } | Origin::Personal { .. } => {
-            let path = |finding: &Finding| finding.place.as_ref().map(|place| place.path.clone());
-            judged.origin.model().is_some()
-                && !newly_blocks(judged, finding)
-                && (judged.id == finding.id || path(judged) == path(finding))
-                && (say_the_same(judged, finding)
-                    || (judged.lens == finding.lens
-                        && finding.severity <= judged.severity
-                        && judged.id == finding.id))
-        }
-    };
-    same_claim && judged.code == finding.code
 }

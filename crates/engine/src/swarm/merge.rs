@@ -1,8 +1,8 @@
-//! Tells when two findings are one.
+//! Tells when two reports are of one problem.
 
 use std::collections::HashSet;
 
-use crate::{Finding, Ledger, Severity, Status, Verification};
+use crate::{Finding, Severity};
 
 /// Of the shorter text's words, the share that the other must have too.
 const SAME_CLAIM: f64 = 0.4;
@@ -35,7 +35,7 @@ pub(super) fn duplicates(mut found: Vec<Finding>) -> Vec<Finding> {
                 kept.lens == finding.lens || kept.also_by.contains(&finding.lens);
             overlap(kept, &finding)
                 && say_the_same(kept, &finding)
-                && (!is_same_reviewer || kept.title.eq_ignore_ascii_case(&finding.title))
+                && (!is_same_reviewer || same_title(kept, &finding))
         };
         match merged.iter_mut().find(is_twin) {
             Some(kept) => absorb(kept, finding),
@@ -62,83 +62,26 @@ fn absorb(kept: &mut Finding, other: Finding) {
     }
 }
 
-/// Like wording is no proof of one claim, so what `other` adds stays for the verifier and the reader.
-fn keep_title(kept: &mut Finding, other: &Finding) {
-    if !words(&other.title).is_subset(&all_words(kept))
-        && !other.title.eq_ignore_ascii_case(&kept.title)
-    {
+/// Like wording is no proof of one claim, so a title that adds something stays for the verifier and
+/// the reader. Says whether it did.
+pub(super) fn keep_title(kept: &mut Finding, other: &Finding) -> bool {
+    let adds = !same_title(kept, other) && !words(&other.title).is_subset(&all_words(kept));
+    if adds {
         kept.body += &format!("\n\nAlso reported as: {}", other.title);
     }
+    adds
 }
 
-/// Whether `new` must not ship, while whoever set `judged` aside took it for something that may.
-pub(super) fn newly_blocks(judged: &Finding, new: &Finding) -> bool {
-    judged.severity < Severity::High && new.severity >= Severity::High
+pub(crate) fn same_title(one: &Finding, other: &Finding) -> bool {
+    one.title.eq_ignore_ascii_case(&other.title)
 }
 
-/// Enters reviewers' findings. One that the ledger knows keeps its id, and is verified again if
-/// it had been found fixed or wrong.
-pub(super) fn enter(ledger: &mut Ledger, found: Vec<Finding>) {
-    let mut unmatched: Vec<usize> = (0..ledger.findings.len()).collect();
-    let mut reworded = Vec::new();
-    // Like wording is matched first, so that two findings on one line cannot swap identities.
-    for finding in found {
-        if let Some(finding) = update_known(ledger, &mut unmatched, finding, say_the_same) {
-            reworded.push(finding);
-        }
-    }
-    let same_lens_and_no_worse = |known: &Finding, new: &Finding| {
-        // After an edit, other words may well be about a bug that the edit made.
-        let is_edited = known.status == Status::Open && known.verification == Verification::Stale;
-        known.lens == new.lens
-            && known.place == new.place
-            && new.severity <= known.severity
-            && !is_edited
-    };
-    for finding in reworded {
-        if let Some(finding) = update_known(ledger, &mut unmatched, finding, same_lens_and_no_worse)
-        {
-            ledger.add(finding);
-        }
-    }
-}
-
-/// Gives the finding back if it is none of the `unmatched`.
-fn update_known(
-    ledger: &mut Ledger,
-    unmatched: &mut Vec<usize>,
-    finding: Finding,
-    same: impl Fn(&Finding, &Finding) -> bool,
-) -> Option<Finding> {
-    let is_match = |known: &Finding| {
-        let is_set_aside = matches!(known.status, Status::Dismissed | Status::Deferred);
-        known.origin.model().is_some()
-            && !(is_set_aside && newly_blocks(known, &finding))
-            && known.is_personal() == finding.is_personal()
-            && overlap(known, &finding)
-            && same(known, &finding)
-    };
-    let Some(position) = unmatched.iter().position(|&index| is_match(&ledger.findings[index]))
-    else {
-        return Some(finding);
-    };
-    let known = &mut ledger.findings[unmatched.remove(position)];
-    let worse_than_judged = known.status == Status::Open && finding.severity > known.severity;
-    // What refuted it may have stood anywhere, and may be gone by now.
-    if matches!(known.status, Status::Fixed | Status::Refuted) || worse_than_judged {
-        *known = Finding { id: known.id.clone(), verification: Verification::Due, ..finding };
-    } else if known.is_unresolved() {
-        keep_title(known, &finding);
-    }
-    None
-}
-
-fn overlap(one: &Finding, other: &Finding) -> bool {
+pub(super) fn overlap(one: &Finding, other: &Finding) -> bool {
     one.place.as_ref().zip(other.place.as_ref()).is_some_and(|(one, other)| one.overlaps(other))
 }
 
 pub(crate) fn say_the_same(one: &Finding, other: &Finding) -> bool {
-    one.title.eq_ignore_ascii_case(&other.title)
+    same_title(one, other)
         || (shared(&words(&one.title), &words(&other.title))
             + shared(&all_words(one), &all_words(other)))
             / 2.0

@@ -5,7 +5,7 @@ use shepherd_testkit::model::{Answer, ModelRequest, ModelServer};
 
 use super::{CHECKED, FIXED, action, models_of, result, run, server};
 use crate::fixture::{Shepherd, column};
-use crate::script::{AFTER, BUG, buggy_change, claim, findings, working, writing};
+use crate::script::{AFTER, BUG, buggy_change, claim, findings, verdict, working, writing};
 
 const TEST_FILE: &str = "tests/test_empty.sh";
 const TEST: &str = "grep -q 'max(len' stats.py || { echo 'mean([]) raised'; exit 1; }\n";
@@ -173,4 +173,24 @@ fn a_fixers_own_test_inside_a_rust_source_file_proves_its_fix() {
     });
     let repo = buggy_change(&server, CHECKED);
     assert_eq!(proofs(&run(repo.write("lib.rs", CODE), 0)), json!(["proved"]));
+}
+
+#[test]
+fn a_test_that_now_passes_does_not_close_a_new_claim_that_sounds_like_its_own() {
+    let edited = "return total / max(len(xs) + 1, 1)";
+    let server = server("high", move |role, request| match role {
+        "correctness" if request.contains(edited) => {
+            let mut claim = claim("high");
+            claim["title"] = json!("Empty input guard divides by one too many");
+            claim["quote"] = json!(edited);
+            Some(findings([claim]))
+        }
+        "verifier" if request.contains("one too many") => Some(verdict("confirmed", edited)),
+        "verifier" => Some(proving(request, TEST_FILE, TEST)),
+        _ => None,
+    });
+    let repo = buggy_change(&server, "");
+    assert_eq!(proofs(&repo.shepherd(&["review", "--json"]).json()), json!(["reproduced"]));
+    repo.write("stats.py", AFTER.replace(BUG, edited));
+    repo.shepherd(&["review"]).exits(1).says("one too many");
 }

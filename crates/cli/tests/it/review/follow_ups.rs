@@ -1,6 +1,8 @@
 //! A finding is not lost or closed without cause, however the work moves on. Reviewers here
 //! report it only when told to, as a real one may not see it twice.
 
+mod recognising;
+
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -12,18 +14,18 @@ use crate::script::{AFTER, BUG, buggy_change, claim, findings, role, verdict};
 
 struct Scene {
     repo: TestRepo,
-    claim: Arc<Mutex<Option<Value>>>,
+    claim: Arc<Mutex<Vec<Value>>>,
     verdict: Arc<Mutex<Answer>>,
     _server: ModelServer,
 }
 
 impl Scene {
     fn new(policy: &str) -> Self {
-        let claim = Arc::new(Mutex::new(None));
+        let claim = Arc::new(Mutex::new(Vec::new()));
         let verdict = Arc::new(Mutex::new(verdict("confirmed", BUG)));
         let (next_claim, next_verdict) = (claim.clone(), verdict.clone());
         let server = ModelServer::start(move |request| match role(request).as_str() {
-            "correctness" => findings(next_claim.lock().unwrap().take()),
+            "correctness" => findings(next_claim.lock().unwrap().split_off(0)),
             "verifier" => next_verdict.lock().unwrap().clone(),
             _ => findings([]),
         });
@@ -31,7 +33,7 @@ impl Scene {
     }
 
     fn reporting(&self, claim: Value) -> &Self {
-        *self.claim.lock().unwrap() = Some(claim);
+        self.claim.lock().unwrap().push(claim);
         self
     }
 
@@ -212,6 +214,10 @@ fn when_lines_shift_a_finding_stays_with_its_function_and_not_with_the_nearest_l
     scene.repo.write("stats.py", format!("{}{source}", "import os\n".repeat(5)));
     let report = scene.repo.shepherd(&["review", "--json"]).exits(1).json();
     assert_eq!(column(&report, "findings", "line"), json!([13]));
+    let edited = source.replace("def mean(xs)", "def mean(xs: list)");
+    scene.repo.write("stats.py", format!("{}{edited}", "import os\n".repeat(10)));
+    let report = scene.repo.shepherd(&["review", "--json"]).exits(1).json();
+    assert_eq!(column(&report, "findings", "line"), json!([18]));
 }
 
 #[test]
@@ -239,26 +245,4 @@ fn a_finding_about_a_deleted_file_stands_while_the_change_deletes_it() {
         .review(&[], 1);
     scene.repo.write("README.md", "Hello.\n");
     assert_eq!(scene.review(&[], 1), json!(["open"]));
-}
-
-#[test]
-fn a_bug_that_an_edit_puts_in_the_place_of_another_is_a_finding_of_its_own() {
-    let scene = Scene::new("");
-    scene.reporting(claim("high")).review(&[], 1);
-    let worse = "return total / (len(xs) + 1)";
-    scene.repo.write("stats.py", AFTER.replace(BUG, worse));
-    scene.reporting(about(worse, 3, "high", "Every average is too small", "It counts one extra."));
-    let ran = scene.verifying(verdict("confirmed", worse)).repo.shepherd(&["review"]);
-    ran.exits(1).says("It counts one extra.");
-}
-
-#[test]
-fn dismissing_a_small_finding_does_not_cover_a_blocking_one_in_like_words() {
-    let scene = Scene::new("");
-    scene.reporting(about(BUG, 3, "low", "Empty list is undocumented", "Say so.")).review(&[], 0);
-    let report = scene.repo.shepherd(&["local", "status", "--json"]).json();
-    scene.repo.shepherd(&["dismiss", report["findings"][0]["id"].as_str().unwrap(), "no"]).exits(0);
-    scene.reporting(about(BUG, 3, "critical", "Empty list crashes the server", "It raises."));
-    assert_eq!(scene.review(&["--fresh"], 1), json!(["open", "dismissed"]));
-    scene.repo.shepherd(&["local", "status"]).exits(1);
 }

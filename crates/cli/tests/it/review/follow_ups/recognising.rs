@@ -1,0 +1,83 @@
+//! A finding that is reported again is known again, and one that only resembles it is not.
+
+use serde_json::{Value, json};
+use shepherd_testkit::model::Answer;
+
+use super::{Scene, about};
+use crate::fixture::{Shepherd, column};
+use crate::script::{AFTER, BUG, claim, verdict};
+
+impl Scene {
+    fn dismiss(&self, title: &str) {
+        let report = self.repo.shepherd(&["local", "status", "--json"]).json();
+        let found = report["findings"].as_array().unwrap().iter().find(|it| it["title"] == title);
+        self.repo.shepherd(&["dismiss", found.unwrap()["id"].as_str().unwrap(), "no"]).exits(0);
+    }
+}
+
+fn missing(what: &str) -> Value {
+    about(BUG, 3, "high", &format!("Missing {what} check"), "It is not checked.")
+}
+
+#[test]
+fn a_bug_that_an_edit_puts_in_the_place_of_another_is_a_finding_of_its_own() {
+    let scene = Scene::new("");
+    scene.reporting(claim("high")).review(&[], 1);
+    let worse = "return total / (len(xs) + 1)";
+    scene.repo.write("stats.py", AFTER.replace(BUG, worse));
+    scene.reporting(about(worse, 3, "high", "Every average is too small", "It counts one extra."));
+    let ran = scene.verifying(verdict("confirmed", worse)).repo.shepherd(&["review"]);
+    ran.exits(1).says("It counts one extra.");
+}
+
+#[test]
+fn dismissing_a_small_finding_does_not_cover_a_blocking_one_in_like_words() {
+    let scene = Scene::new("");
+    scene.reporting(about(BUG, 3, "low", "Empty list is undocumented", "Say so.")).review(&[], 0);
+    scene.dismiss("Empty list is undocumented");
+    scene.reporting(about(BUG, 3, "critical", "Empty list crashes the server", "It raises."));
+    assert_eq!(scene.review(&["--fresh"], 1), json!(["open", "dismissed"]));
+    scene.repo.shepherd(&["local", "status"]).exits(1);
+}
+
+#[test]
+fn other_words_for_a_finding_make_no_second_one_while_its_function_is_unchanged() {
+    let scene = Scene::new("");
+    scene.reporting(claim("high")).review(&[], 1);
+    scene.repo.write("stats.py", format!("{AFTER}\n\ndef other():\n    pass\n"));
+    scene.reporting(about(BUG, 3, "high", "Crash on []", "Nothing guards it."));
+    assert_eq!(scene.review(&[], 1), json!(["open"]));
+}
+
+#[test]
+fn two_like_findings_on_one_line_keep_their_own_identities_and_dismissals() {
+    let scene = Scene::new("");
+    scene.reporting(missing("null")).reporting(missing("permission")).review(&[], 1);
+    scene.dismiss("Missing null check");
+    scene.repo.shepherd(&["local", "status"]).exits(1);
+    let report =
+        scene.reporting(missing("permission")).repo.shepherd(&["review", "--fresh", "--json"]);
+    assert_eq!(column(&report.exits(1).json(), "findings", "status"), json!(["dismissed", "open"]));
+}
+
+#[test]
+fn dismissing_a_finding_does_not_cover_an_unrelated_one_that_blocks_on_its_line() {
+    let scene = Scene::new("");
+    scene.reporting(claim("high")).review(&[], 1);
+    scene.dismiss_all();
+    scene.reporting(about(BUG, 3, "high", "Generators crash", "They have no length."));
+    assert_eq!(scene.review(&["--fresh"], 1), json!(["dismissed", "open"]));
+}
+
+#[test]
+fn a_dismissed_finding_that_the_verifier_had_lowered_does_not_come_back() {
+    let scene = Scene::new("");
+    let lowered =
+        json!({"verdict": "confirmed", "reason": "Rare.", "quote": BUG, "severity": "medium"});
+    scene.verifying(Answer::call("submit", lowered)).reporting(claim("high")).review(&[], 0);
+    scene.dismiss("Empty input divides by zero");
+    for title in ["Empty input divides by zero", "Division by zero on empty input"] {
+        scene.reporting(about(BUG, 3, "high", title, "mean([]) raises ZeroDivisionError."));
+        assert_eq!(scene.review(&["--fresh"], 0), json!(["dismissed"]), "{title}");
+    }
+}
