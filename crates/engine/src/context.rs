@@ -12,8 +12,9 @@ use shepherd_secrets::Masker;
 
 use crate::checks::{self, Planned};
 use crate::runner::Dispatcher;
+use crate::swarm::Dismissal;
 use crate::team_policy::TeamPolicy;
-use crate::{Finding, Recorder, swarm};
+use crate::{Recorder, swarm};
 
 /// One run's policy, models, limits and means.
 pub struct Run {
@@ -91,7 +92,7 @@ pub struct Subject {
     /// A pull request's title, body and comments.
     pub description: Option<String>,
     /// Findings that a person set aside outside the ledger.
-    pub dismissals: Vec<Finding>,
+    pub dismissals: Vec<Dismissal>,
 }
 
 /// Where a change's files are and whose they are, which decides how its code may run.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use shepherd_policy::Step;
 use shepherd_repo::RepoPath;
 
-use crate::swarm::recognise::covers;
+use crate::swarm::Dismissal;
 use crate::{Digest, Effort, Finding, Fix, Status};
 
 /// The version of every stored form of a [`Ledger`].
@@ -178,10 +178,10 @@ impl Ledger {
     }
 
     /// Closes the findings on which a person has given their word.
-    pub fn apply_dismissals(&mut self, dismissals: &[Finding]) {
+    pub fn apply_dismissals(&mut self, dismissals: &[Dismissal]) {
         let word_on = |finding: &Finding| {
             let mut due = dismissals.iter().filter(|_| finding.is_unresolved());
-            due.find(|dismissed| covers(dismissed, finding, &self.findings))
+            due.find(|dismissal| dismissal.covers(finding, &self.findings)).map(|it| &it.finding)
         };
         let words: Vec<_> = self.findings.iter().map(word_on).collect();
         for (finding, dismissed) in self.findings.iter_mut().zip(words) {

@@ -16,7 +16,7 @@ pub use self::status::{Question, ToPush, status};
 pub(crate) use self::store::Store;
 use crate::course::{self, Course, Flow, Landing, Venue};
 use crate::inspect::paths::is_source;
-use crate::swarm::skip;
+use crate::swarm::{Dismissal, skip};
 use crate::text::some_of;
 use crate::workshop::{self, Applied};
 use crate::{
@@ -80,7 +80,7 @@ pub fn dismiss(state: &Path, repository: &Repository, id: &str, reason: &str) ->
     }
     finding.resolve(Status::Dismissed, PERSON, reason);
     let finding = finding.clone();
-    store.add_dismissal(&finding)?;
+    store.add_dismissal(&Dismissal::of(&finding, &ledger.findings))?;
     if is_latest {
         store.save(&ledger)?;
     }
@@ -197,7 +197,7 @@ fn is_empty(change: &Change) -> bool {
     change.files.is_empty() && change.unread.iter().all(|file| file.reason == UnreadReason::Litter)
 }
 
-fn subject(change: Arc<Change>, dismissals: Vec<Finding>) -> Subject {
+fn subject(change: Arc<Change>, dismissals: Vec<Dismissal>) -> Subject {
     Subject { change, standing: Standing::WorkingTree, description: None, dismissals }
 }
 

@@ -17,7 +17,8 @@ use shepherd_repo::{Repository, replace_file};
 
 use super::litter::Litter;
 use crate::outcome::missing_from_receipt;
-use crate::{Digest, Error, Finding, LEDGER_VERSION, Ledger, Result, Terms};
+use crate::swarm::Dismissal;
+use crate::{Digest, Error, LEDGER_VERSION, Ledger, Result, Terms};
 
 /// Older receipts are dropped. Losing one costs a review, and nothing that a person wrote.
 const MAX_RECEIPTS: usize = 200;
@@ -106,13 +107,14 @@ impl Store {
         Ok(())
     }
 
-    pub(crate) fn dismissals(&self) -> Result<Vec<Finding>> {
+    pub(crate) fn dismissals(&self) -> Result<Vec<Dismissal>> {
         newest_first(&self.dismissals)?.iter().filter_map(|path| read(path).transpose()).collect()
     }
 
-    pub(crate) fn add_dismissal(&self, finding: &Finding) -> Result<()> {
+    pub(crate) fn add_dismissal(&self, dismissal: &Dismissal) -> Result<()> {
+        let finding = &dismissal.finding;
         let name = Digest::of([&finding.id, &finding.title, finding.code.as_str()]);
-        write(&self.dismissals.join(format!("{name}.json")), finding)
+        write(&self.dismissals.join(format!("{name}.json")), dismissal)
     }
 
     pub(super) fn litter(&self) -> Result<Litter> {

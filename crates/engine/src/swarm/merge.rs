@@ -7,6 +7,8 @@ use crate::{Finding, Severity};
 /// Of the shorter text's words, the share that the other must have too.
 const SAME_CLAIM: f64 = 0.4;
 
+const OTHER_TITLE: &str = "\n\nAlso reported as: ";
+
 /// Words that two reports share whatever they are about.
 const FILLER: [&str; 24] = [
     "the", "and", "for", "that", "this", "with", "when", "not", "are", "but", "can", "will",
@@ -63,13 +65,15 @@ fn absorb(kept: &mut Finding, other: Finding) {
 }
 
 /// Like wording is no proof of one claim, so a title that adds something stays for the verifier and
-/// the reader. Says whether it did.
-pub(super) fn keep_title(kept: &mut Finding, other: &Finding) -> bool {
-    let adds = !same_title(kept, other) && !words(&other.title).is_subset(&all_words(kept));
-    if adds {
-        kept.body += &format!("\n\nAlso reported as: {}", other.title);
+/// the reader.
+pub(super) fn keep_title(kept: &mut Finding, other: &Finding) {
+    if !same_title(kept, other) && !words(&other.title).is_subset(&all_words(kept)) {
+        kept.body += &format!("{OTHER_TITLE}{}", other.title);
     }
-    adds
+}
+
+pub(super) fn has_other_titles(finding: &Finding) -> bool {
+    finding.body.contains(OTHER_TITLE)
 }
 
 pub(crate) fn same_title(one: &Finding, other: &Finding) -> bool {

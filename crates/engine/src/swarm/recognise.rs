@@ -3,11 +3,14 @@
 //! The looser the likeness, the less it may do: a problem that is shown twice costs less than one
 //! that is taken for a closed one.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use shepherd_repo::RepoPath;
 
 use super::carry::is_same_fact;
 use super::merge::{keep_title, overlap, same_title, say_the_same};
-use crate::{Finding, Ledger, Origin, Proof, Severity, Status, Verification};
+use crate::{Finding, Ledger, Severity, Status, Verification};
 
 /// How a new finding is like a known one on the same lines, closest first.
 #[derive(Clone, Copy)]
@@ -31,22 +34,22 @@ impl Likeness {
     fn is_too_loose(self, known: &Finding, new: &Finding) -> bool {
         let newly_blocks = known.severity < Severity::High && new.severity >= Severity::High;
         match (self, known.status) {
-            (Self::Title, _) | (_, Status::Open | Status::Fixed | Status::Refuted) => false,
+            (_, Status::Open | Status::Fixed | Status::Refuted) => false,
             (Self::Place, Status::Dismissed) => new.severity >= Severity::High,
-            (Self::Place | Self::Wording, _) => newly_blocks,
+            (_, Status::Dismissed | Status::Deferred) => newly_blocks,
         }
     }
 }
 
-/// The ids of findings that were entered only because they claim to block, beside a like one that
-/// was set aside.
+/// The findings that were entered only because they claim to block, beside a like one that was set
+/// aside. With each id, the severity up to which it would have been taken for that one.
 #[must_use]
-pub(super) struct Challengers(Vec<String>);
+pub(super) struct Challengers(HashMap<String, Severity>);
 
 impl Challengers {
     /// Drops those that a verifier has lowered, which are the known ones after all.
     pub(super) fn settle(self, ledger: &mut Ledger) {
-        ledger.findings.retain(|it| it.severity >= Severity::High || !self.0.contains(&it.id));
+        ledger.findings.retain(|it| self.0.get(&it.id).is_none_or(|up_to| it.severity > *up_to));
     }
 }
 
@@ -79,19 +82,20 @@ pub(super) fn enter(
             known.map(|known| update(known, new)).is_none()
         });
     }
-    let challenges = |new: &Finding| {
-        unmatched.iter().any(|known| {
+    let known_up_to = |new: &Finding| {
+        let limits = unmatched.iter().filter(|known| is_beside(known, new)).filter_map(|known| {
             let is_held_off = |it: Likeness| it.holds(known, new) && it.is_too_loose(known, new);
-            is_beside(known, new)
-                && (is_held_off(Likeness::Wording) || is_held_off(Likeness::Place))
-        })
+            let by_place =
+                is_held_off(Likeness::Place).then(|| known.severity.min(Severity::Medium));
+            is_held_off(Likeness::Wording).then_some(Severity::Medium).or(by_place)
+        });
+        limits.max()
     };
-    let found: Vec<_> = found.into_iter().map(|new| (challenges(&new), new)).collect();
-    let mut challengers = Vec::new();
-    for (is_challenger, new) in found {
+    let found: Vec<_> = found.into_iter().map(|new| (known_up_to(&new), new)).collect();
+    let mut challengers = HashMap::new();
+    for (up_to, new) in found {
         ledger.add(new);
-        challengers
-            .extend(ledger.findings.last().filter(|_| is_challenger).map(|it| it.id.clone()));
+        challengers.extend(ledger.findings.last().map(|it| it.id.clone()).zip(up_to));
     }
     Challengers(challengers)
 }
@@ -101,33 +105,63 @@ fn update(known: &mut Finding, new: &Finding) {
     // What refuted it may have stood anywhere, and may be gone by now.
     if matches!(known.status, Status::Fixed | Status::Refuted) || is_worse {
         *known = Finding { id: known.id.clone(), verification: Verification::Due, ..new.clone() };
-    } else if known.is_unresolved() && keep_title(known, new) && known.awaits_verifier() {
-        // Its test was written for the old words, and must not close the new ones.
-        (known.repro, known.proof) = (None, known.proof.min(Proof::Confirmed));
+    } else if known.is_unresolved() {
+        keep_title(known, new);
     }
 }
 
-/// Whether the word that a person gave on `dismissed` holds for `finding`, which is one of `all`.
-pub(crate) fn covers(dismissed: &Finding, finding: &Finding, all: &[Finding]) -> bool {
-    let path = |finding: &'_ Finding| finding.place.as_ref().map(|place| place.path.clone());
-    let is_beside = |other: &Finding| {
-        dismissed.code == other.code && (dismissed.id == other.id || path(dismissed) == path(other))
-    };
-    match finding.origin {
-        Origin::Scan | Origin::Check { .. } | Origin::Thread { .. } => {
-            is_same_fact(dismissed, finding) && dismissed.code == finding.code
-        }
-        _ if dismissed.origin.model().is_none() || !is_beside(finding) => false,
-        _ if same_title(dismissed, finding) => true,
-        // The person chose among these, so the others are no rewording of it.
-        _ if all.iter().any(|other| is_beside(other) && same_title(dismissed, other)) => false,
-        _ if say_the_same(dismissed, finding) => {
-            !Likeness::Wording.is_too_loose(dismissed, finding)
-        }
-        _ => {
-            (&dismissed.id, &dismissed.lens) == (&finding.id, &finding.lens)
-                && finding.severity <= dismissed.severity
-                && !Likeness::Place.is_too_loose(dismissed, finding)
-        }
+/// A person's word on a finding.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Dismissal {
+    #[serde(flatten)]
+    pub(crate) finding: Finding,
+    /// The titles of the other findings in its file, which the person left standing.
+    #[serde(default)]
+    neighbours: Vec<String>,
+}
+
+impl Dismissal {
+    /// `dismissed` is one of `all`.
+    pub(crate) fn of(dismissed: &Finding, all: &[Finding]) -> Self {
+        let others = all.iter().filter(|it| it.id != dismissed.id && it.is_unresolved());
+        let near = others.filter(|other| path(other) == path(dismissed));
+        Self { finding: dismissed.clone(), neighbours: near.map(|it| it.title.clone()).collect() }
     }
+
+    /// Whether it holds for `finding`, which is one of `all`.
+    pub(crate) fn covers(&self, finding: &Finding, all: &[Finding]) -> bool {
+        let dismissed = &self.finding;
+        if dismissed.code != finding.code {
+            return false;
+        }
+        if finding.origin.model().is_none() {
+            return is_same_fact(dismissed, finding);
+        }
+        let has_same_id = dismissed.id == finding.id;
+        if dismissed.origin.model().is_none() || !has_same_id && path(dismissed) != path(finding) {
+            return false;
+        }
+        // A rewording on the very same lines would not have been entered beside it.
+        let is_another = self.neighbours.contains(&finding.title)
+            || all.iter().any(|other| same_title(dismissed, other) && overlap(other, finding));
+        let likeness = if same_title(dismissed, finding) {
+            Likeness::Title
+        } else if is_another {
+            return false;
+        } else if say_the_same(dismissed, finding) {
+            Likeness::Wording
+        } else if has_same_id
+            && dismissed.lens == finding.lens
+            && finding.severity <= dismissed.severity
+        {
+            Likeness::Place
+        } else {
+            return false;
+        };
+        !likeness.is_too_loose(dismissed, finding)
+    }
+}
+
+fn path(finding: &Finding) -> Option<&RepoPath> {
+    finding.place.as_ref().map(|place| &place.path)
 }

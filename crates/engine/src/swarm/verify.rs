@@ -6,6 +6,7 @@ use shepherd_repo::{Change, Result};
 
 use super::evidence::is_evidence;
 use super::instructions::{self, Instruction};
+use super::merge::has_other_titles;
 use super::ruling::{Ruling, deserves_a_test, first_verifiers, weigh};
 use super::submission::{Verdict, Verified};
 use super::view::View;
@@ -248,7 +249,8 @@ impl Verifiers<'_> {
         let trial =
             if self.may_test(finding) { Some(self.prover().retry(&repro, head)?) } else { None };
         match trial {
-            Some(Trial::Passed) => {
+            // The test was written for one claim, and cannot close another that was merged with it.
+            Some(Trial::Passed) if !has_other_titles(finding) => {
                 finding.resolve(Status::Fixed, "the change", "the test that showed it now passes")
             }
             Some(Trial::Failed(output)) => {
@@ -262,7 +264,7 @@ impl Verifiers<'_> {
                 finding.repro = Some(repro);
                 return Ok(true);
             }
-            Some(Trial::Inconclusive(_)) | None => {
+            Some(Trial::Passed | Trial::Inconclusive(_)) | None => {
                 finding.proof = Proof::Confirmed;
                 return Ok(false);
             }

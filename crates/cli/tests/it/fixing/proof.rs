@@ -194,3 +194,24 @@ fn a_test_that_now_passes_does_not_close_a_new_claim_that_sounds_like_its_own() 
     repo.write("stats.py", AFTER.replace(BUG, edited));
     repo.shepherd(&["review"]).exits(1).says("one too many");
 }
+
+#[test]
+fn a_test_that_still_fails_outweighs_a_verifier_after_the_finding_is_reworded() {
+    let server = server("high", |role, request| match role {
+        "correctness" if request.contains("def other") => {
+            let mut claim = claim("high");
+            claim["title"] = json!("Division by zero for an empty sequence");
+            Some(findings([claim]))
+        }
+        "verifier" if request.contains("empty sequence") => {
+            Some(verdict("refuted", "total = sum(xs)"))
+        }
+        "verifier" => Some(proving(request, TEST_FILE, TEST)),
+        _ => None,
+    });
+    let repo = buggy_change(&server, "");
+    repo.shepherd(&["review"]).exits(1);
+    repo.write("stats.py", format!("{AFTER}\n\ndef other():\n    pass\n"));
+    let ran = repo.shepherd(&["review", "--json"]).exits(1).says("empty sequence");
+    assert_eq!(proofs(&ran.json()), json!(["reproduced"]));
+}

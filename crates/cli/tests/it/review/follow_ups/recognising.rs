@@ -41,6 +41,22 @@ fn dismissing_a_small_finding_does_not_cover_a_blocking_one_in_like_words() {
 }
 
 #[test]
+fn a_dismissed_finding_hides_no_worse_one_with_its_title_or_on_its_line() {
+    let lowered =
+        json!({"verdict": "confirmed", "reason": "Rare.", "quote": BUG, "severity": "medium"});
+    for (title, answer, exit) in [
+        ("Missing validation", verdict("confirmed", BUG), 1),
+        ("Generators crash", Answer::call("submit", lowered), 0),
+    ] {
+        let scene = Scene::new("");
+        scene.reporting(about(BUG, 3, "low", "Missing validation", "Say so.")).review(&[], 0);
+        scene.dismiss("Missing validation");
+        scene.reporting(about(BUG, 3, "high", title, "It raises.")).verifying(answer);
+        assert_eq!(scene.review(&["--fresh"], exit), json!(["open", "dismissed"]), "{title}");
+    }
+}
+
+#[test]
 fn other_words_for_a_finding_make_no_second_one_while_its_function_is_unchanged() {
     let scene = Scene::new("");
     scene.reporting(claim("high")).review(&[], 1);
@@ -58,6 +74,17 @@ fn two_like_findings_on_one_line_keep_their_own_identities_and_dismissals() {
     let report =
         scene.reporting(missing("permission")).repo.shepherd(&["review", "--fresh", "--json"]);
     assert_eq!(column(&report.exits(1).json(), "findings", "status"), json!(["dismissed", "open"]));
+}
+
+#[test]
+fn a_dismissal_does_not_reach_its_neighbour_on_another_branch_either() {
+    let scene = Scene::new("");
+    scene.reporting(missing("null")).reporting(missing("permission")).review(&[], 1);
+    scene.dismiss("Missing null check");
+    scene.repo.switch("main").write("README.md", "Hello.\n").git(&["add", "README.md"]);
+    scene.repo.git(&["commit", "--quiet", "--message", "Another base"]);
+    scene.repo.branch("other");
+    assert_eq!(scene.reporting(missing("permission")).review(&[], 1), json!(["open"]));
 }
 
 #[test]
