@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use shepherd_engine::team_policy::{self, Places, TeamPolicy};
-use shepherd_engine::{local, workshop};
+use shepherd_engine::team::{self, Places, TeamPolicy};
+use shepherd_engine::{local, scratch};
 use shepherd_model::Cancel;
 use shepherd_repo::{Base, Change, DefaultBranch, Freshness, Network, Repository, Snapshot};
 
@@ -43,7 +43,7 @@ impl Checkout {
     ) -> Result<Self, Failure> {
         let repository = invocation.repository()?;
         // A run that was killed may have left a fix half written.
-        let recovered = workshop::recover(&repository, &invocation.environment.folders())?;
+        let recovered = scratch::recover(&repository, &invocation.environment.folders())?;
         let network = Network { timeout: FETCH_TIMEOUT, should_stop: &|| cancel.is_cancelled() };
         let default_branch =
             repository.default_branch(Some(&network).filter(|_| from != PolicyFrom::LastFetch))?;
@@ -66,10 +66,8 @@ impl Checkout {
             (Some(commit), _) => repository.snapshot(commit)?,
             (None, _) => repository.empty_snapshot(),
         };
-        let team = team_policy::load(
-            &policy_files,
-            &places(&repository, &invocation.environment, network),
-        )?;
+        let team =
+            team::load(&policy_files, &places(&repository, &invocation.environment, network))?;
 
         let checkout = Self { repository, default_branch, policy_files, team, notes: Vec::new() };
         let DefaultBranch { name, freshness, .. } = &checkout.default_branch;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use shepherd_engine::Folders;
+use shepherd_engine::base::Folders;
 use shepherd_exec::{Host, Sandbox};
 
 use crate::failure::Failure;

@@ -50,15 +50,15 @@ failure_from!(
     shepherd_agent::StoreError,
     shepherd_model::SetupError,
     shepherd_policy::Unavailable,
-    shepherd_engine::team_policy::LoadError
+    shepherd_engine::team::LoadError
 );
 
-impl From<shepherd_engine::Error> for Failure {
-    fn from(error: shepherd_engine::Error) -> Self {
+impl From<shepherd_engine::base::Error> for Failure {
+    fn from(error: shepherd_engine::base::Error) -> Self {
         let interrupted = matches!(
             error,
-            shepherd_engine::Error::Repo(shepherd_repo::Error::Interrupted)
-                | shepherd_engine::Error::Forge(shepherd_forge::Error::Cancelled)
+            shepherd_engine::base::Error::Repo(shepherd_repo::Error::Interrupted)
+                | shepherd_engine::base::Error::Forge(shepherd_forge::Error::Cancelled)
         );
         Self {
             exit: if interrupted { Exit::Interrupted } else { Exit::CouldNotStart },
@@ -69,12 +69,12 @@ impl From<shepherd_engine::Error> for Failure {
 
 impl From<shepherd_repo::Error> for Failure {
     fn from(error: shepherd_repo::Error) -> Self {
-        shepherd_engine::Error::from(error).into()
+        shepherd_engine::base::Error::from(error).into()
     }
 }
 
 impl From<shepherd_forge::Error> for Failure {
     fn from(error: shepherd_forge::Error) -> Self {
-        shepherd_engine::Error::from(error).into()
+        shepherd_engine::base::Error::from(error).into()
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use shepherd_engine::Digest;
+use shepherd_text::Digest;
 use tempfile::{NamedTempFile, PersistError};
 
 use crate::failure::Failure;

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use shepherd_engine::base::{Event, Recorder};
+use shepherd_engine::run::Run;
 use shepherd_engine::runner::{AgentRunner, Dispatcher, HarnessRunner};
-use shepherd_engine::{Event, Recorder, Run};
 use shepherd_model::{Budget, Cancel, Limits};
 use shepherd_repo::Repository;
 use shepherd_secrets::is_credential_variable;

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use shepherd_engine::{CheckStatus, Event};
+use shepherd_engine::base::Event;
+use shepherd_ledger::CheckStatus;
 
 use crate::invocation::View;
 use crate::terminal::{self, BOLD, CAUTION, DIM, inert};
@@ -94,7 +95,7 @@ impl Progress {
     }
 
     fn start(&self, task: Task, label: &str) {
-        let label = shepherd_engine::text::shorten(&inert(label).replace(['\n', '\t'], " "), 100);
+        let label = shepherd_text::shorten(&inert(label).replace(['\n', '\t'], " "), 100);
         let style =
             ProgressStyle::with_template("  {spinner} {prefix} {elapsed:.dim} {wide_msg:.dim}")
                 .ok();

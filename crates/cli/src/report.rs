@@ -5,8 +5,8 @@ mod fixes;
 mod summary;
 mod verdict;
 
-use shepherd_engine::report::{to_json, to_markdown, to_sarif};
-use shepherd_engine::{Outcome, Report};
+use shepherd_engine::report::{Report, to_json, to_markdown, to_sarif};
+use shepherd_ledger::Outcome;
 use shepherd_model::{Cancel, SetupError};
 
 pub(crate) use self::verdict::how_to_fix;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
-pub(crate) use shepherd_engine::text::inert;
+pub(crate) use shepherd_text::inert;
 
 use crate::failure::Failure;
 

@@ -8,38 +8,33 @@
 //! could not run. A [`Failure`] is shepherd's own, and may be gone in the next run, so nothing may be
 //! concluded from it or remembered.
 
-mod acceptance;
+pub(crate) mod artifacts;
 mod blame;
-mod complaints;
-mod execution;
+mod cache;
 mod findings;
 mod in_place;
-mod infer;
 mod locate;
 mod plan;
-mod repro;
-mod test_count;
 #[cfg(test)]
 mod tests;
 
 use std::cell::LazyCell;
 use std::time::{Instant, SystemTime};
 
-use regex::Regex;
-use shepherd_repo::{Result, Snapshot};
+use shepherd_code::sources::Sources;
+use shepherd_ledger::{CheckResult, CheckStatus, Finding};
+use shepherd_repo::{Change, Result, Snapshot};
+use shepherd_toolchain::Measured;
+use shepherd_toolchain::{Execution, OUTPUT_LIMIT, State};
 
-pub use self::acceptance::{Comparison, Measured, compare};
 use self::blame::Blame;
-pub(crate) use self::execution::without_escapes;
-pub use self::execution::{Execution, OUTPUT_LIMIT, State};
+pub(crate) use self::cache::CheckCache;
 pub use self::in_place::InPlace;
 pub use self::plan::{Planned, plan, plan_all, suggest};
-pub use self::repro::{Repro, repro};
-pub use self::test_count::TestCount;
+use crate::base::{Event, Trust};
+use crate::run::{Run, Subject};
 use crate::runner::Failure;
-use crate::sources::Sources;
-use crate::workshop::{self, Author, Exact, Limits};
-use crate::{CheckResult, CheckStatus, Event, Finding, Run, Standing, Subject, local};
+use crate::scratch::{self, Author, CleanTree, Limits};
 
 /// Runs the checks that the change calls for, one after another, as they share builds and locks.
 pub fn review(
@@ -47,9 +42,9 @@ pub fn review(
     subject: &Subject,
     sources: &Sources,
 ) -> Result<(Vec<CheckResult>, Vec<Finding>)> {
-    let Subject { change, standing, .. } = subject;
+    let Subject { change, trust, .. } = subject;
     let checks = plan(&run.team.policy, run.default_branch.as_ref(), change)?;
-    let mut head = Scratch::new(run, *standing, &change.head, Author::Person);
+    let mut head = Scratch::new(run, *trust, &change.head, Author::Person);
     let (mut results, mut found, mut reported) = (Vec::new(), Vec::new(), Vec::new());
     let began = SystemTime::now();
     for check in &checks {
@@ -75,9 +70,9 @@ pub fn review(
     let was_started = |check: &CheckResult| {
         !matches!(check.status, CheckStatus::NotApplicable | CheckStatus::Skipped)
     };
-    if *standing == Standing::WorkingTree && results.iter().any(was_started) {
+    if *trust == Trust::WorkingTree && results.iter().any(was_started) {
         // This only spares the user a stale review, so a failure must not lose the checks' results.
-        let _ = local::record_litter(run, change, began);
+        let _ = artifacts::record(run, change, began);
     }
     Ok((results, found))
 }
@@ -89,11 +84,10 @@ fn judge(
     check: &Planned,
     head: &mut Scratch,
 ) -> Result<Blame, Failure> {
-    let Subject { change, standing, .. } = subject;
-    let base =
-        LazyCell::new(|| Scratch::new(run, *standing, &change.base, Author::Person).run(check));
+    let Subject { change, trust, .. } = subject;
+    let base = LazyCell::new(|| Scratch::new(run, *trust, &change.base, Author::Person).run(check));
     let assign = |execution| blame::assign(check, change, &execution, || Result::clone(&base));
-    if *standing != Standing::WorkingTree {
+    if *trust != Trust::WorkingTree {
         return assign(head.run(check)?);
     }
     let blame = assign(within_budget(run, check, |check| InPlace::of(run).run(check))?)?;
@@ -112,12 +106,12 @@ fn judge(
 /// Runs those of `checks` that apply on exactly `files`, for [`compare`].
 pub fn measure(
     run: &Run,
-    standing: Standing,
+    trust: Trust,
     checks: &[Planned],
     files: &Snapshot,
     author: Author,
 ) -> Result<Vec<Measured>, Failure> {
-    let mut scratch = Scratch::new(run, standing, files, author);
+    let mut scratch = Scratch::new(run, trust, files, author);
     let due = checks.iter().filter(|check| check.applies && !run.skip_checks);
     let measured = due.map(|check| {
         let mut check = check.clone();
@@ -133,12 +127,12 @@ pub fn measure(
 /// Runs a command that a model wrote on exactly `files`, for [`repro`].
 pub fn run_command(
     run: &Run,
-    standing: Standing,
+    trust: Trust,
     files: &Snapshot,
     command: &str,
 ) -> Result<Execution, Failure> {
     let check = Planned::running(&run.team.policy, "repro_command", command);
-    Scratch::new(run, standing, files, Author::Model).run(&check)
+    Scratch::new(run, trust, files, Author::Model).run(&check)
 }
 
 /// What `check` prints on the change, and whether the change answers for a failure.
@@ -148,9 +142,9 @@ pub(crate) fn blame(
     check: &Planned,
     author: Author,
 ) -> Result<(String, CheckStatus), Failure> {
-    let Subject { change, standing, .. } = subject;
-    let execution = Scratch::new(run, *standing, &change.head, author).run(check)?;
-    let on_base = || Scratch::new(run, *standing, &change.base, Author::Person).run(check);
+    let Subject { change, trust, .. } = subject;
+    let execution = Scratch::new(run, *trust, &change.head, author).run(check)?;
+    let on_base = || Scratch::new(run, *trust, &change.base, Author::Person).run(check);
     let status = blame::assign(check, change, &execution, on_base)?.status;
     Ok((execution.output, status))
 }
@@ -158,25 +152,25 @@ pub(crate) fn blame(
 /// A scratch tree of one snapshot, opened when the first check needs it.
 struct Scratch<'a> {
     run: &'a Run,
-    standing: Standing,
+    trust: Trust,
     files: &'a Snapshot,
     author: Author,
     /// Or why this machine cannot make one of these files.
-    tree: Option<Result<Exact<'a>, String>>,
+    tree: Option<Result<CleanTree<'a>, String>>,
 }
 
 impl<'a> Scratch<'a> {
-    fn new(run: &'a Run, standing: Standing, files: &'a Snapshot, author: Author) -> Self {
-        Self { run, standing, files, author, tree: None }
+    fn new(run: &'a Run, trust: Trust, files: &'a Snapshot, author: Author) -> Self {
+        Self { run, trust, files, author, tree: None }
     }
 
     fn run(&mut self, check: &Planned) -> Result<Execution, Failure> {
-        let Self { run, standing, files, author, .. } = *self;
-        let masked = |error: &workshop::Error| run.masker.mask(&error.to_string()).into_owned();
+        let Self { run, trust, files, author, .. } = *self;
+        let masked = |error: &scratch::Error| run.masker.mask(&error.to_string()).into_owned();
         within_budget(run, check, |check| {
             let opened = match self.tree.take() {
                 Some(opened) => opened,
-                None => match Exact::open(run, standing, files, author) {
+                None => match CleanTree::open(run, trust, files, author) {
                     Err(error) if error.is_our_own() => return Err(error.into()),
                     opened => opened.map_err(|error| masked(&error)),
                 },
@@ -222,8 +216,7 @@ fn within_budget(
     }
 }
 
-/// Compiles a pattern that is written in the source.
-#[expect(clippy::expect_used, reason = "every pattern is a constant that the tests compile")]
-pub(crate) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
+/// The checks that `change` calls for under the run's policy.
+pub(crate) fn planned(run: &Run, change: &Change) -> Result<Vec<Planned>> {
+    plan(&run.team.policy, run.default_branch.as_ref(), change)
 }

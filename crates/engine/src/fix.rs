@@ -1,104 +1,89 @@
-//! The record of what the loop changed, or would have.
+//! The path that every fix takes, whichever step asked for it.
+//!
+//! ```text
+//! fixer in a scratch tree -> patch -> fixes.after -> guard -> test -> checks -> validator -> venue
+//! ```
 
-use serde::{Deserialize, Serialize};
-use shepherd_repo::{Change, Patch, RepoPath, Result};
+mod attempt;
+mod doubts;
+mod examine;
+mod held;
+pub(crate) mod simplify;
+pub(crate) mod submission;
+pub(crate) mod triage;
+mod validate;
 
-use crate::Proof;
-use crate::guard::Footprint;
-use crate::text::quoted;
+use std::cell::Cell;
 
-/// One patch that passed the checks.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Fix {
-    /// The id of the finding that it mends, or else one of its own.
-    pub id: String,
-    pub step: String,
-    pub summary: String,
-    pub paths: Vec<RepoPath>,
-    /// `Proved` if a test went from red to green, and otherwise `None`.
-    pub proof: Proof,
-    /// The checks that pass with it.
-    pub checks: Vec<String>,
-    pub written_by: String,
-    pub validated_by: Option<String>,
-    pub footprint: Footprint,
-    pub state: FixState,
+use shepherd_ledger::{Finding, Fix, Repro};
+use shepherd_policy::{Role, Step};
+use shepherd_repo::{Change, Snapshot};
+
+pub(crate) use self::attempt::{Attempt, Fixer};
+pub(crate) use self::held::patch_diff;
+pub use self::held::{apply_held, held_diff};
+use crate::base::Result;
+use crate::run::Run;
+use crate::runner::Failure;
+use crate::state::{Landing, RunState, Target};
+
+/// What a fixer is asked to do.
+pub(crate) struct Assignment<'a> {
+    pub(crate) step: Step,
+    pub(crate) role: Role,
+    /// The id for its [`Fix`].
+    pub(crate) id: String,
+    /// What it works on, in a few words for the progress display.
+    pub(crate) scope: String,
+    /// The role's own part of the system prompt.
+    pub(crate) instructions: &'static str,
+    /// The problem and its evidence. The validator is given this too.
+    pub(crate) brief: String,
+    /// The finding to repair, if there is one.
+    pub(crate) finding: Option<&'a Finding>,
+    /// A command that fails on the present head, and that the fix must turn green.
+    pub(crate) repro: Option<&'a Repro>,
+    /// Models have disagreed about the problem, before or between the tries.
+    pub(crate) disputed: Cell<bool>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "state", rename_all = "snake_case")]
-pub enum FixState {
-    Landed,
-    /// It waits for a person's word, for these reasons.
-    Held {
-        reasons: Vec<String>,
-        patch: Patch,
-    },
+/// A patch that the checks have passed.
+pub(crate) struct Candidate {
+    pub(crate) fix: Fix,
+    /// From the present head to the fixed one.
+    pub(crate) patch: Change,
+    /// It takes back an earlier fix, so the loop is going in circles.
+    pub(crate) undoes_a_fix: bool,
 }
 
-impl Fix {
-    pub fn has_landed(&self) -> bool {
-        self.state == FixState::Landed
-    }
-
-    /// Why it waits for a person.
-    pub fn reasons(&self) -> &[String] {
-        match &self.state {
-            FixState::Landed => &[],
-            FixState::Held { reasons, .. } => reasons,
-        }
-    }
-
-    pub(crate) fn held(self, reasons: Vec<String>, patch: &Change) -> Result<Self> {
-        Ok(Self { state: FixState::Held { reasons, patch: patch.to_patch()? }, ..self })
-    }
-
-    /// What stands behind it, and who wrote it.
-    pub fn standing(&self) -> String {
-        let mut facts = Vec::new();
-        if self.proof == Proof::Proved {
-            facts.push("proved by a test that failed before".to_owned());
-        }
-        if !self.checks.is_empty() {
-            facts.push(format!("passes {}", self.checks.join(", ")));
-        }
-        facts.push(format!("written by {}", self.written_by));
-        facts.extend(self.validated_by.iter().map(|model| format!("validated by {model}")));
-        facts.join("; ")
-    }
+/// What came of an assignment.
+pub(crate) enum Handled {
+    /// It may land as it is.
+    Accepted(Box<Candidate>),
+    /// It waits for a person. Its state says why.
+    Held(Box<Candidate>),
+    /// The fixer holds that there is nothing to mend.
+    Dismissed { model: String, reason: String },
+    /// Left to a person, with no patch to offer.
+    Deferred { by: String, reason: String },
+    /// Nothing was decided, and a later run should try again.
+    Stopped(Failure),
 }
 
-/// A command that fails because of a finding.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Repro {
-    pub command: String,
-    /// The test that it runs, unless the repository has that already.
-    pub test: Option<Patch>,
-    /// The end of what it printed.
-    pub output: String,
-    /// The tree on which it failed.
-    pub tree: String,
-    /// On that tree, it passed with the finding's suggestion.
-    pub suggestion_passes: bool,
-}
-
-impl Repro {
-    /// For a fixer's brief.
-    pub(crate) fn as_task(&self) -> String {
-        let (command, output) = (quoted(&self.command), quoted(&self.output));
-        format!(
-            "This command fails now, and must pass with its test unchanged:\n{command}It prints:\n{output}"
-        )
-    }
-}
-
-/// What the loop has done so far. It outlives a run, so that running again lifts no cap.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Effort {
-    /// The tree as the loop left it. Any other is a person's work.
-    pub tree: String,
-    /// Rounds that changed code since a person last did.
-    pub rounds: u32,
-    /// The lines of code that the change added when simplify last read it.
-    pub simplified_lines: usize,
+/// Has the venue take a fix, and records it. Gives the reason if the venue refuses.
+pub(crate) fn land(
+    run: &Run,
+    state: &mut RunState,
+    target: &mut dyn Target,
+    fix: Fix,
+    fixed: &Snapshot,
+) -> Result<Option<String>> {
+    state.subject = match target.land(run, state, &fix, fixed)? {
+        Landing::Landed(subject) => subject,
+        Landing::Refused(reason) => return Ok(Some(reason)),
+    };
+    state.landed += 1;
+    state.ledger.effort.tree = state.tree().to_owned();
+    state.ledger.record(fix);
+    Ok(None)
 }

@@ -6,32 +6,31 @@
 
 mod bisect;
 mod fingerprint;
-mod mend;
+mod fixing;
 mod proposal;
 mod reproduce;
 
 use std::sync::Arc;
 
-use serde::Serialize;
 use shepherd_forge::Issue;
+use shepherd_ledger::{Conclusion, Finding, Fix, Ledger, Outcome, Status};
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Base, Change, DefaultBranch, Merged, ObjectId};
 
 use self::fingerprint::fingerprint;
-use self::mend::Mended;
+use self::fixing::Repaired;
 use self::proposal::Proposed;
 pub use self::proposal::Remote;
 use self::reproduce::Reproduction;
-use crate::ci_repair::ONLY_SUGGESTED;
-use crate::course::{Course, Landing};
-use crate::fixing::Candidate;
+use crate::base::{Error, Event, Result, Trust};
+use crate::ci::ONLY_SUGGESTED;
+use crate::fix::Candidate;
 use crate::local::{self, Store};
 use crate::pull::explained;
+use crate::report::{Ending, Incident, Report};
+use crate::run::{Run, Subject};
 use crate::runner::Failure;
-use crate::{
-    Conclusion, Digest, Error, Event, Finding, Fix, Ledger, Outcome, Report, Result, Run, Standing,
-    Status, Subject,
-};
+use crate::state::{Landing, RunState};
 
 /// What went wrong, as it was reported.
 pub struct Trouble {
@@ -44,33 +43,7 @@ pub struct Trouble {
     /// The commit on which that run failed.
     pub commit: Option<ObjectId>,
     /// Foreign if the text is from someone without write access. Runners act on it.
-    pub standing: Standing,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
-    Opened,
-    FixedLocally,
-    Suggested,
-    Duplicate,
-    NotReproduced,
-    AlreadyFixed,
-    NeedsDecision,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Incident {
-    pub outcome: Ending,
-    pub fingerprint: Digest,
-    /// The cause, or why the work stopped.
-    pub detail: String,
-    /// The first commit on which the test fails.
-    pub culprit: Option<ObjectId>,
-    pub culprit_subject: Option<String>,
-    /// The pull request that brought that commit in.
-    pub culprit_url: Option<String>,
-    /// The pull request that was opened, or what this one duplicates.
-    pub url: Option<String>,
+    pub trust: Trust,
 }
 
 /// Takes a pull request that was just opened through the rest of the recipe.
@@ -84,28 +57,8 @@ struct Case<'a> {
     tip: &'a ObjectId,
     remote: Option<&'a Remote<'a>>,
     /// Its change is empty: the tip, measured from itself.
-    course: Course,
+    state: RunState,
     incident: Incident,
-}
-
-impl Ending {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Opened => "opened",
-            Self::FixedLocally => "fixed_locally",
-            Self::Suggested => "suggested",
-            Self::Duplicate => "duplicate",
-            Self::NotReproduced => "not_reproduced",
-            Self::AlreadyFixed => "already_fixed",
-            Self::NeedsDecision => "needs_decision",
-        }
-    }
-}
-
-impl Serialize for Ending {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
 }
 
 /// With no `remote`, `push` acts as `local`. `review` is the recipe for a fix in the working tree.
@@ -123,10 +76,9 @@ pub fn run(
     // The log of a run on code that was never merged may be a stranger's writing.
     let is_merged = |commit| run.repository.is_ancestor(commit, tip).unwrap_or(false);
     let is_ours = trouble.commit.as_ref().is_none_or(is_merged);
-    run.dispatcher.declare(if is_ours { trouble.standing } else { Standing::Foreign });
+    run.dispatcher.declare(if is_ours { trouble.trust } else { Trust::Foreign });
     let change = Arc::new(run.repository.change(tip, tip)?);
-    let subject =
-        Subject { change, standing: Standing::Own, description: None, dismissals: Vec::new() };
+    let subject = Subject { change, trust: Trust::Own, description: None, dismissals: Vec::new() };
     let incident = Incident {
         outcome: Ending::NotReproduced,
         fingerprint: fingerprint(&trouble.text),
@@ -146,7 +98,7 @@ pub fn run(
         branch,
         tip,
         remote,
-        course: Course::new(subject, Ledger::default()),
+        state: RunState::new(subject, Ledger::default()),
         incident,
     }
     .take_up(review)
@@ -164,12 +116,12 @@ impl Case<'_> {
         };
         self.incident.detail.clone_from(&finding.body);
         self.find_culprit(&repro)?;
-        let candidate = match self.mend(&finding, &repro)? {
-            Mended::Fixed(candidate) => candidate,
-            Mended::ForAPerson { fix, reason } => {
+        let candidate = match self.repair(&finding, &repro)? {
+            Repaired::Fixed(candidate) => candidate,
+            Repaired::ForAPerson { fix, reason } => {
                 return self.leave(Ending::NeedsDecision, finding, fix.map(|fix| *fix), reason);
             }
-            Mended::Stopped(failure) => return Ok(self.stop(&failure)),
+            Repaired::Stopped(failure) => return Ok(self.stop(&failure)),
         };
         match (self.run.team.policy.fixes.mode.value, self.remote) {
             (FixMode::Suggest, _) => {
@@ -195,7 +147,7 @@ impl Case<'_> {
         match (remote.carry_on)(pull.number) {
             Ok(report) => self.join(Ending::Opened, fix, report),
             Err(error) => {
-                self.course.ledger.fixes.push(fix);
+                self.state.ledger.fixes.push(fix);
                 self.pending(Ending::Opened, format!("not reviewed: {}", explained(&error)))
             }
         }
@@ -240,7 +192,7 @@ impl Case<'_> {
                 self.branch.name
             )));
         };
-        let subject = Subject { change, ..self.course.subject.clone() };
+        let subject = Subject { change, ..self.state.subject.clone() };
         Ok(match local::land_in_working_tree(self.run, &subject, &fixed)? {
             Landing::Landed(_) => Ok(capture()?),
             Landing::Refused(reason) => Err(reason),
@@ -257,15 +209,15 @@ impl Case<'_> {
     ) -> Result<Report> {
         finding.resolve(Status::Deferred, "shepherd", &reason);
         if let Some(fix) = &fix {
-            let store = Store::open(&self.run.folders.state, &self.run.repository)?;
+            let store = Store::open(&self.run.folders, &self.run.repository)?;
             let mut stored = store.latest()?;
             stored.findings.retain(|known| known.id != finding.id);
             stored.findings.push(finding.clone());
             stored.record(fix.clone());
             store.save(&stored)?;
         }
-        self.course.ledger.findings.push(finding);
-        self.course.ledger.fixes.extend(fix);
+        self.state.ledger.findings.push(finding);
+        self.state.ledger.fixes.extend(fix);
         let why = reason.lines().next().unwrap_or_default();
         Ok(self.pending(ending, format!("the fix waits for a person: {why}")))
     }
@@ -282,12 +234,12 @@ impl Case<'_> {
 
     /// No ending was reached, so the report claims none.
     fn stop(self, failure: &Failure) -> Report {
-        pending_report(self.run, self.course, format!("incident did not finish: {failure}"))
+        pending_report(self.run, self.state, format!("incident did not finish: {failure}"))
     }
 
     fn pending(self, ending: Ending, missing: String) -> Report {
         let incident = Some(Incident { outcome: ending, ..self.incident });
-        Report { incident, ..pending_report(self.run, self.course, missing) }
+        Report { incident, ..pending_report(self.run, self.state, missing) }
     }
 
     /// Adds the incident to the report of the steps that followed it.
@@ -297,6 +249,6 @@ impl Case<'_> {
     }
 }
 
-fn pending_report(run: &Run, course: Course, missing: String) -> Report {
-    Report::new(run, course, Conclusion { outcome: Outcome::Pending, missing: vec![missing] })
+fn pending_report(run: &Run, state: RunState, missing: String) -> Report {
+    Report::new(run, state, Conclusion { outcome: Outcome::Pending, missing: vec![missing] })
 }

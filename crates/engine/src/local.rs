@@ -1,28 +1,27 @@
 //! The loop on the user's own working tree. It calls no forge and makes no commit.
 
-mod litter;
 mod recall;
 mod status;
 mod store;
 
-use std::path::Path;
 use std::sync::Arc;
 
+use shepherd_code::paths::is_source;
+use shepherd_ledger::{Conclusion, Coverage, Dismissal, Finding, Fix, Outcome, Status};
 use shepherd_policy::{Policy, Recipe, Step};
 use shepherd_repo::{Base, Change, LogQuery, RepoPath, Repository, Snapshot, UnreadReason};
+use shepherd_text::some_of;
 
-pub(crate) use self::litter::record_litter;
 pub use self::status::{Question, ToPush, status};
 pub(crate) use self::store::Store;
-use crate::course::{self, Course, Flow, Landing, Venue};
-use crate::inspect::paths::is_source;
-use crate::swarm::{Dismissal, skip};
-use crate::text::some_of;
-use crate::workshop::{self, Applied};
-use crate::{
-    Conclusion, Coverage, Error, Finding, Fix, Outcome, Report, Result, Run, Standing, Status,
-    Subject, fixing, swarm,
-};
+use crate::base::{Error, Folders, Result, Trust};
+use crate::checks::artifacts::CheckArtifacts;
+use crate::fix;
+use crate::recipe;
+use crate::report::Report;
+use crate::run::{Run, Subject, size_limit, skip_reason};
+use crate::scratch::{self, Applied};
+use crate::state::{Flow, Landing, RunState, Target};
 
 /// Who is named when the user at the terminal decides something.
 const PERSON: &str = "you";
@@ -34,13 +33,13 @@ struct WorkingTree<'a> {
 
 /// The user's work since `base`, unless it is too large to review.
 pub fn capture(repository: &Repository, base: Base, policy: &Policy) -> Result<Change> {
-    Ok(repository.capture_within(base, &swarm::size_limit(policy))?)
+    Ok(repository.capture_within(base, &size_limit(policy))?)
 }
 
 /// Takes the captured change through `recipe`. With `fresh`, no earlier review is relied on.
 pub fn run(run: &Run, recipe: &Recipe, change: Change, fresh: bool) -> Result<Report> {
-    let store = Store::open(&run.folders.state, &run.repository)?;
-    let change = Arc::new(store.litter()?.take_out_of(change)?);
+    let store = Store::open(&run.folders, &run.repository)?;
+    let change = Arc::new(CheckArtifacts::load(run)?.take_out_of(change)?);
     // A file that is in the change is at least read in its working copy.
     let (read_on_disk, unread): (Vec<_>, Vec<_>) =
         staged_apart(run, &change).partition(|path| change.file(path).is_some());
@@ -53,22 +52,27 @@ pub fn run(run: &Run, recipe: &Recipe, change: Change, fresh: bool) -> Result<Re
         ledger.start_afresh();
     }
     let description = commit_messages(run, &change)?;
-    let mut course =
-        Course::new(Subject { description, ..subject(change, store.dismissals()?) }, ledger);
-    course::drive(run, recipe, &mut course, &mut WorkingTree { store: &store })?;
-    course.unfinished.extend(unread);
-    if is_reused(run, &course) {
+    let mut state =
+        RunState::new(Subject { description, ..subject(change, store.dismissals()?) }, ledger);
+    recipe::drive(run, recipe, &mut state, &mut WorkingTree { store: &store })?;
+    state.unfinished.extend(unread);
+    if is_reused(run, &state) {
         run.recorder.note("nothing has moved since the last review, which still stands");
     }
-    course.unfinished.extend(later_edits(run, &store, &course.subject.change.head));
-    let outcome = if course.landed > 0 { Outcome::FixesUncommitted } else { Outcome::Reviewed };
-    let conclusion = Conclusion::unless_missing(outcome, course.missing());
-    Ok(Report::new(run, course, conclusion))
+    state.unfinished.extend(later_edits(run, &state.subject.change.head));
+    let outcome = if state.landed > 0 { Outcome::FixesUncommitted } else { Outcome::Reviewed };
+    let conclusion = Conclusion::unless_missing(outcome, state.missing());
+    Ok(Report::new(run, state, conclusion))
 }
 
 /// Sets a finding aside until its code changes.
-pub fn dismiss(state: &Path, repository: &Repository, id: &str, reason: &str) -> Result<Finding> {
-    let store = Store::open(state, repository)?;
+pub fn dismiss(
+    folders: &Folders,
+    repository: &Repository,
+    id: &str,
+    reason: &str,
+) -> Result<Finding> {
+    let store = Store::open(folders, repository)?;
     let (files, _) = repository.working_snapshot()?;
     let receipt = recall::receipt_showing(&store, files.tree().as_str(), id)?;
     let is_latest = receipt.is_none();
@@ -89,14 +93,14 @@ pub fn dismiss(state: &Path, repository: &Repository, id: &str, reason: &str) ->
 
 /// Lands a patch that a run held back.
 pub fn apply(run: &Run, change: Change, id: &str) -> Result<Fix> {
-    let store = Store::open(&run.folders.state, &run.repository)?;
-    let change = store.litter()?.take_out_of(change)?;
+    let store = Store::open(&run.folders, &run.repository)?;
+    let change = CheckArtifacts::load(run)?.take_out_of(change)?;
     let receipt = recall::receipt_showing(&store, change.head.tree().as_str(), id)?;
     let mut ledger = receipt.map_or_else(|| store.latest(), Ok)?;
     ledger.apply_dismissals(&store.dismissals()?);
-    let mut course = Course::new(subject(Arc::new(change), Vec::new()), ledger);
-    let fix = fixing::apply_held(run, &mut course, &mut WorkingTree { store: &store }, id, PERSON)?;
-    store.save(&course.ledger)?;
+    let mut state = RunState::new(subject(Arc::new(change), Vec::new()), ledger);
+    let fix = fix::apply_held(run, &mut state, &mut WorkingTree { store: &store }, id, PERSON)?;
+    store.save(&state.ledger)?;
     Ok(fix)
 }
 
@@ -108,7 +112,7 @@ pub(crate) fn land_in_working_tree(
 ) -> Result<Landing> {
     let before = &subject.change;
     let patch = Change::between(&before.head, fixed)?;
-    let obstacle = match workshop::apply(&run.repository, &run.folders, &patch)? {
+    let obstacle = match scratch::apply(&run.repository, &run.folders, &patch)? {
         Applied::Done => {
             let change = Change {
                 merge_base: before.merge_base.clone(),
@@ -130,7 +134,7 @@ fn named<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> String {
 
 /// The files to review whose staged version is not the one on disk.
 fn staged_apart<'a>(run: &Run, change: &'a Change) -> impl Iterator<Item = &'a RepoPath> {
-    change.staged_apart.iter().filter(|path| skip::under(&run.team.policy, path).is_none())
+    change.staged_apart.iter().filter(|path| skip_reason(&run.team.policy, path).is_none())
 }
 
 fn staged_but_unreviewed<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> Option<String> {
@@ -143,10 +147,10 @@ fn staged_but_unreviewed<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> O
 
 /// What is missing because source code was saved since `files` were read. Any other file gets only
 /// a note: it may be this run's own log, or one that a check rewrites every time.
-fn later_edits(run: &Run, store: &Store, files: &Snapshot) -> Option<String> {
+fn later_edits(run: &Run, files: &Snapshot) -> Option<String> {
     let edits = || -> Result<Change> {
-        let since = run.repository.changed_since(files, &swarm::size_limit(&run.team.policy))?;
-        store.litter()?.take_out_of(since)
+        let since = run.repository.changed_since(files, &size_limit(&run.team.policy))?;
+        CheckArtifacts::load(run)?.take_out_of(since)
     };
     let edits = match edits() {
         Ok(edits) => edits,
@@ -154,7 +158,7 @@ fn later_edits(run: &Run, store: &Store, files: &Snapshot) -> Option<String> {
     };
     let paths = edits.files.iter().map(|file| &file.path);
     let (code, others): (Vec<_>, Vec<_>) =
-        paths.partition(|path| is_source(path) && skip::under(&run.team.policy, path).is_none());
+        paths.partition(|path| is_source(path) && skip_reason(&run.team.policy, path).is_none());
     let describe = |paths: Vec<_>| {
         (!paths.is_empty())
             .then(|| format!("{} changed during the run, and that was not reviewed", named(paths)))
@@ -164,10 +168,10 @@ fn later_edits(run: &Run, store: &Store, files: &Snapshot) -> Option<String> {
 }
 
 /// Whether the run found all of its reading done by an earlier one.
-fn is_reused(run: &Run, course: &Course) -> bool {
-    let mut coverage = course.ledger.review.iter().flat_map(|review| &review.coverage);
+fn is_reused(run: &Run, state: &RunState) -> bool {
+    let mut coverage = state.ledger.review.iter().flat_map(|review| &review.coverage);
     run.recorder.calls().is_empty()
-        && course.missing().is_empty()
+        && state.missing().is_empty()
         && coverage.any(|file| file.status == Coverage::Reviewed)
 }
 
@@ -198,38 +202,38 @@ fn is_empty(change: &Change) -> bool {
 }
 
 fn subject(change: Arc<Change>, dismissals: Vec<Dismissal>) -> Subject {
-    Subject { change, standing: Standing::WorkingTree, description: None, dismissals }
+    Subject { change, trust: Trust::WorkingTree, description: None, dismissals }
 }
 
 impl WorkingTree<'_> {
-    fn save(&self, course: &Course) -> Result<Flow> {
+    fn save(&self, state: &RunState) -> Result<Flow> {
         // With no change, the work may only be stashed, and its findings must be there when it is back.
-        if !is_empty(&course.subject.change) || course.landed > 0 {
-            self.store.save(&course.ledger)?;
+        if !is_empty(&state.subject.change) || state.landed > 0 {
+            self.store.save(&state.ledger)?;
         }
         Ok(Flow::Continue)
     }
 }
 
-impl Venue for WorkingTree<'_> {
-    fn reviewed(&mut self, _: &Run, course: &mut Course) -> Result<Flow> {
-        self.save(course)
+impl Target for WorkingTree<'_> {
+    fn reviewed(&mut self, _: &Run, state: &mut RunState) -> Result<Flow> {
+        self.save(state)
     }
 
-    fn bar_to_fixing(&mut self, _: &Course) -> Option<String> {
+    fn bar_to_fixing(&mut self, _: &RunState) -> Option<String> {
         None
     }
 
-    fn land(&mut self, run: &Run, course: &Course, _: &Fix, fixed: &Snapshot) -> Result<Landing> {
-        land_in_working_tree(run, &course.subject, fixed)
+    fn land(&mut self, run: &Run, state: &RunState, _: &Fix, fixed: &Snapshot) -> Result<Landing> {
+        land_in_working_tree(run, &state.subject, fixed)
     }
 
-    fn fixed(&mut self, _: &Run, course: &mut Course) -> Result<Flow> {
-        self.save(course)
+    fn fixed(&mut self, _: &Run, state: &mut RunState) -> Result<Flow> {
+        self.save(state)
     }
 
-    fn run_step(&mut self, step: Step, _: &Run, course: &mut Course) -> Result<Flow> {
-        course.unfinished.push(format!("{step} did not run: it needs a pull request"));
+    fn run_step(&mut self, step: Step, _: &Run, state: &mut RunState) -> Result<Flow> {
+        state.unfinished.push(format!("{step} did not run: it needs a pull request"));
         Ok(Flow::Continue)
     }
 }

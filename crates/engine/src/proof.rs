@@ -1,19 +1,22 @@
 //! Runs the tests that models write. Only what happens here makes a finding reproduced or proved.
 
+use shepherd_guard::{Facts, Task, Verdict};
+use shepherd_ledger::{Finding, Place, Repro, Suggestion};
 use shepherd_repo::{Change, Edit, Merged, Result, Snapshot};
+use shepherd_text::ending;
+use shepherd_toolchain::Repro as Shown;
 
-use crate::checks::{self, Repro as Shown};
-use crate::guard::{self, Facts, Task, Verdict};
+use crate::base::Trust;
+use crate::checks;
+use crate::run::Run;
 use crate::runner::Failure;
-use crate::text::ending;
-use crate::{Finding, Place, Repro, Run, Standing, Suggestion};
 
 const MAX_OUTPUT_CHARS: usize = 1_500;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Prover<'a> {
     pub(crate) run: &'a Run,
-    pub(crate) standing: Standing,
+    pub(crate) trust: Trust,
 }
 
 /// How a command did.
@@ -40,11 +43,11 @@ pub(crate) enum Unshown {
 
 impl Prover<'_> {
     pub(crate) fn trial(self, command: &str, files: &Snapshot) -> Trial {
-        let execution = match checks::run_command(self.run, self.standing, files, command) {
+        let execution = match checks::run_command(self.run, self.trust, files, command) {
             Ok(execution) => execution,
             Err(failure) => return Trial::Stopped(failure),
         };
-        match checks::repro(&execution) {
+        match shepherd_toolchain::repro(&execution) {
             Shown::Passed => Trial::Passed,
             Shown::TestFailed => Trial::Failed(ending(&execution.output, MAX_OUTPUT_CHARS)),
             Shown::Inconclusive(reason) => Trial::Inconclusive(reason),
@@ -72,7 +75,7 @@ impl Prover<'_> {
     }
 
     fn objection_to(self, test: &Change) -> Result<Option<String>> {
-        if !guard::only_adds_tests(test)? {
+        if !shepherd_guard::only_adds_tests(test)? {
             return Ok(Some("it changed more than tests".to_owned()));
         }
         let facts = Facts {
@@ -84,7 +87,7 @@ impl Prover<'_> {
             written: test,
             task: Task::Fix { lines: 0 },
         };
-        if let Verdict::Held(holds) = guard::judge(test, &facts)? {
+        if let Verdict::Held(holds) = shepherd_guard::judge(test, &facts)? {
             return Ok(Some(
                 holds.iter().map(|hold| hold.reason.as_str()).collect::<Vec<_>>().join("; "),
             ));

@@ -8,10 +8,9 @@
 mod command;
 mod comment;
 mod ending;
-mod hearing;
+mod feedback;
 mod history;
 mod offer;
-mod order;
 mod outcome;
 mod posting;
 mod pushing;
@@ -22,14 +21,16 @@ mod stamping;
 mod state;
 mod subject;
 mod summary;
+mod target;
 mod threads;
 mod updating;
-mod venue;
+mod user_command;
 mod watching;
 
 use std::sync::Arc;
 
 use shepherd_forge::{Ci, Forge, OwnChecks, OwnJob, Pull, PullState, Snapshot};
+use shepherd_ledger::{Ledger, Outcome};
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Change, Commit, Endpoint, Repository};
 
@@ -37,10 +38,12 @@ pub(crate) use self::history::message as commit_message;
 use self::outcome::Next;
 pub use self::subject::network;
 pub(crate) use self::subject::settled;
-use self::venue::PullRequest;
+use self::target::PullRequest;
 pub use self::watching::watch;
-use crate::course;
-use crate::{Ledger, Outcome, Report, Result, Run};
+use crate::base::Result;
+use crate::recipe;
+use crate::report::Report;
+use crate::run::Run;
 
 /// How often a run starts over because a person pushed before it could.
 const MAX_RESTARTS: usize = 2;
@@ -127,21 +130,21 @@ fn iterate(run: &Run, recipe: &Recipe, setup: &Setup, mut snapshot: Snapshot) ->
     let first_note = run.recorder.notes().len();
     let mut restarts = 0..MAX_RESTARTS;
     loop {
-        let (mut pull, mut course) = PullRequest::open(run, recipe, setup, snapshot, first_note)?;
-        let mut driven = course::drive(run, recipe, &mut course, &mut pull);
+        let (mut pull, mut state) = PullRequest::open(run, recipe, setup, snapshot, first_note)?;
+        let mut driven = recipe::drive(run, recipe, &mut state, &mut pull);
         if setup.explains_ci && recipe.mode() == FixMode::Suggest && driven.is_ok() {
-            driven = pull.repair_ci(&mut course).map(drop);
+            driven = pull.repair_ci(&mut state).map(drop);
         }
-        pull.drop_unpushed(&mut course);
+        pull.drop_unpushed(&mut state);
         // What the models found so far is paid for, and is reported whatever went wrong after it.
         if let Err(error) = driven {
-            course.unfinished.push(format!("the run stopped: {}", explained(&error)));
+            state.unfinished.push(format!("the run stopped: {}", explained(&error)));
         }
-        let (conclusion, next) = pull.end(&course);
+        let (conclusion, next) = pull.end(&state);
         let is_open = pull.snapshot.pull.state == PullState::Open;
         if !(pull.overtaken && is_open) || restarts.next().is_none() {
             let (url, ci) = (Some(pull.snapshot.pull.url.clone()), pull.diagnoses);
-            let report = Report { url, ci, ..Report::new(run, course, conclusion) };
+            let report = Report { url, ci, ..Report::new(run, state, conclusion) };
             return Ok(Iteration { report, seen: pull.snapshot, next });
         }
         run.recorder
@@ -182,6 +185,6 @@ fn is_over(pull: &Pull) -> Option<&'static str> {
     }
 }
 
-pub(crate) fn explained(error: &crate::Error) -> String {
+pub(crate) fn explained(error: &crate::base::Error) -> String {
     error.hint().map_or_else(|| error.to_string(), |hint| format!("{error} ({hint})"))
 }

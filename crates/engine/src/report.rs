@@ -1,5 +1,6 @@
 //! What a run came to. The terminal, `--json`, SARIF and Markdown are views of this.
 
+mod incident;
 mod json;
 pub(crate) mod markdown;
 mod notes;
@@ -11,17 +12,19 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use shepherd_ledger::{CheckResult, Conclusion, FileCoverage, Finding, Ledger, Outcome};
 use shepherd_policy::{FixMode, Ladder};
 use shepherd_repo::Change;
 
+pub use self::incident::{Ending, Incident};
 pub use self::json::to_json;
 pub use self::markdown::to_markdown;
 pub use self::sarif::to_sarif;
 pub(crate) use self::spending::Spending;
-use crate::ci_repair::Diagnosis;
-use crate::course::Course;
-use crate::incident::Incident;
-use crate::{Call, CheckResult, Conclusion, FileCoverage, Finding, Ledger, Outcome, Run};
+use crate::base::Call;
+use crate::ci::Diagnosis;
+use crate::run::Run;
+use crate::state::RunState;
 
 #[derive(Clone)]
 pub struct Report {
@@ -58,8 +61,8 @@ pub struct Cost {
 }
 
 impl Report {
-    pub fn new(run: &Run, course: Course, conclusion: Conclusion) -> Self {
-        let Course { subject, mut ledger, rounds, .. } = course;
+    pub fn new(run: &Run, state: RunState, conclusion: Conclusion) -> Self {
+        let RunState { subject, mut ledger, rounds, .. } = state;
         ledger.findings.sort_by_cached_key(Finding::rank);
         let (calls, mut notes) = (run.recorder.calls(), run.recorder.notes());
         // Runners finish in any order, and the same run should give the same report.

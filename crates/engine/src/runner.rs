@@ -18,7 +18,6 @@ pub use self::agent::AgentRunner;
 pub use self::dispatch::{Answer, Dispatcher, Failure};
 pub use self::harness::{Harness, HarnessRunner, HarnessSetup, Harnesses, Route};
 use self::prose::{Prose, answer_in};
-use crate::workshop::Bench;
 
 /// Does one job on one model. It never picks a model, retries elsewhere or records anything.
 pub trait Runner: Send + Sync {
@@ -62,12 +61,6 @@ pub enum Site {
     Change(Arc<Change>),
     /// A scratch tree that it may change, with a shell if there is a sandbox.
     Scratch { root: std::path::PathBuf, shell: Option<Box<Shell>> },
-}
-
-impl Bench<'_> {
-    pub(crate) fn site(&self) -> Site {
-        Site::Scratch { root: self.root().to_owned(), shell: self.shell().map(Box::new) }
-    }
 }
 
 /// The typed arguments of a role's `submit`.

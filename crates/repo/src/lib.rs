@@ -38,7 +38,6 @@ mod scratch;
 mod snapshot;
 mod status;
 mod store;
-pub mod syntax;
 
 pub use apply::{Applied, Recovery};
 pub use capture::Base;

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use shepherd_agent::Control;
-use shepherd_engine::Finding;
+use shepherd_ledger::Finding;
 use shepherd_model::{Cancel, ProviderInfo};
 
 use self::dialog::Dialog;

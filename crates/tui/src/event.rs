@@ -18,7 +18,7 @@ pub(crate) enum Event {
     /// A signal, a terminal that has gone, or a thread that panicked.
     Quit,
     Agent(shepherd_agent::Event),
-    Engine(shepherd_engine::Event),
+    Engine(shepherd_engine::base::Event),
     Request(Request),
     /// The job that was running ended, and left the agent like this.
     Done(Done, Box<Status>),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use shepherd_engine::text::count;
+use shepherd_text::count;
 
 pub(crate) fn tokens(number: u64) -> String {
     match number {

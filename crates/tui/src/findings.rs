@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crossterm::event::KeyCode;
-use shepherd_engine::text::quoted;
-use shepherd_engine::{Finding, Severity, Suggestion};
+use shepherd_ledger::{Finding, Severity, Suggestion};
+use shepherd_text::quoted;
 
 use crate::editor::Key;
 use crate::markdown;
@@ -114,7 +114,7 @@ pub(crate) fn headline(finding: &Finding, width: usize) -> Vec<Row> {
 fn details(finding: &Finding, width: usize) -> Vec<Row> {
     let mut rows = headline(finding, width);
     rows.extend(row::wrap(
-        [dim(format!("{} · {} · {}", finding.id, finding.lens, finding.standing()))],
+        [dim(format!("{} · {} · {}", finding.id, finding.lens, finding.evidence()))],
         width,
     ));
     let code = |gutter: String, line: &str, style| {

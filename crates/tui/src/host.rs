@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use shepherd_agent::{Event, FileDiff};
-use shepherd_engine::Report;
+use shepherd_engine::report::Report;
 use shepherd_model::{Cancel, Model, ProviderInfo};
 
 /// `providers` and `remember` are called between frames and must be quick. The rest may block.
@@ -43,7 +43,7 @@ pub trait Host: Send + Sync {
 
 /// The user, as a run of the loop sees them.
 pub struct Audience {
-    pub view: Arc<dyn Fn(&shepherd_engine::Event) + Send + Sync>,
+    pub view: Arc<dyn Fn(&shepherd_engine::base::Event) + Send + Sync>,
     /// Blocks until the user answers, or stops the run.
     pub allows: Arc<dyn Fn(Push) -> bool + Send + Sync>,
 }

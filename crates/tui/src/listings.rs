@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use shepherd_agent::{Costs, FileDiff, Note, Tool};
 use shepherd_engine::report::Cost;
-use shepherd_engine::text::count;
 use shepherd_model::Usage;
+use shepherd_text::count;
 
 use crate::command::COMMANDS;
 use crate::diff;
@@ -78,7 +78,7 @@ pub(crate) fn tools(status: &Status, width: usize) -> Vec<Row> {
 }
 
 /// What the session has spent: the agent, its subagents and its reviews.
-pub(crate) fn total_cost(agent: &Costs, reviews: &[shepherd_engine::Call]) -> Cost {
+pub(crate) fn total_cost(agent: &Costs, reviews: &[shepherd_engine::base::Call]) -> Cost {
     let mut total = Cost::of(reviews);
     for cost in &agent.by_model {
         total.calls += cost.calls as usize;
@@ -88,7 +88,11 @@ pub(crate) fn total_cost(agent: &Costs, reviews: &[shepherd_engine::Call]) -> Co
     total
 }
 
-pub(crate) fn cost(agent: &Costs, reviews: &[shepherd_engine::Call], width: usize) -> Vec<Row> {
+pub(crate) fn cost(
+    agent: &Costs,
+    reviews: &[shepherd_engine::base::Call],
+    width: usize,
+) -> Vec<Row> {
     let total = total_cost(agent, reviews);
     if total.calls == 0 {
         return row::wrap([plain("No model has been called yet.")], width);

@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use ratatui::text::Span;
 use shepherd_agent::FileDiff;
-use shepherd_engine::fixing::held_diff;
-use shepherd_engine::report::Cost;
-use shepherd_engine::text::count;
-use shepherd_engine::{CheckStatus, Coverage, Event, Finding, Fix, FixState, Outcome, Report};
+use shepherd_engine::base::Event;
+use shepherd_engine::fix::held_diff;
+use shepherd_engine::report::{Cost, Report};
+use shepherd_ledger::{CheckStatus, Coverage, Finding, Fix, FixState, Outcome};
+use shepherd_text::count;
 
 use crate::host::Push;
 use crate::row::{self, BLANK, Row};
@@ -20,7 +21,7 @@ pub(crate) struct ReviewView {
     step: Option<&'static str>,
     running: Vec<Running>,
     /// Of every run in this session.
-    pub calls: Vec<shepherd_engine::Call>,
+    pub calls: Vec<shepherd_engine::base::Call>,
     /// How many of those came before this run.
     earlier_calls: usize,
 }
@@ -191,7 +192,7 @@ fn fix_rows(fix: &Fix, report: &Report, width: usize) -> Vec<Row> {
     let words = [
         plain(format!("{subject} ")),
         span(paths.join(", "), ACCENT),
-        dim(format!("\n{}", fix.standing())),
+        dim(format!("\n{}", fix.evidence())),
     ];
     let FixState::Held { reasons, .. } = &fix.state else {
         return row::marked(span("✓ ", GOOD), words, width);

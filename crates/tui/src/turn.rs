@@ -5,7 +5,7 @@ mod tasks;
 
 use ratatui::text::Span;
 use shepherd_agent::{CompactionStage, Event, Task, TaskStatus, Tool, ToolEnd, ToolStatus};
-use shepherd_engine::text::count;
+use shepherd_text::count;
 
 use self::call::{Call, Subagent};
 use crate::figures;

@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 use shepherd_agent::{
     Agent, Costs, FileDiff, Note, Outcome, SessionInfo, StoreError, Tool, Variant,
 };
-use shepherd_engine::Report;
+use shepherd_engine::report::Report;
 use shepherd_model::{Cancel, Thinking};
 
 use crate::event::{Event, Keyboard};
@@ -177,7 +177,7 @@ impl Worker {
             ));
         };
         if !undone.restored.is_empty() {
-            let paths = shepherd_engine::text::some_of(&undone.restored);
+            let paths = shepherd_text::some_of(&undone.restored);
             self.agent.mention(&format!(
                 "The user undid a turn of yours, and with it your changes to {paths}."
             ));

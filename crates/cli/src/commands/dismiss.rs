@@ -21,8 +21,8 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     if reason.trim().is_empty() {
         return Err(Failure::new("the reason is empty", "say why the finding is wrong".to_owned()));
     }
-    let (state, repository) = (&invocation.environment.state_dir, invocation.repository()?);
-    let finding = local::dismiss(state, &repository, &arguments.id, reason.trim())?;
+    let (folders, repository) = (invocation.environment.folders(), invocation.repository()?);
+    let finding = local::dismiss(&folders, &repository, &arguments.id, reason.trim())?;
     out(format_args!(
         "Dismissed {}: {}\nIt comes back if that code changes.\n",
         finding.id,

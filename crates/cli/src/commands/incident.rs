@@ -2,14 +2,16 @@
 
 use std::io::IsTerminal;
 
+use shepherd_engine::base::{Event, Trust};
 use shepherd_engine::incident::{self, Remote, Trouble};
-use shepherd_engine::job_log::failing_part;
-use shepherd_engine::text::shorten;
-use shepherd_engine::{Event, Report, Standing, pull};
+use shepherd_engine::pull;
+use shepherd_engine::report::Report;
 use shepherd_forge::{Access, Forge, Target};
 use shepherd_model::Cancel;
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::Repository;
+use shepherd_text::shorten;
+use shepherd_toolchain::job_log::failing_part;
 
 use super::pull::{Connection, fetch_default_branch, not_found_as, sites, with_setup};
 use super::review::Request;
@@ -180,7 +182,7 @@ fn from_stdin() -> Result<Trouble, Failure> {
     if text.trim().is_empty() {
         return Err(Failure::new("there is no text on stdin", hint()));
     }
-    Ok(Trouble { text, url: None, issue: None, commit: None, standing: Standing::Own })
+    Ok(Trouble { text, url: None, issue: None, commit: None, trust: Trust::Own })
 }
 
 fn from_forge(forge: &Forge, target: Target, view: &View) -> Result<Trouble, Failure> {
@@ -199,11 +201,11 @@ fn from_forge(forge: &Forge, target: Target, view: &View) -> Result<Trouble, Fai
                 return Err(is_pull(number));
             }
             let text = issue.text();
-            let standing = match forge.access(&issue.author.login)? {
-                Access::Write => Standing::Own,
-                Access::NoWrite | Access::Unknown => Standing::Foreign,
+            let trust = match forge.access(&issue.author.login)? {
+                Access::Write => Trust::Own,
+                Access::NoWrite | Access::Unknown => Trust::Foreign,
             };
-            Ok(Trouble { text, url: Some(issue.url), issue: Some(number), commit: None, standing })
+            Ok(Trouble { text, url: Some(issue.url), issue: Some(number), commit: None, trust })
         }
         Target::Run(number) => {
             let run = forge.run(number).map_err(unknown(format!("run {number}")))?;
@@ -231,7 +233,7 @@ fn from_forge(forge: &Forge, target: Target, view: &View) -> Result<Trouble, Fai
                 url: Some(run.url),
                 issue: None,
                 commit: run.commit.parse().ok(),
-                standing: Standing::Own,
+                trust: Trust::Own,
             })
         }
     }

@@ -6,9 +6,8 @@ mod event;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 
-use shepherd_engine::Report;
 use shepherd_engine::pull::is_command;
-use shepherd_engine::report::to_markdown;
+use shepherd_engine::report::{Report, to_markdown};
 use shepherd_exec::Tier;
 use shepherd_forge::{Access, Forge};
 use shepherd_model::Cancel;

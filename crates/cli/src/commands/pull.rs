@@ -3,8 +3,9 @@
 mod connection;
 mod consent;
 
+use shepherd_engine::base::Event;
 use shepherd_engine::pull::{self, Consent, Setup};
-use shepherd_engine::{Event, Report};
+use shepherd_engine::report::Report;
 use shepherd_forge::{Error as ForgeError, Forge, OwnJob, Repo, Target};
 use shepherd_model::Cancel;
 use shepherd_policy::FixMode;

@@ -1,6 +1,7 @@
 //! `shepherd review` and `shepherd run`.
 
-use shepherd_engine::{Report, local};
+use shepherd_engine::local;
+use shepherd_engine::report::Report;
 use shepherd_forge::Target;
 use shepherd_model::Cancel;
 use shepherd_policy::FixMode;

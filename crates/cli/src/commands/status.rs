@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use shepherd_engine::Outcome;
 use shepherd_engine::local::{self, Question, ToPush};
+use shepherd_ledger::Outcome;
 use shepherd_model::Cancel;
 
 use crate::checkout::{Checkout, PolicyFrom};

@@ -1,8 +1,9 @@
 //! Findings as a compiler would show them.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
-use shepherd_engine::text::shorten;
-use shepherd_engine::{Anchor, Finding, Report, Severity, Suggestion};
+use shepherd_engine::report::Report;
+use shepherd_ledger::{Anchor, Finding, Severity, Suggestion};
+use shepherd_text::shorten;
 
 use crate::terminal::inert;
 
@@ -74,7 +75,7 @@ fn render_one(finding: &Finding, width: usize) -> String {
         .collect::<Vec<_>>()
         .join(", ");
     let personal = if finding.is_personal() { " (personal: never blocks)" } else { "" };
-    group = group.element(footer("lens", &format!("{lenses}{personal}; {}", finding.standing())));
+    group = group.element(footer("lens", &format!("{lenses}{personal}; {}", finding.evidence())));
     if let Some(repro) = &finding.repro {
         group = group.element(footer("test", &repro.command));
     }

@@ -1,8 +1,9 @@
 //! What the loop changed, and what it leaves to a person.
 
 use anstyle::{AnsiColor, Style};
-use shepherd_engine::fixing::held_diff;
-use shepherd_engine::{Finding, Fix, Report, Status};
+use shepherd_engine::fix::held_diff;
+use shepherd_engine::report::Report;
+use shepherd_ledger::{Finding, Fix, Status};
 
 use crate::terminal::{DIM, inert};
 
@@ -17,7 +18,7 @@ pub(super) fn landed(report: &Report) -> Vec<String> {
             "{} {subject} {DIM}({}){DIM:#}\n{DIM}{}{DIM:#}",
             fix.id,
             inert(&paths.join(", ")),
-            inert(&fix.standing())
+            inert(&fix.evidence())
         )
     };
     report.ledger.fixes.iter().filter(|fix| fix.has_landed()).map(line).collect()
@@ -28,7 +29,7 @@ pub(super) fn for_a_person(report: &Report) -> Vec<String> {
         let reason = finding.resolution.as_ref().map_or("", |resolution| &resolution.reason);
         let mut text = format!("{} {}\n{}", finding.id, inert(&finding.title), inert(reason));
         if let Some((fix, diff)) = held_for(finding, report) {
-            text += &format!("\n{}{DIM}{}{DIM:#}", coloured(&inert(&diff)), inert(&fix.standing()));
+            text += &format!("\n{}{DIM}{}{DIM:#}", coloured(&inert(&diff)), inert(&fix.evidence()));
         }
         text
     };

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use shepherd_engine::incident::Incident;
-use shepherd_engine::report::Cost;
-use shepherd_engine::text::{count, shorten};
-use shepherd_engine::{CheckStatus, Coverage, Finding, Report, Status};
+use shepherd_engine::report::{Cost, Incident, Report};
+use shepherd_ledger::{CheckStatus, Coverage, Finding, Status};
+use shepherd_text::{count, shorten};
 
 use super::{fixes, verdict};
 use crate::terminal::{BAD, BOLD, CAUTION, DIM, GOOD, inert};

@@ -1,6 +1,7 @@
 //! How the run ended, and what the user can do next.
 
-use shepherd_engine::{Finding, Outcome, Report, Severity, Status};
+use shepherd_engine::report::Report;
+use shepherd_ledger::{Finding, Outcome, Severity, Status};
 use shepherd_policy::FixMode;
 
 use super::fixes;
@@ -24,7 +25,7 @@ fn detail(report: &Report) -> Option<String> {
     let standing = |severity: Severity| {
         let findings = report.ledger.findings.iter();
         let number =
-            findings.filter(|it| it.stands_at(severity) && it.severity == severity).count();
+            findings.filter(|it| it.is_open_at(severity) && it.severity == severity).count();
         (number > 0).then(|| format!("{number} {severity}"))
     };
     let tally: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(standing).collect();
@@ -85,5 +86,5 @@ pub(crate) fn how_to_fix(report: &Report) -> Option<String> {
 
 fn worst_open(report: &Report) -> Option<&Finding> {
     let mut findings = report.ledger.findings.iter();
-    findings.find(|it| it.status == Status::Open && it.stands_at(Severity::Medium))
+    findings.find(|it| it.status == Status::Open && it.is_open_at(Severity::Medium))
 }

@@ -4,15 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
+use shepherd_code::is_test;
+use shepherd_ledger::CheckStatus;
 use shepherd_repo::{Change, RepoPath, Result, Snapshot};
+use shepherd_text::{count, pattern, shorten};
+use shepherd_toolchain::complaints::{self, Complaint, Kind};
+use shepherd_toolchain::{Execution, State};
 
-use super::complaints::{self, Complaint, Kind};
+use super::Planned;
 use super::locate::Locator;
-use super::{Execution, Planned, State, pattern};
-use crate::CheckStatus;
-use crate::inspect::is_test;
 use crate::runner::Failure;
-use crate::text::{count, shorten};
 
 /// What differs between two runs of one failure: times, sizes, addresses, ports, line numbers.
 static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {

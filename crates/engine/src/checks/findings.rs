@@ -1,12 +1,12 @@
 //! Words a check's faults as findings.
 
+use shepherd_code::sources::Sources;
+use shepherd_ledger::{Finding, Origin, Severity};
 use shepherd_repo::Result;
+use shepherd_text::{Digest, count, shorten};
 
 use super::Planned;
 use super::blame::{Fault, steady};
-use crate::sources::Sources;
-use crate::text::{count, shorten};
-use crate::{Digest, Finding, Origin, Severity};
 
 const LENS: &str = "checks";
 /// One mistake can set off hundreds of errors; the rest show once these are mended.
@@ -31,7 +31,7 @@ pub(super) fn from_faults(
         let mut finding =
             Finding::new(origin, LENS, severity, shorten(&title, 160), lead + &block.join("\n"));
         match &fault.spot {
-            Some((path, line)) => sources.place(&mut finding, path, *line)?,
+            Some((path, line)) => finding.put_on_line(sources, path, *line)?,
             // A dismissal then lasts while the failure reads the same.
             None => finding.code = Digest::of(fault.text.lines().map(steady)),
         }

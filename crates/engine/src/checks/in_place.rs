@@ -9,11 +9,14 @@ use shepherd_agent::hidden_files;
 use shepherd_exec::{Command, Confinement, Sandbox, Tier};
 use shepherd_model::Cancel;
 use shepherd_secrets::Masker;
+use shepherd_toolchain::Execution;
+use shepherd_toolchain::OUTPUT_LIMIT;
 
-use super::execution::OUTPUT_LIMIT;
-use super::{Execution, Planned};
+use super::Planned;
+use crate::base::Folders;
+use crate::run::Run;
 use crate::runner::Failure;
-use crate::{Folders, Run, workshop};
+use crate::scratch;
 
 /// The user's working tree, and the means to run a command in it.
 #[derive(Clone, Copy)]
@@ -53,7 +56,7 @@ impl<'a> InPlace<'a> {
             self.sandbox.run(&command, &self.confinement(check))
         };
         leavings.tidy();
-        Ok(Execution::of(&workshop::started(outcome)?, self.root, self.masker))
+        Ok(Execution::of(&scratch::started(outcome)?, self.root, self.masker))
     }
 
     fn confinement(&self, check: &Planned) -> Confinement {

@@ -4,8 +4,7 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use shepherd_repo::{RepoPath, Result, Snapshot};
-
-use super::infer::Folder;
+use shepherd_toolchain::infer::Folder;
 
 pub(super) struct Locator<'a> {
     files: &'a Snapshot,

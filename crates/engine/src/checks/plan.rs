@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use shepherd_policy::{Check, Policy};
 use shepherd_repo::{Change, FileChange, RepoPath, Result, Snapshot};
-
-use super::infer::{self, Folder, Implied, Project, Purpose};
+use shepherd_toolchain::infer::{self, Folder, Implied, Project, Purpose};
 
 /// Without a sandbox, only these keep a package manager from downloading what it misses.
 const OFFLINE: &str = "CARGO_NET_OFFLINE=true COREPACK_ENABLE_NETWORK=0 GOPROXY=off \

@@ -1,8 +1,5 @@
 mod blaming;
-mod deciding;
-mod fuzz;
 mod planning;
-mod reading;
 mod running;
 
 use std::time::Duration;
@@ -10,8 +7,7 @@ use std::time::Duration;
 use shepherd_exec::Ending;
 use shepherd_repo::{Change, Repository};
 use shepherd_testkit::repo::TestRepo;
-
-use super::Execution;
+use shepherd_toolchain::Execution;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 

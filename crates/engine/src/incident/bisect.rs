@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use shepherd_ledger::Repro;
 use shepherd_repo::{Change, Commit, LogQuery, ObjectId};
+use shepherd_text::count;
 
 use super::Case;
 use super::fingerprint::{causes, is_another_failure};
+use crate::base::{Event, Result};
 use crate::proof::{Trial, with_test};
 use crate::runner::Failure;
-use crate::text::count;
-use crate::{Event, Repro, Result};
 
 const MAX_COMMITS: usize = 4_096;
 const MAX_TRIALS: usize = 40;
@@ -109,7 +110,7 @@ impl Case<'_> {
     }
 
     fn trial_on(&self, commit: &ObjectId, repro: &Repro) -> shepherd_repo::Result<Trial> {
-        let (tip, old) = (&self.course.subject.change.head, self.run.repository.snapshot(commit)?);
+        let (tip, old) = (&self.state.subject.change.head, self.run.repository.snapshot(commit)?);
         let files = match (with_test(repro, &old)?, with_test(repro, tip)?) {
             (Some(files), _) => files,
             // The test's file has changed too much since, so it is taken whole.
@@ -120,7 +121,7 @@ impl Case<'_> {
                     test.files
                         .iter()
                         .map(|file| &file.path)
-                        .filter(|path| crate::inspect::is_test(path)),
+                        .filter(|path| shepherd_code::is_test(path)),
                 )?
             }
             (None, None) => return Ok(Trial::Inconclusive("the test does not fit".to_owned())),

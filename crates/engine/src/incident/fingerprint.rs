@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-
-use crate::Digest;
-use crate::checks::pattern;
+use shepherd_text::{Digest, pattern};
 
 /// An exception with its message, or the message of a Go or Rust panic.
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {

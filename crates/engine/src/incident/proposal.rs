@@ -3,13 +3,13 @@
 use shepherd_forge::markup::{code_block, code_span, inert, inert_line};
 use shepherd_forge::{Body, Forge, Issue, NewPull};
 use shepherd_repo::{Endpoint, ObjectId, Pushed};
+use shepherd_text::shorten;
 
 use super::fingerprint::fingerprint;
 use super::{CarryOn, Case};
-use crate::fixing::Candidate;
+use crate::base::{Event, Result};
+use crate::fix::Candidate;
 use crate::pull::{Consent, Proposal, commit_message, network, settled};
-use crate::text::shorten;
-use crate::{Event, Result};
 
 const MAX_REPORT_CHARS: usize = 6_000;
 
@@ -145,7 +145,7 @@ impl Case<'_> {
             ));
         }
         parts.push(format!("**Fix**\n\n{}", inert(&candidate.fix.summary)));
-        parts.push(format!("Evidence: {}.", inert_line(&candidate.fix.standing())));
+        parts.push(format!("Evidence: {}.", inert_line(&candidate.fix.evidence())));
         let report = code_block("text", &shorten(&self.trouble.text, MAX_REPORT_CHARS));
         parts.push(format!(
             "<details><summary>The reported failure</summary>\n\n{report}\n\n</details>"

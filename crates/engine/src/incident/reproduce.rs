@@ -1,17 +1,18 @@
 //! Has a runner write a test for the reported failure, and sees for itself that it fails.
 
 use shepherd_agent::Variant;
+use shepherd_ledger::{Finding, Origin, Proof, Repro, Severity};
 use shepherd_policy::Role;
 use shepherd_repo::{Change, Result};
+use shepherd_text::{quoted, shorten};
 
+use super::Case;
 use super::fingerprint::is_another_failure;
-use super::{Case, Ending};
-use crate::fixing::submission::{Action, Worked};
+use crate::fix::submission::{Action, Worked};
 use crate::proof::{Prover, Unshown};
+use crate::report::Ending;
 use crate::runner::{Answer, Failure, Job};
-use crate::text::{quoted, shorten};
-use crate::workshop::Bench;
-use crate::{Finding, Origin, Proof, Repro, Severity, guard};
+use crate::scratch::AgentTree;
 
 const SYSTEM: &str = include_str!("prompts/reproduce.md");
 const MAX_TITLE_CHARS: usize = 100;
@@ -102,7 +103,7 @@ impl Case<'_> {
     }
 
     pub(super) fn prover(&self) -> Prover<'_> {
-        Prover { run: self.run, standing: self.course.subject.standing }
+        Prover { run: self.run, trust: self.state.subject.trust }
     }
 
     fn ask(
@@ -110,8 +111,8 @@ impl Case<'_> {
         models: &[String],
         failed: Option<&str>,
     ) -> Result<(Answer<Worked>, Change), Failure> {
-        let subject = &self.course.subject;
-        let bench = Bench::open(self.run, subject.standing, &subject.change.head)?;
+        let subject = &self.state.subject;
+        let agent_tree = AgentTree::open(self.run, subject.trust, &subject.change.head)?;
         let earlier = failed.map(|reason| {
             format!(
                 "\nAn earlier attempt failed, and none of it is in the files:\n{}",
@@ -124,7 +125,7 @@ impl Case<'_> {
             scope: "a failing test".to_owned(),
             variant: if failed.is_some() { Variant::Deep } else { Variant::Default },
             thinking: None,
-            site: bench.site(),
+            site: agent_tree.site(),
             system: SYSTEM,
             shared: "",
             own: &format!(
@@ -133,7 +134,7 @@ impl Case<'_> {
                 earlier.unwrap_or_default()
             ),
         };
-        Ok((self.run.dispatcher.ask(&job, models)?, bench.capture()?))
+        Ok((self.run.dispatcher.ask(&job, models)?, agent_tree.capture()?))
     }
 
     fn finding(&self, model: String, cause: String) -> Finding {
@@ -151,8 +152,8 @@ impl Case<'_> {
 
 /// A runner that went on to fix the code has still written a test.
 fn tests_in(written: Change) -> Result<Change> {
-    if guard::only_adds_tests(&written)? {
+    if shepherd_guard::only_adds_tests(&written)? {
         return Ok(written);
     }
-    Change::between(&written.base, &guard::new_tests_on_old_code(&written)?)
+    Change::between(&written.base, &shepherd_guard::new_tests_on_old_code(&written)?)
 }

@@ -3,17 +3,18 @@
 
 use std::sync::Arc;
 
+use shepherd_code::sources::Sources;
+use shepherd_ledger::{Finding, Ledger, Status, missing_from_receipt};
 use shepherd_repo::Change;
 
 use super::Store;
-use crate::outcome::missing_from_receipt;
-use crate::sources::Sources;
-use crate::swarm::{self, carry};
-use crate::{Finding, Ledger, Result, Run, Status, undone};
+use crate::base::Result;
+use crate::review::{self, relocate, undone};
+use crate::run::Run;
 
 /// The ledger that leaves the least to read again, with every finding that may still stand.
 pub(super) fn starting_point(run: &Run, store: &Store, change: &Arc<Change>) -> Result<Ledger> {
-    let (tree, terms) = (change.head.tree().as_str(), swarm::terms(run, change)?);
+    let (tree, terms) = (change.head.tree().as_str(), review::terms(run, change)?);
     let sources = Sources::new(change.clone(), run.masker.clone());
     let mut latest = store.latest()?;
     let last_terms = latest.review.as_ref().map(|review| &review.terms);
@@ -52,7 +53,7 @@ pub(super) fn record(
     change: &Arc<Change>,
     same_models: bool,
 ) -> Result<Record> {
-    let (tree, terms) = (change.head.tree().as_str(), swarm::terms(run, change)?);
+    let (tree, terms) = (change.head.tree().as_str(), review::terms(run, change)?);
     let latest = store.latest()?;
     let differences = latest.review.as_ref().map(|it| it.differences(tree, &terms, same_models));
     let differences = differences.unwrap_or_default();
@@ -92,13 +93,13 @@ fn take_over(ledger: &mut Ledger, other: &Ledger, sources: &Sources) -> Result<(
         let mut finding = earlier.clone();
         if !is_same_change {
             let is_here = finding.origin.model().is_some()
-                && carry::follow(&mut finding, sources)?
+                && relocate::follow(&mut finding, sources)?
                 && finding.code == earlier.code
                 && finding.place.as_ref().is_some_and(|place| change.file(&place.path).is_some());
             if !is_here {
                 continue;
             }
-            carry::doubt(&mut finding);
+            relocate::mark_stale(&mut finding);
         }
         let is_gone = |known: &Finding| matches!(known.status, Status::Fixed | Status::Refuted);
         match ledger.findings.iter_mut().find(|known| known.id == finding.id) {

@@ -3,14 +3,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use shepherd_code::paths::is_source;
+use shepherd_ledger::{Conclusion, Finding, Ledger, Outcome, missing_from_receipt};
 use shepherd_repo::{Change, DefaultBranch, FileStatus, ObjectId};
 
 use super::recall::{self, Record};
 use super::{Store, is_empty, named, staged_apart, staged_but_unreviewed, subject};
-use crate::course::Course;
-use crate::inspect::paths::is_source;
-use crate::outcome::missing_from_receipt;
-use crate::{Conclusion, Finding, Ledger, Outcome, Report, Result, Run, swarm};
+use crate::base::Result;
+use crate::checks::artifacts::CheckArtifacts;
+use crate::report::Report;
+use crate::review;
+use crate::run::Run;
+use crate::state::RunState;
 
 pub struct Question<'a> {
     /// Otherwise a review by any models counts.
@@ -27,13 +31,13 @@ pub struct ToPush<'a> {
 
 /// What is on record about the change as it is now.
 pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> {
-    let store = Store::open(&run.folders.state, &run.repository)?;
+    let store = Store::open(&run.folders, &run.repository)?;
     let change = Arc::new(match &question.to_push {
         // As when a release is tagged. The working tree has no bearing on it.
         Some(to_push) if to_push.is_published(run)? => {
             run.repository.change(&to_push.commit, &to_push.commit)?
         }
-        _ => store.litter()?.take_out_of(change)?,
+        _ => CheckArtifacts::load(run)?.take_out_of(change)?,
     });
     let (ledger, mut missing) = on_record(run, &store, &change, question.same_models)?;
     missing.extend(staged_but_unreviewed(staged_apart(run, &change)));
@@ -42,10 +46,10 @@ pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> 
         let advice = (!missing.is_empty()).then(|| {
             "run `shepherd review` on what you push; commit or stash any edits first".to_owned()
         });
-        missing.extend(to_push.doubt(run, &change)?.or(advice));
+        missing.extend(to_push.objection(run, &change)?.or(advice));
     }
-    let course = Course::new(subject(change, Vec::new()), ledger);
-    Ok(Report::new(run, course, Conclusion::unless_missing(Outcome::Reviewed, missing)))
+    let state = RunState::new(subject(change, Vec::new()), ledger);
+    Ok(Report::new(run, state, Conclusion::unless_missing(Outcome::Reviewed, missing)))
 }
 
 /// The ledger that speaks for the change, and what it lacks.
@@ -63,7 +67,7 @@ fn on_record(
             if let Some(review) = &mut ledger.review {
                 let unread: HashSet<_> = change.unread.iter().map(|file| &file.path).collect();
                 review.coverage.retain(|file| !unread.contains(&file.path));
-                review.coverage.extend(swarm::uncaptured(change, &run.team.policy));
+                review.coverage.extend(review::uncaptured(change, &run.team.policy));
             }
             let missing = missing_from_receipt(&ledger, change.head.tree().as_str());
             (ledger, missing)
@@ -95,7 +99,7 @@ impl ToPush<'_> {
     }
 
     /// Why a review of `change`, which is of the working tree, would say nothing about the commit.
-    fn doubt(&self, run: &Run, change: &Change) -> Result<Option<String>> {
+    fn objection(&self, run: &Run, change: &Change) -> Result<Option<String>> {
         let Self { commit, default_base } = self;
         if change.head_commit.as_ref() != Some(commit) {
             let commit = commit.short();

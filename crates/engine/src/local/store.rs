@@ -4,21 +4,18 @@
 //! reviews/<repository>/branches/<working tree and branch>.json       the latest ledger
 //!                     /receipts/<tree>-<base>-<rules>-<models>.json  a complete review's ledger
 //!                     /dismissals/<finding and code>.json            a person's word
-//!                     /litter/<working tree>.json                    what checks left there
 //! ```
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use shepherd_repo::{Repository, replace_file};
+use shepherd_ledger::{Dismissal, Ledger, ReviewInputs, missing_from_receipt};
+use shepherd_repo::Repository;
+use shepherd_text::Digest;
 
-use super::litter::Litter;
-use crate::outcome::missing_from_receipt;
-use crate::swarm::Dismissal;
-use crate::{Digest, Error, LEDGER_VERSION, Ledger, Result, Terms};
+use crate::base::stored::{read, write};
+use crate::base::{Error, Folders, Result};
 
 /// Older receipts are dropped. Losing one costs a review, and nothing that a person wrote.
 const MAX_RECEIPTS: usize = 200;
@@ -27,20 +24,11 @@ pub(crate) struct Store {
     latest: PathBuf,
     receipts: PathBuf,
     dismissals: PathBuf,
-    litter: PathBuf,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored<T> {
-    version: u32,
-    #[serde(flatten)]
-    content: T,
 }
 
 impl Store {
-    pub(crate) fn open(state: &Path, repository: &Repository) -> Result<Self> {
-        let name = Digest::of([repository.common_dir().as_os_str().as_encoded_bytes()]);
-        let folder = state.join("reviews").join(name.as_str());
+    pub(crate) fn open(folders: &Folders, repository: &Repository) -> Result<Self> {
+        let folder = folders.reviews(repository);
         let branch = repository.current_branch()?.unwrap_or_default();
         let root = repository.root().as_os_str().as_encoded_bytes();
         let branch = Digest::of([root, branch.as_bytes()]);
@@ -48,7 +36,6 @@ impl Store {
             latest: folder.join(format!("branches/{branch}.json")),
             receipts: folder.join("receipts"),
             dismissals: folder.join("dismissals"),
-            litter: folder.join(format!("litter/{}.json", Digest::of([root]))),
         })
     }
 
@@ -61,7 +48,7 @@ impl Store {
     pub(crate) fn receipt(
         &self,
         tree: &str,
-        terms: &Terms,
+        terms: &ReviewInputs,
         same_models: bool,
     ) -> Result<Option<Ledger>> {
         let [tree, base, rules, models] = receipt_key(tree, terms).map(Some);
@@ -116,18 +103,10 @@ impl Store {
         let name = Digest::of([&finding.id, &finding.title, finding.code.as_str()]);
         write(&self.dismissals.join(format!("{name}.json")), dismissal)
     }
-
-    pub(super) fn litter(&self) -> Result<Litter> {
-        Ok(read(&self.litter)?.unwrap_or_default())
-    }
-
-    pub(super) fn save_litter(&self, litter: &Litter) -> Result<()> {
-        write(&self.litter, litter)
-    }
 }
 
-fn receipt_key(tree: &str, terms: &Terms) -> [Digest; 4] {
-    let Terms { base_tree, rules, models } = terms;
+fn receipt_key(tree: &str, terms: &ReviewInputs) -> [Digest; 4] {
+    let ReviewInputs { base_tree, rules, models } = terms;
     [Digest::of([tree]), Digest::of([base_tree]), Digest::of([rules.as_str()]), Digest::of(models)]
 }
 
@@ -143,29 +122,4 @@ fn newest_first(folder: &Path) -> Result<Vec<PathBuf>> {
         std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
     });
     Ok(paths)
-}
-
-/// A damaged file reads as absent: the work that it vouched for is done again.
-fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    #[derive(Deserialize)]
-    struct Version {
-        version: u32,
-    }
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        bytes => bytes.map_err(Error::at(path))?,
-    };
-    match serde_json::from_slice(&bytes) {
-        Ok(Version { version }) if version > LEDGER_VERSION => {
-            Err(Error::NewerFormat { path: path.to_owned(), version })
-        }
-        _ => Ok(serde_json::from_slice(&bytes).ok().map(|stored: Stored<T>| stored.content)),
-    }
-}
-
-fn write(path: &Path, content: &impl Serialize) -> Result<()> {
-    let json = serde_json::to_vec(&Stored { version: LEDGER_VERSION, content });
-    json.map_err(io::Error::from)
-        .and_then(|json| replace_file(path, &json))
-        .map_err(Error::at(path))
 }

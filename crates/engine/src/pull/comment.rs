@@ -2,14 +2,14 @@
 
 use shepherd_forge::markup::inert;
 use shepherd_forge::{Body, InlineComment, Lines, NewReview, Thread};
+use shepherd_ledger::{Anchor, Finding, Status, Suggestion};
 use shepherd_repo::{Change, Snapshot};
+use shepherd_text::{Digest, count, shorten};
 
 use super::restoring;
 use super::threads::{CLOSED_MARK, FINDING_MARK, RECORD_MARK, SEVERITY_MARK, STATUS_MARK};
-use crate::fixing::patch_diff;
+use crate::fix::patch_diff;
 use crate::report::markdown::{badge, claim, credentials, fate, line, tally};
-use crate::text::{count, shorten};
-use crate::{Anchor, Digest, Finding, Status, Suggestion};
 
 /// On a reply: a digest of what it says, so that it is said once.
 const FATE_MARK: &str = "fate";

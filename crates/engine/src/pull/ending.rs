@@ -1,26 +1,28 @@
 //! Reads the pull request once more, and concludes on what it shows.
 
 use shepherd_forge::{CheckState, Ci, CiVerdict, Kind, PullState};
+use shepherd_ledger::{Conclusion, Finding, Outcome, missing_from_review};
 use shepherd_policy::Step;
+use shepherd_text::count;
 
 use super::outcome::{Facts, Head, Next, Stamp, conclude, next};
 use super::repairing::label;
-use super::venue::PullRequest;
+use super::target::PullRequest;
 use super::{explained, restoring, threads};
-use crate::course::Course;
-use crate::text::count;
-use crate::{Conclusion, Finding, Outcome, Result, missing_from_review, swarm};
+use crate::base::Result;
+use crate::review;
+use crate::state::RunState;
 
 impl PullRequest<'_> {
     /// A result that could not be posted is `pending`, whatever it was.
-    pub(super) fn end(&mut self, course: &Course) -> (Conclusion, Next) {
+    pub(super) fn end(&mut self, state: &RunState) -> (Conclusion, Next) {
         let unread = self.confirm().err().map(|error| Head::Unread(explained(&error)));
         let mut missing = Vec::new();
-        let published = self.facts(course, unread).and_then(|facts| {
+        let published = self.facts(state, unread).and_then(|facts| {
             let (conclusion, status) = conclude(&facts);
             missing.clone_from(&conclusion.missing);
-            self.withdraw_approvals(course)?;
-            self.publish(course, &conclusion, status)?;
+            self.withdraw_approvals(state)?;
+            self.publish(state, &conclusion, status)?;
             let mut checks = self.snapshot.ci.checks.iter();
             let awaits_a_person = checks.any(|check| check.state == CheckState::ActionRequired);
             let next = match next(&facts) {
@@ -38,7 +40,7 @@ impl PullRequest<'_> {
         })
     }
 
-    fn facts(&self, course: &Course, unread: Option<Head>) -> Result<Facts> {
+    fn facts(&self, state: &RunState, unread: Option<Head>) -> Result<Facts> {
         let has = |step| self.recipe.steps().contains(&step);
         let head = unread.unwrap_or(match self.snapshot.pull.state {
             PullState::Open if self.head_moved() => Head::Moved,
@@ -47,7 +49,7 @@ impl PullRequest<'_> {
         });
         let is_settled = head == Head::Same && self.unpushed.is_none();
         let stamp = match has(Step::Stamp) {
-            true if is_settled => self.stamp_now(course)?,
+            true if is_settled => self.stamp_now(state)?,
             true => Stamp::Undecided("it has no verdict for the present head".to_owned()),
             false => Stamp::NotInRecipe,
         };
@@ -57,9 +59,9 @@ impl PullRequest<'_> {
                 open_threads += usize::from(threads::is_open(thread, self.can_resolve()?));
             }
         }
-        let mut unreviewed = self.unreviewed(course)?;
+        let mut unreviewed = self.unreviewed(state)?;
         let threads = self.snapshot.threads.iter();
-        if let orphans @ 1.. = threads.filter(|it| restoring::is_orphan(it, &course.ledger)).count()
+        if let orphans @ 1.. = threads.filter(|it| restoring::is_orphan(it, &state.ledger)).count()
         {
             unreviewed.push(format!("not reviewed: {} of another run", count(orphans, "thread")));
         }
@@ -67,10 +69,10 @@ impl PullRequest<'_> {
         Ok(Facts {
             head,
             unreviewed,
-            unfinished: course.unfinished.clone(),
-            handed_over: self.barred.is_some() || course.handed_over,
+            unfinished: state.unfinished.clone(),
+            handed_over: self.barred.is_some() || state.handed_over,
             fixes_in_working_tree: self.unpushed.is_some(),
-            blocked: course.ledger.findings.iter().any(Finding::blocks),
+            blocked: state.ledger.findings.iter().any(Finding::blocks),
             stamp,
             diagnoses: if has(Step::CiRepair) { self.standing_diagnoses() } else { Vec::new() },
             ci: (has(Step::Stamp) || has(Step::CiRepair)).then(|| self.ci()),
@@ -101,15 +103,14 @@ impl PullRequest<'_> {
     }
 
     /// What keeps the present tree from having a complete review under the present policy.
-    pub(super) fn unreviewed(&self, course: &Course) -> Result<Vec<String>> {
-        if course.subject.change.excess.is_some() {
+    pub(super) fn unreviewed(&self, state: &RunState) -> Result<Vec<String>> {
+        if state.subject.change.excess.is_some() {
             return Ok(vec!["not reviewed: the change is past the limit on size".to_owned()]);
         }
-        let missing = missing_from_review(&course.ledger, course.tree());
-        let terms = swarm::terms(self.run, &course.subject.change)?;
-        let reviews = course.ledger.review.iter().filter(|_| missing.is_empty());
-        let differences =
-            reviews.flat_map(|review| review.differences(course.tree(), &terms, true));
+        let missing = missing_from_review(&state.ledger, state.tree());
+        let terms = review::terms(self.run, &state.subject.change)?;
+        let reviews = state.ledger.review.iter().filter(|_| missing.is_empty());
+        let differences = reviews.flat_map(|review| review.differences(state.tree(), &terms, true));
         let outdated: Vec<_> = differences.map(|what| format!("not reviewed: {what}")).collect();
         Ok([missing, outdated].concat())
     }

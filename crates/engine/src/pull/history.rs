@@ -3,11 +3,10 @@
 
 use std::collections::BTreeMap;
 
+use shepherd_ledger::Fix;
 use shepherd_policy::ROUND_CAP;
 use shepherd_repo::{Change, Commit, LogQuery, ObjectId, Repository, Result};
-
-use crate::Fix;
-use crate::text::shorten;
+use shepherd_text::shorten;
 
 /// The most of our commits between one person's push and the next.
 const COMMIT_CAP: usize = 20;

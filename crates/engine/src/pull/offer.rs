@@ -2,13 +2,14 @@
 
 use shepherd_forge::markup::{code_block, code_span};
 use shepherd_forge::{Body, Comment};
+use shepherd_ledger::{Fix, FixState};
 use shepherd_repo::Snapshot;
+use shepherd_text::{Digest, shorten};
 
 use super::comment::AUTOMATED;
-use crate::fixing::held_diff;
+use crate::fix::held_diff;
 use crate::report::markdown::line;
-use crate::text::shorten;
-use crate::{Digest, Fix, FixState, Run};
+use crate::run::Run;
 
 /// A digest of the patch on show.
 const HELD_MARK: &str = "held";

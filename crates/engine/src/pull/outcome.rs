@@ -1,10 +1,10 @@
 //! How a run on a pull request ends: a pure function of facts about one head.
 
 use shepherd_forge::{CiVerdict, StatusState};
+use shepherd_ledger::{Conclusion, Outcome};
+use shepherd_text::{count, some_of};
 
-use crate::stamp::{Decision, Gate};
-use crate::text::{count, some_of};
-use crate::{Conclusion, Outcome};
+use crate::approve::{Decision, Gate};
 
 #[derive(Debug, Clone)]
 pub(super) struct Facts {

@@ -7,16 +7,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use shepherd_forge::{Asked, Body, Comment, Error as ForgeError, Thread, Turn};
+use shepherd_ledger::{Finding, Ledger, Origin, Severity, Status};
 use shepherd_policy::FixMode;
 use shepherd_secrets::Masker;
 
-use super::hearing::DISCUSSION;
-use super::offer::Taking;
-use super::venue::PullRequest;
-use super::{comment, offer, threads};
-use crate::ci_repair::ONLY_SUGGESTED;
-use crate::course::Course;
-use crate::{Finding, Ledger, Origin, Result, Severity, Status};
+use super::feedback::DISCUSSION;
+use super::offer::{self, Taking};
+use super::target::PullRequest;
+use super::{comment, threads};
+use crate::base::Result;
+use crate::ci::ONLY_SUGGESTED;
+use crate::state::RunState;
 
 const MAX_INLINE_COMMENTS: usize = 10;
 
@@ -61,8 +62,8 @@ impl<'a> PullRequest<'a> {
     }
 
     /// The ledger of the pull request's head, less all that must stay on this machine.
-    pub(super) fn public_ledger(&self, course: &Course) -> Ledger {
-        let (masker, mut ledger) = (&self.run.masker, self.on_head(course).1.clone());
+    pub(super) fn public_ledger(&self, state: &RunState) -> Ledger {
+        let (masker, mut ledger) = (&self.run.masker, self.on_head(state).1.clone());
         ledger.findings.retain(|finding| !finding.is_personal());
         mask_each(&mut ledger.findings, masker);
         mask_each(&mut ledger.fixes, masker);
@@ -71,12 +72,12 @@ impl<'a> PullRequest<'a> {
     }
 
     /// One review with the worst of the findings that have had none.
-    pub(super) fn post_review(&mut self, course: &Course) -> Result<()> {
+    pub(super) fn post_review(&mut self, state: &RunState) -> Result<()> {
         if !self.may_post() || self.head_moved() {
             return Ok(());
         }
-        let ledger = self.public_ledger(course);
-        let standing = || ledger.findings.iter().filter(|it| it.stands_at(Severity::Medium));
+        let ledger = self.public_ledger(state);
+        let standing = || ledger.findings.iter().filter(|it| it.is_open_at(Severity::Medium));
         self.state.posted.retain(|id| standing().any(|finding| finding.id == *id));
         let mut new: Vec<&Finding> = standing()
             .filter(|finding| !finding.awaits_verifier())
@@ -87,7 +88,7 @@ impl<'a> PullRequest<'a> {
             })
             .collect();
         let number = new.len();
-        new.retain(|finding| comment::can_go_inline(finding, &course.subject.change));
+        new.retain(|finding| comment::can_go_inline(finding, &state.subject.change));
         new.sort_by_cached_key(|finding| finding.rank());
         let waiting = new.split_off(new.len().min(MAX_INLINE_COMMENTS));
         if new.is_empty() {
@@ -101,7 +102,7 @@ impl<'a> PullRequest<'a> {
             return Ok(());
         }
         let review =
-            comment::review(&self.state.head, &course.subject.change.head, &new, number - found);
+            comment::review(&self.state.head, &state.subject.change.head, &new, number - found);
         // First, in case this run gets no further than its review.
         self.withdraw_success("a run has new findings on this head")?;
         self.writing().post_review(self.snapshot.pull.number, &review)?;
@@ -112,12 +113,12 @@ impl<'a> PullRequest<'a> {
 
     /// Says in each thread what became of its finding, and shows held patches. Nothing is closed
     /// unless the forge shows the head that the ledger is about.
-    pub(super) fn answer_threads(&mut self, course: &Course) -> Result<()> {
+    pub(super) fn answer_threads(&mut self, state: &RunState) -> Result<()> {
         self.refresh_if_stale()?;
         if !self.may_post() || self.head_moved() {
             return Ok(());
         }
-        let (ledger, all) = (self.public_ledger(course), self.snapshot.threads.clone());
+        let (ledger, all) = (self.public_ledger(state), self.snapshot.threads.clone());
         let commits = self.commits_by_fix(&ledger);
         for finding in ledger.findings.iter().filter(|finding| finding.status != Status::Open) {
             let is_held = ledger.fixes.iter().any(|it| it.id == finding.id && !it.has_landed());
@@ -128,16 +129,16 @@ impl<'a> PullRequest<'a> {
             }
         }
 
-        self.offer_held_patches(course, &ledger, &all)
+        self.offer_held_patches(state, &ledger, &all)
     }
 
     fn offer_held_patches(
         &mut self,
-        course: &Course,
+        state: &RunState,
         ledger: &Ledger,
         all: &[Thread],
     ) -> Result<()> {
-        let head = self.on_head(course).0.change.head.clone();
+        let head = self.on_head(state).0.change.head.clone();
         for finding in ledger.findings.iter().filter(|finding| finding.status == Status::Deferred) {
             let held = ledger.fixes.iter().find(|fix| fix.id == finding.id && !fix.has_landed());
             let thread = threads::thread_of(finding, all);

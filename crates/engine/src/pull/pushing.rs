@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
+use shepherd_ledger::Fix;
 use shepherd_policy::FixMode;
 use shepherd_repo::{Change, Pushed, Snapshot};
+use shepherd_text::{count, some_of};
 
 use super::history::{self, History};
 use super::subject::{network, settled};
-use super::venue::{Checkpoint, PullRequest};
+use super::target::{Checkpoint, PullRequest};
 use super::{Consent, Proposal};
-use crate::course::{Course, Flow, Landing};
+use crate::base::{Error, Result};
 use crate::local::land_in_working_tree;
-use crate::text::{count, some_of};
-use crate::{Error, Fix, Result, Subject, workshop};
+use crate::run::Subject;
+use crate::scratch;
+use crate::state::{Flow, Landing, RunState};
 
 impl PullRequest<'_> {
     /// Under `local`, fails unless the working tree is on the head.
@@ -34,7 +37,7 @@ impl PullRequest<'_> {
                 ),
             });
         }
-        if let Some(recovery) = workshop::recover(repository, &self.run.folders)? {
+        if let Some(recovery) = scratch::recover(repository, &self.run.folders)? {
             self.run.recorder.note(recovery.to_string());
         }
         let edits = Change::between(&change.head, &repository.working_snapshot()?.0)?;
@@ -44,7 +47,7 @@ impl PullRequest<'_> {
     }
 
     /// Why no fix may land.
-    pub(super) fn bar(&self, course: &Course) -> Option<String> {
+    pub(super) fn bar(&self, state: &RunState) -> Option<String> {
         let pull = &self.snapshot.pull;
         if let Some(flag) = self.setup.read_only {
             Some(format!("{flag} changes nothing"))
@@ -61,7 +64,7 @@ impl PullRequest<'_> {
         } else if let (Some(reason), Consent::NobodyToAsk) = (self.why_ask(), self.setup.consent) {
             Some(format!("{reason}, so a push needs a yes: run in a terminal, or pass --yes"))
         } else {
-            self.history.cap_reached(self.rounds_before + course.rounds)
+            self.history.cap_reached(self.rounds_before + state.rounds)
         }
     }
 
@@ -82,14 +85,14 @@ impl PullRequest<'_> {
     /// Commits the fix, or writes it to the working tree. Nothing reaches the forge yet.
     pub(super) fn land_here(
         &mut self,
-        course: &Course,
+        state: &RunState,
         fix: &Fix,
         fixed: &Snapshot,
     ) -> Result<Landing> {
-        let (repository, change) = (&self.run.repository, &course.subject.change);
+        let (repository, change) = (&self.run.repository, &state.subject.change);
         let subject = match (self.recipe.mode(), &change.head_commit) {
             (FixMode::Push, Some(parent)) => {
-                let message = history::message(fix, self.rounds_before + course.rounds, parent);
+                let message = history::message(fix, self.rounds_before + state.rounds, parent);
                 let (message, parents) = (self.run.masker.mask(&message), [parent.clone()]);
                 let commit = repository.commit_snapshot(fixed, &parents, &message, &fix.step)?;
                 let change = Change {
@@ -97,36 +100,36 @@ impl PullRequest<'_> {
                     head_commit: Some(commit),
                     ..Change::between(&change.base, fixed)?
                 };
-                Subject { change: Arc::new(change), ..course.subject.clone() }
+                Subject { change: Arc::new(change), ..state.subject.clone() }
             }
-            _ => match land_in_working_tree(self.run, &course.subject, fixed)? {
+            _ => match land_in_working_tree(self.run, &state.subject, fixed)? {
                 Landing::Landed(subject) => subject,
                 refused => return Ok(refused),
             },
         };
-        self.advance(course, &subject)?;
+        self.advance(state, &subject)?;
         Ok(Landing::Landed(subject))
     }
 
     /// Notes that the change is about to become `subject`, which the forge does not have.
-    pub(super) fn advance(&mut self, course: &Course, subject: &Subject) -> Result<()> {
+    pub(super) fn advance(&mut self, state: &RunState, subject: &Subject) -> Result<()> {
         let history = History::read(&self.run.repository, &subject.change)?;
         let history = std::mem::replace(&mut self.history, history);
         self.unpushed.get_or_insert_with(|| Checkpoint {
-            subject: course.subject.clone(),
-            ledger: course.ledger.clone(),
-            landed: course.landed,
+            subject: state.subject.clone(),
+            ledger: state.ledger.clone(),
+            landed: state.landed,
             history,
         });
         Ok(())
     }
 
     /// Pushes the commits made since the last push, as a fast-forward of the head that we read.
-    pub(super) fn push(&mut self, course: &mut Course) -> Result<Flow> {
+    pub(super) fn push(&mut self, state: &mut RunState) -> Result<Flow> {
         let (Some(before), Some(endpoint), Some(commit), FixMode::Push) = (
             &self.unpushed,
             &self.setup.head,
-            course.subject.change.head_commit.clone(),
+            state.subject.change.head_commit.clone(),
             self.recipe.mode(),
         ) else {
             return Ok(Flow::Continue);
@@ -161,8 +164,8 @@ impl PullRequest<'_> {
             Pushed::Moved { now: None } => "the branch was deleted".to_owned(),
             Pushed::Refused(reason) => reason,
         };
-        self.drop_unpushed(course);
-        course.unfinished.push(format!("{commits} not pushed: {reason}"));
+        self.drop_unpushed(state);
+        state.unfinished.push(format!("{commits} not pushed: {reason}"));
         if self.overtaken {
             self.await_head_other_than(&old_head)?;
         } else {
@@ -191,9 +194,9 @@ impl PullRequest<'_> {
     }
 
     /// Forgets commits that never reached the forge: their findings stand as they did.
-    pub(super) fn drop_unpushed(&mut self, course: &mut Course) {
+    pub(super) fn drop_unpushed(&mut self, state: &mut RunState) {
         if let Some(before) = self.unpushed.take_if(|_| self.recipe.mode() == FixMode::Push) {
-            (course.subject, course.ledger, course.landed) =
+            (state.subject, state.ledger, state.landed) =
                 (before.subject, before.ledger, before.landed);
             self.history = before.history;
         }

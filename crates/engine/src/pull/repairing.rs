@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use shepherd_forge::{Check, CheckState, CiVerdict, Job, Run as WorkflowRun};
+use shepherd_ledger::Repro;
 use shepherd_policy::{FixMode, Step};
+use shepherd_text::{Digest, shorten, some_of};
+use shepherd_toolchain::job_log;
 
-use super::venue::PullRequest;
-use crate::ci_repair::{self, Class, Diagnosis, Evidence, Local, Mended, RedJob, Trials, workflow};
-use crate::course::{Course, Flow, Venue};
-use crate::fixing::{self, triage};
+use super::target::PullRequest;
+use crate::base::{Event, Result};
+use crate::ci::{self, Class, Diagnosis, Evidence, Local, RedJob, Repaired, Trials, workflow};
+use crate::fix::{self, triage};
+use crate::review;
 use crate::runner::Failure;
-use crate::text::{shorten, some_of};
-use crate::{Digest, Event, Repro, Result, job_log, swarm};
+use crate::state::{Flow, RunState, Target};
 
 const MAX_REASON_CHARS: usize = 600;
 const PATCH_SUGGESTED: &str = "with the suggested patch it passes";
@@ -60,7 +63,7 @@ pub(super) fn label(check: &Check) -> String {
 
 impl PullRequest<'_> {
     /// Makes one commit at most: a repair, or else a merge of the base.
-    pub(super) fn repair_ci(&mut self, course: &mut Course) -> Result<Flow> {
+    pub(super) fn repair_ci(&mut self, state: &mut RunState) -> Result<Flow> {
         self.refresh_if_stale()?;
         let detail = match self.ci() {
             CiVerdict::Green => "CI is green".to_owned(),
@@ -73,46 +76,46 @@ impl PullRequest<'_> {
             return Ok(Flow::Continue);
         }
         let checks = self.others_checks().checks;
-        ci_repair::forget_settled(&mut course.ledger, |name| {
+        ci::forget_settled(&mut state.ledger, |name| {
             let mut named = checks.iter().filter(|check| label(check) == name).peekable();
             named.peek().is_some() && named.all(|check| check.state == CheckState::Succeeded)
         });
         let mut runs = Vec::new();
         if checks.iter().any(|check| check.state.is_red()) {
             runs = self.setup.forge.failed_runs(&self.state.head)?;
-            self.forget_outdated(course)?;
+            self.forget_outdated(state)?;
         }
         let red = red_checks(&checks, &runs);
 
-        let (landed, mut trials, mut needs_base) = (course.landed, Trials::default(), false);
+        let (landed, mut trials, mut needs_base) = (state.landed, Trials::default(), false);
         for red in &red {
-            let diagnosed = self.diagnose(course, red, &mut trials)?;
+            let diagnosed = self.diagnose(state, red, &mut trials)?;
             let diagnosed =
                 if self.run.cancel.is_cancelled() { Err(Failure::Interrupted) } else { diagnosed };
             let (mut diagnosis, inquiry) = match diagnosed {
                 Ok(diagnosed) => diagnosed,
                 // A command that was cut short says nothing, and must not be remembered.
                 Err(failure) => {
-                    course.unfinished.push(format!("ci-repair did not finish: {failure}"));
+                    state.unfinished.push(format!("ci-repair did not finish: {failure}"));
                     return Ok(Flow::Stop);
                 }
             };
             needs_base |= inquiry.local == Some(Local::FailsOnceMerged);
             if diagnosis.class == Class::CausedByPr {
-                self.repair(course, &mut diagnosis, &inquiry)?;
+                self.repair(state, &mut diagnosis, &inquiry)?;
             }
             if inquiry.is_provisional {
                 self.report(diagnosis);
             } else {
                 self.keep(diagnosis);
             }
-            if course.landed > landed {
-                return self.review_new_head(course);
+            if state.landed > landed {
+                return self.review_new_head(state);
             }
         }
         if !self.only_suggests() {
-            if self.update_branch(course, needs_base)? {
-                return self.review_new_head(course);
+            if self.update_branch(state, needs_base)? {
+                return self.review_new_head(state);
             }
             let earlier = self.state.repairs.reruns.clone();
             for red in &red {
@@ -120,15 +123,15 @@ impl PullRequest<'_> {
             }
         }
         if !red.is_empty() {
-            self.answer_threads(course)?;
+            self.answer_threads(state)?;
         }
         Ok(Flow::Continue)
     }
 
-    fn forget_outdated(&mut self, course: &Course) -> Result<()> {
-        let rules = swarm::terms(self.run, &course.subject.change)?.rules;
+    fn forget_outdated(&mut self, state: &RunState) -> Result<()> {
+        let rules = review::terms(self.run, &state.subject.change)?.rules;
         let (head, memory) = (self.state.head.as_str(), &mut self.state.repairs);
-        let about = Digest::of([head, course.tree(), self.base.as_str(), rules.as_str()]);
+        let about = Digest::of([head, state.tree(), self.base.as_str(), rules.as_str()]);
         if std::mem::replace(&mut memory.about, about.clone()) != about {
             memory.diagnoses.clear();
         }
@@ -137,7 +140,7 @@ impl PullRequest<'_> {
 
     fn diagnose(
         &self,
-        course: &Course,
+        state: &RunState,
         red: &Red,
         trials: &mut Trials,
     ) -> Result<Result<(Diagnosis, Inquiry), Failure>> {
@@ -146,8 +149,8 @@ impl PullRequest<'_> {
         // One that could not be repaired then may be now.
         let stands = |known: &&Diagnosis| {
             known.class != Class::CausedByPr
-                || self.obstacle(course).is_some()
-                || self.has_suggested(course, known)
+                || self.obstacle(state).is_some()
+                || self.has_suggested(state, known)
         };
         if let Some(known) = known.filter(stands) {
             return Ok(Ok((known.clone(), Inquiry::default())));
@@ -161,9 +164,8 @@ impl PullRequest<'_> {
             failed_step: first.and_then(|(_, job)| job.failed_step.as_deref()),
         };
         let workflows = run.default_branch.as_ref().map(workflow::all).transpose()?;
-        let commands =
-            ci_repair::commands_behind(&job, &run.team.policy, &workflows.unwrap_or_default());
-        let (command, local) = match trials.explain(run, course, &self.base, commands)? {
+        let commands = ci::commands_behind(&job, &run.team.policy, &workflows.unwrap_or_default());
+        let (command, local) = match trials.explain(run, state, &self.base, commands)? {
             Ok(best) => best.unzip(),
             Err(failure) => return Ok(Err(failure)),
         };
@@ -172,11 +174,11 @@ impl PullRequest<'_> {
         // A repair can do without the log.
         let (is_log_unread, log) = (log.is_err(), log.unwrap_or_default());
         let log = run.masker.mask(log.as_ref().unwrap_or(&red.check.description)).into_owned();
-        let on_base = match (&local, &course.subject.change.merge_base) {
+        let on_base = match (&local, &state.subject.change.merge_base) {
             (Some(Local::Fails(_)), _) | (_, None) => Vec::new(),
             (_, Some(base)) => forge.checks(base.as_str())?,
         };
-        let (class, reason) = ci_repair::classify(&Evidence {
+        let (class, reason) = ci::classify(&Evidence {
             local: command.as_deref().zip(local.as_ref()),
             on_base: on_base
                 .iter()
@@ -207,63 +209,63 @@ impl PullRequest<'_> {
     }
 
     /// Whether all that the fix mode allows has been done about it.
-    fn has_suggested(&self, course: &Course, diagnosis: &Diagnosis) -> bool {
+    fn has_suggested(&self, state: &RunState, diagnosis: &Diagnosis) -> bool {
         let command = diagnosis.command.as_deref().unwrap_or_default();
-        self.only_suggests() && ci_repair::is_suggested(&course.ledger, command)
+        self.only_suggests() && ci::is_suggested(&state.ledger, command)
     }
 
     /// Why no fixer may start.
-    pub(super) fn obstacle(&self, course: &Course) -> Option<String> {
+    pub(super) fn obstacle(&self, state: &RunState) -> Option<String> {
         match self.recipe.mode() {
             FixMode::Suggest => self.setup.read_only.map(|flag| format!("{flag} changes nothing")),
-            FixMode::Local | FixMode::Push => self.bar(course),
+            FixMode::Local | FixMode::Push => self.bar(state),
         }
     }
 
     fn repair(
         &mut self,
-        course: &mut Course,
+        state: &mut RunState,
         diagnosis: &mut Diagnosis,
         inquiry: &Inquiry,
     ) -> Result<()> {
         let (run, command) = (self.run, diagnosis.command.clone().unwrap_or_default());
-        if let Some(reason) = ci_repair::waiting_for_a_person(run, &course.ledger, &command) {
+        if let Some(reason) = ci::waiting_for_a_person(run, &state.ledger, &command) {
             diagnosis.needs_decision(reason);
             return Ok(());
         }
-        if self.has_suggested(course, diagnosis) {
+        if self.has_suggested(state, diagnosis) {
             diagnosis.action = Some(PATCH_SUGGESTED.to_owned());
             return Ok(());
         }
-        if let Some(obstacle) = self.obstacle(course) {
+        if let Some(obstacle) = self.obstacle(state) {
             diagnosis.action = Some(format!("shepherd would repair it, but {obstacle}"));
             return Ok(());
         }
         let Some(Local::Fails(output)) = inquiry.local.clone() else { return Ok(()) };
-        let (id, tree) = (ci_repair::fix_id(&command), course.tree().to_owned());
+        let (id, tree) = (ci::fix_id(&command), state.tree().to_owned());
         let attempts = self.state.repairs.attempts.entry(id.clone()).or_default();
         // Our commits count even if the stored state was lost.
         attempts.resize(attempts.len().max(self.history.commits_of(&id)), did_not_help("a model"));
         let repro = Repro { command, test: None, output, tree, suggestion_passes: false };
         let (check, log) = (&diagnosis.check, &inquiry.log);
-        let mended = ci_repair::mend(run, course, check, repro.clone(), log, attempts)?;
+        let repaired = ci::repair(run, state, check, repro.clone(), log, attempts)?;
         attempts.iter_mut().for_each(|it| *it = shorten(&run.masker.mask(it), MAX_REASON_CHARS));
-        let left = match mended {
-            Mended::ForAPerson(reason) => {
+        let left = match repaired {
+            Repaired::ForAPerson(reason) => {
                 diagnosis.needs_decision(reason);
                 return Ok(());
             }
-            Mended::Stopped(reason) => Some(reason),
-            Mended::Fixed(fixed) if self.only_suggests() => {
-                ci_repair::suggest(&mut course.ledger, check, repro, *fixed)?;
+            Repaired::Stopped(reason) => Some(reason),
+            Repaired::Fixed(fixed) if self.only_suggests() => {
+                ci::suggest(&mut state.ledger, check, repro, *fixed)?;
                 diagnosis.action = Some(PATCH_SUGGESTED.to_owned());
                 return Ok(());
             }
-            Mended::Fixed(fixed) => fixing::land(run, course, self, fixed.fix, &fixed.patch.head)?,
+            Repaired::Fixed(fixed) => fix::land(run, state, self, fixed.fix, &fixed.patch.head)?,
         };
         match left {
             Some(reason) => {
-                course.unfinished.push(format!("ci-repair left {}: {reason}", diagnosis.check))
+                state.unfinished.push(format!("ci-repair left {}: {reason}", diagnosis.check))
             }
             None => diagnosis.action = Some("with the repair it passes".to_owned()),
         }
@@ -271,15 +273,15 @@ impl PullRequest<'_> {
     }
 
     /// Pushes the new commit and reviews it, so that stamp judges a head that was read.
-    fn review_new_head(&mut self, course: &mut Course) -> Result<Flow> {
+    fn review_new_head(&mut self, state: &mut RunState) -> Result<Flow> {
         let run = self.run;
-        let landed = self.unpushed.as_ref().is_some_and(|before| before.landed < course.landed);
-        let flow = self.push(course)?;
+        let landed = self.unpushed.as_ref().is_some_and(|before| before.landed < state.landed);
+        let flow = self.push(state)?;
         if flow == Flow::Stop {
             // The repair is gone, and CI never judged it.
             self.diagnoses.clear();
         } else if let (true, Some(fix), Some(repaired)) =
-            (landed, course.ledger.fixes.last(), self.diagnoses.last())
+            (landed, state.ledger.fixes.last(), self.diagnoses.last())
         {
             run.recorder.note(repaired.to_string());
             if self.unpushed.is_none() {
@@ -287,14 +289,14 @@ impl PullRequest<'_> {
                 attempts.push(did_not_help(&fix.written_by));
             }
         }
-        if self.fixed(run, course)? == Flow::Stop || flow == Flow::Stop {
+        if self.fixed(run, state)? == Flow::Stop || flow == Flow::Stop {
             return Ok(Flow::Stop);
         }
-        swarm::review(run, &course.subject, &mut course.ledger)?;
-        let flow = self.reviewed(run, course)?;
+        review::review(run, &state.subject, &mut state.ledger)?;
+        let flow = self.reviewed(run, state)?;
         self.left_for_triage = self.unpushed.is_none()
             && self.recipe.steps().contains(&Step::Triage)
-            && !triage::due(course).is_empty();
+            && !triage::due(state).is_empty();
         Ok(flow)
     }
 

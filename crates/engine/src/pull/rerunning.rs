@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use shepherd_forge::{CheckState, Error as ForgeError, Run as WorkflowRun};
 
 use super::repairing::Red;
-use super::venue::PullRequest;
-use crate::Result;
+use super::target::PullRequest;
+use crate::base::Result;
 
 enum Rerun {
     Started,

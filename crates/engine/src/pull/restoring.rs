@@ -4,15 +4,16 @@
 //! Without this, a review that misses the bug would set a green status beside the open thread.
 
 use serde::{Deserialize, Serialize};
+use shepherd_code::sources::Sources;
 use shepherd_forge::Thread;
+use shepherd_ledger::{Finding, LEDGER_VERSION, Ledger, Proof, Status, Verification};
 use shepherd_repo::Snapshot;
+use shepherd_text::shorten;
 
 use super::state::{pack, unpack};
 use super::threads::{self, FINDING_MARK, RECORD_MARK};
-use crate::sources::Sources;
-use crate::swarm::carry;
-use crate::text::shorten;
-use crate::{Finding, LEDGER_VERSION, Ledger, Proof, Result, Status, Verification};
+use crate::base::Result;
+use crate::review::relocate;
 
 /// Keeps the record well within a comment's limit.
 const MAX_TEXT_CHARS: usize = 2_000;
@@ -87,7 +88,7 @@ pub(super) fn restore_reverted(
         let known = ledger.findings.iter().find(|known| known.id == finding.id);
         if known.is_none_or(|known| known.status == Status::Fixed && known.code != flagged)
             && finding.origin.model().is_some()
-            && carry::follow(&mut finding, sources)?
+            && relocate::follow(&mut finding, sources)?
             && finding.code == flagged
         {
             ledger.findings.retain(|known| known.id != finding.id);
@@ -99,14 +100,14 @@ pub(super) fn restore_reverted(
 
 /// Moves it to the present head, where a verifier must judge it again.
 fn bring_up_to_date(finding: &mut Finding, sources: &Sources) -> Result<()> {
-    let is_found = carry::follow(finding, sources)?;
+    let is_found = relocate::follow(finding, sources)?;
     let Some(place) = finding.place.clone() else { return Ok(()) };
     if sources.change.file(&place.path).is_none() {
         finding.resolve(Status::Fixed, "the change", "it no longer touches this file");
         return Ok(());
     }
     if !is_found {
-        sources.place(finding, &place.path, place.line)?;
+        finding.put_on_line(sources, &place.path, place.line)?;
     }
     if finding.origin.model().is_some() {
         finding.verification = Verification::Stale;
@@ -116,8 +117,9 @@ fn bring_up_to_date(finding: &mut Finding, sources: &Sources) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use shepherd_ledger::Severity;
+
     use super::*;
-    use crate::Severity;
 
     /// Pull requests hold this format, so the file may never change. Its finding was dismissed
     /// and has a command, as in a forged record.

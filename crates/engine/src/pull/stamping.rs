@@ -2,38 +2,40 @@
 
 use shepherd_forge::markup::code_span;
 use shepherd_forge::{Access, Approval, Body, Mergeability, ReviewState, Thread};
+use shepherd_ledger::{Finding, Severity, Status};
 use shepherd_repo::Merged;
 
 use super::command::Verb;
 use super::comment::AUTOMATED;
-use super::order::Order;
 use super::outcome::Stamp;
+use super::target::PullRequest;
 use super::threads;
-use super::venue::PullRequest;
-use crate::course::Course;
+use super::user_command::UserCommand;
+use crate::approve::{self, Decision, Gate, Verdict};
+use crate::base::{Event, Result};
 use crate::report::markdown::line;
-use crate::stamp::{self, Decision, Gate, Verdict};
-use crate::{Event, Finding, Result, Severity, Status, swarm};
+use crate::review;
+use crate::state::RunState;
 
 /// On our approval: the tree that the change was measured from.
 const BASE_MARK: &str = "base";
 
 impl PullRequest<'_> {
-    pub(super) fn stamp(&mut self, course: &mut Course) -> Result<()> {
+    pub(super) fn stamp(&mut self, state: &mut RunState) -> Result<()> {
         let detail = "checking whether it can be approved".to_owned();
         self.run.recorder.emit(Event::StepStarted { step: "stamp", detail });
         self.refresh_if_stale()?;
-        if self.head_moved() || !self.gates(course)?.is_empty() {
+        if self.head_moved() || !self.gates(state)?.is_empty() {
             return Ok(());
         }
-        let stored = self.verdict(course)?.cloned();
+        let stored = self.verdict(state)?.cloned();
         let is_final =
             stored.as_ref().is_some_and(|it| it.submitted || it.decision != Decision::Accept);
-        let judges = self.judges(course);
+        let judges = self.judges(state);
         if is_final || judges.is_empty() {
             return Ok(());
         }
-        let approves = self.may_approve(course)?;
+        let approves = self.may_approve(state)?;
         if stored.is_some() && !approves {
             return Ok(());
         }
@@ -42,56 +44,56 @@ impl PullRequest<'_> {
             self.run
                 .recorder
                 .note("a real approval rests on no stored review, so the whole head is read again");
-            self.distrust_stored_review(&mut course.ledger);
-            swarm::review(self.run, &course.subject, &mut course.ledger)?;
-            self.post_findings(course)?;
-            if !self.gates(course)?.is_empty() {
+            self.distrust_stored_review(&mut state.ledger);
+            review::review(self.run, &state.subject, &mut state.ledger)?;
+            self.post_findings(state)?;
+            if !self.gates(state)?.is_empty() {
                 return Ok(());
             }
         }
-        match stamp::ask(self.run, &course.subject, &course.ledger, &judges)? {
+        match approve::ask(self.run, &state.subject, &state.ledger, &judges)? {
             Ok(verdict) => self.state.verdict = Some(verdict),
             Err(failure) => {
                 self.stamp_failure = Some(failure.to_string());
                 return Ok(());
             }
         }
-        if approves { self.approve(course) } else { Ok(()) }
+        if approves { self.approve(state) } else { Ok(()) }
     }
 
     /// Where stamp stands, by the pull request as it was last read.
-    pub(super) fn stamp_now(&self, course: &Course) -> Result<Stamp> {
-        let gates = self.gates(course)?;
-        Ok(match self.verdict(course)?.cloned() {
+    pub(super) fn stamp_now(&self, state: &RunState) -> Result<Stamp> {
+        let gates = self.gates(state)?;
+        Ok(match self.verdict(state)?.cloned() {
             _ if !gates.is_empty() => Stamp::Held(gates),
             Some(Verdict { decision, model, reason, .. }) => {
                 Stamp::Judged { decision, model, reason }
             }
-            None if self.judges(course).is_empty() => Stamp::NoModel,
+            None if self.judges(state).is_empty() => Stamp::NoModel,
             None => {
                 Stamp::Undecided(self.stamp_failure.clone().unwrap_or("it did not run".to_owned()))
             }
         })
     }
 
-    fn gates(&self, course: &Course) -> Result<Vec<Gate>> {
+    fn gates(&self, state: &RunState) -> Result<Vec<Gate>> {
         let snapshot = &self.snapshot;
         let mut gates = Vec::from_iter(snapshot.pull.draft.then_some(Gate::Draft));
-        gates.extend(self.conflict(course)?);
+        gates.extend(self.conflict(state)?);
         let reviews = snapshot.standing_reviews();
         let objectors =
             reviews.iter().filter(|review| review.state == ReviewState::ChangesRequested);
         let objectors: Vec<_> = objectors.map(|review| review.author.login.clone()).collect();
         gates.extend((!objectors.is_empty()).then_some(Gate::ChangesRequested(objectors)));
-        gates.extend(stamp::in_ledger(&course.ledger, self.unreviewed(course)?.is_empty()));
-        gates.extend(self.gates_for_a_person(course)?);
+        gates.extend(approve::in_ledger(&state.ledger, self.unreviewed(state)?.is_empty()));
+        gates.extend(self.gates_for_a_person(state)?);
         Ok(gates)
     }
 
     /// Those that ask for a person, unless one has approved this head.
-    fn gates_for_a_person(&self, course: &Course) -> Result<Vec<Gate>> {
+    fn gates_for_a_person(&self, state: &RunState) -> Result<Vec<Gate>> {
         let (policy, reviews) = (&self.run.team.policy, self.snapshot.standing_reviews());
-        let concerns = stamp::for_a_person(policy, &course.subject.change, &course.ledger)?;
+        let concerns = approve::for_a_person(policy, &state.subject.change, &state.ledger)?;
         let approvers = reviews.iter().filter(|review| {
             review.state == ReviewState::Approved
                 && review.commit.as_ref() == Some(&self.state.head)
@@ -103,11 +105,11 @@ impl PullRequest<'_> {
     }
 
     /// Git is asked unless a forge that reports conflicts says that it merges.
-    fn conflict(&self, course: &Course) -> Result<Option<Gate>> {
+    fn conflict(&self, state: &RunState) -> Result<Option<Gate>> {
         let mergeability = self.snapshot.mergeability;
         let merges = matches!(mergeability, Mergeability::Clean | Mergeability::Behind)
             && self.setup.forge.reports_conflicts();
-        let Some(head) = course.subject.change.head_commit.as_ref().filter(|_| !merges) else {
+        let Some(head) = state.subject.change.head_commit.as_ref().filter(|_| !merges) else {
             return Ok(None);
         };
         Ok(match self.run.repository.merge(head, &self.base)? {
@@ -130,19 +132,19 @@ impl PullRequest<'_> {
         Ok(false)
     }
 
-    fn verdict(&self, course: &Course) -> Result<Option<&Verdict>> {
-        let terms = swarm::terms(self.run, &course.subject.change)?;
+    fn verdict(&self, state: &RunState) -> Result<Option<&Verdict>> {
+        let terms = review::terms(self.run, &state.subject.change)?;
         Ok(self.state.verdict.as_ref().filter(|it| it.head == self.state.head && it.terms == terms))
     }
 
-    fn judges(&self, course: &Course) -> Vec<String> {
-        let landed = course.ledger.fixes.iter().filter(|fix| fix.has_landed());
+    fn judges(&self, state: &RunState) -> Vec<String> {
+        let landed = state.ledger.fixes.iter().filter(|fix| fix.has_landed());
         let writers = landed.map(|fix| fix.written_by.as_str()).chain(self.history.writers());
-        stamp::judges(self.run, &writers.collect::<Vec<_>>())
+        approve::judges(self.run, &writers.collect::<Vec<_>>())
     }
 
     /// Whether an accepting verdict would be a real approval. If the policy wants one in vain, says why.
-    fn may_approve(&mut self, course: &Course) -> Result<bool> {
+    fn may_approve(&mut self, state: &RunState) -> Result<bool> {
         if !self.run.team.policy.stamp.approve.value || !self.may_post() {
             return Ok(false);
         }
@@ -150,7 +152,7 @@ impl PullRequest<'_> {
             self.remark("no real approval: the token is the author's own");
             return Ok(false);
         }
-        for finding in &course.ledger.findings {
+        for finding in &state.ledger.findings {
             let counts = finding.severity >= Severity::High && !finding.is_personal();
             if counts
                 && finding.status == Status::Dismissed
@@ -180,7 +182,7 @@ impl PullRequest<'_> {
         // A command in the conversation does not show which version of the code it meant.
         let has_come_back = its_threads.any(is_outdated);
         let by = finding.resolution.as_ref().map(|resolution| &resolution.by);
-        let orders = Order::all(&self.snapshot).filter(|order| {
+        let orders = UserCommand::all(&self.snapshot).filter(|order| {
             order.command.verb == Verb::Dismiss
                 && order.is_about(finding)
                 && by == Some(&order.comment.author.login)
@@ -190,12 +192,12 @@ impl PullRequest<'_> {
         self.any_other_writer(orders.map(|order| &order.comment.author.login))
     }
 
-    fn approve(&mut self, course: &Course) -> Result<()> {
+    fn approve(&mut self, state: &RunState) -> Result<()> {
         // The model took its time, and people may have spoken meanwhile.
         self.refresh()?;
         let accepted = self.state.verdict.clone().filter(|it| it.decision == Decision::Accept);
         let Some(verdict) = accepted else { return Ok(()) };
-        if !self.gates(course)?.is_empty() || !self.may_approve(course)? {
+        if !self.gates(state)?.is_empty() || !self.may_approve(state)? {
             return Ok(());
         }
         let text = format!(
@@ -218,19 +220,19 @@ impl PullRequest<'_> {
     }
 
     /// Takes back our approval of another head or base, or of this change once we object to it.
-    pub(super) fn withdraw_approvals(&mut self, course: &Course) -> Result<()> {
+    pub(super) fn withdraw_approvals(&mut self, state: &RunState) -> Result<()> {
         if !self.may_post() {
             return Ok(());
         }
         let head = self.snapshot.pull.head.clone();
-        let (subject, ledger) = self.on_head(course);
+        let (subject, ledger) = self.on_head(state);
         let tree = subject.change.head.tree().as_str();
         let base = subject.change.base.tree().to_string();
         let is_current = !self.head_moved() && self.unpushed.is_none();
         let is_rejected = |it: &Verdict| it.head == head && it.decision != Decision::Accept;
         let objects = !self.head_moved()
             && ledger.review.as_ref().is_some_and(|review| review.tree == tree)
-            && (ledger.findings.iter().any(|finding| finding.stands_at(Severity::Medium))
+            && (ledger.findings.iter().any(|finding| finding.is_open_at(Severity::Medium))
                 || self.state.verdict.as_ref().is_some_and(is_rejected));
         for review in self.snapshot.reviews.clone() {
             let reason = match review.commit {
@@ -243,7 +245,7 @@ impl PullRequest<'_> {
                 _ if review.text.mark(BASE_MARK) != Some(base.as_str()) => {
                     "The base has changed since this approval."
                 }
-                _ if !self.gates_for_a_person(course)?.is_empty() => {
+                _ if !self.gates_for_a_person(state)?.is_empty() => {
                     "This change needs a person's approval, and no longer has one."
                 }
                 _ => continue,

@@ -19,11 +19,13 @@ use flate2::read::{DeflateDecoder, DeflateEncoder};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use shepherd_forge::Comment;
+use shepherd_ledger::{LEDGER_VERSION, Ledger};
+use shepherd_text::Digest;
 
 use super::repairing::Memory;
+use crate::approve::Verdict;
+use crate::base::Error;
 use crate::report::Spending;
-use crate::stamp::Verdict;
-use crate::{Digest, Error, LEDGER_VERSION, Ledger};
 
 /// On the summary: `VERSION.PIECES.DIGEST.FIRST_PIECE`.
 pub(super) const SUMMARY_MARK: &str = "summary";
@@ -72,7 +74,7 @@ pub(super) fn piece_mark(index: usize) -> String {
 
 impl State {
     /// Fails on what a newer release wrote, so that it is neither guessed at nor overwritten.
-    pub(super) fn load(comments: &[Comment]) -> crate::Result<Loaded> {
+    pub(super) fn load(comments: &[Comment]) -> crate::base::Result<Loaded> {
         let is_newer = |comment: &&Comment| {
             let version = comment.text.mark(SUMMARY_MARK).and_then(version_of);
             comment.text.from_newer_release || version.is_some_and(|it| it > LEDGER_VERSION)

@@ -6,10 +6,11 @@ use std::time::Duration;
 use shepherd_forge::Snapshot;
 use shepherd_repo::{Network, ObjectId};
 use shepherd_secrets::Masker;
+use shepherd_text::shorten;
 
 use super::{Setup, threads};
-use crate::text::shorten;
-use crate::{Error, Result, Run, Standing, Subject};
+use crate::base::{Error, Result, Trust};
+use crate::run::{Run, Subject};
 
 /// The pauses, in milliseconds, while a forge takes in a push: half a minute in all.
 const SETTLING: [u64; 10] = [0, 100, 200, 400, 800, 1_500, 3_000, 6_000, 9_000, 9_000];
@@ -74,7 +75,7 @@ pub(super) fn fetch(
     let is_own = snapshot.pull.author.login == snapshot.me;
     let subject = Subject {
         change: Arc::new(run.pull_change(&base, &head)?),
-        standing: if is_own { Standing::Own } else { Standing::Foreign },
+        trust: if is_own { Trust::Own } else { Trust::Foreign },
         description: Some(description(snapshot, &run.masker)),
         dismissals: Vec::new(),
     };

@@ -1,19 +1,20 @@
-//! The summary comment, which also stores the state, and the commit status.
+//! The summary comment, which also stores the stored, and the commit status.
 
 use std::collections::BTreeMap;
 
 use shepherd_forge::markup::code_span;
 use shepherd_forge::{Body, CheckState, Error as ForgeError, MAX_BODY_CHARS, Status, StatusState};
+use shepherd_ledger::{Conclusion, Ledger, Outcome, Severity};
 use shepherd_policy::{FixMode, Scope};
 
 use super::comment::AUTOMATED;
 use super::state::{self, Encoded, Loaded, SUMMARY_MARK, State};
+use super::target::PullRequest;
 use super::threads;
-use super::venue::PullRequest;
-use crate::course::Course;
+use crate::approve::Decision;
+use crate::base::Result;
 use crate::report::markdown::{Context, Page, line, tally};
-use crate::stamp::Decision;
-use crate::{Conclusion, Ledger, Outcome, Result, Severity};
+use crate::state::RunState;
 
 /// The name of our commit status.
 pub(super) const STATUS: &str = "shepherd";
@@ -25,14 +26,14 @@ const MAX_PAGE_CHARS: usize = MAX_BODY_CHARS - state::FIRST_PIECE_CHARS - 200;
 
 impl PullRequest<'_> {
     /// Stores what models have done since the last time, in case this run gets no further.
-    pub(super) fn save_progress(&mut self, course: &Course) -> Result<()> {
+    pub(super) fn save_progress(&mut self, state: &RunState) -> Result<()> {
         let calls = self.run.recorder.calls().len();
         if std::mem::replace(&mut self.calls_saved, calls) == calls {
             return Ok(());
         }
         let missing = vec!["a run is at work on this head, or was stopped".to_owned()];
         self.publish(
-            course,
+            state,
             &Conclusion { outcome: Outcome::Pending, missing },
             StatusState::Pending,
         )
@@ -40,7 +41,7 @@ impl PullRequest<'_> {
 
     pub(super) fn publish(
         &mut self,
-        course: &Course,
+        state: &RunState,
         conclusion: &Conclusion,
         status: StatusState,
     ) -> Result<()> {
@@ -54,12 +55,12 @@ impl PullRequest<'_> {
         {
             return Ok(());
         }
-        let mut state = self.state_to_store(course);
-        let encoded = state.encode().unwrap_or_else(|| {
-            state
+        let mut stored = self.state_to_store(state);
+        let encoded = stored.encode().unwrap_or_else(|| {
+            stored
                 .notes
                 .push("the ledger is too large to store, so the next run starts afresh".to_owned());
-            let bare = State { ledger: Ledger::default(), ..state.clone() };
+            let bare = State { ledger: Ledger::default(), ..stored.clone() };
             bare.encode().unwrap_or(Encoded { summary: String::new(), further: Vec::new() })
         });
         let missing: Vec<_> =
@@ -67,17 +68,18 @@ impl PullRequest<'_> {
         let page = Page {
             outcome: conclusion.outcome,
             missing: &missing,
-            ledger: &state.ledger,
-            spending: &state.spending,
-            notes: &state.notes,
-            context: self.context(course, &state, conclusion.outcome),
+            ledger: &stored.ledger,
+            spending: &stored.spending,
+            notes: &stored.notes,
+            context: self.context(state, &stored, conclusion.outcome),
         };
         let summary = Body::new(page.render(MAX_PAGE_CHARS)).mark(SUMMARY_MARK, &encoded.summary);
         let is_ci_current = !self.wrote;
         let url = self.upsert(SUMMARY_MARK, &summary)?;
         self.store_further_pieces(&encoded.further)?;
 
-        let standing = tally(state.ledger.findings.iter().filter(|it| it.stands_at(Severity::Nit)));
+        let standing =
+            tally(stored.ledger.findings.iter().filter(|it| it.is_open_at(Severity::Nit)));
         let detail = missing.first().cloned().unwrap_or(standing);
         let name = match (conclusion.outcome, status) {
             (Outcome::Pending, StatusState::Failure) => "needs a person",
@@ -122,30 +124,30 @@ impl PullRequest<'_> {
         }
     }
 
-    fn state_to_store(&self, course: &Course) -> State {
+    fn state_to_store(&self, state: &RunState) -> State {
         let team = &self.run.team;
         let personal = || team.lenses.iter().filter(|lens| lens.scope == Scope::Personal);
         let mut calls = self.run.recorder.calls().split_off(self.first_call);
         let did_work = !calls.is_empty() || self.is_new_head;
         calls.retain(|call| personal().all(|lens| lens.name != call.role));
 
-        let mut state = State { ledger: self.public_ledger(course), ..self.state.clone() };
-        state.spending.add(&calls);
+        let mut stored = State { ledger: self.public_ledger(state), ..self.state.clone() };
+        stored.spending.add(&calls);
         let mut notes = self.remarks.clone();
         if did_work {
-            state.notes.clear();
+            stored.notes.clear();
             notes = self.run.recorder.notes().split_off(self.first_note);
             notes.retain(|note| personal().all(|lens| !note.contains(&lens.name)));
             notes.retain(|note| !note.contains(FOR_THE_USER_ALONE));
         }
-        notes.retain(|note| !state.notes.contains(note));
-        state.notes.extend(notes.iter().map(|note| self.run.masker.mask(note).into_owned()));
-        state
+        notes.retain(|note| !stored.notes.contains(note));
+        stored.notes.extend(notes.iter().map(|note| self.run.masker.mask(note).into_owned()));
+        stored
     }
 
-    fn context(&self, course: &Course, state: &State, outcome: Outcome) -> Context {
-        let (head, tree) = (&state.head, self.on_head(course).0.change.head.tree().as_str());
-        let is_reviewed = crate::missing_from_review(&state.ledger, tree).is_empty();
+    fn context(&self, state: &RunState, stored: &State, outcome: Outcome) -> Context {
+        let (head, tree) = (&stored.head, self.on_head(state).0.change.head.tree().as_str());
+        let is_reviewed = shepherd_ledger::missing_from_review(&stored.ledger, tree).is_empty();
         let mut opening = vec![match outcome {
             Outcome::Ready => {
                 format!("Reviewed {head}. CI is green and no thread is open.")
@@ -158,9 +160,12 @@ impl PullRequest<'_> {
             _ if is_reviewed => format!("Reviewed {head}."),
             _ => format!("The head is {head}."),
         }];
-        let verdict =
-            state.verdict.as_ref().filter(|it| it.head == *head && it.decision == Decision::Accept);
-        let is_objected_to = state.ledger.findings.iter().any(|it| it.stands_at(Severity::Medium));
+        let verdict = stored
+            .verdict
+            .as_ref()
+            .filter(|it| it.head == *head && it.decision == Decision::Accept);
+        let is_objected_to =
+            stored.ledger.findings.iter().any(|it| it.is_open_at(Severity::Medium));
         opening.extend(verdict.filter(|_| is_reviewed && !is_objected_to).map(|verdict| {
             format!(
                 "**Stamp:** {} accepts this head. {}",
@@ -169,9 +174,9 @@ impl PullRequest<'_> {
             )
         }));
 
-        opening.extend(state.ignored.iter().map(|why| format!("⚠️ {}", line(why))));
+        opening.extend(stored.ignored.iter().map(|why| format!("⚠️ {}", line(why))));
 
-        let thread_urls = state.ledger.findings.iter().filter_map(|finding| {
+        let thread_urls = stored.ledger.findings.iter().filter_map(|finding| {
             let thread = threads::thread_of(finding, &self.snapshot.threads)?;
             Some((finding.id.clone(), thread.first.url.clone()))
         });
@@ -189,7 +194,7 @@ impl PullRequest<'_> {
         Context {
             opening,
             thread_urls: thread_urls.collect(),
-            commits: self.commits_by_fix(&state.ledger),
+            commits: self.commits_by_fix(&stored.ledger),
             footer: format!("<sub>{AUTOMATED}. This comment is updated in place.{commands}</sub>"),
         }
     }

@@ -1,9 +1,9 @@
 //! Whose a thread is, and which finding it is about.
 
 use shepherd_forge::{Comment, Thread};
+use shepherd_ledger::{Finding, Origin, Severity, Status};
 
 use super::command::Command;
-use crate::{Finding, Origin, Severity, Status};
 
 /// On the comment with which we open a thread: the finding's id.
 pub(super) const FINDING_MARK: &str = "finding";

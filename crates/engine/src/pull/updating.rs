@@ -5,28 +5,29 @@ use std::sync::Arc;
 use shepherd_forge::Mergeability;
 use shepherd_policy::{FixMode, Step};
 use shepherd_repo::Merged;
+use shepherd_text::some_of;
 
 use super::history::defused;
 use super::subject::settled;
-use super::venue::PullRequest;
-use crate::course::Course;
-use crate::text::some_of;
-use crate::{Result, Subject};
+use super::target::PullRequest;
+use crate::base::Result;
+use crate::run::Subject;
+use crate::state::RunState;
 
 impl PullRequest<'_> {
     /// Commits the merge if the forge or a repair calls for one, and says whether it did.
     pub(super) fn update_branch(
         &mut self,
-        course: &mut Course,
+        state: &mut RunState,
         for_a_repair: bool,
     ) -> Result<bool> {
-        self.await_mergeability(course)?;
+        self.await_mergeability(state)?;
         let (repository, pull) = (&self.run.repository, &self.snapshot.pull);
         let is_due = for_a_repair || self.snapshot.mergeability == Mergeability::Behind;
         // Stamp's gate names the files of any conflict that the forge sees.
         let may_conflict = self.snapshot.mergeability != Mergeability::Clean
             && !self.recipe.steps().contains(&Step::Stamp);
-        let Some(head) = self.on_head(course).0.change.head_commit.clone() else {
+        let Some(head) = self.on_head(state).0.change.head_commit.clone() else {
             return Ok(false);
         };
         if !(is_due || may_conflict) || repository.is_ancestor(&self.base, &head)? {
@@ -35,7 +36,7 @@ impl PullRequest<'_> {
         let base = &pull.base_branch;
         let obstacle = match self.recipe.mode() {
             FixMode::Local => Some("fix mode `local` commits nothing".to_owned()),
-            FixMode::Suggest | FixMode::Push => self.obstacle(course),
+            FixMode::Suggest | FixMode::Push => self.obstacle(state),
         };
         let left = match (repository.merge(&head, &self.base)?, obstacle) {
             (Merged::Conflicts(paths), _) => {
@@ -62,21 +63,21 @@ impl PullRequest<'_> {
                 self.run.recorder.note(format!(
                     "ci-repair: the branch must be up to date, so {base} is merged in"
                 ));
-                let subject = Subject { change, ..course.subject.clone() };
-                self.advance(course, &subject)?;
-                course.subject = subject;
-                course.ledger.effort.tree = course.tree().to_owned();
+                let subject = Subject { change, ..state.subject.clone() };
+                self.advance(state, &subject)?;
+                state.subject = subject;
+                state.ledger.effort.tree = state.tree().to_owned();
                 return Ok(true);
             }
         };
-        course.handed_over = true;
-        course.unfinished.push(format!("ci-repair: {left}"));
+        state.handed_over = true;
+        state.unfinished.push(format!("ci-repair: {left}"));
         Ok(false)
     }
 
     /// After the base has moved, a forge takes a moment to say whether the branch must follow.
-    fn await_mergeability(&mut self, course: &Course) -> Result<()> {
-        let (run, head) = (self.run, self.on_head(course).0.change.head_commit.clone());
+    fn await_mergeability(&mut self, state: &RunState) -> Result<()> {
+        let (run, head) = (self.run, self.on_head(state).0.change.head_commit.clone());
         let (Mergeability::Unknown, Some(head)) = (self.snapshot.mergeability, head) else {
             return Ok(());
         };

@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 use shepherd_forge::{
     CheckState, CiVerdict, Comment, Error as ForgeError, Mergeability, Snapshot, Watch,
 };
+use shepherd_ledger::Outcome;
 use shepherd_policy::Recipe;
 
 use super::outcome::Next;
 use super::{Setup, explained, is_over, iterate};
-use crate::{Event, Outcome, Report, Result, Run};
+use crate::base::{Event, Result};
+use crate::report::Report;
+use crate::run::Run;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);

@@ -1,12 +1,12 @@
 //! The report for scripts. Fields may be added to it; none is renamed or removed.
 
 use serde_json::{Value, json};
-
-use super::Report;
-use crate::fixing::held_diff;
-use crate::{
+use shepherd_ledger::{
     CheckResult, CheckStatus, Coverage, FileCoverage, Finding, Fix, Suggestion, Verification,
 };
+
+use super::Report;
+use crate::fix::held_diff;
 
 const VERSION: u32 = 1;
 

@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 
 use shepherd_forge::MAX_BODY_CHARS;
 use shepherd_forge::markup::{code_block, code_span, inert, inert_line};
-
-use super::notes::joined_by_model;
-use super::{Report, Spending};
-use crate::text::{count, shorten, some_of};
-use crate::{
+use shepherd_ledger::{
     CheckResult, CheckStatus, Coverage, FileCoverage, Finding, Fix, FixState, Ledger, Outcome,
     Severity, Status,
 };
+use shepherd_text::{count, shorten, some_of};
+
+use super::notes::joined_by_model;
+use super::{Report, Spending};
 
 /// The room for each section but the findings, which get what is left.
 const SECTION_CHARS: usize = 3_000;
@@ -126,7 +126,7 @@ impl Page<'_> {
             (FixState::Landed, Some(commit)) => format!("{commit} "),
             (FixState::Landed, None) => String::new(),
         };
-        text += &format!("{}<br><sub>{}</sub>", line(&fix.summary), line(&fix.standing()));
+        text += &format!("{}<br><sub>{}</sub>", line(&fix.summary), line(&fix.evidence()));
         if let FixState::Held { reasons, .. } = &fix.state {
             text.extend(reasons.iter().take(5).map(|it| format!("<br>{}", line(it))));
         }
@@ -202,7 +202,7 @@ fn prose(text: &str) -> String {
 /// Who stands behind a finding, and the id by which to answer it.
 pub(crate) fn credentials(finding: &Finding) -> String {
     let lenses: Vec<_> = std::iter::once(&finding.lens).chain(&finding.also_by).cloned().collect();
-    let (lenses, proof) = (line(&lenses.join(", ")), line(&finding.standing()));
+    let (lenses, proof) = (line(&lenses.join(", ")), line(&finding.evidence()));
     let tested =
         if finding.suggestion_is_tested() { " · the suggestion passes that test" } else { "" };
     format!("{lenses} · {proof}{tested} · {}", code_span(&finding.id))
@@ -312,8 +312,9 @@ fn fit(mut entries: impl Iterator<Item = String>, separator: &str, room: usize) 
 
 #[cfg(test)]
 mod tests {
+    use shepherd_ledger::Origin;
+
     use super::*;
-    use crate::Origin;
 
     fn finding(severity: Severity, title: &str, body: &str) -> Finding {
         let origin = Origin::Reviewer { model: "m".to_owned() };

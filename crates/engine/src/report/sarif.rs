@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use shepherd_ledger::{Finding, Outcome, Severity, Status, Suggestion};
 use shepherd_repo::RepoPath;
 
 use super::Report;
-use crate::{Finding, Outcome, Severity, Status, Suggestion};
 
 pub fn to_sarif(report: &Report) -> Value {
     // These files get uploaded, and a personal lens never leaves the user's terminal.

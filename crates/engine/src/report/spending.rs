@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::Cost;
-use crate::Call;
+use crate::base::Call;
 
 /// The roles that each model served, and what it cost.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -5,9 +5,11 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use shepherd_text::Digest;
+
 use super::stagger::Stagger;
 use super::{Ending, Form, Job, Progress, Runner, Submission};
-use crate::{Call, Digest, Event, Recorder, Standing};
+use crate::base::{Call, Event, Recorder, Trust};
 
 /// A job that gets no usable answer is tried on one more model, and no further: a prompt that two
 /// models fail is not worth the price of the top rung.
@@ -75,8 +77,8 @@ impl Dispatcher {
     }
 
     /// Says whose change the jobs to come are about, which rules out some runners.
-    pub fn declare(&self, standing: Standing) {
-        if standing == Standing::Foreign {
+    pub fn declare(&self, trust: Trust) {
+        if trust == Trust::Foreign {
             self.runner.meet_foreign_change();
         }
     }

@@ -19,13 +19,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use shepherd_exec::{Environment, Sandbox, find_program};
+use shepherd_text::{quoted, shorten};
 
 use self::adapter::{Access, Task};
 use self::process::{Process, Reply};
 pub use self::route::{Harness, Harnesses, Route};
 use self::tree::Tree;
 use super::{AgentRunner, Ending, Form, Job, Progress, Runner, Site};
-use crate::text::{quoted, shorten};
 
 const ANSWER: &str = "There is no `submit` tool here. Where you are told to call it, end your reply with \
                       its arguments instead: one JSON object that follows this schema, and nothing else.";

@@ -8,8 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-
-use crate::checks::pattern;
+use shepherd_text::pattern;
 
 /// A reply may be long, and each `{` or `[` in it starts a parse.
 const MAX_STARTS: usize = 2_000;

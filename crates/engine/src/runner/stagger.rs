@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use crate::Digest;
+use shepherd_text::Digest;
 
 /// More would meet providers' rate limits, and lose time to retries.
 const MAX_RUNNING: usize = 8;

@@ -12,7 +12,6 @@ mod paths;
 mod remote;
 mod scratch;
 mod snapshot;
-mod syntax;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::KeyCode;
 use shepherd_agent::{Approval, SessionInfo, Variant};
-use shepherd_engine::text::count;
 use shepherd_model::{ModelInfo, Thinking};
+use shepherd_text::count;
 
 use super::App;
 use crate::approval::ApprovalPrompt;

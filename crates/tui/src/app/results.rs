@@ -1,7 +1,7 @@
 //! What the end of a job shows, and what follows it.
 
 use shepherd_agent::{Event, Outcome};
-use shepherd_engine::text::count;
+use shepherd_text::count;
 
 use super::App;
 use crate::host::Problem;

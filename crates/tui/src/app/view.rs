@@ -1,7 +1,7 @@
 //! Lays out a frame. From the top: what is still arriving, what is going on, and the editor or a dialog.
 
 use ratatui::text::Span;
-use shepherd_engine::text::shorten;
+use shepherd_text::shorten;
 
 use super::{App, Running, TICK};
 use crate::row::{self, BLANK, Row};

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use ratatui::text::Span;
 use shepherd_agent::{ToolEnd, ToolStatus};
-use shepherd_engine::text::{count, shorten};
+use shepherd_text::{count, shorten};
 
 use crate::diff;
 use crate::row::{self, Row};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use shepherd_agent::{Event, Tool, ToolEnd, ToolStatus};
-use shepherd_engine::text::shorten;
+use shepherd_text::shorten;
 
 use crate::terminal::{self, BOLD, CAUTION, DIM, inert};
 

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use shepherd_agent::FileDiff;
-use shepherd_engine::Report;
 use shepherd_engine::pull::Proposal;
-use shepherd_engine::report::Cost;
+use shepherd_engine::report::{Cost, Report};
 use shepherd_model::{Budget, Cancel, Model, ProviderInfo, Usage};
 use shepherd_repo::{Change, FileChange};
 use shepherd_tui::{Audience, Host, Problem, Push, ReviewRequest, Undone};

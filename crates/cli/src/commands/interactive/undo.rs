@@ -15,7 +15,7 @@ use shepherd_agent::{
     Approval, ApprovalRequest, Event, Events, Question, Tool, ToolEnd, ToolStatus, User,
     unless_cancelled,
 };
-use shepherd_engine::workshop;
+use shepherd_engine::scratch;
 use shepherd_model::Cancel;
 use shepherd_repo::{Applied, Change, RepoPath, Repository};
 use shepherd_tui::Undone;
@@ -128,7 +128,7 @@ impl UndoLog {
             paths.retain(|path| !kept.contains_key(&path.to_string()));
             let reverse =
                 Change::between(&step.after, &step.after.with_paths_from(&step.before, &paths)?)?;
-            let (refused, why) = match workshop::apply(repository, &folders, &reverse)? {
+            let (refused, why) = match scratch::apply(repository, &folders, &reverse)? {
                 Applied::Done => return Ok(paths),
                 Applied::Stale(refused) => (refused, EDITED_SINCE),
                 Applied::Filtered(refused) => (refused, "a git filter manages it"),

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use shepherd_engine::text::{inert, shorten};
-use shepherd_engine::{Finding, Report, Severity};
+use shepherd_engine::report::Report;
+use shepherd_ledger::{Finding, Severity};
+use shepherd_text::{inert, shorten};
 
 /// GitHub shows no more of one level for a step.
 const MOST_OF_A_LEVEL: usize = 10;
@@ -17,7 +18,8 @@ pub(super) struct Annotation {
 
 /// The findings that stand, worst first, then what is missing.
 pub(super) fn of(report: &Report) -> Vec<Annotation> {
-    let standing = report.ledger.findings.iter().filter(|finding| finding.stands_at(Severity::Nit));
+    let standing =
+        report.ledger.findings.iter().filter(|finding| finding.is_open_at(Severity::Nit));
     let missing = report.missing.iter().map(|text| Annotation::notice(text));
     let mut shown: Vec<Annotation> = Vec::new();
     for annotation in standing.map(Annotation::from).chain(missing) {

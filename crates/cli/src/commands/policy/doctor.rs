@@ -7,12 +7,12 @@ mod report;
 
 use std::sync::Arc;
 
-use shepherd_engine::team_policy::TeamPolicy;
-use shepherd_engine::text::count;
+use shepherd_engine::team::TeamPolicy;
 use shepherd_exec::{Support, Tier};
 use shepherd_model::Cancel;
 use shepherd_policy::{Policy, Scope};
 use shepherd_repo::{Freshness, Repository};
+use shepherd_text::count;
 
 use self::models::Depth;
 use self::report::{Item, Report};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use shepherd_engine::team_policy::TeamPolicy;
+use shepherd_engine::team::TeamPolicy;
 use shepherd_policy::{Policy, Sourced};
 
 const VERSION: u32 = 1;

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use shepherd_engine::team_policy::TeamPolicy;
+use shepherd_engine::team::TeamPolicy;
 use shepherd_policy::{Check, Globs, Policy, Scope, Source, Sourced};
 
 use super::table::{Table, listed};

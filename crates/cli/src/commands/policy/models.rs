@@ -1,12 +1,12 @@
 //! `shepherd models`.
 
-use shepherd_engine::team_policy;
+use shepherd_engine::team;
 use shepherd_model::{Price, Providers};
 use shepherd_policy::{Ladder, LadderOrigin, Policy};
 use shepherd_repo::{Error, Repository};
 
 use super::WhichPolicy;
-use super::seating::{Seating, Terms};
+use super::seating::{ReviewInputs, Seating};
 use super::table::{Table, section};
 use crate::environment::Environment;
 use crate::failure::{Exit, Failure};
@@ -34,9 +34,9 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     let mut rungs = Table::indented();
     for (index, id) in seating.ladder.rungs().iter().enumerate() {
         let terms = seating.terms(id).map(|terms| match terms {
-            Terms { fault: Some(fault), .. } => format!("unavailable: {}", fault.cause),
-            Terms { harness: Some(harness), .. } => format!("through {harness}"),
-            Terms { context, price, .. } => size_and_price(*context, *price),
+            ReviewInputs { fault: Some(fault), .. } => format!("unavailable: {}", fault.cause),
+            ReviewInputs { harness: Some(harness), .. } => format!("through {harness}"),
+            ReviewInputs { context, price, .. } => size_and_price(*context, *price),
         });
         rungs.row(index + 1, id, terms.unwrap_or_default());
     }
@@ -57,7 +57,7 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
 fn policy(invocation: &Invocation, which: &WhichPolicy) -> Result<Policy, Failure> {
     let Environment { cwd, variables, home, config_dir, .. } = &invocation.environment;
     match Repository::discover(cwd, variables) {
-        Err(Error::NotARepository { .. }) => Ok(team_policy::load_personal(home, config_dir)?),
+        Err(Error::NotARepository { .. }) => Ok(team::load_personal(home, config_dir)?),
         _ => Ok(which.open(invocation, &cancel_on_signals()?)?.team.policy),
     }
 }

@@ -5,13 +5,14 @@ mod writes;
 
 use std::sync::Arc;
 
-use shepherd_engine::sources::Sources;
-use shepherd_engine::swarm::{self, LensPreview, Preview};
-use shepherd_engine::team_policy::TeamPolicy;
-use shepherd_engine::text::count;
-use shepherd_engine::{Coverage, checks, inspect};
+use shepherd_code::sources::Sources;
+use shepherd_engine::checks;
+use shepherd_engine::review::{self, LensPreview, Preview};
+use shepherd_engine::team::TeamPolicy;
+use shepherd_ledger::Coverage;
 use shepherd_policy::{FixMode, Policy, Recipe, Role, Scope, Source, Step, Unavailable};
 use shepherd_repo::{Change, RepoPath};
+use shepherd_text::count;
 
 use super::WhichPolicy;
 use super::seating::Seating;
@@ -100,7 +101,7 @@ fn details(
             change.clone(),
             Arc::new(invocation.models.masker(&invocation.environment)),
         );
-        let preview = swarm::preview(&sources, team, window.unwrap_or(u64::MAX))?;
+        let preview = review::preview(&sources, team, window.unwrap_or(u64::MAX))?;
         text += &section("Lenses", &lenses(&preview, team, &seated));
         text += &section("Read by no lens", &unread(&preview));
         review = Some(preview);
@@ -255,9 +256,9 @@ fn protection(path: &RepoPath, policy: &Policy) -> Option<(String, String)> {
         return Some((reason, format!("{} at {}", glob.value, glob.source)));
     }
     let kinds = [
-        (inspect::is_policy(path, policy), "the review policy"),
-        (inspect::is_instructions(path), "instructions for agents"),
-        (inspect::is_workflow(path), "a CI workflow"),
+        (shepherd_guard::is_policy(path, policy), "the review policy"),
+        (shepherd_code::is_instructions(path), "instructions for agents"),
+        (shepherd_code::is_workflow(path), "a CI workflow"),
     ];
     kinds
         .into_iter()

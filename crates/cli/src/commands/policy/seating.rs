@@ -10,7 +10,7 @@ use crate::invocation::Invocation;
 
 /// What is known of one model id.
 #[derive(Debug, Default)]
-pub(super) struct Terms {
+pub(super) struct ReviewInputs {
     pub(super) context: Option<u64>,
     pub(super) price: Option<Price>,
     pub(super) harness: Option<Harness>,
@@ -24,7 +24,7 @@ pub(super) struct Fault {
     pub(super) hint: Option<String>,
 }
 
-impl Terms {
+impl ReviewInputs {
     fn of(id: &str, invocation: &Invocation) -> Self {
         let models = &invocation.models;
         if let Route::Harness { harness, .. } = models.harnesses.route(id, &models.providers) {
@@ -57,7 +57,7 @@ impl Terms {
 pub(super) struct Seating {
     pub(super) ladder: Ladder,
     /// Every rung and pin, each once.
-    pub(super) models: Vec<(String, Terms)>,
+    pub(super) models: Vec<(String, ReviewInputs)>,
     chosen: Option<String>,
 }
 
@@ -68,16 +68,16 @@ impl Seating {
                         for a server of your own";
             Failure::new("no model is set up", hint.to_owned())
         })?;
-        let mut models: Vec<(String, Terms)> = Vec::new();
+        let mut models: Vec<(String, ReviewInputs)> = Vec::new();
         for id in ladder.rungs().iter().chain(ladder.pins().values().map(|pin| &pin.value)) {
             if models.iter().all(|(listed, _)| listed != id) {
-                models.push((id.clone(), Terms::of(id, invocation)));
+                models.push((id.clone(), ReviewInputs::of(id, invocation)));
             }
         }
         Ok(Self { ladder, models, chosen: invocation.models.chosen.clone() })
     }
 
-    pub(super) fn terms(&self, id: &str) -> Option<&Terms> {
+    pub(super) fn terms(&self, id: &str) -> Option<&ReviewInputs> {
         self.models.iter().find(|(listed, _)| listed == id).map(|(_, terms)| terms)
     }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use shepherd_engine::team_policy;
-use shepherd_engine::text::count;
+use shepherd_engine::team;
 use shepherd_policy::{POLICY_FILES, Policy, Problem};
 use shepherd_repo::Network;
+use shepherd_text::count;
 
 use super::{snippet, working_files};
 use crate::checkout::places;
@@ -25,7 +25,7 @@ pub(super) fn run(invocation: &Invocation) -> Result<Exit, Failure> {
         working_files(&repository).map_err(|failure| Failure { exit: Exit::Blocked, ..failure })?;
     let network = Network { timeout: PACK_TIMEOUT, should_stop: &|| cancel.is_cancelled() };
     let resolution =
-        team_policy::validate(&files, &places(&repository, &invocation.environment, network))?;
+        team::validate(&files, &places(&repository, &invocation.environment, network))?;
     if cancel.is_cancelled() {
         return Ok(Exit::Interrupted);
     }

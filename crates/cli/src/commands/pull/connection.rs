@@ -3,10 +3,9 @@
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use shepherd_engine::Event;
-use shepherd_forge::{
-    self as forge, Forge, Options, Proxy, Repo, Sites, TOKEN_VARIABLES, Token, WaitReason,
-};
+use shepherd_engine::base::Event;
+use shepherd_forge as forge;
+use shepherd_forge::{Forge, Options, Proxy, Repo, Sites, TOKEN_VARIABLES, Token, WaitReason};
 use shepherd_model::Cancel;
 use shepherd_repo::{Endpoint, Repository};
 

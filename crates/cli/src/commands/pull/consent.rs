@@ -7,8 +7,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use shepherd_engine::pull::Proposal;
-use shepherd_engine::text::count;
 use shepherd_model::Cancel;
+use shepherd_text::count;
 
 use crate::terminal::{BOLD, CAUTION, inert, progress};
 

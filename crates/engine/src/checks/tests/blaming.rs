@@ -1,9 +1,15 @@
+use shepherd_ledger::CheckStatus;
 use shepherd_policy::{Check, Policy, Sourced};
+use shepherd_toolchain::Execution;
 
-use super::reading::CARGO_TEST;
 use super::{Files, GONE, change, exited};
-use crate::CheckStatus;
-use crate::checks::{Execution, blame, plan};
+use crate::checks::{blame, plan};
+
+const CARGO_TEST: &str = "running 1 test\ntest bad ... FAILED\n
+failures:\n\n---- bad stdout ----\n\nthread 'bad' (21466) panicked at src/lib.rs:3:19:
+assertion `left == right` failed\n\nfailures:\n    bad\n
+test result: FAILED. 0 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out
+error: test failed, to rerun pass `--lib`";
 
 const FILES: Files<'_> = &[
     ("src/lib.rs", "one\ntwo\nthree\n"),

@@ -3,18 +3,21 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use shepherd_code::sources::Sources;
 use shepherd_exec::Tier;
+use shepherd_ledger::CheckStatus;
 use shepherd_model::{Budget, Limits};
 use shepherd_policy::{Check, Sourced};
 use shepherd_repo::Change;
 use shepherd_testkit::repo::TestRepo;
+use shepherd_toolchain::{Comparison, Repro};
 
 use super::change;
-use crate::checks::{self, Comparison, Planned, Repro};
-use crate::sources::Sources;
-use crate::workshop::Author;
-use crate::workshop::tests::run_in;
-use crate::{CheckStatus, Run, Standing, Subject};
+use crate::base::Trust;
+use crate::checks::{self, Planned};
+use crate::run::{Run, Subject};
+use crate::scratch::Author;
+use crate::scratch::tests::run_in;
 
 /// A repository whose `state` goes from "old" to "new" in the change, and is "disk" on disk.
 fn setting(tier: Tier, commands: &[&str]) -> (TestRepo, Run, Change) {
@@ -30,10 +33,10 @@ fn setting(tier: Tier, commands: &[&str]) -> (TestRepo, Run, Change) {
     (repo, run, Change::between(&base, &head).unwrap())
 }
 
-fn review(run: &Run, change: Change, standing: Standing) -> (Vec<CheckStatus>, usize) {
+fn review(run: &Run, change: Change, trust: Trust) -> (Vec<CheckStatus>, usize) {
     let change = Arc::new(change);
     let sources = Sources::new(change.clone(), run.masker.clone());
-    let subject = Subject { change, standing, description: None, dismissals: Vec::new() };
+    let subject = Subject { change, trust, description: None, dismissals: Vec::new() };
     let (results, findings) = checks::review(run, &subject, &sources).unwrap();
     (results.into_iter().map(|result| result.status).collect(), findings.len())
 }
@@ -41,19 +44,19 @@ fn review(run: &Run, change: Change, standing: Standing) -> (Vec<CheckStatus>, u
 #[test]
 fn a_local_change_runs_in_place_and_a_pull_request_on_its_own_snapshot() {
     for tier in [Tier::Full, Tier::Landlock, Tier::None] {
-        for (standing, state) in
-            [(Standing::WorkingTree, "disk"), (Standing::Own, "new"), (Standing::Foreign, "new")]
+        for (trust, state) in
+            [(Trust::WorkingTree, "disk"), (Trust::Own, "new"), (Trust::Foreign, "new")]
         {
             let (repo, run, change) = setting(tier, &[&format!("touch ran; grep {state} state")]);
-            let (statuses, _) = review(&run, change, standing);
-            if standing == Standing::Foreign && run.sandbox.tier() == Tier::None {
+            let (statuses, _) = review(&run, change, trust);
+            if trust == Trust::Foreign && run.sandbox.tier() == Tier::None {
                 assert!(
                     matches!(&statuses[0], CheckStatus::CouldNotRun(why) if why.contains("sandbox"))
                 );
             } else {
-                assert_eq!(statuses, [CheckStatus::Passed], "{tier} {standing:?}");
+                assert_eq!(statuses, [CheckStatus::Passed], "{tier} {trust:?}");
             }
-            assert_eq!(repo.root().join("ran").exists(), standing == Standing::WorkingTree);
+            assert_eq!(repo.root().join("ran").exists(), trust == Trust::WorkingTree);
         }
     }
 }
@@ -67,7 +70,7 @@ fn a_check_in_place_reaches_neither_the_users_settings_nor_gits() {
             continue;
         }
         repo.write(run.folders.config.join("config.json"), "{}");
-        assert_eq!(review(&run, change, Standing::WorkingTree).0, [CheckStatus::Passed]);
+        assert_eq!(review(&run, change, Trust::WorkingTree).0, [CheckStatus::Passed]);
         assert!(!repo.read(".git/config").contains("[alias]"));
         let was_undone = run.recorder.notes().iter().any(|note| note.contains("undone"));
         assert_eq!(was_undone, run.sandbox.tier() == Tier::Landlock);
@@ -79,7 +82,7 @@ fn a_flood_is_cut_short_and_what_two_checks_report_is_one_finding() {
     let one = "echo 'state:1: error: wrong'; false";
     let flood = "seq -f 'state:1: error: number %g' 300; false";
     let (_repo, run, change) = setting(Tier::Full, &[one, one, flood]);
-    let (statuses, findings) = review(&run, change, Standing::WorkingTree);
+    let (statuses, findings) = review(&run, change, Trust::WorkingTree);
     assert_eq!(statuses[2], CheckStatus::Failed("300 errors on changed lines".to_owned()));
     assert_eq!((&statuses[0], findings), (&statuses[1], 21));
 }
@@ -88,7 +91,7 @@ fn a_flood_is_cut_short_and_what_two_checks_report_is_one_finding() {
 fn nothing_starts_once_the_runs_time_is_up() {
     let (repo, mut run, change) = setting(Tier::Full, &["touch ran"]);
     run.budget = Budget::new(Limits { deadline: Some(Instant::now()), ..Limits::default() });
-    let (statuses, _) = review(&run, change, Standing::WorkingTree);
+    let (statuses, _) = review(&run, change, Trust::WorkingTree);
     assert!(
         matches!(&statuses[0], CheckStatus::CouldNotRun(why) if why.contains("budget.minutes"))
     );
@@ -101,10 +104,10 @@ fn a_patch_is_judged_on_the_two_snapshots_and_not_on_the_disk() {
     let (_repo, run, patch) = setting(Tier::Full, &[suite]);
     let planned = checks::plan(&run.team.policy, None, &patch).unwrap();
     let [before, after] = [&patch.base, &patch.head].map(|files| {
-        checks::measure(&run, Standing::WorkingTree, &planned, files, Author::Person).unwrap()
+        checks::measure(&run, Trust::WorkingTree, &planned, files, Author::Person).unwrap()
     });
     let fewer = Comparison::Regressed(vec!["`0` ran 2 tests, and now runs 1".to_owned()]);
-    assert_eq!(checks::compare(&before, &after), fewer);
+    assert_eq!(shepherd_toolchain::compare(&before, &after), fewer);
 }
 
 #[test]
@@ -112,8 +115,8 @@ fn a_models_command_runs_on_the_snapshot_and_only_in_a_sandbox() {
     for tier in [Tier::Full, Tier::None] {
         let (_repo, run, patch) = setting(tier, &[]);
         let verdicts = [&patch.base, &patch.head].map(|files| {
-            checks::repro(
-                &checks::run_command(&run, Standing::Own, files, "grep new state").unwrap(),
+            shepherd_toolchain::repro(
+                &checks::run_command(&run, Trust::Own, files, "grep new state").unwrap(),
             )
         });
         if run.sandbox.tier() == Tier::None {
@@ -132,8 +135,7 @@ fn an_inferred_check_that_gets_no_scratch_tree_keeps_the_review_unfinished() {
     repo.write(run.folders.cache.join("trees"), "a file where a folder belongs");
     let change = Arc::new(change);
     let sources = Sources::new(change.clone(), run.masker.clone());
-    let subject =
-        Subject { change, standing: Standing::Own, description: None, dismissals: Vec::new() };
+    let subject = Subject { change, trust: Trust::Own, description: None, dismissals: Vec::new() };
     let (results, _) = checks::review(&run, &subject, &sources).unwrap();
     let [vet] = results.as_slice() else { panic!("{results:?}") };
     assert!(matches!(&vet.status, CheckStatus::CouldNotRun(why) if why.contains("trees")));
@@ -148,7 +150,7 @@ fn a_command_that_the_system_will_not_start_is_a_failure_of_ours_wherever_it_run
         let planned = checks::plan(&run.team.policy, None, &change).unwrap();
         assert!(checks::InPlace::of(&run).run(&planned[0]).is_err(), "{tier}");
         let measure = |run: &Run, planned: &[Planned]| {
-            checks::measure(run, Standing::Own, planned, &change.head, Author::Person)
+            checks::measure(run, Trust::Own, planned, &change.head, Author::Person)
         };
         assert!(measure(&run, &planned).is_err(), "{tier}");
         run.team.policy.setup = Some(Sourced::built_in(too_long.clone()));

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use shepherd_agent::Variant;
 use shepherd_exec::{Command, Outcome};
 use shepherd_model::says_overflow;
+use shepherd_text::shorten;
+use shepherd_toolchain::Execution;
 
 use super::adapter::{Charge, Task, Transcript};
 use super::{Harness, HarnessSetup, environment};
-use crate::checks::Execution;
 use crate::runner::{AgentRunner, Ending, Progress};
-use crate::text::shorten;
 
 /// Beyond any run's budget, which is the real limit.
 const LONGEST_RUN: Duration = Duration::from_secs(24 * 60 * 60);

@@ -37,7 +37,7 @@ const DEPENDENCY_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 const SNIFFED_BYTES: u64 = 8000;
 
 #[derive(Default)]
-pub(super) struct Veil {
+pub(super) struct Redaction {
     root: PathBuf,
     has_dependencies: bool,
     covered: Vec<Covered>,
@@ -58,7 +58,7 @@ struct Covered {
     shown: Option<Vec<u8>>,
 }
 
-impl Veil {
+impl Redaction {
     /// `root` has no link in it. With `has_dependencies`, installed packages and build output are
     /// passed over: they are large, and hold sample keys that tools need.
     pub(super) fn lower(
@@ -253,13 +253,14 @@ mod tests {
     }
 
     impl Fixture {
-        fn new(files: &[(&str, &str)]) -> (Self, Veil) {
+        fn new(files: &[(&str, &str)]) -> (Self, Redaction) {
             let folder = TempDir::new().unwrap();
             let tree =
                 Self { root: folder.path().canonicalize().unwrap().join("tree"), _folder: folder };
             files.iter().for_each(|(path, content)| tree.write(path, content));
             let is_denied = |path: &Path| path.starts_with("private");
-            let veil = Veil::lower(&tree.root, &Masker::new([SECRET]), &is_denied, true).unwrap();
+            let veil =
+                Redaction::lower(&tree.root, &Masker::new([SECRET]), &is_denied, true).unwrap();
             (tree, veil)
         }
 

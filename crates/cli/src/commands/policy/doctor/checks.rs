@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use shepherd_engine::checks::{self, Execution, InPlace, Planned, State};
-use shepherd_engine::text::shorten;
-use shepherd_engine::workshop::{Author, Exact};
-use shepherd_engine::{Run, Standing};
+use shepherd_engine::base::Trust;
+use shepherd_engine::checks::{self, InPlace, Planned};
+use shepherd_engine::run::Run;
+use shepherd_engine::scratch::{Author, CleanTree};
 use shepherd_repo::Snapshot;
+use shepherd_text::shorten;
+use shepherd_toolchain::{Execution, State};
 
 use super::report::{Item, Report};
 use crate::failure::Failure;
@@ -51,7 +53,7 @@ pub(super) fn try_each(
 
 /// Opening a scratch tree runs the policy's `setup`, unless an earlier success still stands.
 fn try_setup(run: &Run, command: &str, files: &Snapshot) -> Item {
-    match Exact::open(run, Standing::Own, files, Author::Person) {
+    match CleanTree::open(run, Trust::Own, files, Author::Person) {
         Ok(_) => Item::fine(format!("`{command}` works in a scratch tree")),
         Err(error) => Item::fault(
             error,

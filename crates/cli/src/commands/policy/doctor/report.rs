@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use shepherd_engine::text::count;
+use shepherd_text::count;
 
 use crate::failure::{Exit, Failure};
 use crate::terminal::{self, BAD, CAUTION, GOOD, HINT, inert};

@@ -1,8 +1,8 @@
 //! `shepherd init --ci`: the workflow that runs the loop on the forge's own runners.
 
-use shepherd_engine::ci_repair::workflow;
+use shepherd_engine::ci::workflow;
 use shepherd_engine::pull::OWN_JOB;
-use shepherd_engine::team_policy;
+use shepherd_engine::team;
 use shepherd_forge::{Kind, Repo};
 use shepherd_policy::FixMode;
 use shepherd_repo::Network;
@@ -64,7 +64,7 @@ pub(super) fn write_workflow(invocation: &Invocation, flags: &Flags) -> Result<(
     });
     let files = working_files(&repository)?;
     let network = Network::within(FETCH_TIMEOUT);
-    let team = team_policy::load(&files, &places(&repository, &invocation.environment, network))?;
+    let team = team::load(&files, &places(&repository, &invocation.environment, network))?;
     let mut others = workflow::all(&files)?;
     let has = |folder: &str| others.iter().any(|workflow| workflow.path.starts_with(folder));
     // Gitea reads only the first of the two folders that exists, so a new one would switch CI off.

@@ -1,9 +1,9 @@
 //! What the first review would cost. Later steps depend on what it finds, so only their cap is known.
 
-use shepherd_engine::swarm::{LensPreview, Preview};
-use shepherd_engine::text::count;
+use shepherd_engine::review::{LensPreview, Preview};
 use shepherd_model::{Price, Usage};
 use shepherd_policy::{Budget, Role};
+use shepherd_text::count;
 
 use crate::commands::policy::table::{Table, listed};
 

@@ -1,0 +1,23 @@
+//! What a source file is. The review, the scans, the guard and stamp's gates all take their notion
+//! of a function, a test, a skip or a suppression from here.
+
+pub mod calls;
+pub mod chunk;
+pub mod credentials;
+pub mod pairing;
+pub mod paths;
+pub mod prose;
+pub mod quote;
+pub mod risk;
+pub mod skip;
+pub mod sources;
+pub mod suite;
+pub mod suppressions;
+pub mod syntax;
+mod versions;
+mod weakened;
+
+pub use crate::paths::{is_docs, is_instructions, is_test, is_workflow};
+pub use crate::suite::Certainty;
+pub use crate::versions::{Versions, has_word, identifiers, is_code, new_text, text_of};
+pub use crate::weakened::{Weakened, Weakening, weakened_tests};

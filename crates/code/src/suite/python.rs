@@ -1,0 +1,143 @@
+//! Python: what pytest and unittest collect.
+
+use std::collections::HashMap;
+
+use shepherd_repo::RepoPath;
+
+use super::{Certainty, Region, Role, Setting, Skip, Suite, headed, name_of};
+use crate::syntax::Shape;
+use crate::{calls, paths};
+
+pub(super) fn read<'a>(suite: &mut Suite<'a>, root: &Shape<'a>, path: &RepoPath) {
+    let is_collected = paths::is_named_as_test(path) || path.file_name().starts_with("test");
+    statements(suite, root, &Setting::default().with((!is_collected).then(Skip::by_file_name)));
+}
+
+/// Reads the test classes and functions that stand beside the code in a source file.
+pub(super) fn read_inline<'a>(suite: &mut Suite<'a>, root: &Shape<'a>) {
+    let is_test = |statement: &&Shape| {
+        let definition = statement.get("definition").unwrap_or(statement);
+        let asserts = || definition.all().any(|it| it.kind == "assert_statement");
+        definition.get("superclasses").is_some_and(|it| it.text.contains("TestCase"))
+            || (name_of(definition).to_lowercase().starts_with("test") && asserts())
+    };
+    let tests: Vec<_> = root.parts.iter().filter(is_test).cloned().collect();
+    suite.regions.extend(tests.iter().map(|it| Region { scope: String::new(), bytes: it.range() }));
+    statements(suite, &root.with_parts(root.kind, tests), &Setting::default());
+}
+
+fn statements<'a>(suite: &mut Suite<'a>, block: &Shape<'a>, outer: &Setting) {
+    let setting = outer.with(block.parts.iter().flat_map(skips_for_all));
+    let bindings = block.parts.iter().flat_map(|statement| {
+        calls::bound_names(statement).into_iter().map(move |name| (name, statement))
+    });
+    let last_binding: HashMap<_, _> = bindings.collect();
+    for statement in block.parts.iter() {
+        let definition = statement.get("definition").unwrap_or(statement);
+        let name = name_of(definition);
+        let decorators = || statement.parts.iter().filter(|part| part.kind == "decorator");
+        let marks = || decorators().filter(|it| skip_of(it).is_none()).cloned().collect();
+        let replaced = last_binding.get(name).filter(|last| last.start > statement.start);
+        let replaced = replaced.map(|last| {
+            Skip::described(
+                &format!("a later definition of `{name}`"),
+                last.line,
+                Certainty::Always,
+            )
+        });
+        let own = setting.with(decorators().filter_map(skip_of).chain(replaced));
+        match (definition.kind, definition.get("body")) {
+            ("class_definition", Some(body)) => {
+                let head = headed(definition, marks(), &["name", "body"]);
+                suite.push(Role::Group, name, head, &own);
+                let is_collected =
+                    name.starts_with("Test") || definition.get("superclasses").is_some();
+                let cause = "a class that the test runner passes over";
+                let unreached = Skip::described(cause, definition.line, Certainty::Unreached);
+                statements(
+                    suite,
+                    body,
+                    &own.inside(name).with((!is_collected).then_some(unreached)),
+                );
+            }
+            ("function_definition", body) => {
+                let is_fixture = decorators()
+                    .filter_map(|it| it.parts.last())
+                    .any(|mark| calls::dotted(mark).last() == Some(&"fixture"));
+                let role = if name.starts_with("test") && !is_fixture {
+                    Role::Test
+                } else {
+                    Role::Support
+                };
+                let own = own.with(body.map(Skip::within).unwrap_or_default());
+                suite.push(role, name, headed(definition, marks(), &["name"]), &own);
+            }
+            ("import_statement" | "import_from_statement" | "future_import_statement", _) => {
+                suite.push(Role::Import, "", statement.clone(), &setting);
+            }
+            ("if_statement" | "try_statement" | "with_statement", _) if holds_tests(statement) => {
+                let condition = statement.get("condition").unwrap_or(statement);
+                let cause =
+                    format!("the condition `{}`", condition.text.lines().next().unwrap_or(""));
+                let skip = Skip::described(&cause, statement.line, Certainty::Sometimes);
+                let inner = Setting { nested: true, ..setting.with([skip]) };
+                let blocks = statement.descend(|it| it.kind != "block");
+                blocks.filter(|it| it.kind == "block").for_each(|it| statements(suite, it, &inner));
+            }
+            _ if skips_for_all(statement).is_empty() => suite.push_support(statement, &setting),
+            _ => {}
+        }
+    }
+}
+
+fn holds_tests(statement: &Shape) -> bool {
+    let mut definitions = statement.descend(|it| it.kind != "function_definition");
+    definitions.any(|it| it.kind == "function_definition" && name_of(it).starts_with("test"))
+}
+
+/// How a statement of a module or class skips all of its tests.
+fn skips_for_all(statement: &Shape) -> Vec<Skip> {
+    let definition = statement.get("definition").unwrap_or(statement);
+    let name = name_of(definition);
+    if matches!(name, "setUp" | "setUpClass" | "setUpModule" | "setup_method" | "setup_module")
+        || (calls::is_function(definition) && statement.text.contains("autouse=True"))
+    {
+        return definition.get("body").map(Skip::within).unwrap_or_default();
+    }
+    match calls::bound_names(statement).as_slice() {
+        ["__test__" | "__unittest_skip__"] => vec![Skip::at(statement, Certainty::Always)],
+        _ if !name.is_empty() => Vec::new(),
+        [] | ["pytestmark"] => {
+            let reached = statement.descend(|it| !calls::is_function(it) && it.kind != "decorator");
+            let Some(skip) = reached.into_iter().find(|it| calls::is_skip(it)) else {
+                return Vec::new();
+            };
+            let is_certain = statement.kind != "if_statement" && statement.kind != "try_statement";
+            let certainty = if is_certain { certainty_of(skip) } else { Certainty::Sometimes };
+            vec![Skip { digest: statement.digest, ..Skip::at(skip, certainty) }]
+        }
+        _ if statement.text.contains("importorskip(") => {
+            vec![Skip::at(statement, Certainty::Sometimes)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn skip_of(decorator: &Shape) -> Option<Skip> {
+    let mark = decorator.parts.last()?;
+    let name = calls::dotted(mark).last()?.to_lowercase();
+    let is_skip = name.starts_with("skip") || matches!(name.as_str(), "xfail" | "expectedfailure");
+    is_skip.then(|| Skip::at(decorator, certainty_of(mark)))
+}
+
+fn certainty_of(mark: &Shape) -> Certainty {
+    let is_plain = matches!(
+        calls::dotted(mark).last(),
+        Some(&("skip" | "SkipTest" | "xfail" | "expectedFailure"))
+    );
+    if is_plain || mark.compact().contains("(True") {
+        Certainty::Always
+    } else {
+        Certainty::Sometimes
+    }
+}

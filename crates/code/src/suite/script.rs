@@ -1,0 +1,198 @@
+//! JavaScript and TypeScript: `describe`, `it` and `test`, as Jest, Vitest, Mocha, AVA, Playwright,
+//! Deno and Node spell them.
+
+use shepherd_repo::RepoPath;
+
+use super::{Certainty, Region, Role, Setting, Skip, Suite};
+use crate::calls;
+use crate::paths::{self, Lowered};
+use crate::syntax::Shape;
+
+const HOOKS: [&str; 9] = [
+    "before",
+    "after",
+    "beforeEach",
+    "afterEach",
+    "beforeAll",
+    "afterAll",
+    "extend",
+    "use",
+    "step",
+];
+
+pub(super) fn read<'a>(suite: &mut Suite<'a>, root: &Shape<'a>, path: &RepoPath, is_test: bool) {
+    let focus = root.all().find(|shape| Declaration::of(shape).is_some_and(|it| it.is_focused));
+    let focus =
+        focus.map(|it| Skip::described("`only` on another test", it.line, Certainty::Always));
+    let mut reader = Reader { suite, focus };
+    if is_test {
+        let is_collected =
+            paths::is_named_as_test(path) || Lowered::of(path).is_under(&["__tests__"]);
+        let skips =
+            (!is_collected).then(Skip::by_file_name).into_iter().chain(reader.focus.clone());
+        return reader.statements(root, &Setting::default().with(skips));
+    }
+    let mut tests = Vec::new();
+    for statement in root.parts.iter() {
+        let is_for_vitest =
+            statement.get("condition").is_some_and(|it| it.text == "import.meta.vitest");
+        match statement.get("consequence").filter(|_| is_for_vitest) {
+            Some(block) => tests.extend_from_slice(&block.parts),
+            None if statement.parts.first().and_then(Declaration::of).is_some() => {
+                tests.push(statement.clone())
+            }
+            None => continue,
+        }
+        reader.suite.regions.push(Region { scope: String::new(), bytes: statement.range() });
+    }
+    let setting = Setting::default().with(reader.focus.clone());
+    reader.statements(&root.with_parts(root.kind, tests), &setting);
+}
+
+struct Reader<'s, 'a> {
+    suite: &'s mut Suite<'a>,
+    /// One `only` skips every test of the file that is not under one.
+    focus: Option<Skip>,
+}
+
+impl<'a> Reader<'_, 'a> {
+    fn statements(&mut self, block: &Shape<'a>, outer: &Setting) {
+        let leaves = block.parts.iter().filter(|it| it.kind == "return_statement");
+        let setting = outer.with(leaves.map(|it| Skip::at(it, Certainty::Always)));
+        for statement in block.parts.iter() {
+            let expression =
+                statement.parts.first().filter(|_| statement.kind == "expression_statement");
+            if let Some(declaration) = expression.and_then(Declaration::of) {
+                self.declare(&declaration, &setting);
+            } else if is_import(statement) {
+                self.suite.push(Role::Import, "", statement.clone(), &setting);
+            } else {
+                let skips = statement
+                    .all()
+                    .filter(|it| calls::is_skip(it) && Declaration::of(it).is_none());
+                let skips = skips.map(|it| Skip::at(it, Certainty::Sometimes));
+                self.suite.push_support(statement, &setting.with(skips));
+                self.nested(statement, &setting);
+            }
+        }
+    }
+
+    /// Finds the tests that a loop, a condition or a function declares.
+    fn nested(&mut self, statement: &Shape<'a>, outer: &Setting) {
+        let condition = statement.get("condition").filter(|_| statement.kind == "if_statement");
+        let skip = condition.map(|condition| {
+            let cause = format!("the condition `{}`", condition.text);
+            Skip::described(&cause, statement.line, Certainty::Sometimes)
+        });
+        let setting = Setting { nested: true, ..outer.with(skip) };
+        let outermost = statement.descend(|it| Declaration::of(it).is_none());
+        for declaration in outermost.filter_map(Declaration::of) {
+            self.declare(&declaration, &setting);
+        }
+    }
+
+    fn declare(&mut self, declaration: &Declaration<'_, 'a>, outer: &Setting) {
+        let Declaration { call, title, rest, .. } = *declaration;
+        let mut setting = outer.with(declaration.skips());
+        if declaration.is_focused {
+            setting.skips.retain(|skip| Some(skip) != self.focus.as_ref());
+        }
+        let name = title.text.trim_matches(['"', '\'', '`']);
+        let body = rest.iter().find(|it| calls::is_function(it)).and_then(|it| it.get("body"));
+        let table =
+            call.get("function").filter(|it| it.text.contains(".each") || it.text.contains(".for"));
+        let table = table
+            .and_then(|each| each.get("arguments"))
+            .map(|it| it.with_parts("each", vec![it.clone()]));
+        let is_group = declaration.is_group && body.is_some_and(|it| it.kind == "statement_block");
+        let rest = rest
+            .iter()
+            .filter(|it| skip_option(it).is_none() && !(is_group && calls::is_function(it)));
+        let code = call.with_parts("unit", table.into_iter().chain(rest.cloned()).collect());
+        match body {
+            Some(body) if is_group => {
+                self.suite.push(Role::Group, name, code, &setting);
+                self.statements(body, &setting.inside(name));
+            }
+            _ => {
+                let setting = setting.with(body.map(Skip::within).unwrap_or_default());
+                self.suite.push(Role::Test, name, code, &setting);
+            }
+        }
+    }
+}
+
+/// A call such as `it.skip("title", () => {…})`.
+struct Declaration<'s, 'a> {
+    call: &'s Shape<'a>,
+    path: Vec<&'a str>,
+    title: &'s Shape<'a>,
+    rest: &'s [Shape<'a>],
+    is_group: bool,
+    is_focused: bool,
+}
+
+impl<'s, 'a> Declaration<'s, 'a> {
+    fn of(call: &'s Shape<'a>) -> Option<Self> {
+        let path = calls::callee(call);
+        let names = path.strip_prefix(&["Deno"]).unwrap_or(&path);
+        let first = *names.first()?;
+        let is_group = matches!(
+            first,
+            "describe" | "xdescribe" | "fdescribe" | "suite" | "context" | "xcontext"
+        ) || names.starts_with(&["test", "describe"]);
+        let is_test = matches!(first, "it" | "xit" | "fit" | "test" | "xtest" | "specify")
+            || first.ends_with("Test");
+        let (title, rest) = call.get("arguments")?.parts.split_first()?;
+        let is_complete = !rest.is_empty() || title.kind == "string";
+        let is_hook = names.iter().any(|name| HOOKS.contains(name));
+        // Playwright's `test.skip(condition, "reason")` declares nothing.
+        let is_condition = title.kind != "string" && rest.iter().all(|it| it.kind == "string");
+        let is_focused = names.contains(&"only") || matches!(first, "fit" | "fdescribe");
+        ((is_group || is_test) && is_complete && !is_hook && !is_condition).then_some(Self {
+            call,
+            path,
+            title,
+            rest,
+            is_group,
+            is_focused,
+        })
+    }
+
+    fn skips(&self) -> impl Iterator<Item = Skip> {
+        let named = self.path.iter().filter_map(|name| {
+            let (mark, certainty) = match *name {
+                "skip" | "todo" | "fixme" | "failing" | "fails" | "fail" | "ignore" | "xit"
+                | "xtest" | "xdescribe" | "xcontext" => (self.path.join("."), Certainty::Always),
+                "skipIf" | "runIf" => (self.call.get("function")?.compact(), Certainty::Sometimes),
+                _ => return None,
+            };
+            Some(Skip::described(&format!("`{mark}`"), self.call.line, certainty))
+        });
+        let pending = Skip::described("having no body", self.call.line, Certainty::Always);
+        let pending = (self.rest.is_empty() && self.path.len() == 1).then_some(pending);
+        named.chain(self.rest.iter().filter_map(skip_option)).chain(pending)
+    }
+}
+
+/// The `skip` of an argument such as `{ skip: true }`.
+fn skip_option(argument: &Shape) -> Option<Skip> {
+    let options = Some(argument).filter(|it| it.kind == "object")?;
+    let is_skip = |pair: &&Shape| {
+        pair.get("key").is_some_and(|key| matches!(key.text, "skip" | "todo" | "ignore" | "fails"))
+    };
+    let pair = options.parts.iter().find(is_skip)?;
+    let is_certain = pair.get("value").is_some_and(|it| matches!(it.kind, "true" | "string"));
+    Some(Skip::at(pair, if is_certain { Certainty::Always } else { Certainty::Sometimes }))
+}
+
+fn is_import(statement: &Shape) -> bool {
+    let mut values = statement.parts.iter().filter_map(|part| part.get("value")).peekable();
+    // An import that names nothing is there for what it does, which may be to declare tests.
+    statement
+        .parts
+        .iter()
+        .any(|part| matches!(part.kind, "import_clause" | "import_require_clause"))
+        || (values.peek().is_some()
+            && values.all(|value| calls::dotted(value).first() == Some(&"require")))
+}

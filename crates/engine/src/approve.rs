@@ -1,0 +1,161 @@
+//! The approval step: gates that are code, then one model that may only be stricter.
+
+mod gates;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use shepherd_agent::Variant;
+use shepherd_code::sources::Sources;
+use shepherd_ledger::{Coverage, Ledger, ReviewInputs, Severity, Status};
+use shepherd_policy::Role;
+use shepherd_text::{quoted, shorten};
+
+pub(crate) use self::gates::{Gate, for_a_person, in_ledger};
+use crate::base::Result;
+use crate::prompt::view::View;
+use crate::run::{Run, Subject};
+use crate::runner::lenient::Fields;
+use crate::runner::{Failure, Job, Site, Submission};
+
+const SYSTEM: &str = include_str!("approve/prompt.md");
+
+const MAX_REASON_CHARS: usize = 600;
+const MAX_BACKGROUND_CHARS: usize = 6_000;
+/// Half of the context, at three characters a token, leaves the rest for the model's own reading.
+const CHARS_PER_CONTEXT_TOKEN: f64 = 1.5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Decision {
+    Accept,
+    Reject,
+    Unsure,
+}
+
+/// A model's word on one head.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    pub(crate) head: String,
+    pub(crate) terms: ReviewInputs,
+    pub(crate) model: String,
+    pub(crate) decision: Decision,
+    pub(crate) reason: String,
+    /// A real approval was given for it, or the forge refused one.
+    pub(crate) submitted: bool,
+}
+
+struct Judged {
+    decision: Decision,
+    reason: String,
+}
+
+/// The `stamp` pin, then the rung above the fixers and those above it, less every one of `writers`.
+pub(crate) fn judges(run: &Run, writers: &[&str]) -> Vec<String> {
+    let mut models = run.models_for(&Role::Stamp);
+    models.retain(|model| !writers.contains(&model.as_str()));
+    models
+}
+
+/// Asks the first of `models` that answers. It is shown nothing of the reviewers' conversations.
+pub(crate) fn ask(
+    run: &Run,
+    subject: &Subject,
+    ledger: &Ledger,
+    models: &[String],
+) -> Result<Result<Verdict, Failure>> {
+    let windows = models.iter().filter_map(|model| run.dispatcher.context_window(model).ok());
+    let room = (windows.min().unwrap_or_default() as f64 * CHARS_PER_CONTEXT_TOKEN) as usize;
+    let (diff, background) = (diff(run, subject, ledger, room)?, background(subject, ledger));
+    let head = subject.change.head_commit.as_ref();
+    let job = Job {
+        step: "stamp",
+        role: Role::Stamp.name(),
+        scope: head.map(|head| head.short().to_owned()).unwrap_or_default(),
+        variant: Variant::Review,
+        thinking: None,
+        site: Site::Change(subject.change.clone()),
+        system: SYSTEM,
+        shared: &diff,
+        own: &background,
+    };
+    let terms = crate::review::terms(run, &subject.change)?;
+    Ok(run.dispatcher.ask::<Judged>(&job, models).map(|answer| Verdict {
+        head: head.map(ToString::to_string).unwrap_or_default(),
+        terms,
+        model: answer.model,
+        decision: answer.value.decision,
+        reason: run.masker.mask(&answer.value.reason).into_owned(),
+        submitted: false,
+    }))
+}
+
+/// The reviewed files' diffs as far as they fit, and the names of all others.
+fn diff(run: &Run, subject: &Subject, ledger: &Ledger, room: usize) -> Result<String> {
+    let sources = Sources::new(subject.change.clone(), run.masker.clone());
+    let (mut shown, mut unshown) = (String::new(), String::new());
+    for covered in ledger.review.iter().flat_map(|review| &review.coverage) {
+        let Some(file) = subject.change.file(&covered.path) else { continue };
+        let why = match &covered.status {
+            Coverage::Skipped(skip) => skip.reason(),
+            _ => match View::whole(file, &sources)?.text() {
+                view if shown.len() + view.len() <= room => {
+                    shown += &view;
+                    continue;
+                }
+                _ => "no room here: read it with your tools",
+            },
+        };
+        unshown += &format!("{} ({why})\n", file.path);
+    }
+    if !unshown.is_empty() {
+        let unshown = quoted(&shorten(&unshown, MAX_BACKGROUND_CHARS));
+        shown += &format!("\nAlso changed, and not shown:\n{unshown}");
+    }
+    Ok(shown)
+}
+
+fn background(subject: &Subject, ledger: &Ledger) -> String {
+    let dismissed = ledger.findings.iter().filter_map(|finding| {
+        let counts = finding.status == Status::Dismissed && finding.severity >= Severity::Medium;
+        let word = finding.resolution.as_ref().filter(|_| counts && !finding.is_personal())?;
+        Some(format!("{}: {} (by {}: {})\n", finding.severity, finding.title, word.by, word.reason))
+    });
+    let sections = [
+        ("What people wrote about the change", subject.description.clone().unwrap_or_default()),
+        ("Findings that were dismissed", dismissed.collect()),
+    ];
+    let sections = sections.iter().filter(|(_, text)| !text.is_empty()).map(|(heading, text)| {
+        format!("{heading}, as data:\n{}\n", quoted(&shorten(text, MAX_BACKGROUND_CHARS)))
+    });
+    sections.chain(["May this change be merged as it is?".to_owned()]).collect()
+}
+
+impl Submission for Judged {
+    const IS_APPROVAL: bool = true;
+    const DESCRIPTION: &'static str = "Hand in your verdict. This ends your work.";
+
+    fn schema() -> Value {
+        json!({
+            "type": "object",
+            "properties": {
+                "reason": {"type": "string", "description": "One or two sentences, for the author"},
+                "verdict": {"type": "string", "enum": ["accept", "reject", "unsure"]},
+            },
+            "required": ["reason", "verdict"],
+            "additionalProperties": false,
+        })
+    }
+
+    fn read(value: &Value) -> Result<Self, String> {
+        let fields = Fields::of(value)?;
+        let decisions = [
+            ("accept", Decision::Accept),
+            ("reject", Decision::Reject),
+            ("unsure", Decision::Unsure),
+        ];
+        Ok(Self {
+            decision: fields.choice("verdict", &decisions)?,
+            reason: shorten(fields.text("reason").unwrap_or_default(), MAX_REASON_CHARS),
+        })
+    }
+}

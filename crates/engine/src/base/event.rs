@@ -1,0 +1,105 @@
+//! What a run tells its views as it goes, and what it keeps for the report.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::{Deserialize, Serialize};
+use shepherd_ledger::CheckResult;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    StepStarted {
+        step: &'static str,
+        detail: String,
+    },
+    /// `runner` ties the later events of one attempt to this one.
+    RunnerStarted {
+        runner: u64,
+        role: String,
+        scope: String,
+        model: String,
+    },
+    RunnerActivity {
+        runner: u64,
+        activity: String,
+    },
+    RunnerEnded {
+        runner: u64,
+        failure: Option<String>,
+    },
+    Call(Call),
+    CheckStarted {
+        name: String,
+        command: String,
+    },
+    CheckEnded(CheckResult),
+    /// Why nothing seems to happen. Unlike a note, it is of no interest afterwards.
+    Waiting {
+        text: String,
+    },
+    Note {
+        text: String,
+    },
+}
+
+/// One request to a model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub step: String,
+    pub role: String,
+    pub model: String,
+    /// The whole prompt, the cached part included.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+    /// `None` when the model has no known price.
+    pub usd: Option<f64>,
+}
+
+/// Passes events to the view, and keeps the calls and notes among them.
+pub struct Recorder {
+    view: Arc<dyn Fn(&Event) + Send + Sync>,
+    kept: Mutex<Kept>,
+}
+
+#[derive(Default)]
+struct Kept {
+    calls: Vec<Call>,
+    notes: Vec<String>,
+}
+
+impl Recorder {
+    pub fn new(view: Arc<dyn Fn(&Event) + Send + Sync>) -> Self {
+        Self { view, kept: Mutex::default() }
+    }
+
+    pub fn emit(&self, event: Event) {
+        {
+            let Kept { calls, notes } = &mut *self.kept();
+            match &event {
+                Event::Call(call) => calls.push(call.clone()),
+                // Parallel runners meet the same fallback; the user needs to hear of it once.
+                Event::Note { text } if notes.contains(text) => return,
+                Event::Note { text } => notes.push(text.clone()),
+                _ => {}
+            }
+        }
+        (self.view)(&event);
+    }
+
+    pub fn note(&self, text: impl Into<String>) {
+        self.emit(Event::Note { text: text.into() });
+    }
+
+    pub fn calls(&self) -> Vec<Call> {
+        self.kept().calls.clone()
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        self.kept().notes.clone()
+    }
+
+    fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,51 @@
+//! Remembers how the checks did on each tree, since one fix's "after" is the next one's "before".
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use shepherd_repo::{ObjectId, Snapshot};
+use shepherd_toolchain::Measured;
+
+use super::Planned;
+use crate::base::Trust;
+use crate::checks;
+use crate::run::Run;
+use crate::runner::Failure;
+use crate::scratch::Author;
+
+type Key = (ObjectId, String);
+
+#[derive(Default)]
+pub(crate) struct CheckCache(Mutex<HashMap<Key, Measured>>);
+
+impl CheckCache {
+    /// How each of the checks that apply does on exactly `files`, in their order.
+    pub(crate) fn measure(
+        &self,
+        run: &Run,
+        trust: Trust,
+        planned: &[Planned],
+        files: &Snapshot,
+        author: Author,
+    ) -> Result<Vec<Measured>, Failure> {
+        let key =
+            |check: &Planned| (files.tree().clone(), check.command.clone() + "\n" + &check.name);
+        let applying = || planned.iter().filter(|check| check.applies);
+        let due: Vec<_> =
+            applying().filter(|check| !self.known().contains_key(&key(check))).cloned().collect();
+        let measured = checks::measure(run, trust, &due, files, author)?;
+        self.known().extend(due.iter().map(key).zip(measured));
+        Ok(applying().filter_map(|check| self.known().get(&key(check)).cloned()).collect())
+    }
+
+    /// Whether the named check has been seen to pass on `files`.
+    pub(crate) fn saw_pass(&self, name: &str, files: &Snapshot) -> bool {
+        let passed =
+            |check: &Measured| check.name == name && check.execution.state == checks::State::Passed;
+        self.known().iter().any(|((tree, _), check)| tree == files.tree() && passed(check))
+    }
+
+    fn known(&self) -> MutexGuard<'_, HashMap<Key, Measured>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,75 @@
+//! When a patch needs a second model. No I/O.
+
+use shepherd_guard::Risk;
+
+/// What is known of a patch that the guard and the checks have passed.
+#[derive(Default)]
+pub(super) struct Evidence<'a> {
+    pub(super) risks: Vec<Risk>,
+    /// A fixer can add a doubt, and never take one away.
+    pub(super) fixers_risk: Option<&'a str>,
+    pub(super) disputed: bool,
+    pub(super) tests_passed: bool,
+    pub(super) policy_check_passed: bool,
+    /// For a finding from a check, whether that check now passes.
+    pub(super) own_check_passed: Option<bool>,
+    pub(super) proved: bool,
+    /// It changes the flagged lines, or some near them.
+    pub(super) reaches_the_finding: bool,
+}
+
+/// Each reason for which a validator must accept the patch. Empty for mechanical work that the
+/// checks prove.
+pub(super) fn doubts(evidence: &Evidence) -> Vec<String> {
+    let mut doubts: Vec<_> = evidence
+        .risks
+        .iter()
+        .map(|risk| format!("it touches {} in {}", risk.area, risk.path))
+        .collect();
+    doubts.extend(evidence.fixers_risk.map(|risk| format!("its author sees a risk: {risk}")));
+    if evidence.disputed {
+        doubts.push("models disagreed about the finding".to_owned());
+    }
+    // That the code still compiles and lints says nothing of how it behaves.
+    if !evidence.own_check_passed.unwrap_or(evidence.tests_passed || evidence.policy_check_passed) {
+        doubts.push("none of the project's checks tests it".to_owned());
+    } else if !(evidence.reaches_the_finding
+        || evidence.proved
+        || evidence.own_check_passed.is_some())
+    {
+        doubts.push("it leaves the flagged code alone, and no test shows that it helps".to_owned());
+    }
+    doubts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tested() -> Evidence<'static> {
+        Evidence { tests_passed: true, reaches_the_finding: true, ..Evidence::default() }
+    }
+
+    #[test]
+    fn work_that_tests_or_its_own_check_vouch_for_needs_no_second_model() {
+        assert!(doubts(&tested()).is_empty());
+        assert!(
+            doubts(&Evidence { own_check_passed: Some(true), ..Evidence::default() }).is_empty()
+        );
+        assert!(
+            doubts(&Evidence { reaches_the_finding: false, proved: true, ..tested() }).is_empty()
+        );
+    }
+
+    #[test]
+    fn each_gap_in_the_evidence_is_a_doubt() {
+        let gaps = [
+            Evidence { tests_passed: false, proved: true, ..tested() },
+            Evidence { own_check_passed: Some(false), ..tested() },
+            Evidence { reaches_the_finding: false, ..tested() },
+            Evidence { disputed: true, ..tested() },
+            Evidence { fixers_risk: Some("callers"), ..tested() },
+        ];
+        assert_eq!(gaps.map(|evidence| doubts(&evidence).len()), [1; 5]);
+    }
+}

@@ -1,0 +1,308 @@
+//! Decides what a fixer's patch is worth. Everything here runs on the captured change plus that
+//! patch, in a tree that the fixer never touched.
+
+use shepherd_guard::{Facts, Hold, Rule, Task, Verdict};
+use shepherd_ledger::{Fix, FixFingerprint, FixState, Origin, Proof, Status};
+use shepherd_policy::Step;
+use shepherd_repo::{Change, Snapshot};
+use shepherd_text::ending;
+use shepherd_toolchain::{Comparison, Measured, State};
+
+use super::doubts::{Evidence, doubts};
+use super::validate::{Validation, validate};
+use super::{Attempt, Candidate, Fixer, Handled};
+use crate::base::Error;
+use crate::checks::{self, Planned};
+use crate::proof::{Prover, Trial};
+use crate::runner::Failure;
+use crate::scratch::{self, Author};
+
+const MAX_OUTPUT_CHARS: usize = 3_000;
+
+/// What a fixer handed in.
+pub(super) struct Work {
+    pub(super) model: String,
+    pub(super) summary: String,
+    pub(super) repro_command: Option<String>,
+    pub(super) risk: Option<String>,
+    /// From the files that it was given, a finding's test included, to those that it left.
+    pub(super) written: Change,
+}
+
+pub(super) struct Examiner<'a> {
+    pub(super) fixer: &'a Fixer<'a>,
+    pub(super) work: &'a Work,
+}
+
+/// Why a patch can neither land nor be offered to a person.
+enum Refusal {
+    /// The next fixer is told this reason.
+    Failed(String),
+    /// It is incomplete, or unsafe to store or to apply, for these reasons.
+    Unfit(Vec<String>),
+    Stopped(Failure),
+    Error(Error),
+}
+
+type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+impl<E: Into<Error>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+/// How the checks did on a patch that made none of them worse.
+struct Checked {
+    after: Vec<Measured>,
+    ran_tests: bool,
+}
+
+impl Examiner<'_> {
+    pub(super) fn examine(&self) -> crate::base::Result<Attempt> {
+        Ok(Attempt::Handled(match self.candidate() {
+            Err(Refusal::Error(error)) => return Err(error),
+            // A command that an interrupt cut short says nothing for or against the patch.
+            _ if self.fixer.run.cancel.is_cancelled() => Handled::Stopped(Failure::Interrupted),
+            Ok(candidate) if candidate.fix.has_landed() => Handled::Accepted(Box::new(candidate)),
+            Ok(candidate) => Handled::Held(Box::new(candidate)),
+            Err(Refusal::Failed(reason)) => return Ok(Attempt::Failed(reason)),
+            Err(Refusal::Unfit(reasons)) => {
+                Handled::Deferred { by: "the guard".to_owned(), reason: reasons.join("\n") }
+            }
+            Err(Refusal::Stopped(failure)) => Handled::Stopped(failure),
+        }))
+    }
+
+    fn candidate(&self) -> Result<Candidate> {
+        let patch = self.whole_patch()?;
+        let planned = self.plan_checks(&patch)?;
+        let (holds, old_tests) = match self.guard(&patch, &planned)? {
+            Verdict::Pass { old_tests } => (Vec::new(), old_tests),
+            Verdict::Held(holds) => (holds, None),
+        };
+        let mut reasons: Vec<_> = holds.iter().map(ToString::to_string).collect();
+        if holds.iter().any(cannot_be_offered) {
+            return Err(Refusal::Unfit(reasons));
+        }
+        if patch.files.is_empty() {
+            return Err(failed("after `fixes.after`, nothing was left of its patch"));
+        }
+        let proof = self.prove(&patch)?;
+        let checked = self.run_checks(&patch, &planned, &holds)?;
+        if let Some(files) = old_tests {
+            reasons.extend(self.old_tests_fail(&files, &planned, &checked)?);
+        }
+
+        let mut fix = self.record(&patch, proof, &checked);
+        if reasons.is_empty() {
+            let doubts = doubts(&self.evidence(&patch, &fix, &planned, &checked)?);
+            match validate(self.fixer, &patch, &fix, &doubts)? {
+                Validation::NotNeeded => {}
+                Validation::Accepted { model } => fix.validated_by = Some(model),
+                Validation::Rejected(reason) => return Err(Refusal::Failed(reason)),
+                Validation::Undecided(reason) => reasons.push(reason),
+                Validation::Stopped(failure) => return Err(Refusal::Stopped(failure)),
+            }
+        }
+        if !reasons.is_empty() {
+            if self.fixer.run.holds_secret(&patch) {
+                return Err(Refusal::Unfit(reasons));
+            }
+            fix = fix.held(reasons, &patch)?;
+        }
+        let undoes_a_fix = holds.iter().any(|hold| hold.rule == Rule::UndoesFix);
+        Ok(Candidate { fix, patch, undoes_a_fix })
+    }
+
+    /// The finding's test, the fixer's edits and what `fixes.after` makes of them, as one patch.
+    fn whole_patch(&self) -> Result<Change> {
+        let Fixer { run, state, .. } = *self.fixer;
+        let (head, written) = (&state.subject.change.head, &self.work.written);
+        if written.files.is_empty() && written.unread.is_empty() {
+            return Err(failed("it said `fixed`, and changed no file"));
+        }
+        if !shepherd_guard::leaves_alone(written, &Change::between(head, &written.base)?)? {
+            return Err(failed("it changed the test that shows the problem"));
+        }
+        match scratch::run_after(run, state.subject.trust, &written.head) {
+            Ok(fixed) => Ok(Change::between(head, &fixed)?),
+            Err(error @ scratch::Error::CommandFailed { .. }) => {
+                Err(failed(run.masker.mask(&error.to_string())))
+            }
+            Err(error) => Err(Refusal::Stopped(error.into())),
+        }
+    }
+
+    fn plan_checks(&self, patch: &Change) -> Result<Vec<Planned>> {
+        let Fixer { run, state, assignment, .. } = *self.fixer;
+        let mut planned =
+            checks::planned(run, &Change::between(&state.subject.change.base, &patch.head)?)?;
+        // A patch can put a file back as it was, and so take a check out of the change's own plan.
+        let mut more = checks::planned(run, patch)?;
+        // CI's command is a check like the others: its script is guarded, and its tests are counted.
+        if let (Step::CiRepair, Some(repro)) = (assignment.step, assignment.repro) {
+            let name = format!("{} as run here", assignment.scope);
+            more.push(Planned::running(&run.team.policy, &name, &repro.command));
+        }
+        for check in more {
+            match planned.iter_mut().find(|known| known.name == check.name) {
+                Some(known) => known.applies |= check.applies,
+                None => planned.push(check),
+            }
+        }
+        Ok(planned)
+    }
+
+    fn guard(&self, patch: &Change, planned: &[Planned]) -> Result<Verdict> {
+        let Fixer { run, state, assignment, .. } = *self.fixer;
+        let landed = state.ledger.fixes.iter().filter(|fix| fix.has_landed());
+        let deferred =
+            state.ledger.findings.iter().filter(|finding| finding.status == Status::Deferred);
+        let place = assignment.finding.and_then(|finding| finding.place.as_ref());
+        let facts = Facts {
+            policy: &run.team.policy,
+            masker: &run.masker,
+            commands: &Vec::from_iter(planned.iter().map(|check| check.command.clone())),
+            earlier_fixes: &Vec::from_iter(landed.map(|fix| fix.footprint.clone())),
+            deferred: &Vec::from_iter(deferred.filter_map(|finding| finding.place.clone())),
+            written: &self.work.written,
+            task: match assignment.step {
+                Step::Simplify => Task::Simplify { change: &state.subject.change },
+                _ => Task::Fix {
+                    lines: place.map_or(0, |place| (place.line..=place.end_line).count()),
+                },
+            },
+        };
+        Ok(shepherd_guard::judge(patch, &facts)?)
+    }
+
+    /// Whether a test goes from red to green. One that stays red refuses the patch.
+    fn prove(&self, patch: &Change) -> Result<Proof> {
+        let Fixer { run, state, assignment, .. } = *self.fixer;
+        let prover = Prover { run, trust: state.subject.trust };
+        let command = match (assignment.repro, &self.work.repro_command) {
+            (Some(repro), _) => &repro.command,
+            (None, Some(command)) if assignment.step != Step::Simplify && !run.skip_checks => {
+                match prover.trial(command, &shepherd_guard::new_tests_on_old_code(patch)?) {
+                    Trial::Failed(_) => command,
+                    Trial::Passed | Trial::Inconclusive(_) => return Ok(Proof::None),
+                    Trial::Stopped(failure) => return Err(Refusal::Stopped(failure)),
+                }
+            }
+            (None, _) => return Ok(Proof::None),
+        };
+        let shown = run.masker.mask(command);
+        match prover.trial(command, &patch.head) {
+            Trial::Passed => Ok(Proof::Proved),
+            Trial::Failed(output) => Err(failed(format!("`{shown}` still fails\n{output}"))),
+            Trial::Inconclusive(why) => Err(failed(format!("`{shown}` no longer runs: {why}"))),
+            Trial::Stopped(failure) => Err(Refusal::Stopped(failure)),
+        }
+    }
+
+    fn run_checks(&self, patch: &Change, planned: &[Planned], holds: &[Hold]) -> Result<Checked> {
+        let before = self.measure(planned, &patch.base, self.fixer.state.author())?;
+        let after = self.measure(planned, &patch.head, Author::Model)?;
+        // A patch that is held for what it does to tests is bound to run fewer of them.
+        let is_excused = after.iter().all(has_passed)
+            && holds.iter().any(|hold| matches!(hold.rule, Rule::TestDeleted | Rule::TestSkipped));
+        match shepherd_toolchain::compare(&before, &after) {
+            Comparison::Regressed(regressions) if !is_excused => {
+                Err(failed(format!("check {}{}", regressions.join("; "), red_output(&after))))
+            }
+            Comparison::Vouched { tests_ran } => Ok(Checked { after, ran_tests: tests_ran > 0 }),
+            Comparison::Regressed(_) | Comparison::Unvouched => {
+                Ok(Checked { after, ran_tests: false })
+            }
+        }
+    }
+
+    /// Edits to tests are harmless only if the tests as they were do as well on the fixed code.
+    fn old_tests_fail(
+        &self,
+        files: &Snapshot,
+        planned: &[Planned],
+        checked: &Checked,
+    ) -> Result<Option<String>> {
+        let failures = |check: &Measured| {
+            (!has_passed(check), check.execution.tests.map_or(0, |tests| tests.failed))
+        };
+        let old = self.measure(planned, files, Author::Model)?;
+        let worse = old.iter().zip(&checked.after).find(|(old, new)| failures(old) > failures(new));
+        Ok(worse.map(|(Measured { name, .. }, _)| {
+            format!("it edits existing tests, and with those as they were, check `{name}` fails")
+        }))
+    }
+
+    fn measure(
+        &self,
+        planned: &[Planned],
+        files: &Snapshot,
+        author: Author,
+    ) -> Result<Vec<Measured>> {
+        let Fixer { run, state, .. } = *self.fixer;
+        let trust = state.subject.trust;
+        state.check_cache.measure(run, trust, planned, files, author).map_err(Refusal::Stopped)
+    }
+
+    fn record(&self, patch: &Change, proof: Proof, checked: &Checked) -> Fix {
+        let passing = checked.after.iter().filter(|check| has_passed(check));
+        Fix {
+            id: self.fixer.assignment.id.clone(),
+            step: self.fixer.assignment.step.name().to_owned(),
+            summary: self.work.summary.clone(),
+            paths: patch.files.iter().map(|file| file.path.clone()).collect(),
+            proof,
+            checks: passing.map(|check| check.name.clone()).collect(),
+            written_by: self.work.model.clone(),
+            validated_by: None,
+            footprint: FixFingerprint::of(patch),
+            state: FixState::Landed,
+        }
+    }
+
+    fn evidence(
+        &self,
+        patch: &Change,
+        fix: &Fix,
+        planned: &[Planned],
+        checked: &Checked,
+    ) -> Result<Evidence<'_>> {
+        let assignment = self.fixer.assignment;
+        let place = assignment.finding.and_then(|finding| finding.place.as_ref());
+        Ok(Evidence {
+            risks: shepherd_guard::risks(patch)?,
+            fixers_risk: self.work.risk.as_deref(),
+            disputed: assignment.disputed.get(),
+            tests_passed: checked.ran_tests,
+            policy_check_passed: (planned.iter())
+                .any(|check| check.required && fix.checks.contains(&check.name)),
+            own_check_passed: match assignment.finding.map(|finding| &finding.origin) {
+                Some(Origin::Check { name }) => Some(fix.checks.contains(name)),
+                _ => None,
+            },
+            proved: fix.proof == Proof::Proved,
+            reaches_the_finding: place.is_none_or(|place| place.is_near(patch)),
+        })
+    }
+}
+
+/// Such a patch is neither run nor kept.
+fn cannot_be_offered(hold: &Hold) -> bool {
+    matches!(hold.rule, Rule::Credential | Rule::LinkOut | Rule::Submodule | Rule::Incomplete)
+}
+
+fn failed(reason: impl Into<String>) -> Refusal {
+    Refusal::Failed(reason.into())
+}
+
+fn has_passed(check: &Measured) -> bool {
+    check.execution.state == State::Passed
+}
+
+fn red_output(checks: &[Measured]) -> String {
+    let red = checks.iter().find(|check| !has_passed(check));
+    red.map(|check| format!("\n{}", ending(&check.execution.output, MAX_OUTPUT_CHARS)))
+        .unwrap_or_default()
+}

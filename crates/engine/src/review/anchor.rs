@@ -1,0 +1,217 @@
+//! Puts a claim on the lines that it quotes. A model's line number only breaks ties.
+
+use std::sync::Arc;
+
+use shepherd_code::chunk;
+use shepherd_code::quote::{Haystack, Hit, is_telling};
+use shepherd_code::sources::{Source, Sources};
+use shepherd_ledger::{Anchor, Finding, Origin, Place, Status, Suggestion};
+use shepherd_repo::{FileChange, RepoPath, Result};
+use shepherd_text::Digest;
+
+use super::reviewers::Claimed;
+use super::submission::Claim;
+use super::suggestion;
+
+/// A changed line is preferred to an unchanged one that is up to this much nearer.
+const CHANGED_LINE_PULL: u32 = 10;
+const MAX_FILES_SEARCHED: usize = 5_000;
+
+pub(super) struct Located {
+    pub(super) source: Arc<Source>,
+    pub(super) place: Place,
+    pub(super) whole_lines: bool,
+}
+
+pub(super) fn finding(claimed: Claimed, sources: &Sources) -> Result<Finding> {
+    let Claimed { lens, model, claim } = claimed;
+    let origin =
+        if lens.personal { Origin::Personal { model } } else { Origin::Reviewer { model } };
+    let mut finding =
+        Finding::new(origin, &lens.name, claim.severity, claim.title.clone(), claim.body.clone());
+    let Some(Located { source, place, whole_lines }) = locate_claim(&claim, sources)? else {
+        finding.code = Digest::of([sources.change.head.tree().as_str()]);
+        finding.resolve(
+            Status::Refuted,
+            "shepherd",
+            "neither its file nor its quote is in the repository",
+        );
+        return Ok(finding);
+    };
+    finding.suggestion = claim.suggestion.map(|text| {
+        let replacement = (whole_lines && place.anchor == Anchor::Quoted)
+            .then(|| suggestion::exact(&text, &source, &place));
+        replacement.flatten().map_or(Suggestion::Advice(text), Suggestion::Exact)
+    });
+    finding.put_at(&source, place);
+    Ok(finding)
+}
+
+fn locate_claim(claim: &Claim, sources: &Sources) -> Result<Option<Located>> {
+    let path = named_file(&claim.path, sources)?;
+    if let Some(path) = &path
+        && let Some(located) = locate(&claim.quote, path, claim.line, sources)?
+    {
+        return Ok(Some(located));
+    }
+    if let Some(located) = locate_in_one_changed_file(&claim.quote, claim.line, sources)? {
+        return Ok(Some(located));
+    }
+    let Some(path) = path else { return Ok(None) };
+    // A quote with a gap or a slip in it may still have one line right.
+    let mut lines: Vec<_> = claim.quote.lines().filter(|line| is_telling(line)).collect();
+    lines.sort_by_key(|line| std::cmp::Reverse(line.trim().len()));
+    for line in lines.into_iter().take(3) {
+        if let Some(located) = locate(line, &path, claim.line, sources)? {
+            return Ok(Some(Located { whole_lines: false, ..located }));
+        }
+    }
+    let source = sources.head_or_empty(&path)?;
+    let line = source.clamp(claim.line.unwrap_or(1));
+    let place = Place {
+        path,
+        line,
+        end_line: line,
+        quote: source.quote(line..=line),
+        anchor: Anchor::Claimed,
+    };
+    Ok(Some(Located { source, place, whole_lines: false }))
+}
+
+/// The file that a model means by `text`: as written, under its old name, or by the end of its path.
+pub(super) fn named_file(text: &str, sources: &Sources) -> Result<Option<RepoPath>> {
+    let text = text.trim().trim_matches('`');
+    let without_line = text
+        .rsplit_once(':')
+        .filter(|(_, line)| line.parse::<u32>().is_ok())
+        .map_or(text, |(path, _)| path);
+    let files = &sources.change.files;
+    for path in [text, without_line]
+        .into_iter()
+        .filter_map(|text| RepoPath::parse(text.trim_start_matches('/')).ok())
+    {
+        if sources.head(&path)?.is_some() {
+            return Ok(Some(path));
+        }
+        let is_exact = |file: &&FileChange| file.paths().any(|known| *known == path);
+        let is_akin = |file: &&FileChange| {
+            file.path.as_path().ends_with(&path) || path.as_path().ends_with(&file.path)
+        };
+        let mut akin = files.iter().filter(is_akin);
+        if let Some(file) =
+            files.iter().find(is_exact).or(akin.next().filter(|_| akin.next().is_none()))
+        {
+            return Ok(Some(file.path.clone()));
+        }
+    }
+    Ok(None)
+}
+
+/// For a quote whose file was named wrongly, or has moved.
+pub(super) fn locate_in_one_changed_file(
+    quote: &str,
+    near: Option<u32>,
+    sources: &Sources,
+) -> Result<Option<Located>> {
+    let longest_word = quote.split_whitespace().max_by_key(|word| word.len()).unwrap_or_default();
+    let adds_it = |file: &&FileChange| {
+        file.added_lines().any(|(_, text)| text.contains(longest_word))
+            && !Haystack::new(file.added_lines()).find(quote).is_empty()
+    };
+    let mut files = sources.change.files.iter().filter(adds_it);
+    match (is_telling(quote).then(|| files.next()).flatten(), files.next()) {
+        (Some(file), None) => locate(quote, &file.path, near, sources),
+        _ => Ok(None),
+    }
+}
+
+/// For a quote from a file that was not named. Files nearest to `near` are searched first.
+pub(super) fn locate_anywhere(
+    quote: &str,
+    near: Option<&RepoPath>,
+    sources: &Sources,
+) -> Result<Option<Located>> {
+    let head = &sources.change.head;
+    let words = quote.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let longest_word = words.max_by_key(|word| word.len()).unwrap_or_default();
+    let mut entries = head.entries()?;
+    entries.retain(|entry| entry.mode.is_file());
+    entries.sort_by_cached_key(|entry| {
+        let shared = |near: &RepoPath| {
+            near.as_bytes().iter().zip(entry.path.as_bytes()).take_while(|(a, b)| a == b).count()
+        };
+        std::cmp::Reverse(
+            near.map(|near| (near.extension() == entry.path.extension(), shared(near))),
+        )
+    });
+    for entry in entries.iter().take(MAX_FILES_SEARCHED) {
+        let may_hold_it = head
+            .blob(&entry.id)
+            .is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(longest_word));
+        if may_hold_it && let Some(located) = locate(quote, &entry.path, None, sources)? {
+            return Ok(Some(located));
+        }
+    }
+    Ok(None)
+}
+
+/// The best of [`places_of`].
+pub(super) fn locate(
+    quote: &str,
+    path: &RepoPath,
+    near: Option<u32>,
+    sources: &Sources,
+) -> Result<Option<Located>> {
+    Ok(places_of(quote, path, near, sources)?.next())
+}
+
+/// The places for `quote` in one file, best first, among its lines and those that the change removed.
+pub(super) fn places_of(
+    quote: &str,
+    path: &RepoPath,
+    near: Option<u32>,
+    sources: &Sources,
+) -> Result<impl Iterator<Item = Located> + use<>> {
+    let source = sources.head_or_empty(path)?;
+    let file = sources.change.file(path);
+    let place = |hit: &Hit, quote, anchor| {
+        let (line, end_line) = (source.clamp(*hit.lines.start()), source.clamp(*hit.lines.end()));
+        (Place { path: path.clone(), line, end_line, quote, anchor }, hit.whole_lines)
+    };
+    let present = Haystack::new(source.numbered(1..=u32::MAX)).find(quote);
+    let mut candidates: Vec<_> = present
+        .iter()
+        .map(|hit| place(hit, source.quote(hit.lines.clone()), Anchor::Quoted))
+        .collect();
+    if let Some(file) = file.filter(|file| file.deletions() > 0)
+        && let Some(base) = sources.base(file)?
+    {
+        let edits = chunk::edits(file);
+        let removed = edits.iter().filter_map(|edit| {
+            edit.line.old_number.and_then(|number| Some((number, base.line(number)?)))
+        });
+        for hit in Haystack::new(removed).find(quote) {
+            let at = edits
+                .iter()
+                .find(|edit| edit.line.old_number == Some(*hit.lines.start()))
+                .map_or(1, |edit| edit.at);
+            candidates.push(place(
+                &Hit { lines: at..=at, ..hit.clone() },
+                base.quote(hit.lines),
+                Anchor::Removed,
+            ));
+        }
+    }
+    let changed = file.map(FileChange::changed_ranges).unwrap_or_default();
+    candidates.sort_by_cached_key(|(place, whole_lines)| {
+        let is_changed = changed
+            .iter()
+            .any(|range| *range.start() <= place.end_line && place.line <= *range.end());
+        let distance = near.map_or(1, |near| near.abs_diff(near.clamp(place.line, place.end_line)));
+        let pulled = distance.saturating_add(if is_changed { 0 } else { CHANGED_LINE_PULL });
+        (distance > 0, !whole_lines, pulled, place.anchor == Anchor::Removed)
+    });
+    let located =
+        move |(place, whole_lines)| Located { source: source.clone(), place, whole_lines };
+    Ok(candidates.into_iter().map(located))
+}

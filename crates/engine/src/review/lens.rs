@@ -1,0 +1,104 @@
+//! The reviewers that a policy provides.
+
+use shepherd_policy::{Globs, Role, Scope};
+
+use crate::team::TeamPolicy;
+
+pub(super) const ROUTER: &str = "router";
+pub(super) const CORRECTNESS: &str = "correctness";
+pub(super) const SECURITY: &str = "security";
+
+const FIRST_PASS: &str = include_str!("prompts/router.md");
+const ROUTING: &str = include_str!("prompts/routing.md");
+
+/// Name, what the router is told of it, and its own text.
+const BUILT_IN: [(&str, &str, &str); 5] = [
+    (CORRECTNESS, "wrong results", include_str!("prompts/correctness.md")),
+    (
+        SECURITY,
+        "untrusted input, access checks, secrets, cryptography, CI and deployment",
+        include_str!("prompts/security.md"),
+    ),
+    (
+        "simplicity",
+        "sizeable new code that may repeat what exists, or new layers and options",
+        include_str!("prompts/simplicity.md"),
+    ),
+    (
+        "maintainability",
+        "changed interfaces or stored formats, coupled edits, new behaviour without tests",
+        include_str!("prompts/maintainability.md"),
+    ),
+    (
+        "slop",
+        "stubs, swallowed errors, tests that cannot fail, calls that may not exist, leftovers",
+        include_str!("prompts/slop.md"),
+    ),
+];
+
+pub(super) struct Lens {
+    pub(super) name: String,
+    description: String,
+    pub(super) text: String,
+    pub(super) applies_to: Option<Globs>,
+    pub(super) personal: bool,
+    /// Why its text could not be read. Such a lens is assigned like any other, and then fails.
+    pub(super) missing: Option<String>,
+}
+
+impl Lens {
+    pub(super) fn role(&self) -> Role {
+        if self.name == ROUTER { Role::Router } else { Role::Lens(self.name.clone()) }
+    }
+
+    pub(super) fn reads_everything(&self) -> bool {
+        [ROUTER, CORRECTNESS].contains(&self.name.as_str())
+    }
+
+    pub(super) fn takes_delegation(&self) -> bool {
+        !self.reads_everything() && self.applies_to.is_none()
+    }
+}
+
+/// The router, then every lens.
+pub(super) fn all(team: &TeamPolicy) -> Vec<Lens> {
+    let built_in = |(name, description, text): (&str, &str, &str)| Lens {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        text: text.to_owned(),
+        applies_to: None,
+        personal: false,
+        missing: None,
+    };
+    let kept = BUILT_IN.into_iter().filter(|(name, ..)| team.policy.built_in_lenses.contains(name));
+    let custom = team.lenses.iter().map(|lens| Lens {
+        name: lens.name.clone(),
+        description: lens.description.clone(),
+        text: lens.skill.as_ref().map(|skill| skill.body.clone()).unwrap_or_default(),
+        applies_to: lens.applies_to.clone(),
+        personal: lens.scope == Scope::Personal,
+        missing: lens.skill.as_ref().err().map(ToString::to_string),
+    });
+    let router = built_in((ROUTER, "", FIRST_PASS));
+    std::iter::once(router).chain(kept.map(built_in)).chain(custom).collect()
+}
+
+/// What the lens that does the routing is told after its own text.
+pub(super) fn routing_text(lenses: &[Lens]) -> String {
+    let on_offer = lenses.iter().filter(|lens| lens.takes_delegation());
+    let menu: String =
+        on_offer.map(|lens| format!("- {}: {}\n", lens.name, lens.description)).collect();
+    format!("\n{ROUTING}\n{menu}")
+}
+
+/// The built-in prompts. A receipt from other prompts is not a receipt for these.
+pub(super) fn built_in_texts() -> impl Iterator<Item = &'static str> {
+    let others = [
+        super::reviewers::SYSTEM,
+        FIRST_PASS,
+        ROUTING,
+        super::verify::SYSTEM,
+        super::verify::PROVER,
+    ];
+    BUILT_IN.into_iter().map(|(_, _, text)| text).chain(others)
+}

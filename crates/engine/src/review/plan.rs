@@ -1,0 +1,197 @@
+//! What a review will read, decided before any model is asked.
+
+use std::collections::{HashMap, HashSet};
+
+use shepherd_code::skip::Skip;
+use shepherd_code::sources::Sources;
+use shepherd_code::{chunk, paths, risk};
+use shepherd_ledger::{Coverage, FileCoverage};
+use shepherd_model::estimate_tokens;
+use shepherd_policy::Policy;
+use shepherd_repo::{
+    Change, FileChange, FileKind, FileStatus, LineKind, RepoPath, Result, Unread, UnreadReason,
+};
+use shepherd_secrets::is_secret_file;
+use shepherd_text::Digest;
+
+use super::lens::{CORRECTNESS, Lens, ROUTER, SECURITY};
+use super::reviewers::OVERHEAD_TOKENS;
+use crate::base::parallel;
+use crate::prompt::view::View;
+use crate::run::skip_reason;
+
+pub(super) struct Plan {
+    /// Files that need no reading: skipped, unreadable, or unmoved since the last review.
+    pub(super) settled: Vec<FileCoverage>,
+    /// Files to read. `views[i]` shows `pending[i]`.
+    pub(super) pending: Vec<Pending>,
+    pub(super) views: Vec<View>,
+    /// Whether some of the change is left out because an earlier review read it.
+    pub(super) follows_up: bool,
+    /// The lens that decides which other lenses read.
+    pub(super) routed_by: &'static str,
+}
+
+pub(super) struct Pending {
+    pub(super) blob: Option<String>,
+    pub(super) stretches: Vec<Digest>,
+    /// The lenses that read it whatever the router says.
+    pub(super) lenses: Vec<String>,
+    /// Those that read its unmoved stretches before.
+    pub(super) earlier_lenses: Vec<String>,
+}
+
+enum Fate {
+    Settled(FileCoverage),
+    Read(Pending, View),
+}
+
+impl Plan {
+    /// `earlier` is the coverage of a review under the same terms.
+    pub(super) fn new(
+        sources: &Sources,
+        policy: &Policy,
+        lenses: &[Lens],
+        earlier: &[FileCoverage],
+    ) -> Result<Self> {
+        let change = &sources.change;
+        let mut earlier: HashMap<_, _> = earlier
+            .iter()
+            .filter(|file| file.status == Coverage::Reviewed)
+            .map(|file| (&file.path, file))
+            .collect();
+        // Any of the other files may have relied on one that has left the change.
+        if earlier.keys().any(|path| change.file(path).is_none()) {
+            earlier.clear();
+        }
+        let unread: HashSet<_> = change.unread.iter().map(|unread| &unread.path).collect();
+        let files = change.files.iter().filter(|file| !unread.contains(&file.path));
+        let width = std::thread::available_parallelism().map_or(1, usize::from);
+        let fates = parallel::map(files.collect(), width, |file| {
+            fate(file, sources, policy, lenses, earlier.get(&file.path).copied())
+        });
+
+        let mut plan = Self {
+            settled: Vec::new(),
+            pending: Vec::new(),
+            views: Vec::new(),
+            follows_up: !earlier.is_empty(),
+            routed_by: ROUTER,
+        };
+        for fate in fates {
+            match fate? {
+                Fate::Settled(coverage) => plan.settled.push(coverage),
+                Fate::Read(pending, view) => {
+                    plan.pending.push(pending);
+                    plan.views.push(view);
+                }
+            }
+        }
+        plan.settled.extend(uncaptured(change, policy));
+        if plan.is_small_follow_up()
+            && lenses.iter().any(|it| it.name == CORRECTNESS && !it.personal)
+        {
+            plan.routed_by = CORRECTNESS;
+            plan.pending.iter_mut().for_each(|file| file.lenses.retain(|lens| lens != ROUTER));
+        }
+        Ok(plan)
+    }
+
+    /// Whether what moved is less than the fixed part of a request. A request for the router would
+    /// then be mostly overhead, so `correctness` does the routing as well.
+    fn is_small_follow_up(&self) -> bool {
+        let rows = self.views.iter().flat_map(|view| &view.rows);
+        self.follows_up && rows.map(|row| estimate_tokens(row)).sum::<u64>() < OVERHEAD_TOKENS
+    }
+}
+
+/// The coverage of the paths whose state on disk is not in the change.
+pub(crate) fn uncaptured(change: &Change, policy: &Policy) -> Vec<FileCoverage> {
+    let coverage = |unread: &Unread| {
+        let is_source = paths::is_source(&unread.path);
+        let status = match (skip_reason(policy, &unread.path), unread.reason) {
+            (Some(skip), _) => Coverage::Skipped(skip),
+            (None, UnreadReason::NestedRepository) => Coverage::Skipped(Skip::Submodule),
+            (None, UnreadReason::Litter) => Coverage::Skipped(Skip::Litter),
+            (None, UnreadReason::TooLarge | UnreadReason::Bulk) if !is_source => {
+                Coverage::Skipped(Skip::TooLarge)
+            }
+            (None, reason) => Coverage::Missed(reason.to_string()),
+        };
+        unread_file(&unread.path, None, status)
+    };
+    change.unread.iter().map(coverage).collect()
+}
+
+fn fate(
+    file: &FileChange,
+    sources: &Sources,
+    policy: &Policy,
+    lenses: &[Lens],
+    earlier: Option<&FileCoverage>,
+) -> Result<Fate> {
+    let blob = file.new_id.as_ref().map(ToString::to_string);
+    if let Some(status) = not_to_read(file, policy) {
+        return Ok(Fate::Settled(unread_file(&file.path, blob, status)));
+    }
+    let stretches = chunk::cut(file);
+    let digests: Vec<_> = stretches.iter().map(|chunk| chunk.digest.clone()).collect();
+    let moved = chunk::moved(earlier.map_or(&[], |earlier| &earlier.stretches), &digests);
+    if let Some(earlier) = earlier.filter(|_| !moved.contains(&true)) {
+        return Ok(Fate::Settled(FileCoverage { blob, ..earlier.clone() }));
+    }
+    let edits: Vec<_> = stretches
+        .into_iter()
+        .zip(moved)
+        .filter(|(_, moved)| *moved)
+        .flat_map(|(chunk, _)| chunk.edits)
+        .collect();
+
+    let path = file.path.to_str_lossy();
+    let changed_lines =
+        file.lines().filter(|line| line.kind != LineKind::Context).map(|line| line.text.as_str());
+    let risky = file.kind == FileKind::Symlink || risk::is_risky(&path, changed_lines);
+    let must_read = |lens: &&Lens| {
+        let applies = |globs: &shepherd_policy::Globs| {
+            file.paths().any(|path| globs.matches(&path.to_str_lossy()))
+        };
+        lens.reads_everything()
+            || (lens.name == SECURITY && risky)
+            || lens.applies_to.as_ref().is_some_and(applies)
+    };
+    let pending = Pending {
+        blob,
+        stretches: digests,
+        lenses: lenses.iter().filter(must_read).map(|lens| lens.name.clone()).collect(),
+        earlier_lenses: earlier.map(|earlier| earlier.lenses.clone()).unwrap_or_default(),
+    };
+    Ok(Fate::Read(pending, View::of(file, &edits, sources)?))
+}
+
+fn not_to_read(file: &FileChange, policy: &Policy) -> Option<Coverage> {
+    if file.paths().any(is_secret_file) {
+        return Some(Coverage::Skipped(Skip::SecretFile));
+    }
+    // Moving a source file into `vendor/` does not take its edits out of review.
+    if let Some(skip) =
+        skip_reason(policy, &file.path).filter(|_| skip_reason(policy, file.base_path()).is_some())
+    {
+        return Some(Coverage::Skipped(skip));
+    }
+    let is_source = paths::is_source(&file.path) && file.status != FileStatus::Deleted;
+    Some(match file.kind {
+        FileKind::Text | FileKind::Symlink => return None,
+        // One NUL byte in a comment must not be a way round the review.
+        FileKind::Binary if is_source => {
+            Coverage::Missed("source code that holds NUL bytes".to_owned())
+        }
+        FileKind::TooLarge if is_source => Coverage::Missed("source code over 8 MiB".to_owned()),
+        FileKind::Binary => Coverage::Skipped(Skip::Binary),
+        FileKind::TooLarge => Coverage::Skipped(Skip::TooLarge),
+        FileKind::Submodule => Coverage::Skipped(Skip::Submodule),
+    })
+}
+
+fn unread_file(path: &RepoPath, blob: Option<String>, status: Coverage) -> FileCoverage {
+    FileCoverage { path: path.clone(), blob, status, lenses: Vec::new(), stretches: Vec::new() }
+}

@@ -1,0 +1,60 @@
+//! What a review would send, worked out with no model.
+
+use shepherd_code::sources::Sources;
+use shepherd_ledger::FileCoverage;
+use shepherd_model::estimate_tokens;
+use shepherd_policy::Role;
+use shepherd_repo::{RepoPath, Result};
+
+use super::plan::Plan;
+use super::reviewers::{OVERHEAD_TOKENS, part_tokens};
+use super::{lens, part};
+use crate::team::TeamPolicy;
+
+pub struct Preview {
+    /// The router, then every lens.
+    pub lenses: Vec<LensPreview>,
+    /// Files that no lens would read, each with the reason.
+    pub unread: Vec<FileCoverage>,
+    pub parts: usize,
+}
+
+pub struct LensPreview {
+    pub role: Role,
+    /// What it reads whatever the router says.
+    pub files: Vec<RepoPath>,
+    /// Whether the router may give it more.
+    pub takes_delegation: bool,
+    /// The first requests for `files`, before any tool call.
+    pub input_tokens: u64,
+    pub requests: usize,
+}
+
+/// Plans a review from scratch. `context_window` is the smallest among the reviewers' models.
+pub fn preview(sources: &Sources, team: &TeamPolicy, context_window: u64) -> Result<Preview> {
+    let lenses = lens::all(team);
+    let plan = Plan::new(sources, &team.policy, &lenses, &[])?;
+    let parts = part::split(&plan.views, part_tokens(context_window));
+    let sizes: Vec<_> = parts
+        .iter()
+        .map(|part| estimate_tokens(&part.text(&plan.views)) + OVERHEAD_TOKENS)
+        .collect();
+    let previews = lenses.iter().map(|lens| {
+        let reads = |view: usize| plan.pending[view].lenses.contains(&lens.name);
+        let requests = parts
+            .iter()
+            .zip(&sizes)
+            .filter(|(part, _)| part.sections.iter().any(|section| reads(section.view)));
+        LensPreview {
+            role: lens.role(),
+            files: (0..plan.views.len())
+                .filter(|view| reads(*view))
+                .map(|view| plan.views[view].path.clone())
+                .collect(),
+            takes_delegation: lens.takes_delegation(),
+            input_tokens: requests.clone().map(|(_, tokens)| tokens).sum(),
+            requests: requests.count(),
+        }
+    });
+    Ok(Preview { lenses: previews.collect(), parts: parts.len(), unread: plan.settled })
+}

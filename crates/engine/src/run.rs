@@ -1,0 +1,85 @@
+//! What every step of a run works with, and what it works on.
+
+mod limit;
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use shepherd_exec::{Sandbox, Tier};
+use shepherd_ledger::Dismissal;
+use shepherd_model::{Budget, Cancel};
+use shepherd_policy::{Ladder, Role};
+use shepherd_repo::{Change, ObjectId, Repository, Snapshot};
+use shepherd_secrets::Masker;
+
+pub(crate) use self::limit::{size_limit, skip_reason, unscanned_note};
+use crate::base::{Folders, Recorder, Trust};
+use crate::runner::Dispatcher;
+use crate::team::TeamPolicy;
+
+/// One run's policy, models, limits and means.
+pub struct Run {
+    /// Random, to keep what one run leaves behind from serving another.
+    pub id: u64,
+    pub repository: Repository,
+    pub team: TeamPolicy,
+    /// Where instruction files and manifests are read, so that a change cannot choose how it is
+    /// reviewed. `None` before the first commit.
+    pub default_branch: Option<Snapshot>,
+    /// `None` when no model is set up.
+    pub ladder: Option<Ladder>,
+    /// The user's own model, against which the ladder's savings are judged.
+    pub chosen_model: Option<String>,
+    pub dispatcher: Dispatcher,
+    pub recorder: Arc<Recorder>,
+    pub masker: Arc<Masker>,
+    pub sandbox: Arc<Sandbox>,
+    pub budget: Budget,
+    pub cancel: Cancel,
+    pub folders: Folders,
+    /// The user's environment less every credential, for their own checks where there is no sandbox.
+    pub plain_environment: Vec<(OsString, OsString)>,
+    pub skip_checks: bool,
+}
+
+impl Run {
+    pub(crate) fn has_sandbox(&self) -> bool {
+        self.sandbox.support().tier != Tier::None
+    }
+
+    /// Whether a patch, with the lines around it, shows a credential and so must not be stored.
+    pub(crate) fn holds_secret(&self, patch: &Change) -> bool {
+        let text = patch.unified();
+        self.masker.mask(&text) != text
+    }
+
+    /// What `head` adds to `base`. If that is too large to review, its `excess` says so.
+    pub(crate) fn pull_change(
+        &self,
+        base: &ObjectId,
+        head: &ObjectId,
+    ) -> shepherd_repo::Result<Change> {
+        self.repository.change_within(base, head, &size_limit(&self.team.policy))
+    }
+
+    /// Whether any rung is set up, even if it is not answering now.
+    pub fn has_model(&self) -> bool {
+        self.ladder.iter().flat_map(Ladder::rungs).any(|rung| self.dispatcher.is_set_up(rung))
+    }
+
+    /// The role's model, then those that it falls back to.
+    pub fn models_for(&self, role: &Role) -> Vec<String> {
+        self.ladder.iter().flat_map(|ladder| ladder.chain(role)).map(|seat| seat.model).collect()
+    }
+}
+
+/// One state of the change that a run is about.
+#[derive(Clone)]
+pub struct Subject {
+    pub change: Arc<Change>,
+    pub trust: Trust,
+    /// A pull request's title, body and comments.
+    pub description: Option<String>,
+    /// Findings that a person set aside outside the ledger.
+    pub dismissals: Vec<Dismissal>,
+}

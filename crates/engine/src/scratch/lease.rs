@@ -1,0 +1,179 @@
+//! One tree while it is in use: fills it, and runs commands in it.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use shepherd_agent::hidden_files;
+use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome};
+use shepherd_repo::{ScratchTree, Snapshot};
+use shepherd_text::Digest;
+use shepherd_toolchain::dependencies::Dependencies;
+
+use super::environment::{self, Move};
+use super::pool::{Pool, Slot};
+use super::{Author, Error, Limits, Result, SHOWN_OUTPUT, copies, name_of, started};
+use crate::base::{Event, Trust};
+use crate::run::Run;
+
+/// Where Cargo and Go keep builds and downloads in a sandbox's private folder.
+const PRIVATE_CACHES: [&str; 4] =
+    ["downloads", "home/target", "home/.cache/go-build", "home/Library/Caches/go-build"];
+
+pub(super) struct Lease<'a> {
+    pub(super) run: &'a Run,
+    pub(super) tree: ScratchTree,
+    pub(super) root: PathBuf,
+    trust: Trust,
+    snapshot: Snapshot,
+    dependencies: Dependencies,
+    /// The folder that holds our `sitecustomize.py`, for a project with Python in it.
+    python_hook: Option<PathBuf>,
+    _slot: Slot,
+}
+
+impl<'a> Lease<'a> {
+    /// Locks a tree, which is still as its last user left it.
+    pub(super) fn take(run: &'a Run, trust: Trust, snapshot: &Snapshot) -> Result<Self> {
+        // Other people's code has trees of its own, so that it never costs the user a warm one.
+        let kind = if trust == Trust::Foreign { "f" } else { "" };
+        let slot = Pool::at(run.folders.cache.join("trees"))
+            .take(&format!("{:.12}{kind}", name_of(&run.repository).as_str()))?;
+        let tree = ScratchTree::open(
+            &run.repository,
+            slot.folder(),
+            snapshot,
+            hidden_files::in_scratch_tree,
+        )?;
+        let dependencies = Dependencies::of(snapshot)?;
+        let python_hook = dependencies
+            .has_python()
+            .then(|| environment::write_python_hook(slot.folder()))
+            .transpose()?;
+        Ok(Self {
+            run,
+            root: tree.root(),
+            tree,
+            trust,
+            snapshot: snapshot.clone(),
+            dependencies,
+            python_hook,
+            _slot: slot,
+        })
+    }
+
+    /// Leaves the snapshot and clean dependencies in the tree, getting those afresh if they are out of date.
+    pub(super) fn furnish(&mut self, author: Author) -> Result<()> {
+        let checkout = self.run.repository.root();
+        let setup = self.run.team.policy.setup.as_ref().map(|setup| setup.value.as_str());
+        let installed =
+            if setup.is_some() { Vec::new() } else { self.dependencies.installed_in(checkout) };
+        let needs = match setup {
+            Some(command) => self.dependencies.fingerprint(command),
+            None => copies::fingerprint(checkout, &installed),
+        };
+        if let Some(lockfile) =
+            self.dependencies.lockfile_unlike(checkout, &installed, &self.snapshot)?
+        {
+            self.run.recorder.note(format!(
+                "scratch trees use your installed dependencies, though your {lockfile} differs; \
+                 the policy's `setup` would install the right ones"
+            ));
+        }
+        // What one pull request's code built must never serve another's.
+        let owner = (self.trust == Trust::Foreign).then_some(self.run.id);
+        let label = Digest::of([needs.as_str(), &format!("{owner:?}")]).to_string();
+        // Nor may what `setup` made from a patch that is yet to be accepted serve any other snapshot.
+        let narrow_label = format!("{label} {}", self.snapshot.tree());
+        if self.tree.label().is_some_and(|kept| kept == label || kept == narrow_label) {
+            return Ok(self.tree.reset(&[])?);
+        }
+
+        let sources_written = SystemTime::now();
+        self.tree.start_over()?;
+        match setup {
+            Some(command) => {
+                self.run
+                    .recorder
+                    .emit(Event::StepStarted { step: "setup", detail: command.to_owned() });
+                self.tree.add_repository()?;
+                self.require(command, Limits::SETUP)?;
+            }
+            None => copies::bring(self.run, &installed, self.moved(), sources_written)?,
+        }
+        let label = if setup.is_some() && author == Author::Model { narrow_label } else { label };
+        self.tree.keep(&[self.tree.root(), self.tree.private_folder()], &label)?;
+        // `setup` may have rewritten the snapshot's own files.
+        Ok(self.tree.reset(&[])?)
+    }
+
+    pub(super) fn build_caches(&self) -> Vec<PathBuf> {
+        let private = PRIVATE_CACHES.map(|name| self.tree.private_folder().join(name));
+        self.dependencies
+            .cargo_targets()
+            .map(|target| self.root.join(target))
+            .chain(private)
+            .collect()
+    }
+
+    /// Runs one of the policy's commands, which must succeed.
+    pub(super) fn require(&self, command: &str, limits: Limits) -> Result<()> {
+        let outcome = self.execute(command, limits)?;
+        match outcome.ending {
+            Ending::Exited(0) => Ok(()),
+            Ending::Interrupted => Err(Error::interrupted()),
+            ending => {
+                let output = self.run.masker.mask(&outcome.output.text()).trim().to_owned();
+                let start = output.ceil_char_boundary(output.len().saturating_sub(SHOWN_OUTPUT));
+                Err(Error::CommandFailed {
+                    command: command.to_owned(),
+                    ending,
+                    output: output[start..].to_owned(),
+                })
+            }
+        }
+    }
+
+    /// With no sandbox this runs plainly, so the caller must have ruled out code that is not the user's.
+    pub(super) fn execute(&self, text: &str, limits: Limits) -> Result<Outcome> {
+        let should_stop = || self.run.cancel.is_cancelled();
+        let command = Command::shell(text, &self.root)
+            .timeout(limits.timeout)
+            .output_limit(limits.output_limit)
+            .should_stop(&should_stop);
+        started(if self.run.has_sandbox() {
+            self.run.sandbox.run(&command.envs(self.variables()), &self.confinement(limits.network))
+        } else {
+            let plain = environment::unsandboxed(&self.run.plain_environment, &self.root);
+            command.envs(plain).envs(self.variables()).run_unsandboxed()
+        })
+    }
+
+    pub(super) fn confinement(&self, network: bool) -> Confinement {
+        let (repository, folders) = (&self.run.repository, &self.run.folders);
+        // A checkout under /usr or /opt would be readable otherwise, secret files and all.
+        let hidden = [repository.root(), repository.common_dir(), &folders.config, &folders.state];
+        Confinement {
+            readable: self.python_hook.iter().cloned().collect(),
+            hidden: hidden
+                .into_iter()
+                .filter(|folder| !self.root.starts_with(folder))
+                .map(Path::to_owned)
+                .collect(),
+            network,
+            private_folder: Some(self.tree.private_folder()),
+            ..Confinement::new(&self.root)
+        }
+    }
+
+    pub(super) fn variables(&self) -> Environment {
+        environment::overrides(
+            &self.run.plain_environment,
+            self.moved(),
+            self.python_hook.as_deref(),
+        )
+    }
+
+    fn moved(&self) -> Move<'_> {
+        Move { checkout: self.run.repository.root(), tree: &self.root }
+    }
+}

@@ -1,0 +1,63 @@
+//! Holds the engine's modules in layers, so that no two of them import each other.
+
+use std::fs;
+use std::path::Path;
+
+use regex::Regex;
+use walkdir::WalkDir;
+
+/// Lowest first. A module imports only from the rows before its own.
+const LAYERS: [&[&str]; 16] = [
+    &["base"],
+    &["runner"],
+    &["team"],
+    &["run"],
+    &["scratch"],
+    &["checks"],
+    &["proof", "prompt"],
+    &["review"],
+    &["state"],
+    &["fix", "approve"],
+    &["ci"],
+    &["recipe"],
+    &["report"],
+    &["local"],
+    &["pull"],
+    &["incident"],
+];
+
+fn layer(module: &str) -> Option<usize> {
+    LAYERS.iter().position(|row| row.contains(&module))
+}
+
+#[test]
+fn a_module_imports_only_from_the_layers_below_its_own() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    // A `super` that leaves the module would hide what is imported.
+    let import = Regex::new(r"\bcrate::(\w+|\{[^;]*\})|((?:super::)+)").unwrap();
+    let (mut imports, mut wrong) = (0, Vec::new());
+    for entry in WalkDir::new(&source) {
+        let path = entry.unwrap().into_path();
+        let name = path.strip_prefix(&source).unwrap().with_extension("");
+        if path.extension().is_none_or(|it| it != "rs") || name == Path::new("lib") {
+            continue;
+        }
+        let module = name.iter().next().unwrap().to_str().unwrap();
+        let own = layer(module).unwrap_or_else(|| panic!("give `{module}` a layer"));
+        let text = fs::read_to_string(&path).unwrap();
+        let inline_tests = text.find("\nmod tests {").unwrap_or(text.len());
+        for found in import.captures_iter(&text) {
+            let depth = name.iter().count() + usize::from(found.get_match().start() > inline_tests);
+            let is_allowed = match found.get(1).map(|it| it.as_str()) {
+                Some(list) => list.trim_matches(['{', '}']).split(',').all(|other| {
+                    other.trim() == module || layer(other.trim()).is_some_and(|it| it < own)
+                }),
+                None => found[2].matches("super").count() < depth,
+            };
+            imports += 1;
+            wrong.extend((!is_allowed).then(|| format!("{}: {}", name.display(), &found[0])));
+        }
+    }
+    assert!(imports > 100, "only {imports} imports were found");
+    assert_eq!(wrong, [""; 0]);
+}

@@ -1,0 +1,274 @@
+//! Lines up a piece of test code with what it became, to see whether it has only grown.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use shepherd_code::pairing::Vocabulary;
+use shepherd_code::syntax::Shape;
+use shepherd_code::{calls, has_word};
+use similar::{Algorithm, DiffTag};
+
+/// Rows of statements.
+const BLOCKS: [&str; 9] = [
+    "block",
+    "statement_block",
+    "lines",
+    "token_block",
+    "expression_case",
+    "default_case",
+    "type_case",
+    "switch_case",
+    "switch_default",
+];
+/// Rows of definitions or clauses, where one more leaves the others as they were.
+const OPEN_LISTS: [&str; 16] = [
+    "unit",
+    "declaration_list",
+    "class_body",
+    "field_declaration_list",
+    "enum_variant_list",
+    "object_type",
+    "interface_body",
+    "parameters",
+    "var_declaration",
+    "var_spec_list",
+    "const_declaration",
+    "match_block",
+    "switch_body",
+    "expression_switch_statement",
+    "use_list",
+    "object_pattern",
+];
+/// Literals that may be a table of cases.
+const LITERALS: [&str; 9] = [
+    "array_expression",
+    "token_list",
+    "list",
+    "tuple",
+    "set",
+    "dictionary",
+    "literal_value",
+    "array",
+    "object",
+];
+const EXPECTING_WORDS: [&str; 7] =
+    ["expected", "expect", "exp", "want", "wanted", "golden", "output"];
+const TABLE_WORDS: [&str; 4] = ["cases", "testcases", "tests", "table"];
+/// How many new statements are tried as the successor of a changed one.
+const MOST_CANDIDATES: usize = 200;
+
+pub(super) enum Difference<'s, 'a> {
+    /// The smallest statements or rows around something that is no longer the same.
+    Changed {
+        old: &'s Shape<'a>,
+        new: &'s Shape<'a>,
+    },
+    Removed(&'s Shape<'a>),
+    /// Something new in a block or a definition, and the old parts before and after it.
+    Inserted {
+        new: &'s Shape<'a>,
+        before: &'s [Shape<'a>],
+        after: &'s [Shape<'a>],
+    },
+}
+
+/// What `old` lost or had changed, and the statements that it gained. New table rows are not listed.
+/// `tables` are the file's [`iterated_names`].
+pub(super) fn differences<'s, 'a>(
+    old: &'s Shape<'a>,
+    new: &'s Shape<'a>,
+    tables: &HashSet<&str>,
+) -> Vec<Difference<'s, 'a>> {
+    let mut aligner = Aligner { tables, found: Vec::new() };
+    aligner.compare(old, new, Spot { statement: (old, new), literal: Literal::Input });
+    aligner.found
+}
+
+/// The names that `code` loops over, outside its assertions.
+pub(super) fn iterated_names<'s, 'a>(
+    code: &'s Shape<'a>,
+) -> impl Iterator<Item = &'a str> + use<'s, 'a> {
+    let loops = code.descend(|it| !calls::is_assertion(it)).filter(|it| is_iteration(it));
+    let heads = loops.flat_map(|it| it.descend(|it| it.field != "body" && !calls::is_function(it)));
+    heads.filter(|it| it.kind == "identifier" && it.field != "body").map(|it| it.text)
+}
+
+fn is_iteration(shape: &Shape) -> bool {
+    const RUNNERS: [&str; 5] = ["parametrize", "forEach", "for_each", "fixture", "expand"];
+    shape.kind.starts_with("for_")
+        || shape.kind == "each"
+        || calls::callee(shape).last().is_some_and(|name| RUNNERS.contains(name))
+}
+
+#[derive(Clone, Copy)]
+struct Spot<'s, 'a> {
+    statement: (&'s Shape<'a>, &'s Shape<'a>),
+    literal: Literal,
+}
+
+/// What a list or a map is, where it stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Literal {
+    /// Handed to something, so a longer one is another test.
+    Input,
+    /// Iterated, here or under the name that it is given.
+    Table,
+    /// Part of an assertion or of a table's row.
+    Fixed,
+}
+
+struct Aligner<'n, 's, 'a> {
+    tables: &'n HashSet<&'n str>,
+    found: Vec<Difference<'s, 'a>>,
+}
+
+impl<'s, 'a> Aligner<'_, 's, 'a> {
+    fn compare(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>, mut spot: Spot<'s, 'a>) {
+        let is_reworded = calls::is_failure_report(old) && calls::callee(old) == calls::callee(new);
+        if old.digest == new.digest || is_reworded {
+            return;
+        }
+        spot.literal = self.literal_within(old, spot.literal);
+        if old.kind != new.kind {
+            self.changed(spot);
+        } else if BLOCKS.contains(&old.kind) {
+            self.align_statements(old, new);
+        } else if OPEN_LISTS.contains(&old.kind) {
+            self.align_clauses(old, new, spot);
+        } else if LITERALS.contains(&old.kind) && spot.literal == Literal::Table {
+            self.align_rows(old, new);
+        } else if old.parts.is_empty() || old.parts.len() != new.parts.len() {
+            self.changed(spot);
+        } else {
+            old.parts.iter().zip(&*new.parts).for_each(|(old, new)| self.compare(old, new, spot));
+        }
+    }
+
+    fn changed(&mut self, spot: Spot<'s, 'a>) {
+        let (old, new) = spot.statement;
+        let is_repeat = matches!(self.found.last(), Some(Difference::Changed { old: last, .. }) if last.start == old.start);
+        if !is_repeat {
+            self.found.push(Difference::Changed { old, new });
+        }
+    }
+
+    fn literal_within(&self, shape: &Shape, outer: Literal) -> Literal {
+        let callee = calls::callee(shape);
+        let is_table = |name: &&str| {
+            (self.tables.contains(name) || has_word(name, &TABLE_WORDS))
+                && !has_word(name, &EXPECTING_WORDS)
+        };
+        // `x = f([1])` binds a name, but the list is an input all the same.
+        let takes_input = calls::is_call(shape)
+            && !matches!(
+                callee.last(),
+                Some(&("vec" | "iter" | "into_iter" | "items" | "entries" | "enumerate"))
+            );
+        let names = if calls::is_function(shape) { Vec::new() } else { calls::bound_names(shape) };
+        match outer {
+            Literal::Fixed => outer,
+            _ if calls::is_assertion(shape) => Literal::Fixed,
+            _ if is_iteration(shape) => Literal::Table,
+            _ if takes_input => Literal::Input,
+            _ if names.is_empty() || shape.kind == "keyword_argument" => outer,
+            _ if names.iter().any(is_table) => Literal::Table,
+            _ => Literal::Input,
+        }
+    }
+
+    fn align_statements(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>) {
+        for step in steps(&old.parts, &new.parts) {
+            match step {
+                Step::Edited(old, new) => {
+                    self.compare(old, new, Spot { statement: (old, new), literal: Literal::Input })
+                }
+                Step::Removed(old) => self.found.push(Difference::Removed(old)),
+                Step::Inserted(new, at) => {
+                    let (before, after) = old.parts.split_at(at);
+                    self.found.push(Difference::Inserted { new, before, after });
+                }
+            }
+        }
+    }
+
+    /// The order of a table's rows does not matter, and new ones are welcome.
+    fn align_rows(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>) {
+        let kept: HashSet<_> = new.parts.iter().map(|part| part.digest).collect();
+        for step in steps(&old.parts, &new.parts) {
+            match step {
+                Step::Edited(old, _) | Step::Removed(old) if kept.contains(&old.digest) => {}
+                Step::Edited(old, new) => {
+                    self.compare(old, new, Spot { statement: (old, new), literal: Literal::Fixed })
+                }
+                Step::Removed(old) => self.found.push(Difference::Removed(old)),
+                Step::Inserted(..) => {}
+            }
+        }
+    }
+
+    /// The parts of a definition do not run in turn, so a new one has nothing before or after it.
+    fn align_clauses(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>, spot: Spot<'s, 'a>) {
+        for step in steps(&old.parts, &new.parts) {
+            match step {
+                Step::Edited(old, new) => {
+                    self.compare(old, new, Spot { statement: (old, new), ..spot })
+                }
+                Step::Removed(old) => self.found.push(Difference::Removed(old)),
+                Step::Inserted(new, _) => {
+                    self.found.push(Difference::Inserted { new, before: &[], after: &[] })
+                }
+            }
+        }
+    }
+}
+
+enum Step<'s, 'a> {
+    Edited(&'s Shape<'a>, &'s Shape<'a>),
+    Removed(&'s Shape<'a>),
+    /// With the number of old parts before it.
+    Inserted(&'s Shape<'a>, usize),
+}
+
+fn steps<'s, 'a>(old: &'s [Shape<'a>], new: &'s [Shape<'a>]) -> Vec<Step<'s, 'a>> {
+    let digests = |parts: &[Shape]| parts.iter().map(|part| part.digest).collect::<Vec<_>>();
+    let vocabularies: Vec<_> =
+        new.iter().map(|part| LazyCell::new(move || Vocabulary::of(part))).collect();
+    let mut steps = Vec::new();
+    for operation in similar::capture_diff_slices(Algorithm::Myers, &digests(old), &digests(new)) {
+        let (tag, old_range, mut new_range) = operation.as_tag_tuple();
+        if tag == DiffTag::Equal {
+            continue;
+        }
+        for at in old_range.clone() {
+            // One statement in another's place is shown as its successor, however unlike.
+            let successor = if old_range.end - at == new_range.len() {
+                Some(new_range.start)
+            } else {
+                let candidates = new_range.clone().take(MOST_CANDIDATES);
+                let candidates = candidates.filter(|&index| new[index].kind == old[at].kind);
+                likest(&old[at], candidates.map(|index| (index, &*vocabularies[index])))
+            };
+            let Some(index) = successor else {
+                steps.push(Step::Removed(&old[at]));
+                continue;
+            };
+            steps.extend(new[new_range.start..index].iter().map(|it| Step::Inserted(it, at)));
+            steps.push(Step::Edited(&old[at], &new[index]));
+            new_range.start = index + 1;
+        }
+        steps.extend(new[new_range].iter().map(|it| Step::Inserted(it, old_range.end)));
+    }
+    steps
+}
+
+/// The index of the candidate that has the most in common with `old`, if any has something.
+fn likest<'v>(
+    old: &Shape,
+    candidates: impl Iterator<Item = (usize, &'v Vocabulary)>,
+) -> Option<usize> {
+    let words = Vocabulary::of(old);
+    let scored = candidates
+        .map(|(index, other)| (index, words.kept_in(other) + words.likeness(other) / 2.0));
+    let best = scored.filter(|(_, score)| *score > 0.0).min_by(|a, b| b.1.total_cmp(&a.1));
+    best.map(|(index, _)| index)
+}

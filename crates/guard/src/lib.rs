@@ -1,0 +1,112 @@
+//! Judges a patch before it lands.
+//!
+//! The guard sees two snapshots and some facts. It never sees how the patch was made, so an edit
+//! tool, a shell and an outside agent are all judged alike.
+
+mod alignment;
+mod commands;
+mod configuration;
+mod fixtures;
+mod history;
+mod hold;
+mod imports;
+mod insertions;
+mod links;
+mod manifests;
+mod places;
+mod proof_tests;
+mod risk;
+pub mod scans;
+mod scope;
+mod test_code;
+mod transplant;
+
+use shepherd_code::credentials::{self, Leaked};
+use shepherd_code::suppressions;
+use shepherd_ledger::{FixFingerprint, Place};
+use shepherd_policy::Policy;
+use shepherd_repo::{Change, Entry, RepoPath, Result, Snapshot};
+use shepherd_secrets::Masker;
+
+pub use self::hold::{Expectation, Hold, Rule};
+pub use self::places::is_policy;
+pub use self::proof_tests::{leaves_alone, only_adds_tests};
+pub use self::risk::{Area, Risk, risks};
+pub use self::scope::code_lines_added;
+pub use self::transplant::new_tests_on_old_code;
+
+/// What the guard must know besides the patch.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub policy: &'a Policy,
+    pub masker: &'a Masker,
+    /// The commands of the checks that will judge the patch.
+    pub commands: &'a [String],
+    pub earlier_fixes: &'a [FixFingerprint],
+    /// The lines that were left to a person.
+    pub deferred: &'a [Place],
+    /// The patch as the fixer wrote it, before `fixes.after` ran. Size and scope are judged on
+    /// this, so that generated code does not count and a formatter hides nothing.
+    pub written: &'a Change,
+    pub task: Task<'a>,
+}
+
+/// What the patch was asked to do.
+#[derive(Clone, Copy)]
+pub enum Task<'a> {
+    /// Mend a finding that spans this many lines.
+    Fix { lines: usize },
+    /// Simplify `change`, whose head is the patch's base.
+    Simplify { change: &'a Change },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Pass {
+        /// The fixed code with the tests as they were, if the patch may bear on existing tests.
+        /// The pass stands only if the checks do as well there as on the patch itself.
+        old_tests: Option<Snapshot>,
+    },
+    /// Never empty, and in the order of [`Rule`].
+    Held(Vec<Hold>),
+}
+
+pub fn judge(patch: &Change, facts: &Facts) -> Result<Verdict> {
+    let tests = test_code::review(patch)?;
+    let mut holds = places::holds(patch, facts)?;
+    holds.extend(tests.holds);
+    holds.extend(fixtures::holds(patch)?);
+    holds.extend(additions(patch, facts.masker)?);
+    holds.extend(history::undone_fixes(patch, facts.earlier_fixes));
+    holds.extend(history::entered_lines(facts.written, facts.deferred)?);
+    holds.extend(scope::holds(facts.written, facts.task)?);
+    if holds.is_empty() {
+        let old_tests =
+            tests.needs_rerun.then(|| transplant::old_tests_on_new_code(patch)).transpose()?;
+        return Ok(Verdict::Pass { old_tests: old_tests.filter(|it| *it != patch.head) });
+    }
+    Ok(Verdict::Held(hold::for_a_person(holds, facts.masker)))
+}
+
+fn additions(patch: &Change, masker: &Masker) -> Result<Vec<Hold>> {
+    let suppressions = suppressions::added(patch)?.into_iter().map(|found| {
+        let reason = format!("adds the suppression `{}`", found.text);
+        Hold::at(Rule::Suppression, found.path, found.line, &reason)
+    });
+    let leaks = credentials::added(patch, masker).into_iter().map(|leak| {
+        let reason = match leak.what {
+            Leaked::Credential(kind) => format!("adds a credential ({kind})"),
+            Leaked::OwnKey => "adds a key that this run uses".to_owned(),
+            Leaked::SecretFile => "adds a secret file".to_owned(),
+        };
+        Hold::at(Rule::Credential, leak.path, leak.line, &reason)
+    });
+    Ok(suppressions.chain(leaks).collect())
+}
+
+/// Those of `files`, which are in order of path, that lie below `folder`. `None` is the root.
+fn files_below<'a>(files: &'a [Entry], folder: Option<&RepoPath>) -> &'a [Entry] {
+    let start = folder.map(|folder| [folder.as_bytes(), b"/"].concat()).unwrap_or_default();
+    let files = &files[files.partition_point(|file| file.path.as_bytes() < &start[..])..];
+    &files[..files.partition_point(|file| file.path.as_bytes().starts_with(&start))]
+}

@@ -1,0 +1,9 @@
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod languages;
+mod patches;
+mod places;
+mod proofs;
+mod scans;
+mod scope;
+mod tests;

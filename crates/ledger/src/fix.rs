@@ -1,0 +1,103 @@
+//! The record of what the loop changed, or would have.
+
+use serde::{Deserialize, Serialize};
+use shepherd_repo::{Change, Patch, RepoPath, Result};
+use shepherd_text::quoted;
+
+use crate::{FixFingerprint, Proof};
+
+/// One patch that passed the checks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fix {
+    /// The id of the finding that it mends, or else one of its own.
+    pub id: String,
+    pub step: String,
+    pub summary: String,
+    pub paths: Vec<RepoPath>,
+    /// `Proved` if a test went from red to green, and otherwise `None`.
+    pub proof: Proof,
+    /// The checks that pass with it.
+    pub checks: Vec<String>,
+    pub written_by: String,
+    pub validated_by: Option<String>,
+    pub footprint: FixFingerprint,
+    pub state: FixState,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum FixState {
+    Landed,
+    /// It waits for a person's word, for these reasons.
+    Held {
+        reasons: Vec<String>,
+        patch: Patch,
+    },
+}
+
+impl Fix {
+    pub fn has_landed(&self) -> bool {
+        self.state == FixState::Landed
+    }
+
+    /// Why it waits for a person.
+    pub fn reasons(&self) -> &[String] {
+        match &self.state {
+            FixState::Landed => &[],
+            FixState::Held { reasons, .. } => reasons,
+        }
+    }
+
+    pub fn held(self, reasons: Vec<String>, patch: &Change) -> Result<Self> {
+        Ok(Self { state: FixState::Held { reasons, patch: patch.to_patch()? }, ..self })
+    }
+
+    /// What stands behind it, and who wrote it.
+    pub fn evidence(&self) -> String {
+        let mut facts = Vec::new();
+        if self.proof == Proof::Proved {
+            facts.push("proved by a test that failed before".to_owned());
+        }
+        if !self.checks.is_empty() {
+            facts.push(format!("passes {}", self.checks.join(", ")));
+        }
+        facts.push(format!("written by {}", self.written_by));
+        facts.extend(self.validated_by.iter().map(|model| format!("validated by {model}")));
+        facts.join("; ")
+    }
+}
+
+/// A command that fails because of a finding.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repro {
+    pub command: String,
+    /// The test that it runs, unless the repository has that already.
+    pub test: Option<Patch>,
+    /// The end of what it printed.
+    pub output: String,
+    /// The tree on which it failed.
+    pub tree: String,
+    /// On that tree, it passed with the finding's suggestion.
+    pub suggestion_passes: bool,
+}
+
+impl Repro {
+    /// For a fixer's brief.
+    pub fn as_task(&self) -> String {
+        let (command, output) = (quoted(&self.command), quoted(&self.output));
+        format!(
+            "This command fails now, and must pass with its test unchanged:\n{command}It prints:\n{output}"
+        )
+    }
+}
+
+/// What the loop has done so far. It outlives a run, so that running again lifts no cap.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoopProgress {
+    /// The tree as the loop left it. Any other is a person's work.
+    pub tree: String,
+    /// Rounds that changed code since a person last did.
+    pub rounds: u32,
+    /// The lines of code that the change added when simplify last read it.
+    pub simplified_lines: usize,
+}

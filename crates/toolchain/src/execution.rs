@@ -1,0 +1,147 @@
+//! What came of running one command.
+
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+use shepherd_exec::{Ending, Outcome};
+use shepherd_secrets::Masker;
+use shepherd_text::{pattern, shorten, without_escapes};
+
+use crate::test_count::{self, TestCount};
+
+/// How much of a command's output to keep. Diagnostics past it, in the middle, are lost.
+pub const OUTPUT_LIMIT: usize = 2 << 20;
+
+/// What shells and package managers say when a tool or a dependency is not installed.
+static NOT_INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?m)^(\S*sh|make\S*|pyenv|\S*env): .*(not found|No such file or directory)$",
+        r"|^error: (no such command: .*|.* is not installed.*|rustup could not choose .*)",
+        r"|^error: .*(--locked was passed|--offline was specified).*",
+        r"|^.*(you're using offline mode|but --offline was specified|in the offline mode).*",
+        r"|^\S*python[\d.]*: No module named .*",
+        r"|^npm (error|ERR!) (code ENOTCACHED|npx canceled|Missing script).*",
+        r#"|^.*(ERR_PNPM_NO_OFFLINE|ERR_PNPM_\S+\s+Command ".*" not found|^error Command ".*" not found).*"#,
+        r"|^.*(Couldn't find the node_modules state file|Network access disabled by the env).*",
+        r"|^.*(module lookup disabled by GOPROXY=off|GOTOOLCHAIN=local\)|toolchain not available).*",
+    ))
+});
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Execution {
+    pub state: State,
+    /// Masked, without terminal escapes, and with paths relative to the tree that it ran in.
+    pub output: String,
+    pub elapsed: Duration,
+    /// `None` if no known test runner spoke.
+    pub tests: Option<TestCount>,
+    /// Forbidden changes that the sandbox undid afterwards, in sentences.
+    pub undone: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum State {
+    Passed,
+    /// With how it ended, such as "exited with code 1".
+    Failed(String),
+    /// It could not start or did not finish, so it says nothing about the code.
+    CouldNotRun(String),
+}
+
+impl Execution {
+    /// Reads the `outcome` of a command that ran in the tree at `root`.
+    pub fn of(outcome: &Outcome, root: &Path, masker: &Masker) -> Self {
+        // Escapes go first: one inside a credential would hide it from the masker.
+        let output = masker.mask(&plain(&outcome.output.text(), root)).into_owned();
+        Self {
+            undone: outcome.notes.clone(),
+            ..Self::ended(&outcome.ending, output, outcome.elapsed)
+        }
+    }
+
+    pub fn ended(ending: &Ending, output: String, elapsed: Duration) -> Self {
+        let tests = test_count::read(&output);
+        let state = match ending {
+            Ending::Exited(0) => State::Passed,
+            Ending::Exited(code) => {
+                match missing_tool(*code, &output).filter(|_| tests.is_none()) {
+                    Some(reason) => State::CouldNotRun(reason),
+                    None => State::Failed(ending.to_string()),
+                }
+            }
+            Ending::Signalled(_) => State::Failed(ending.to_string()),
+            Ending::TimedOut => State::CouldNotRun(format!(
+                "timed out after {} s; a check's `timeout` in the policy allows more",
+                elapsed.as_secs()
+            )),
+            Ending::Interrupted => State::CouldNotRun("interrupted".to_owned()),
+            Ending::NotStarted(error) => State::CouldNotRun(match error.hint() {
+                Some(hint) => format!("{error}; {hint}"),
+                None => error.to_string(),
+            }),
+        };
+        Self { state, output, elapsed, tests, undone: Vec::new() }
+    }
+
+    pub fn not_run(reason: impl Into<String>) -> Self {
+        let state = State::CouldNotRun(reason.into());
+        Self {
+            state,
+            output: String::new(),
+            elapsed: Duration::ZERO,
+            tests: None,
+            undone: Vec::new(),
+        }
+    }
+
+    pub fn tests_ran(&self) -> u32 {
+        self.tests.map_or(0, TestCount::ran)
+    }
+}
+
+fn plain(output: &str, root: &Path) -> String {
+    let output = without_escapes(output);
+    let root = regex::escape(&root.to_string_lossy());
+    let Ok(root) = Regex::new(&format!(r#"(?m)(^|[\s"'`(\[=:])(?:file://)?{root}(/|$|[\s"'`):])"#))
+    else {
+        return output;
+    };
+    let relative = root.replace_all(&output, |found: &regex::Captures<'_>| match &found[2] {
+        "/" => found[1].to_owned(),
+        after => format!("{}.{after}", &found[1]),
+    });
+    relative.into_owned()
+}
+
+/// Why the command never got as far as the code, if that is so.
+fn missing_tool(code: i32, output: &str) -> Option<String> {
+    let is_shell_code = matches!(code, 126 | 127);
+    // A script that goes on after a missing helper, and then fails, has failed.
+    let is_cause = |line: &&str| {
+        is_shell_code
+            || !line.split(':').next().is_some_and(|name| name.ends_with("sh"))
+            || output.contains("Error 127")
+            || output.contains("ELIFECYCLE")
+    };
+    let said = NOT_INSTALLED.find_iter(output).map(|found| found.as_str()).find(is_cause);
+    let line = match said {
+        Some(line) => line,
+        None if is_shell_code => output.lines().last().unwrap_or("a program was not found"),
+        None => return None,
+    };
+    Some(if line.contains("--locked") {
+        "Cargo.lock is out of date; `cargo check` updates it".to_owned()
+    } else if ["offline", "OFFLINE", "ENOTCACHED", "GOPROXY=off"]
+        .iter()
+        .any(|sign| line.contains(sign))
+    {
+        "a dependency is not installed, and checks download nothing; install it, or give the \
+         policy a `setup` command"
+            .to_owned()
+    } else {
+        let line = line.split_once(": line 1: ").map_or(line, |(_, rest)| rest);
+        shorten(line.trim(), 200)
+    })
+}

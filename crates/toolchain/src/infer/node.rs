@@ -1,0 +1,151 @@
+//! `package.json` scripts and TypeScript projects.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+use shepherd_repo::{Result, Snapshot};
+use shepherd_text::pattern;
+
+use super::{Folder, Implied, Project, Purpose, quote};
+
+const MANIFEST: &str = "package.json";
+const TSCONFIG: &str = "tsconfig.json";
+const TOUCHED: [&str; 13] = [
+    "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte", "astro", MANIFEST,
+    TSCONFIG,
+];
+const LINT_SCRIPTS: [&str; 3] = ["lint", "lint:check", "check:lint"];
+const TYPE_SCRIPTS: [&str; 6] =
+    ["typecheck", "type-check", "check-types", "check:types", "lint:types", "test:types"];
+
+/// A script that rewrites files, installs something or never ends is no check.
+static UNFIT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r#"--(fix|write|apply|apply-unsafe|watch)([\s"']|=true|$)|\b(prettier|tsc)\b[^&|;]* -w\b"#,
+        r"|\b(npm|pnpm|yarn|bun|pip3?) (install|i|ci|add|dlx)\b|\b(curl|wget|pnpx|bunx)\b",
+    ))
+});
+static NO_FILES: LazyLock<Regex> = LazyLock::new(|| pattern(r#""files"\s*:\s*\[\s*\]"#));
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""path"\s*:\s*"([^"]+)""#));
+
+pub(super) fn commands(project: &Project<'_>) -> Result<Vec<Implied>> {
+    let mut implied = Vec::new();
+    let script = |folder: &Folder, names: &[&str]| script_command(project, folder, names);
+    for (tool, purpose, names) in
+        [("lint", Purpose::Static, &LINT_SCRIPTS[..]), ("test", Purpose::Test, &["test"])]
+    {
+        for folder in project.homes(&TOUCHED, |folder| Ok(script(folder, names)?.is_some()))? {
+            implied.extend(script(&folder, names)?.map(|run| folder.implies(tool, purpose, run)));
+        }
+    }
+    let is_typed = |folder: &Folder| {
+        Ok(script(folder, &TYPE_SCRIPTS)?.is_some() || folder.has(project.trusted, TSCONFIG)?)
+    };
+    for folder in project.homes(&TOUCHED, is_typed)? {
+        let command = script(&folder, &TYPE_SCRIPTS)?.map_or_else(|| tsc(project, &folder), Ok)?;
+        implied.push(folder.implies("typecheck", Purpose::Static, command));
+    }
+    Ok(implied)
+}
+
+/// How to run the first of the scripts `names` that is fit to be a check.
+fn script_command(
+    project: &Project<'_>,
+    folder: &Folder,
+    names: &[&str],
+) -> Result<Option<String>> {
+    let trusted = Scripts::of(project.trusted, folder)?;
+    let is_fit = |name: &&&str| {
+        let texts = trusted.run_by(name);
+        let is_unfit = |text: &&str| UNFIT.is_match(text) || text.contains("no test specified");
+        texts.contains_key(**name) && !texts.values().any(is_unfit)
+    };
+    let Some(name) = names.iter().find(is_fit) else { return Ok(None) };
+    if Scripts::of(project.head, folder)?.run_by(name) == trusted.run_by(name) {
+        return Ok(Some(format!("{} run {name}", manager(project.trusted, folder)?)));
+    }
+    // The package manager would run the change's version of the script.
+    let bins = (0..folder.upwards().count())
+        .map(|depth| format!("$PWD/{}node_modules/.bin:", "../".repeat(depth)));
+    let bins: String = bins.collect();
+    Ok(trusted.0.get(*name).map(|text| format!("export PATH=\"{bins}$PATH\" && {text}")))
+}
+
+fn tsc(project: &Project<'_>, folder: &Folder) -> Result<String> {
+    let tsc = match manager(project.trusted, folder)? {
+        "pnpm" => "pnpm exec tsc --noEmit",
+        "yarn" => "yarn run tsc --noEmit",
+        "bun" => "bun run tsc --noEmit",
+        _ => "npm exec --offline --no -- tsc --noEmit",
+    };
+    // A file that only refers to other projects would pass without reading a line.
+    let settings = folder.text(project.trusted, TSCONFIG)?;
+    let parts = REFERENCE.captures_iter(&settings).filter(|_| NO_FILES.is_match(&settings));
+    let parts: Vec<_> = parts.map(|part| format!("{tsc} -p {}", quote(&part[1]))).collect();
+    Ok(if parts.is_empty() { tsc.to_owned() } else { parts.join(" && ") })
+}
+
+fn manager(files: &Snapshot, package: &Folder) -> Result<&'static str> {
+    const MANAGERS: [(&str, &[&str]); 4] = [
+        ("pnpm", &["pnpm-lock.yaml", "pnpm-workspace.yaml"]),
+        ("yarn", &["yarn.lock"]),
+        ("bun", &["bun.lock", "bun.lockb"]),
+        ("npm", &["package-lock.json"]),
+    ];
+    for folder in package.upwards() {
+        let manifest = manifest(files, &folder)?;
+        let declared = manifest["packageManager"].as_str().and_then(|text| text.split('@').next());
+        for (name, marks) in MANAGERS {
+            if declared == Some(name) || (declared.is_none() && folder.has_any(files, marks)?) {
+                return Ok(name);
+            }
+        }
+    }
+    Ok("npm")
+}
+
+fn manifest(files: &Snapshot, folder: &Folder) -> Result<Value> {
+    Ok(serde_json::from_str(&folder.text(files, MANIFEST)?).unwrap_or_default())
+}
+
+struct Scripts(BTreeMap<String, String>);
+
+impl Scripts {
+    fn of(files: &Snapshot, folder: &Folder) -> Result<Self> {
+        let manifest = manifest(files, folder)?;
+        let scripts = manifest["scripts"].as_object().into_iter().flatten();
+        let texts = scripts.filter_map(|(name, text)| Some((name.clone(), text.as_str()?.into())));
+        Ok(Self(texts.collect()))
+    }
+
+    /// The script `name`, its hooks, and the scripts that those may call.
+    fn run_by(&self, name: &str) -> BTreeMap<&str, &str> {
+        let mut found = BTreeMap::new();
+        let mut pending = vec![name];
+        while let Some(name) = pending.pop() {
+            for key in [name.to_owned(), format!("pre{name}"), format!("post{name}")] {
+                let Some((key, text)) = self.0.get_key_value(&key) else { continue };
+                if found.insert(key.as_str(), text.as_str()).is_none() {
+                    let others = self.0.keys().map(String::as_str);
+                    pending.extend(others.filter(|other| calls(text, other)));
+                }
+            }
+        }
+        found
+    }
+}
+
+/// Whether `text` hands `script` to a script runner, by name or as `lint:*`.
+fn calls(text: &str, script: &str) -> bool {
+    const RUNNERS: [&str; 9] =
+        ["npm", "pnpm", "yarn", "bun", "node", "run-s", "run-p", "npm-run-all", "concurrently"];
+    text.split(['&', '|', ';']).any(|command| {
+        let words = command.split([' ', '"', '\'']).skip_while(|word| !RUNNERS.contains(word));
+        words.map(|word| word.trim_start_matches("npm:")).any(|word| match word.split_once('*') {
+            Some((start, _)) => !start.is_empty() && script.starts_with(start),
+            None => word == script,
+        })
+    })
+}

@@ -1,0 +1,17 @@
+//! How a kind of project is found, built and tested, and what its tools print.
+
+mod acceptance;
+pub mod complaints;
+pub mod dependencies;
+mod execution;
+pub mod infer;
+pub mod job_log;
+mod repro;
+pub mod test_count;
+#[cfg(test)]
+mod tests;
+
+pub use crate::acceptance::{Comparison, Measured, compare};
+pub use crate::execution::{Execution, OUTPUT_LIMIT, State};
+pub use crate::repro::{Repro, repro};
+pub use crate::test_count::TestCount;
