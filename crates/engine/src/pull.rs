@@ -17,8 +17,10 @@ mod pushing;
 mod repairing;
 mod rerunning;
 mod restoring;
+mod session;
 mod stamping;
 mod state;
+mod stored;
 mod subject;
 mod summary;
 mod target;
@@ -29,7 +31,7 @@ mod watching;
 
 use std::sync::Arc;
 
-use shepherd_forge::{Ci, Forge, OwnChecks, OwnJob, Pull, PullState, Snapshot};
+use shepherd_forge::{Ci, Forge, OwnChecks, OwnJob, Pull, PullSnapshot, PullState};
 use shepherd_ledger::{Ledger, Outcome};
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Change, Commit, Endpoint, Repository};
@@ -72,7 +74,7 @@ pub struct Setup<'a> {
 
 impl Setup<'_> {
     fn others_checks(&self, ci: &Ci) -> Ci {
-        let without = |ci: &Ci, job| ci.without(OwnChecks { status: summary::STATUS, job });
+        let without = |ci: &Ci, job| ci.without(OwnChecks { status: session::STATUS, job });
         without(&without(ci, self.own_job), Some(OWN_JOB))
     }
 }
@@ -81,7 +83,7 @@ impl Setup<'_> {
 struct Iteration {
     report: Report,
     /// The pull request as it was concluded on.
-    seen: Snapshot,
+    seen: PullSnapshot,
     next: Next,
 }
 
@@ -117,7 +119,7 @@ pub struct Proposal<'a> {
 }
 
 /// Takes the pull request through `recipe`, starting from `snapshot`.
-pub fn run(run: &Run, recipe: &Recipe, setup: &Setup, snapshot: Snapshot) -> Result<Report> {
+pub fn run(run: &Run, recipe: &Recipe, setup: &Setup, snapshot: PullSnapshot) -> Result<Report> {
     iterate(run, recipe, setup, snapshot).map(|iteration| iteration.report)
 }
 
@@ -126,7 +128,12 @@ pub fn is_command(comment: &str) -> bool {
     command::Command::find(comment).is_some()
 }
 
-fn iterate(run: &Run, recipe: &Recipe, setup: &Setup, mut snapshot: Snapshot) -> Result<Iteration> {
+fn iterate(
+    run: &Run,
+    recipe: &Recipe,
+    setup: &Setup,
+    mut snapshot: PullSnapshot,
+) -> Result<Iteration> {
     let first_note = run.recorder.notes().len();
     let mut restarts = 0..MAX_RESTARTS;
     loop {
@@ -135,21 +142,21 @@ fn iterate(run: &Run, recipe: &Recipe, setup: &Setup, mut snapshot: Snapshot) ->
         if setup.explains_ci && recipe.mode() == FixMode::Suggest && driven.is_ok() {
             driven = pull.repair_ci(&mut state).map(drop);
         }
-        pull.drop_unpushed(&mut state);
+        pull.pushes.drop_unpushed(&mut state);
         // What the models found so far is paid for, and is reported whatever went wrong after it.
         if let Err(error) = driven {
             state.unfinished.push(format!("the run stopped: {}", explained(&error)));
         }
         let (conclusion, next) = pull.end(&state);
-        let is_open = pull.snapshot.pull.state == PullState::Open;
-        if !(pull.overtaken && is_open) || restarts.next().is_none() {
-            let (url, ci) = (Some(pull.snapshot.pull.url.clone()), pull.diagnoses);
+        let is_open = pull.session.snapshot.pull.state == PullState::Open;
+        if !(pull.pushes.overtaken && is_open) || restarts.next().is_none() {
+            let (url, ci) = (Some(pull.session.snapshot.pull.url.clone()), pull.ci.diagnoses);
             let report = Report { url, ci, ..Report::new(run, state, conclusion) };
-            return Ok(Iteration { report, seen: pull.snapshot, next });
+            return Ok(Iteration { report, seen: pull.session.snapshot, next });
         }
         run.recorder
             .note("someone pushed meanwhile; their work stands, and the run starts over from it");
-        snapshot = setup.forge.snapshot(pull.snapshot.pull.number)?;
+        snapshot = setup.forge.snapshot(pull.session.snapshot.pull.number)?;
     }
 }
 

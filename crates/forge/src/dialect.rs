@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::api::Call;
 use crate::{
-    Access, Anchors, Body, Check, Comment, Lines, Pull, Repository, Result, Review, Snapshot,
+    Access, Anchors, Body, Check, Comment, Lines, Pull, PullSnapshot, Repository, Result, Review,
     Thread,
 };
 
@@ -50,10 +50,10 @@ pub(crate) trait Dialect: Send + Sync {
     fn access(&self, login: &str) -> Result<Access>;
 
     /// Its reviews are as the forge lists them: see [`crate::review::submitted`].
-    fn snapshot(&self, number: u64) -> Result<Snapshot>;
+    fn snapshot(&self, number: u64) -> Result<PullSnapshot>;
     /// Whether the head, CI, reviews and threads are known to be as in `seen`, where that takes
     /// fewer calls than a snapshot.
-    fn still_shows(&self, seen: &Snapshot) -> Result<bool>;
+    fn still_shows(&self, seen: &PullSnapshot) -> Result<bool>;
     fn pull(&self, number: u64) -> Result<Pull>;
     fn comments(&self, number: u64) -> Result<Vec<Comment>>;
     fn threads(&self, number: u64) -> Result<Vec<Thread>>;

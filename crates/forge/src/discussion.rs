@@ -92,7 +92,7 @@ pub enum ReviewState {
     Approved,
     ChangesRequested,
     Dismissed,
-    /// Not yet submitted. Never part of a [`crate::Snapshot`].
+    /// Not yet submitted. Never part of a [`crate::PullSnapshot`].
     Draft,
 }
 

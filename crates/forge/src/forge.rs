@@ -12,8 +12,8 @@ use crate::gitea::Gitea;
 use crate::github::GitHub;
 use crate::review::submitted;
 use crate::{
-    Access, Anchors, Body, Capabilities, Check, Kind, Options, Posted, Pull, Repo, Repository,
-    Result, Snapshot, Status, Token,
+    Access, Anchors, Body, Capabilities, Check, Kind, Options, Posted, Pull, PullSnapshot, Repo,
+    Repository, Result, Status, Token,
 };
 
 /// One repository on its forge.
@@ -59,14 +59,14 @@ impl Forge {
 
     /// Two calls on GitHub. On Gitea five, one for each review with inline comments, and one to
     /// learn our login. Long lists add their further pages.
-    pub fn snapshot(&self, number: u64) -> Result<Snapshot> {
+    pub fn snapshot(&self, number: u64) -> Result<PullSnapshot> {
         let snapshot = self.dialect.snapshot(number)?;
-        Ok(Snapshot { reviews: submitted(snapshot.reviews), ..snapshot })
+        Ok(PullSnapshot { reviews: submitted(snapshot.reviews), ..snapshot })
     }
 
     /// Reads the head, CI, reviews and threads again. If on Gitea they are as in `seen`, that takes
     /// three calls, and the conversation and the branch's rules are those of `seen`.
-    pub fn confirm(&self, seen: &Snapshot) -> Result<Snapshot> {
+    pub fn confirm(&self, seen: &PullSnapshot) -> Result<PullSnapshot> {
         if self.dialect.still_shows(seen)? {
             return Ok(seen.clone());
         }

@@ -21,9 +21,9 @@ mod github;
 mod issues;
 mod locate;
 pub mod markup;
+mod posting_lock;
 mod pull;
 mod review;
-mod turn;
 mod watch;
 
 pub use actions::{Job, Run};
@@ -39,8 +39,8 @@ pub use issues::{Issue, NewPull};
 pub use locate::{
     Environment, ForgeConfig, Kind, LocateError, Repo, Site, Sites, TOKEN_VARIABLES, Target, Token,
 };
-pub use pull::{Access, Mergeability, Pull, PullState, Repository, Snapshot};
+pub use posting_lock::{HeldLock, LockAttempt, PostingLock};
+pub use pull::{Access, Mergeability, Pull, PullSnapshot, PullState, Repository};
 pub use review::{Approval, InlineComment, NewReview, PostedReview};
-pub use turn::{Asked, Taken, Turn};
 pub use ureq::Proxy;
 pub use watch::Watch;

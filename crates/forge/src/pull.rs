@@ -4,7 +4,7 @@ use crate::{Ci, Comment, Review, ReviewState, Thread, User};
 
 /// Everything about a pull request that the loop decides on.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Snapshot {
+pub struct PullSnapshot {
     /// The login that our token acts as.
     pub me: String,
     pub pull: Pull,
@@ -18,7 +18,7 @@ pub struct Snapshot {
     pub ci: Ci,
 }
 
-impl Snapshot {
+impl PullSnapshot {
     /// Each reviewer's last approval or request for changes, unless it was dismissed.
     pub fn standing_reviews(&self) -> Vec<&Review> {
         let mut latest: Vec<&Review> = Vec::new();

@@ -1,6 +1,6 @@
 //! Noticing that a pull request has changed, at little cost.
 
-use crate::{Forge, Result, Snapshot};
+use crate::{Forge, PullSnapshot, Result};
 
 /// Some changes move no ETag, such as resolving a thread, so every few polls read everything.
 const POLLS_PER_FULL_READ: u32 = 5;
@@ -8,13 +8,13 @@ const POLLS_PER_FULL_READ: u32 = 5;
 /// What [`Forge::poll`] remembers from one call to the next.
 #[derive(Debug, Clone)]
 pub struct Watch {
-    seen: Snapshot,
+    seen: PullSnapshot,
     etags: Vec<Option<String>>,
     quiet_polls: u32,
 }
 
 impl Watch {
-    pub fn new(seen: Snapshot) -> Self {
+    pub fn new(seen: PullSnapshot) -> Self {
         Self { seen, etags: Vec::new(), quiet_polls: 0 }
     }
 }
@@ -22,7 +22,7 @@ impl Watch {
 impl Forge {
     /// The new state, if it differs from the one last seen. The caller decides how often to ask.
     /// On GitHub a quiet poll is three conditional requests, which cost no quota.
-    pub fn poll(&self, watch: &mut Watch) -> Result<Option<Snapshot>> {
+    pub fn poll(&self, watch: &mut Watch) -> Result<Option<PullSnapshot>> {
         let probes = self.dialect.probes(&watch.seen.pull);
         let mut is_quiet = !probes.is_empty();
         let mut etags = Vec::new();

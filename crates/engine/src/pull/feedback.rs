@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use shepherd_code::sources::Sources;
-use shepherd_forge::{Access, Side, Snapshot, Thread};
+use shepherd_forge::{Access, PullSnapshot, Side, Thread};
 use shepherd_ledger::{Finding, Ledger, Origin, Severity, Status};
 use shepherd_policy::FixMode;
 use shepherd_repo::RepoPath;
@@ -22,7 +22,7 @@ const MAX_REASON_CHARS: usize = 500;
 
 pub(super) struct Feedback<'a> {
     pub(super) run: &'a Run,
-    pub(super) snapshot: &'a Snapshot,
+    pub(super) snapshot: &'a PullSnapshot,
     pub(super) sources: Sources,
     pub(super) access: &'a dyn Fn(&str) -> shepherd_forge::Result<Access>,
     /// Whether this run's recipe triages, and so can answer a thread or land a held patch.

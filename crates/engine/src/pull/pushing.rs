@@ -1,32 +1,72 @@
 //! Lands fixes: as commits on the branch, or under `local` in the working tree.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use shepherd_ledger::Fix;
-use shepherd_policy::FixMode;
+use shepherd_ledger::{Fix, Ledger};
+use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Change, Pushed, Snapshot};
 use shepherd_text::{count, some_of};
 
 use super::history::{self, History};
-use super::subject::{network, settled};
-use super::target::{Checkpoint, PullRequest};
+use super::session::Session;
+use super::stored::Stored;
+use super::subject::network;
 use super::{Consent, Proposal};
+use crate::approve;
 use crate::base::{Error, Result};
 use crate::local::land_in_working_tree;
-use crate::run::Subject;
+use crate::run::{Run, Subject};
 use crate::scratch;
 use crate::state::{Flow, Landing, RunState};
 
-impl PullRequest<'_> {
+/// Our commits on the branch, and the fixes that have yet to reach it.
+pub(super) struct PushState<'a> {
+    run: &'a Run,
+    recipe: &'a Recipe,
+    pub(super) history: History,
+    /// Rounds of fixing that earlier runs made since a person last pushed.
+    rounds_before: u32,
+    /// How things stood before the first fix that the forge does not have.
+    pub(super) unpushed: Option<Checkpoint>,
+    /// Under `local`, the change's files that are not on disk as they are on the head.
+    edited_files: Vec<String>,
+    /// Why fixing ended, if only a person can take it up again.
+    pub(super) barred: Option<String>,
+    /// Someone pushed before we could.
+    pub(super) overtaken: bool,
+}
+
+pub(super) struct Checkpoint {
+    subject: Subject,
+    ledger: Ledger,
+    pub(super) landed: usize,
+    history: History,
+}
+
+impl<'a> PushState<'a> {
+    pub(super) fn new(run: &'a Run, recipe: &'a Recipe, history: History) -> Self {
+        Self {
+            run,
+            recipe,
+            rounds_before: history.rounds(),
+            history,
+            unpushed: None,
+            edited_files: Vec::new(),
+            barred: None,
+            overtaken: false,
+        }
+    }
+
     /// Under `local`, fails unless the working tree is on the head.
-    pub(super) fn check_working_tree(&mut self, change: &Change) -> Result<()> {
+    pub(super) fn check_working_tree(&mut self, session: &Session, change: &Change) -> Result<()> {
         if self.recipe.mode() != FixMode::Local
             || !self.recipe.fixes()
-            || self.setup.read_only.is_some()
+            || session.setup.read_only.is_some()
         {
             return Ok(());
         }
-        let (repository, pull) = (&self.run.repository, &self.snapshot.pull);
+        let (repository, pull) = (&self.run.repository, &session.snapshot.pull);
         if repository.head()? != change.head_commit {
             return Err(Error::Refused {
                 problem: "fix mode `local` needs the working tree on the pull request's head"
@@ -46,10 +86,32 @@ impl PullRequest<'_> {
         Ok(())
     }
 
+    /// The change and its ledger without the fixes that the forge does not have.
+    pub(super) fn on_head<'b>(&'b self, state: &'b RunState) -> (&'b Subject, &'b Ledger) {
+        let before = self.unpushed.as_ref();
+        before.map_or((&state.subject, &state.ledger), |it| (&it.subject, &it.ledger))
+    }
+
+    /// For the fixes that still stand. A forge shows a whole commit id as a short link.
+    pub(super) fn commits_by_fix(&self, ledger: &Ledger) -> BTreeMap<String, String> {
+        let commits = self.history.commits_by_fix();
+        let landed = ledger.fixes.iter().filter(|fix| fix.has_landed());
+        landed
+            .filter_map(|fix| Some((fix.id.clone(), commits.get(fix.id.as_str())?.to_string())))
+            .collect()
+    }
+
+    /// The models that may judge the change, given which ones wrote its fixes.
+    pub(super) fn judges(&self, state: &RunState) -> Vec<String> {
+        let landed = state.ledger.fixes.iter().filter(|fix| fix.has_landed());
+        let writers = landed.map(|fix| fix.written_by.as_str()).chain(self.history.writers());
+        approve::judges(self.run, &writers.collect::<Vec<_>>())
+    }
+
     /// Why no fix may land.
-    pub(super) fn bar(&self, state: &RunState) -> Option<String> {
-        let pull = &self.snapshot.pull;
-        if let Some(flag) = self.setup.read_only {
+    pub(super) fn bar(&self, session: &Session, state: &RunState) -> Option<String> {
+        let pull = &session.snapshot.pull;
+        if let Some(flag) = session.setup.read_only {
             Some(format!("{flag} changes nothing"))
         } else if self.recipe.mode() != FixMode::Push {
             let files = Some(&self.edited_files).filter(|files| !files.is_empty())?;
@@ -57,20 +119,32 @@ impl PullRequest<'_> {
                 "the working tree has edits to {}; commit and push them first",
                 some_of(files)
             ))
-        } else if !pull.can_push || self.setup.head.is_none() {
+        } else if !pull.can_push || session.setup.head.is_none() {
             Some("the branch cannot be pushed to, so fixes are only suggested".to_owned())
         } else if !pull.from_fork && pull.head_branch == pull.repository.default_branch {
             Some("its branch is the default branch, to which shepherd never pushes".to_owned())
-        } else if let (Some(reason), Consent::NobodyToAsk) = (self.why_ask(), self.setup.consent) {
+        } else if let (Some(reason), Consent::NobodyToAsk) =
+            (self.why_ask(session), session.setup.consent)
+        {
             Some(format!("{reason}, so a push needs a yes: run in a terminal, or pass --yes"))
         } else {
             self.history.cap_reached(self.rounds_before + state.rounds)
         }
     }
 
-    fn why_ask(&self) -> Option<String> {
-        let author = &self.snapshot.pull.author.login;
-        if *author != self.snapshot.me {
+    /// Why no fixer may start.
+    pub(super) fn obstacle(&self, session: &Session, state: &RunState) -> Option<String> {
+        match self.recipe.mode() {
+            FixMode::Suggest => {
+                session.setup.read_only.map(|flag| format!("{flag} changes nothing"))
+            }
+            FixMode::Local | FixMode::Push => self.bar(session, state),
+        }
+    }
+
+    fn why_ask(&self, session: &Session) -> Option<String> {
+        let author = &session.snapshot.pull.author.login;
+        if *author != session.snapshot.me {
             Some(format!("the branch belongs to {author}"))
         } else {
             self.run
@@ -125,36 +199,41 @@ impl PullRequest<'_> {
     }
 
     /// Pushes the commits made since the last push, as a fast-forward of the head that we read.
-    pub(super) fn push(&mut self, state: &mut RunState) -> Result<Flow> {
+    pub(super) fn push(
+        &mut self,
+        session: &mut Session,
+        stored: &mut Stored,
+        state: &mut RunState,
+    ) -> Result<Flow> {
         let (Some(before), Some(endpoint), Some(commit), FixMode::Push) = (
             &self.unpushed,
-            &self.setup.head,
+            &session.setup.head,
             state.subject.change.head_commit.clone(),
             self.recipe.mode(),
         ) else {
             return Ok(Flow::Continue);
         };
         let (run, expected) = (self.run, before.subject.change.head_commit.clone());
-        let (branch, number) = (self.snapshot.pull.head_branch.clone(), self.snapshot.pull.number);
-        let commits = count(self.history.after(&self.state.head).len(), "commit");
+        let (branch, number) =
+            (session.snapshot.pull.head_branch.clone(), session.snapshot.pull.number);
+        let commits = count(self.history.after(&stored.state.head).len(), "commit");
         let stop = || run.cancel.is_cancelled();
-        let pushed = if !self.is_agreed()? {
+        let pushed = if !self.is_agreed(session, &stored.state.head)? {
             Pushed::Refused("the answer was no".to_owned())
-        } else if self.setup.forge.pull(number)?.state != shepherd_forge::PullState::Open {
+        } else if session.setup.forge.pull(number)?.state != shepherd_forge::PullState::Open {
             Pushed::Refused("the pull request is no longer open".to_owned())
         } else {
             run.repository.push(endpoint, &branch, &commit, expected.as_ref(), &network(&stop))?
         };
 
-        let old_head = self.state.head.clone();
+        let old_head = stored.state.head.clone();
         let reason = match pushed {
             Pushed::Done => {
-                (self.unpushed, self.is_new_head) = (None, true);
-                self.state.head = commit.to_string();
-                self.state.waiting.clear();
+                self.unpushed = None;
+                stored.pushed(commit.to_string());
                 run.recorder
                     .note(format!("pushed {commits} to {branch}; pull before you work on it"));
-                self.await_head_other_than(&old_head)?;
+                session.await_head_other_than(&old_head)?;
                 return Ok(Flow::Continue);
             }
             Pushed::Moved { now: Some(_) } => {
@@ -167,30 +246,24 @@ impl PullRequest<'_> {
         self.drop_unpushed(state);
         state.unfinished.push(format!("{commits} not pushed: {reason}"));
         if self.overtaken {
-            self.await_head_other_than(&old_head)?;
+            session.await_head_other_than(&old_head)?;
         } else {
             self.barred = Some(reason);
         }
         Ok(Flow::Stop)
     }
 
-    fn is_agreed(&self) -> Result<bool> {
-        let Some(reason) = self.why_ask() else { return Ok(true) };
-        self.setup.consent.is_given(|| {
-            let commits = self.history.after(&self.state.head).into_iter();
+    fn is_agreed(&self, session: &Session, head: &str) -> Result<bool> {
+        let Some(reason) = self.why_ask(session) else { return Ok(true) };
+        session.setup.consent.is_given(|| {
+            let commits = self.history.after(head).into_iter();
             let commits = commits.map(|commit| self.run.repository.show(&commit.id));
             Ok(Proposal {
                 reason: &reason,
-                branch: &self.snapshot.pull.head_branch,
+                branch: &session.snapshot.pull.head_branch,
                 commits: commits.collect::<Result<_, _>>()?,
             })
         })
-    }
-
-    fn await_head_other_than(&mut self, old: &str) -> Result<()> {
-        let (forge, number) = (self.setup.forge, self.snapshot.pull.number);
-        settled(self.run, || Ok((forge.pull(number)?.head != old).then_some(())))?;
-        self.refresh()
     }
 
     /// Forgets commits that never reached the forge: their findings stand as they did.

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use shepherd_forge::{Check, CheckState, CiVerdict, Job, Run as WorkflowRun};
+use shepherd_forge::{Check, CheckState, Ci, CiVerdict, Job, Run as WorkflowRun};
 use shepherd_ledger::Repro;
 use shepherd_policy::{FixMode, Step};
 use shepherd_text::{Digest, shorten, some_of};
 use shepherd_toolchain::job_log;
 
+use super::session::Session;
 use super::target::PullRequest;
 use crate::base::{Event, Result};
 use crate::ci::{self, Class, Diagnosis, Evidence, Local, RedJob, Repaired, Trials, workflow};
@@ -39,6 +40,40 @@ impl Memory {
     }
 }
 
+/// What ci-repair did during one pass.
+#[derive(Default)]
+pub(super) struct CiState {
+    /// What it made of each red check.
+    pub(super) diagnoses: Vec<Diagnosis>,
+    /// Red checks that are being started again, and so count as unfinished.
+    pub(super) rerunning: BTreeSet<String>,
+    /// The review of a repair found something, and triage had already run.
+    pub(super) left_for_triage: bool,
+}
+
+impl CiState {
+    /// Check runs and statuses together, less our own.
+    pub(super) fn others_checks(&self, session: &Session) -> Ci {
+        let mut ci = session.setup.others_checks(&session.snapshot.ci);
+        for check in &mut ci.checks {
+            if check.state.is_red() && self.rerunning.contains(&label(check)) {
+                check.state = CheckState::Pending;
+            }
+        }
+        ci
+    }
+
+    pub(super) fn verdict(&self, session: &Session) -> CiVerdict {
+        self.others_checks(session).verdict()
+    }
+
+    pub(super) fn standing_diagnoses(&self, session: &Session) -> Vec<String> {
+        let checks = self.others_checks(session).checks;
+        let is_red = |name: &str| checks.iter().any(|it| it.state.is_red() && label(it) == name);
+        self.diagnoses.iter().filter(|it| is_red(&it.check)).map(ToString::to_string).collect()
+    }
+}
+
 /// The red checks of one name. A workflow that two events start reports it twice.
 pub(super) struct Red<'a> {
     pub(super) label: String,
@@ -64,8 +99,8 @@ pub(super) fn label(check: &Check) -> String {
 impl PullRequest<'_> {
     /// Makes one commit at most: a repair, or else a merge of the base.
     pub(super) fn repair_ci(&mut self, state: &mut RunState) -> Result<Flow> {
-        self.refresh_if_stale()?;
-        let detail = match self.ci() {
+        self.session.refresh_if_stale()?;
+        let detail = match self.ci.verdict(&self.session) {
             CiVerdict::Green => "CI is green".to_owned(),
             CiVerdict::Red(names) => format!("CI is red: {}", some_of(&names)),
             CiVerdict::Waiting(names) => format!("waiting for {}", some_of(&names)),
@@ -75,14 +110,14 @@ impl PullRequest<'_> {
         if self.head_moved() {
             return Ok(Flow::Continue);
         }
-        let checks = self.others_checks().checks;
+        let checks = self.ci.others_checks(&self.session).checks;
         ci::forget_settled(&mut state.ledger, |name| {
             let mut named = checks.iter().filter(|check| label(check) == name).peekable();
             named.peek().is_some() && named.all(|check| check.state == CheckState::Succeeded)
         });
         let mut runs = Vec::new();
         if checks.iter().any(|check| check.state.is_red()) {
-            runs = self.setup.forge.failed_runs(&self.state.head)?;
+            runs = self.session.setup.forge.failed_runs(&self.stored.state.head)?;
             self.forget_outdated(state)?;
         }
         let red = red_checks(&checks, &runs);
@@ -117,7 +152,7 @@ impl PullRequest<'_> {
             if self.update_branch(state, needs_base)? {
                 return self.review_new_head(state);
             }
-            let earlier = self.state.repairs.reruns.clone();
+            let earlier = self.stored.state.repairs.reruns.clone();
             for red in &red {
                 self.rerun(red, &earlier)?;
             }
@@ -130,7 +165,7 @@ impl PullRequest<'_> {
 
     fn forget_outdated(&mut self, state: &RunState) -> Result<()> {
         let rules = review::terms(self.run, &state.subject.change)?.rules;
-        let (head, memory) = (self.state.head.as_str(), &mut self.state.repairs);
+        let (head, memory) = (self.stored.state.head.as_str(), &mut self.stored.state.repairs);
         let about = Digest::of([head, state.tree(), self.base.as_str(), rules.as_str()]);
         if std::mem::replace(&mut memory.about, about.clone()) != about {
             memory.diagnoses.clear();
@@ -144,12 +179,12 @@ impl PullRequest<'_> {
         red: &Red,
         trials: &mut Trials,
     ) -> Result<Result<(Diagnosis, Inquiry), Failure>> {
-        let (run, forge) = (self.run, self.setup.forge);
-        let known = self.state.repairs.diagnoses.get(&red.label);
+        let (run, forge) = (self.run, self.session.setup.forge);
+        let known = self.stored.state.repairs.diagnoses.get(&red.label);
         // One that could not be repaired then may be now.
         let stands = |known: &&Diagnosis| {
             known.class != Class::CausedByPr
-                || self.obstacle(state).is_some()
+                || self.pushes.obstacle(&self.session, state).is_some()
                 || self.has_suggested(state, known)
         };
         if let Some(known) = known.filter(stands) {
@@ -195,7 +230,7 @@ impl PullRequest<'_> {
     }
 
     fn log_of(&self, job: &Job) -> Result<Option<String>, String> {
-        let log = self.setup.forge.job_log(job).map_err(|error| error.to_string());
+        let log = self.session.setup.forge.job_log(job).map_err(|error| error.to_string());
         let part = log.and_then(|log| {
             log.map(job_log::failing_part).transpose().map_err(|error| error.to_string())
         });
@@ -214,14 +249,6 @@ impl PullRequest<'_> {
         self.only_suggests() && ci::is_suggested(&state.ledger, command)
     }
 
-    /// Why no fixer may start.
-    pub(super) fn obstacle(&self, state: &RunState) -> Option<String> {
-        match self.recipe.mode() {
-            FixMode::Suggest => self.setup.read_only.map(|flag| format!("{flag} changes nothing")),
-            FixMode::Local | FixMode::Push => self.bar(state),
-        }
-    }
-
     fn repair(
         &mut self,
         state: &mut RunState,
@@ -237,15 +264,18 @@ impl PullRequest<'_> {
             diagnosis.action = Some(PATCH_SUGGESTED.to_owned());
             return Ok(());
         }
-        if let Some(obstacle) = self.obstacle(state) {
+        if let Some(obstacle) = self.pushes.obstacle(&self.session, state) {
             diagnosis.action = Some(format!("shepherd would repair it, but {obstacle}"));
             return Ok(());
         }
         let Some(Local::Fails(output)) = inquiry.local.clone() else { return Ok(()) };
         let (id, tree) = (ci::fix_id(&command), state.tree().to_owned());
-        let attempts = self.state.repairs.attempts.entry(id.clone()).or_default();
+        let attempts = self.stored.state.repairs.attempts.entry(id.clone()).or_default();
         // Our commits count even if the stored state was lost.
-        attempts.resize(attempts.len().max(self.history.commits_of(&id)), did_not_help("a model"));
+        attempts.resize(
+            attempts.len().max(self.pushes.history.commits_of(&id)),
+            did_not_help("a model"),
+        );
         let repro = Repro { command, test: None, output, tree, suggestion_passes: false };
         let (check, log) = (&diagnosis.check, &inquiry.log);
         let repaired = ci::repair(run, state, check, repro.clone(), log, attempts)?;
@@ -275,17 +305,19 @@ impl PullRequest<'_> {
     /// Pushes the new commit and reviews it, so that stamp judges a head that was read.
     fn review_new_head(&mut self, state: &mut RunState) -> Result<Flow> {
         let run = self.run;
-        let landed = self.unpushed.as_ref().is_some_and(|before| before.landed < state.landed);
-        let flow = self.push(state)?;
+        let landed =
+            self.pushes.unpushed.as_ref().is_some_and(|before| before.landed < state.landed);
+        let flow = self.pushes.push(&mut self.session, &mut self.stored, state)?;
         if flow == Flow::Stop {
             // The repair is gone, and CI never judged it.
-            self.diagnoses.clear();
+            self.ci.diagnoses.clear();
         } else if let (true, Some(fix), Some(repaired)) =
-            (landed, state.ledger.fixes.last(), self.diagnoses.last())
+            (landed, state.ledger.fixes.last(), self.ci.diagnoses.last())
         {
             run.recorder.note(repaired.to_string());
-            if self.unpushed.is_none() {
-                let attempts = self.state.repairs.attempts.entry(fix.id.clone()).or_default();
+            if self.pushes.unpushed.is_none() {
+                let attempts =
+                    self.stored.state.repairs.attempts.entry(fix.id.clone()).or_default();
                 attempts.push(did_not_help(&fix.written_by));
             }
         }
@@ -294,7 +326,7 @@ impl PullRequest<'_> {
         }
         review::review(run, &state.subject, &mut state.ledger)?;
         let flow = self.reviewed(run, state)?;
-        self.left_for_triage = self.unpushed.is_none()
+        self.ci.left_for_triage = self.pushes.unpushed.is_none()
             && self.recipe.steps().contains(&Step::Triage)
             && !triage::due(state).is_empty();
         Ok(flow)
@@ -303,8 +335,8 @@ impl PullRequest<'_> {
     /// Puts it in the report and in the stored state.
     pub(super) fn keep(&mut self, diagnosis: Diagnosis) {
         self.report(diagnosis);
-        let reported = self.diagnoses.last().map(|it| (it.check.clone(), it.clone()));
-        self.state.repairs.diagnoses.extend(reported);
+        let reported = self.ci.diagnoses.last().map(|it| (it.check.clone(), it.clone()));
+        self.stored.state.repairs.diagnoses.extend(reported);
     }
 
     fn report(&mut self, mut diagnosis: Diagnosis) {
@@ -314,10 +346,10 @@ impl PullRequest<'_> {
         diagnosis.command = diagnosis.command.as_deref().map(masked);
         // No outcome under `suggest` waits for CI, so there it is not among what is missing.
         if self.only_suggests() {
-            self.remark(diagnosis.to_string());
+            self.stored.remark(diagnosis.to_string());
         }
-        self.diagnoses.retain(|known| known.check != diagnosis.check);
-        self.diagnoses.push(diagnosis);
+        self.ci.diagnoses.retain(|known| known.check != diagnosis.check);
+        self.ci.diagnoses.push(diagnosis);
     }
 }
 

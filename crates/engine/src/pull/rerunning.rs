@@ -20,9 +20,9 @@ impl PullRequest<'_> {
     /// `earlier` holds the workflow runs that we started again before this pass.
     pub(super) fn rerun(&mut self, red: &Red, earlier: &BTreeSet<u64>) -> Result<()> {
         let known =
-            self.diagnoses.iter().find(|it| it.check == red.label && it.class.calls_for_rerun());
+            self.ci.diagnoses.iter().find(|it| it.check == red.label && it.class.calls_for_rerun());
         // With fixes in the working tree, it may be they that made it pass.
-        let Some(mut diagnosis) = known.filter(|_| self.unpushed.is_none()).cloned() else {
+        let Some(mut diagnosis) = known.filter(|_| self.pushes.unpushed.is_none()).cloned() else {
             return Ok(());
         };
         let mut result =
@@ -46,8 +46,8 @@ impl PullRequest<'_> {
             }
         }
         if is_under_way {
-            self.rerunning.insert(red.label.clone());
-            self.remark(diagnosis.to_string());
+            self.ci.rerunning.insert(red.label.clone());
+            self.stored.remark(diagnosis.to_string());
         }
         self.keep(diagnosis);
         Ok(())
@@ -57,16 +57,16 @@ impl PullRequest<'_> {
         let is_running = run.state == CheckState::Pending;
         Ok(if was_rerun && !is_running {
             Rerun::FailedAgain
-        } else if was_rerun || self.state.repairs.reruns.contains(&run.id) {
+        } else if was_rerun || self.stored.state.repairs.reruns.contains(&run.id) {
             Rerun::Started
-        } else if let Some(flag) = self.setup.read_only {
+        } else if let Some(flag) = self.session.setup.read_only {
             Rerun::Impossible(format!("shepherd would start it again, but {flag} changes nothing"))
         } else if is_running {
             Rerun::Queued
         } else {
-            match self.writing().rerun(run) {
+            match self.session.writing().rerun(run) {
                 Ok(()) => {
-                    self.state.repairs.reruns.insert(run.id);
+                    self.stored.state.repairs.reruns.insert(run.id);
                     Rerun::Started
                 }
                 Err(

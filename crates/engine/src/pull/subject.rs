@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use shepherd_forge::Snapshot;
+use shepherd_forge::PullSnapshot;
 use shepherd_repo::{Network, ObjectId};
 use shepherd_secrets::Masker;
 use shepherd_text::shorten;
@@ -46,14 +46,14 @@ pub(crate) fn settled<T>(
 pub(super) fn fetch(
     run: &Run,
     setup: &Setup,
-    snapshot: &mut Snapshot,
+    snapshot: &mut PullSnapshot,
 ) -> Result<(Subject, ObjectId)> {
     let (repository, stop) = (&run.repository, || run.cancel.is_cancelled());
     let (network, head_ref) = (network(&stop), snapshot.pull.head_ref());
     let head = settled(run, || {
         let tip = repository.fetch(&setup.base, &head_ref, &network)?;
         let named =
-            |snapshot: &Snapshot| tip.clone().filter(|tip| tip.as_str() == snapshot.pull.head);
+            |snapshot: &PullSnapshot| tip.clone().filter(|tip| tip.as_str() == snapshot.pull.head);
         if named(snapshot).is_none() {
             *snapshot = setup.forge.snapshot(snapshot.pull.number)?;
         }
@@ -83,7 +83,7 @@ pub(super) fn fetch(
 }
 
 /// The title, the body, and the last of what people said.
-fn description(snapshot: &Snapshot, masker: &Masker) -> String {
+fn description(snapshot: &PullSnapshot, masker: &Masker) -> String {
     // Masked first: a key that was cut no longer looks like one.
     let cut = |text: &str, limit| shorten(masker.mask(text).trim(), limit);
     let in_threads = (snapshot.threads.iter())

@@ -1,13 +1,12 @@
-//! The summary comment, which also stores the stored, and the commit status.
-
-use std::collections::BTreeMap;
+//! The summary comment, which also stores the state, and the commit status.
 
 use shepherd_forge::markup::code_span;
-use shepherd_forge::{Body, CheckState, Error as ForgeError, MAX_BODY_CHARS, Status, StatusState};
+use shepherd_forge::{Body, MAX_BODY_CHARS, Status, StatusState};
 use shepherd_ledger::{Conclusion, Ledger, Outcome, Severity};
-use shepherd_policy::{FixMode, Scope};
+use shepherd_policy::FixMode;
 
 use super::comment::AUTOMATED;
+use super::session::{STATUS, Session};
 use super::state::{self, Encoded, Loaded, SUMMARY_MARK, State};
 use super::target::PullRequest;
 use super::threads;
@@ -16,19 +15,12 @@ use crate::base::Result;
 use crate::report::markdown::{Context, Page, line, tally};
 use crate::state::RunState;
 
-/// The name of our commit status.
-pub(super) const STATUS: &str = "shepherd";
-
-/// A note with these words is advice to whoever ran shepherd, and not to the pull request's readers.
-const FOR_THE_USER_ALONE: &str = "in your config";
-
 const MAX_PAGE_CHARS: usize = MAX_BODY_CHARS - state::FIRST_PIECE_CHARS - 200;
 
 impl PullRequest<'_> {
     /// Stores what models have done since the last time, in case this run gets no further.
     pub(super) fn save_progress(&mut self, state: &RunState) -> Result<()> {
-        let calls = self.run.recorder.calls().len();
-        if std::mem::replace(&mut self.calls_saved, calls) == calls {
+        if !self.stored.mark_calls_saved() {
             return Ok(());
         }
         let missing = vec!["a run is at work on this head, or was stopped".to_owned()];
@@ -45,17 +37,17 @@ impl PullRequest<'_> {
         conclusion: &Conclusion,
         status: StatusState,
     ) -> Result<()> {
-        if !self.may_post() {
+        if !self.session.may_post() {
             return Ok(());
         }
         // A run on the newer head knows better.
-        if let Loaded::Intact(stored) = State::load(&self.snapshot.comments)?
+        if let Loaded::Intact(stored) = State::load(&self.session.snapshot.comments)?
             && self.head_moved()
-            && stored.head == self.snapshot.pull.head
+            && stored.head == self.session.snapshot.pull.head
         {
             return Ok(());
         }
-        let mut stored = self.state_to_store(state);
+        let mut stored = self.stored.state_to_store(self.public_ledger(state));
         let encoded = stored.encode().unwrap_or_else(|| {
             stored
                 .notes
@@ -74,9 +66,9 @@ impl PullRequest<'_> {
             context: self.context(state, &stored, conclusion.outcome),
         };
         let summary = Body::new(page.render(MAX_PAGE_CHARS)).mark(SUMMARY_MARK, &encoded.summary);
-        let is_ci_current = !self.wrote;
-        let url = self.upsert(SUMMARY_MARK, &summary)?;
-        self.store_further_pieces(&encoded.further)?;
+        let is_ci_current = !self.session.has_written();
+        let url = self.session.upsert(SUMMARY_MARK, &summary)?;
+        store_further_pieces(&mut self.session, &encoded.further)?;
 
         let standing =
             tally(stored.ledger.findings.iter().filter(|it| it.is_open_at(Severity::Nit)));
@@ -89,64 +81,14 @@ impl PullRequest<'_> {
             if detail.is_empty() { name.to_owned() } else { format!("{name}: {detail}") };
         let status =
             Status { name: STATUS, state: status, description: &description, url: Some(&url) };
-        if is_ci_current && status.is_shown_in(&self.snapshot.ci) {
+        if is_ci_current && status.is_shown_in(&self.session.snapshot.ci) {
             return Ok(());
         }
-        self.set_status(status)
-    }
-
-    /// Takes back the green status that an earlier run left on this head, if there is one.
-    pub(super) fn withdraw_success(&mut self, description: &str) -> Result<()> {
-        let mut checks = self.snapshot.ci.checks.iter();
-        let is_green = checks.any(|it| it.name == STATUS && it.state == CheckState::Succeeded);
-        if !is_green || !self.may_post() {
-            return Ok(());
-        }
-        self.set_status(Status {
-            name: STATUS,
-            state: StatusState::Pending,
-            description,
-            url: None,
-        })
-    }
-
-    fn set_status(&mut self, status: Status) -> Result<()> {
-        if self.head_moved() {
-            return Ok(());
-        }
-        match self.writing().set_status(&self.state.head, status) {
-            Err(ForgeError::Forbidden { .. }) => {
-                let note = "no commit status was set: the token may not write statuses";
-                self.run.recorder.note(note);
-                Ok(())
-            }
-            other => Ok(other?),
-        }
-    }
-
-    fn state_to_store(&self, state: &RunState) -> State {
-        let team = &self.run.team;
-        let personal = || team.lenses.iter().filter(|lens| lens.scope == Scope::Personal);
-        let mut calls = self.run.recorder.calls().split_off(self.first_call);
-        let did_work = !calls.is_empty() || self.is_new_head;
-        calls.retain(|call| personal().all(|lens| lens.name != call.role));
-
-        let mut stored = State { ledger: self.public_ledger(state), ..self.state.clone() };
-        stored.spending.add(&calls);
-        let mut notes = self.remarks.clone();
-        if did_work {
-            stored.notes.clear();
-            notes = self.run.recorder.notes().split_off(self.first_note);
-            notes.retain(|note| personal().all(|lens| !note.contains(&lens.name)));
-            notes.retain(|note| !note.contains(FOR_THE_USER_ALONE));
-        }
-        notes.retain(|note| !stored.notes.contains(note));
-        stored.notes.extend(notes.iter().map(|note| self.run.masker.mask(note).into_owned()));
-        stored
+        self.session.set_status(&self.stored.state.head, status)
     }
 
     fn context(&self, state: &RunState, stored: &State, outcome: Outcome) -> Context {
-        let (head, tree) = (&stored.head, self.on_head(state).0.change.head.tree().as_str());
+        let (head, tree) = (&stored.head, self.pushes.on_head(state).0.change.head.tree().as_str());
         let is_reviewed = shepherd_ledger::missing_from_review(&stored.ledger, tree).is_empty();
         let mut opening = vec![match outcome {
             Outcome::Ready => {
@@ -177,7 +119,7 @@ impl PullRequest<'_> {
         opening.extend(stored.ignored.iter().map(|why| format!("⚠️ {}", line(why))));
 
         let thread_urls = stored.ledger.findings.iter().filter_map(|finding| {
-            let thread = threads::thread_of(finding, &self.snapshot.threads)?;
+            let thread = threads::thread_of(finding, &self.session.snapshot.threads)?;
             Some((finding.id.clone(), thread.first.url.clone()))
         });
         let fix = match self.run.team.policy.fixes.mode.value {
@@ -194,44 +136,25 @@ impl PullRequest<'_> {
         Context {
             opening,
             thread_urls: thread_urls.collect(),
-            commits: self.commits_by_fix(&stored.ledger),
+            commits: self.pushes.commits_by_fix(&stored.ledger),
             footer: format!("<sub>{AUTOMATED}. This comment is updated in place.{commands}</sub>"),
         }
     }
+}
 
-    /// For the fixes that still stand. A forge shows a whole commit id as a short link.
-    pub(super) fn commits_by_fix(&self, ledger: &Ledger) -> BTreeMap<String, String> {
-        let commits = self.history.commits_by_fix();
-        let landed = ledger.fixes.iter().filter(|fix| fix.has_landed());
-        landed
-            .filter_map(|fix| Some((fix.id.clone(), commits.get(fix.id.as_str())?.to_string())))
-            .collect()
-    }
-
-    fn store_further_pieces(&mut self, pieces: &[String]) -> Result<()> {
-        for index in 0..state::MAX_FURTHER_PIECES {
-            let mark = state::piece_mark(index);
-            if let Some(piece) = pieces.get(index) {
-                let text = format!(
-                    "<sub>{AUTOMATED}. This comment holds part of the summary's record.</sub>"
-                );
-                self.upsert(&mark, &Body::new(text).mark(&mark, piece))?;
-            } else if let Some(old) =
-                self.snapshot.comments.iter().find(|it| it.text.has_mark(&mark))
-            {
-                let id = old.id;
-                self.writing().delete_comment(id)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The comment's URL.
-    fn upsert(&mut self, mark: &str, body: &Body) -> Result<String> {
-        let marked = self.snapshot.comments.iter().filter(|comment| comment.text.has_mark(mark));
-        match marked.collect::<Vec<_>>()[..] {
-            [only] if !self.wrote && only.text.says(body) => Ok(only.url.clone()),
-            _ => Ok(self.writing().upsert_comment(self.snapshot.pull.number, mark, body)?.url),
+fn store_further_pieces(session: &mut Session, pieces: &[String]) -> Result<()> {
+    for index in 0..state::MAX_FURTHER_PIECES {
+        let mark = state::piece_mark(index);
+        if let Some(piece) = pieces.get(index) {
+            let text =
+                format!("<sub>{AUTOMATED}. This comment holds part of the summary's record.</sub>");
+            session.upsert(&mark, &Body::new(text).mark(&mark, piece))?;
+        } else if let Some(old) =
+            session.snapshot.comments.iter().find(|it| it.text.has_mark(&mark))
+        {
+            let id = old.id;
+            session.writing().delete_comment(id)?;
         }
     }
+    Ok(())
 }

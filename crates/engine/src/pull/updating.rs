@@ -22,12 +22,12 @@ impl PullRequest<'_> {
         for_a_repair: bool,
     ) -> Result<bool> {
         self.await_mergeability(state)?;
-        let (repository, pull) = (&self.run.repository, &self.snapshot.pull);
-        let is_due = for_a_repair || self.snapshot.mergeability == Mergeability::Behind;
+        let (repository, pull) = (&self.run.repository, &self.session.snapshot.pull);
+        let is_due = for_a_repair || self.session.snapshot.mergeability == Mergeability::Behind;
         // Stamp's gate names the files of any conflict that the forge sees.
-        let may_conflict = self.snapshot.mergeability != Mergeability::Clean
+        let may_conflict = self.session.snapshot.mergeability != Mergeability::Clean
             && !self.recipe.steps().contains(&Step::Stamp);
-        let Some(head) = self.on_head(state).0.change.head_commit.clone() else {
+        let Some(head) = self.pushes.on_head(state).0.change.head_commit.clone() else {
             return Ok(false);
         };
         if !(is_due || may_conflict) || repository.is_ancestor(&self.base, &head)? {
@@ -36,7 +36,7 @@ impl PullRequest<'_> {
         let base = &pull.base_branch;
         let obstacle = match self.recipe.mode() {
             FixMode::Local => Some("fix mode `local` commits nothing".to_owned()),
-            FixMode::Suggest | FixMode::Push => self.obstacle(state),
+            FixMode::Suggest | FixMode::Push => self.pushes.obstacle(&self.session, state),
         };
         let left = match (repository.merge(&head, &self.base)?, obstacle) {
             (Merged::Conflicts(paths), _) => {
@@ -64,7 +64,7 @@ impl PullRequest<'_> {
                     "ci-repair: the branch must be up to date, so {base} is merged in"
                 ));
                 let subject = Subject { change, ..state.subject.clone() };
-                self.advance(state, &subject)?;
+                self.pushes.advance(state, &subject)?;
                 state.subject = subject;
                 state.ledger.effort.tree = state.tree().to_owned();
                 return Ok(true);
@@ -77,8 +77,8 @@ impl PullRequest<'_> {
 
     /// After the base has moved, a forge takes a moment to say whether the branch must follow.
     fn await_mergeability(&mut self, state: &RunState) -> Result<()> {
-        let (run, head) = (self.run, self.on_head(state).0.change.head_commit.clone());
-        let (Mergeability::Unknown, Some(head)) = (self.snapshot.mergeability, head) else {
+        let (run, head) = (self.run, self.pushes.on_head(state).0.change.head_commit.clone());
+        let (Mergeability::Unknown, Some(head)) = (self.session.snapshot.mergeability, head) else {
             return Ok(());
         };
         // Gitea shows a conflict as unknown for good.
@@ -88,8 +88,8 @@ impl PullRequest<'_> {
             return Ok(());
         }
         let known = settled(run, || {
-            self.refresh()?;
-            Ok((self.snapshot.mergeability != Mergeability::Unknown).then_some(()))
+            self.session.refresh()?;
+            Ok((self.session.snapshot.mergeability != Mergeability::Unknown).then_some(()))
         });
         known.map(drop)
     }

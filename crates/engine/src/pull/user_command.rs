@@ -1,6 +1,6 @@
 //! A person's command on the pull request, and the finding that it is about.
 
-use shepherd_forge::{Comment, Snapshot, Thread};
+use shepherd_forge::{Comment, PullSnapshot, Thread};
 use shepherd_ledger::Finding;
 use shepherd_text::Digest;
 
@@ -19,7 +19,7 @@ pub(super) struct UserCommand<'a> {
 
 impl<'a> UserCommand<'a> {
     /// Oldest first within each thread.
-    pub(super) fn all(snapshot: &'a Snapshot) -> impl Iterator<Item = Self> {
+    pub(super) fn all(snapshot: &'a PullSnapshot) -> impl Iterator<Item = Self> {
         let in_threads = (snapshot.threads.iter())
             .flat_map(|thread| thread.comments().map(move |comment| (comment, Some(thread))));
         let comments = in_threads.chain(snapshot.comments.iter().map(|comment| (comment, None)));

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use shepherd_forge::{
-    CheckState, CiVerdict, Comment, Error as ForgeError, Mergeability, Snapshot, Watch,
+    CheckState, CiVerdict, Comment, Error as ForgeError, Mergeability, PullSnapshot, Watch,
 };
 use shepherd_ledger::Outcome;
 use shepherd_policy::Recipe;
@@ -18,7 +18,7 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// The last iteration's report. One budget covers them all, and the waits between them.
-pub fn watch(run: &Run, recipe: &Recipe, setup: &Setup, snapshot: Snapshot) -> Result<Report> {
+pub fn watch(run: &Run, recipe: &Recipe, setup: &Setup, snapshot: PullSnapshot) -> Result<Report> {
     let mut last = iterate(run, recipe, setup, snapshot)?;
     let setup = &Setup { fresh: false, ..setup.clone() };
     while last.next != Next::Stop {
@@ -52,7 +52,7 @@ pub fn watch(run: &Run, recipe: &Recipe, setup: &Setup, snapshot: Snapshot) -> R
 }
 
 /// The pull request once it has moved, or why the wait ended.
-fn wait(run: &Run, setup: &Setup, seen: &Snapshot) -> Result<Snapshot, String> {
+fn wait(run: &Run, setup: &Setup, seen: &PullSnapshot) -> Result<PullSnapshot, String> {
     let (mut watch, mut pause) = (Watch::new(seen.clone()), FIRST_PAUSE);
     loop {
         let left =
@@ -79,8 +79,8 @@ fn longer(pause: Duration) -> Duration {
 
 /// All that an iteration could act on. Our own posts are not part of it, nor one job among many
 /// turning green.
-fn essence(setup: &Setup, snapshot: &Snapshot) -> impl PartialEq + use<> {
-    let Snapshot { pull, mergeability, comments, threads, reviews, .. } = snapshot.clone();
+fn essence(setup: &Setup, snapshot: &PullSnapshot) -> impl PartialEq + use<> {
+    let PullSnapshot { pull, mergeability, comments, threads, reviews, .. } = snapshot.clone();
     let said: Vec<Comment> = comments
         .iter()
         .chain(threads.iter().flat_map(|it| it.comments()))

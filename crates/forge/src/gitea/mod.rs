@@ -15,8 +15,8 @@ use crate::discussion::Account;
 use crate::error::{if_found, if_visible};
 use crate::review::submitted;
 use crate::{
-    Access, Anchors, Body, Capabilities, Check, Ci, Comment, Error, Mergeability, Pull, Repository,
-    Result, Review, ReviewState, Side, Snapshot, Thread,
+    Access, Anchors, Body, Capabilities, Check, Ci, Comment, Error, Mergeability, Pull,
+    PullSnapshot, Repository, Result, Review, ReviewState, Side, Thread,
 };
 use threads::{LineComment, REPLY_MARK};
 
@@ -112,7 +112,7 @@ impl Dialect for Gitea {
         access::of(&self.api, login)
     }
 
-    fn snapshot(&self, number: u64) -> Result<Snapshot> {
+    fn snapshot(&self, number: u64) -> Result<PullSnapshot> {
         let pull: wire::Pull = self.api.get(format!("pulls/{number}"))?;
         let (mergeable, is_behind) = (pull.mergeable, pull.is_behind());
         let pull = Pull::from(pull);
@@ -120,7 +120,7 @@ impl Dialect for Gitea {
         let base: wire::Branch = if_found(base)?.unwrap_or_default();
         let checks = self.checks(&pull.head)?;
         let reviews = self.listed_reviews(number)?;
-        Ok(Snapshot {
+        Ok(PullSnapshot {
             me: self.me()?,
             pull,
             mergeability: match mergeable {
@@ -135,7 +135,7 @@ impl Dialect for Gitea {
         })
     }
 
-    fn still_shows(&self, seen: &Snapshot) -> Result<bool> {
+    fn still_shows(&self, seen: &PullSnapshot) -> Result<bool> {
         // That a thread was opened again shows only in its own comments.
         if seen.threads.iter().any(|thread| thread.resolved_by.is_some()) {
             return Ok(false);

@@ -13,8 +13,8 @@ use crate::api::{Api, Call, encode};
 use crate::dialect::{Dialect, Remembered, Submission};
 use crate::error::if_found;
 use crate::{
-    Access, Anchors, Body, Capabilities, Check, Ci, Comment, Error, Pull, Repository, Result,
-    Review, Snapshot, Thread,
+    Access, Anchors, Body, Capabilities, Check, Ci, Comment, Error, Pull, PullSnapshot, Repository,
+    Result, Review, Thread,
 };
 use wire::Page;
 
@@ -176,7 +176,7 @@ impl Dialect for GitHub {
         }
     }
 
-    fn snapshot(&self, number: u64) -> Result<Snapshot> {
+    fn snapshot(&self, number: u64) -> Result<PullSnapshot> {
         let of_pull = || self.of_pull(number);
         let reply = self.send(SNAPSHOT, of_pull())?;
         let first: wire::Snapshot = SNAPSHOT.pick(&reply)?;
@@ -194,7 +194,7 @@ impl Dialect for GitHub {
             .collect();
         let threads = self.complete(Some(first.review_threads), THREADS, of_pull())?;
 
-        Ok(Snapshot {
+        Ok(PullSnapshot {
             me: self.me.or_ask(|| VIEWER.pick(&reply))?,
             pull,
             mergeability,
@@ -206,7 +206,7 @@ impl Dialect for GitHub {
     }
 
     /// Nothing is cheaper than a snapshot here.
-    fn still_shows(&self, _: &Snapshot) -> Result<bool> {
+    fn still_shows(&self, _: &PullSnapshot) -> Result<bool> {
         Ok(false)
     }
 

@@ -54,7 +54,7 @@ impl Scene {
         Self { forge: connect(host, Who::Bot), number, head }
     }
 
-    pub(crate) fn snapshot(&self) -> shepherd_forge::Snapshot {
+    pub(crate) fn snapshot(&self) -> shepherd_forge::PullSnapshot {
         self.forge.snapshot(self.number).unwrap()
     }
 

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use shepherd_forge::{CheckState, Forge, Options, Sites, Snapshot};
+use shepherd_forge::{CheckState, Forge, Options, PullSnapshot, Sites};
 use shepherd_testkit::forge::{Files, TOKEN_VARIABLE, TestForge, Who};
 use shepherd_testkit::model::{Answer, ModelRequest, ModelServer, Wire};
 use shepherd_testkit::repo::TestRepo;
@@ -126,7 +126,7 @@ impl<'a> Scene<'a> {
         let ran = self.shepherd(arguments);
         assert_eq!(self.server.requests().len(), requests, "a model was called: {ran:#?}");
         // A forge works out by itself, some time after a push, whether the branch merges.
-        assert_eq!(Snapshot { mergeability: before.mergeability, ..self.page() }, before);
+        assert_eq!(PullSnapshot { mergeability: before.mergeability, ..self.page() }, before);
         ran
     }
 
@@ -134,7 +134,7 @@ impl<'a> Scene<'a> {
         client(self.host, self.who)
     }
 
-    pub(super) fn page(&self) -> Snapshot {
+    pub(super) fn page(&self) -> PullSnapshot {
         self.forge().snapshot(self.number).unwrap()
     }
 

@@ -1,6 +1,6 @@
 use shepherd_forge::{
-    Access, Body, CiVerdict, Error, InlineComment, Lines, Mergeability, OwnChecks, PullState,
-    ReviewState, Snapshot, Status, StatusState, User, Watch,
+    Access, Body, CiVerdict, Error, InlineComment, Lines, Mergeability, OwnChecks, PullSnapshot,
+    PullState, ReviewState, Status, StatusState, User, Watch,
 };
 use shepherd_testkit::forge::{TestForge, Who};
 use shepherd_testkit::wait_until;
@@ -174,7 +174,7 @@ pub(super) fn confirming_a_snapshot_misses_no_push_check_review_or_thread(host: 
         &|| _ = host.push(Who::Author, "feature/x", "More", &[("more.txt", "more\n")]),
         &|| host.close(number),
     ];
-    let decisive = |it: Snapshot| (it.pull, it.ci, it.reviews, it.threads);
+    let decisive = |it: PullSnapshot| (it.pull, it.ci, it.reviews, it.threads);
     for change in changes {
         let seen = scene.snapshot();
         change();

@@ -14,52 +14,56 @@ const REACTION: &str = "eyes";
 
 /// Held while posting. Dropping it takes the reaction away.
 #[must_use]
-pub struct Turn<'a> {
+pub struct PostingLock<'a> {
     forge: &'a Forge,
     release: Option<Call>,
 }
 
-/// What asking for the turn came to.
+/// The result of trying to take the lock.
 #[must_use]
-pub enum Asked<'a> {
+pub enum LockAttempt<'a> {
     /// Also where the token may not react, and there is nothing to wait for.
-    Granted(Turn<'a>),
-    Taken(Taken<'a>),
+    Acquired(PostingLock<'a>),
+    Held(HeldLock<'a>),
 }
 
-/// Another run has the turn, or was killed while it had.
-pub struct Taken<'a> {
+/// Another run holds the lock, or was killed while holding it.
+pub struct HeldLock<'a> {
     forge: &'a Forge,
     release: Call,
 }
 
 impl Forge {
-    pub fn ask_turn(&self, number: u64) -> Result<Asked<'_>> {
+    pub fn try_posting_lock(&self, number: u64) -> Result<LockAttempt<'_>> {
         #[derive(Deserialize)]
         struct Reaction {
             id: u64,
         }
         let (path, body) = (format!("issues/{number}/reactions"), json!({ "content": REACTION }));
         let Some(reply) = if_visible(self.api.send(&Call::post(&path, body.clone())))? else {
-            return Ok(Asked::Granted(Turn { forge: self, release: None }));
+            return Ok(LockAttempt::Acquired(PostingLock { forge: self, release: None }));
         };
         let release = match self.repo().site.kind() {
             Kind::GitHub => Call::delete(format!("{path}/{}", reply.json::<Reaction>()?.id)),
             Kind::Gitea => Call::delete_described(path, body),
         };
-        let taken = Taken { forge: self, release };
-        Ok(if reply.is_created() { Asked::Granted(taken.seize()) } else { Asked::Taken(taken) })
+        let held = HeldLock { forge: self, release };
+        Ok(if reply.is_created() {
+            LockAttempt::Acquired(held.steal())
+        } else {
+            LockAttempt::Held(held)
+        })
     }
 }
 
-impl<'a> Taken<'a> {
-    /// For when its holder must be gone.
-    pub fn seize(self) -> Turn<'a> {
-        Turn { forge: self.forge, release: Some(self.release) }
+impl<'a> HeldLock<'a> {
+    /// Takes over the lock, for when its holder must have died.
+    pub fn steal(self) -> PostingLock<'a> {
+        PostingLock { forge: self.forge, release: Some(self.release) }
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for PostingLock<'_> {
     fn drop(&mut self) {
         // One that stays behind costs the next run a wait, and no more.
         let _ = self.release.as_ref().map(|call| self.forge.api.send(call));
