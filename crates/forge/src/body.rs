@@ -3,7 +3,8 @@
 //! Every text ends in one hidden line, the trailer: `<!-- shepherd:1 CHECKSUM name=value&… -->`.
 //! It tells our posts from what the token's owner writes by hand, carries the marks, and reveals
 //! edits on forges that do not name the editor. The checksum is not a signature: it will not stop
-//! someone who may edit our comments and sets out to forge one. The `1` is the trailer's version.
+//! someone who may edit our comments and sets out to forge one; [`crate::Forge::sign`] does.
+//! The `1` is the trailer's version.
 
 #[cfg(test)]
 mod fuzz;
@@ -124,7 +125,13 @@ impl Text {
 
     /// A value that we stored, provided that the text is ours and untouched.
     pub fn mark(&self, name: &str) -> Option<&str> {
-        self.marks.get(name).filter(|_| !self.edited_by_other).map(String::as_str)
+        self.unverified_mark(name).filter(|_| !self.edited_by_other)
+    }
+
+    /// The value in a text of ours, even if someone edited or cut it. It may be forged or partial,
+    /// so take only objections from it, and nothing that lets a change pass.
+    pub fn unverified_mark(&self, name: &str) -> Option<&str> {
+        self.marks.get(name).map(String::as_str)
     }
 
     /// Whether the text is ours and has this mark, even if edited: enough to find it and replace it.
@@ -134,7 +141,7 @@ impl Text {
 
     /// For texts that people are free to edit around the trailer.
     pub(crate) fn marked(&self, name: &str, value: &str) -> bool {
-        self.marks.get(name).is_some_and(|stored| stored == value)
+        self.unverified_mark(name) == Some(value)
     }
 
     /// Whether posting `body` here would change nothing.
@@ -175,6 +182,22 @@ mod tests {
         {
             let text = Text::read(&raw, true, false);
             assert_eq!((text.has_mark("state"), text.mark("state")), (true, None), "{raw}");
+        }
+    }
+
+    #[test]
+    fn an_unverified_mark_survives_an_edit_or_a_cut_but_only_in_our_own_text() {
+        let raw = Body::new("Bug").mark("severity", "high").render().unwrap();
+        let cut = |end| raw.strip_suffix(end).unwrap();
+        for (text, value) in [
+            (Text::read(&raw, true, true), Some("high")),
+            (Text::read(&raw.replace("Bug", "Fine"), true, false), Some("high")),
+            (Text::read(&raw.replace("high", "low"), true, false), Some("low")),
+            (Text::read(cut(" -->"), true, false), Some("high")),
+            (Text::read(cut("gh -->"), true, false), Some("hi")),
+            (Text::read(&raw, false, false), None),
+        ] {
+            assert_eq!((text.unverified_mark("severity"), text.mark("severity")), (value, None));
         }
     }
 

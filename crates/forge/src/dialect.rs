@@ -45,6 +45,8 @@ impl Remembered {
 pub(crate) trait Dialect: Send + Sync {
     fn capabilities(&self) -> Result<Capabilities>;
     fn reports_conflicts(&self) -> bool;
+    /// Whether the forge says who edited a comment. If not, what we store in ours must be signed.
+    fn reports_comment_edits(&self) -> bool;
     fn me(&self) -> Result<String>;
     fn repository(&self) -> Result<Repository>;
     fn access(&self, login: &str) -> Result<Access>;

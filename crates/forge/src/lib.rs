@@ -24,6 +24,7 @@ pub mod markup;
 mod posting_lock;
 mod pull;
 mod review;
+mod signature;
 mod watch;
 
 pub use actions::{Job, Run};

@@ -67,7 +67,7 @@ impl Default for Options {
 pub(crate) struct Api {
     pub(crate) repo: Repo,
     agent: ureq::Agent,
-    token: Token,
+    pub(crate) token: Token,
     options: Options,
 }
 

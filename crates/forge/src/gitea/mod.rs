@@ -100,6 +100,10 @@ impl Dialect for Gitea {
         false
     }
 
+    fn reports_comment_edits(&self) -> bool {
+        false
+    }
+
     fn me(&self) -> Result<String> {
         self.me.or_ask(|| Ok(self.api.get::<Account>("/user")?.login))
     }

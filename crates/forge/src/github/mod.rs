@@ -158,6 +158,10 @@ impl Dialect for GitHub {
         true
     }
 
+    fn reports_comment_edits(&self) -> bool {
+        true
+    }
+
     /// Unlike `GET /user`, this also answers the token of an app or a workflow.
     fn me(&self) -> Result<String> {
         self.me.or_ask(|| self.ask(VIEWER, json!({})))

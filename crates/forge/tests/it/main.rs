@@ -5,4 +5,5 @@ mod faults;
 mod fixture;
 mod github;
 mod real_gitea;
+mod signature;
 mod transport;
