@@ -6,11 +6,11 @@ use shepherd_model::{Cancel, Message, Part, ToolCall};
 use crate::agent::{Agent, Job};
 use crate::clip;
 use crate::event::{Event, ToolEnd, ToolStatus};
-use crate::gate::{Access, Grant, Verdict};
+use crate::gate::{Access, Grant, Permission};
 use crate::subagent::{self, SubagentKind};
 use crate::threads::together;
 use crate::tools::catalogue::Tool;
-use crate::tools::{self, Call, Context, Reply};
+use crate::tools::{self, Context, ParsedCall, Reply};
 use crate::user::{Approval, ApprovalRequest};
 
 /// How many reads run at once.
@@ -34,7 +34,7 @@ pub(crate) enum StepEnd {
 struct Pending<'a> {
     wire: &'a ToolCall,
     arguments: Value,
-    call: Result<(Tool, Box<dyn Call>), String>,
+    call: Result<(Tool, Box<dyn ParsedCall>), String>,
 }
 
 impl Pending<'_> {
@@ -141,9 +141,9 @@ impl Agent {
         let (tool, call) = pending.call.as_mut().map_err(|why| failure(why.clone()))?;
         let context = Context { agent: self, tool: *tool, call_id: &pending.wire.id, cancel };
         match self.shared.gate.judge(*tool, &call.needs(&context)) {
-            Verdict::Deny { reason } => Err(denial(&reason)),
-            Verdict::Allow => call.prepare(&context).map_err(failure),
-            Verdict::Ask { rule, always } => {
+            Permission::Deny { reason } => Err(denial(&reason)),
+            Permission::Allow => call.prepare(&context).map_err(failure),
+            Permission::Ask { rule, always } => {
                 self.seek_approval(&mut **call, &context, rule, always)
             }
         }
@@ -151,7 +151,7 @@ impl Agent {
 
     fn seek_approval(
         &self,
-        call: &mut dyn Call,
+        call: &mut dyn ParsedCall,
         context: &Context<'_>,
         rule: String,
         always: Option<Vec<Grant>>,

@@ -40,7 +40,7 @@ impl Access {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum Permission {
     Allow,
     /// `always` is what that answer would grant; `None` if it is not on offer.
     Ask {
@@ -52,7 +52,7 @@ pub(crate) enum Verdict {
     },
 }
 
-impl Verdict {
+impl Permission {
     fn ask_once(rule: impl Into<String>) -> Self {
         Self::Ask { rule: rule.into(), always: None }
     }
@@ -101,13 +101,14 @@ impl Gate {
         lock(&self.grants).clear();
     }
 
-    pub(crate) fn judge(&self, tool: Tool, accesses: &[Access]) -> Verdict {
+    pub(crate) fn judge(&self, tool: Tool, accesses: &[Access]) -> Permission {
         let judge_one = |access: &Access| match access {
             Access::Read(location) => self.judge_read(tool, location),
             Access::Write(location) => self.judge_write(tool, location),
             Access::Run { script, outside_sandbox: false } => self.judge_script(script),
             Access::Run { script, outside_sandbox: true } => {
-                Verdict::ask_once("it would run outside the sandbox").and(self.judge_script(script))
+                Permission::ask_once("it would run outside the sandbox")
+                    .and(self.judge_script(script))
             }
             Access::Fetch(url) => self.judge_fetch(url),
             Access::Use => {
@@ -115,17 +116,17 @@ impl Gate {
                 self.settle(self.rules.decide(tool, "", &[]), tool.name(), grant, None)
             }
         };
-        accesses.iter().map(judge_one).fold(Verdict::Allow, Verdict::and)
+        accesses.iter().map(judge_one).fold(Permission::Allow, Permission::and)
     }
 
-    pub(crate) fn judge_read(&self, tool: Tool, location: &Location) -> Verdict {
+    pub(crate) fn judge_read(&self, tool: Tool, location: &Location) -> Permission {
         match guards::read(&self.layout, location) {
             Some(why) => guard(format!("{} cannot be read: {why}", location.shown)),
             None => self.judge_path(tool, location, None),
         }
     }
 
-    fn judge_write(&self, tool: Tool, location: &Location) -> Verdict {
+    fn judge_write(&self, tool: Tool, location: &Location) -> Permission {
         if let Some(why) = guards::write(&self.layout, location) {
             return guard(format!("{} cannot be changed: {why}", location.shown));
         }
@@ -149,7 +150,7 @@ impl Gate {
         self.path_rule(Tool::ReadFile, location).filter(|rule| rule.denies_by_pattern())
     }
 
-    fn judge_path(&self, tool: Tool, location: &Location, default: Option<&str>) -> Verdict {
+    fn judge_path(&self, tool: Tool, location: &Location, default: Option<&str>) -> Permission {
         let (rule, subject) = (self.path_rule(tool, location), rule_subject(location));
         let grant = Grant::for_file(tool.effect(), location);
         if location.inside.is_some() {
@@ -159,10 +160,10 @@ impl Gate {
         match rule {
             Some(rule) if rule.action == Action::Deny => denied_by(rule),
             Some(rule) if rule.action == Action::Allow && rule.names_absolute_path() => {
-                Verdict::Allow
+                Permission::Allow
             }
-            _ if self.is_granted(tool.effect(), subject) => Verdict::Allow,
-            _ => Verdict::Ask {
+            _ if self.is_granted(tool.effect(), subject) => Permission::Allow,
+            _ => Permission::Ask {
                 rule: format!("{subject} is outside the workspace"),
                 always: Some(vec![grant]),
             },
@@ -183,7 +184,7 @@ impl Gate {
         self.rules.decide(tool, rule_subject(location), &aliases)
     }
 
-    fn judge_fetch(&self, url: &url::Url) -> Verdict {
+    fn judge_fetch(&self, url: &url::Url) -> Permission {
         let host = url.host_str().unwrap_or_default().trim_end_matches('.');
         let aliases = [url.to_string(), host.to_owned()];
         let by_host = self.rules.decide(Tool::WebFetch, host, &aliases);
@@ -200,17 +201,17 @@ impl Gate {
         subject: &str,
         grant: Grant,
         default: Option<&str>,
-    ) -> Verdict {
+    ) -> Permission {
         let rule = match (rule, default) {
             (Some(rule), _) if rule.action == Action::Deny => return denied_by(rule),
             (Some(rule), _) if rule.action == Action::Ask => rule.to_string(),
             (None, Some(default)) => default.to_owned(),
-            (Some(_), _) | (None, None) => return Verdict::Allow,
+            (Some(_), _) | (None, None) => return Permission::Allow,
         };
         if self.yolo || self.is_granted(grant.effect(), subject) {
-            return Verdict::Allow;
+            return Permission::Allow;
         }
-        Verdict::Ask { rule, always: Some(vec![grant]) }
+        Permission::Ask { rule, always: Some(vec![grant]) }
     }
 
     fn is_granted(&self, effect: Effect, subject: &str) -> bool {
@@ -223,10 +224,10 @@ fn rule_subject(location: &Location) -> &str {
     location.inside.as_deref().unwrap_or(&location.shown)
 }
 
-fn guard(what: String) -> Verdict {
-    Verdict::Deny { reason: format!("{what} (a built-in guard)") }
+fn guard(what: String) -> Permission {
+    Permission::Deny { reason: format!("{what} (a built-in guard)") }
 }
 
-fn denied_by(rule: &Rule) -> Verdict {
-    Verdict::Deny { reason: rule.to_string() }
+fn denied_by(rule: &Rule) -> Permission {
+    Permission::Deny { reason: rule.to_string() }
 }

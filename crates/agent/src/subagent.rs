@@ -9,7 +9,7 @@ use crate::agent::{Agent, Job};
 use crate::event::{Event, ToolStatus};
 use crate::name::spelled_by_name;
 use crate::tools::catalogue::Tool;
-use crate::tools::{Call, Context, Reply};
+use crate::tools::{Context, ParsedCall, Reply};
 use crate::{Outcome, clip};
 
 pub(crate) const MAX_AT_ONCE: usize = 4;
@@ -46,7 +46,7 @@ pub(crate) struct Delegation {
     kind: SubagentKind,
 }
 
-impl Call for Delegation {
+impl ParsedCall for Delegation {
     fn summary(&self) -> String {
         format!("{}: {}", self.kind, self.prompt.trim())
     }

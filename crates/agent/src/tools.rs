@@ -24,12 +24,12 @@ use shepherd_model::Cancel;
 use self::catalogue::Tool;
 use crate::agent::Agent;
 use crate::event::{FileDiff, ToolStatus};
-use crate::gate::{Access, Verdict};
+use crate::gate::{Access, Permission};
 use crate::user::Subject;
 use crate::workspace::layout::Location;
 
-/// A call whose arguments have been read.
-pub(crate) trait Call: Send + Sync {
+/// A tool call whose arguments have been parsed.
+pub(crate) trait ParsedCall: Send + Sync {
     /// One line for people, without the tool's name.
     fn summary(&self) -> String;
 
@@ -82,9 +82,11 @@ impl Context<'_> {
     fn may_show(&self, start: &Location, file: &Location) -> bool {
         let gate = &self.agent.shared.gate;
         match gate.judge_read(self.tool, file) {
-            Verdict::Allow => true,
-            Verdict::Ask { .. } => matches!(gate.judge_read(self.tool, start), Verdict::Ask { .. }),
-            Verdict::Deny { .. } => false,
+            Permission::Allow => true,
+            Permission::Ask { .. } => {
+                matches!(gate.judge_read(self.tool, start), Permission::Ask { .. })
+            }
+            Permission::Deny { .. } => false,
         }
     }
 }
@@ -115,11 +117,15 @@ impl Reply {
 }
 
 /// Reads a call's arguments against the tool's `schema`. The error is for the model.
-pub(crate) fn parse(tool: Tool, arguments: Value, schema: &Value) -> Result<Box<dyn Call>, String> {
-    fn boxed<T: Call + DeserializeOwned + 'static>(
+pub(crate) fn parse(
+    tool: Tool,
+    arguments: Value,
+    schema: &Value,
+) -> Result<Box<dyn ParsedCall>, String> {
+    fn boxed<T: ParsedCall + DeserializeOwned + 'static>(
         arguments: Value,
         schema: &Value,
-    ) -> Result<Box<dyn Call>, String> {
+    ) -> Result<Box<dyn ParsedCall>, String> {
         Ok(Box::new(arguments::read::<T>(arguments, schema)?))
     }
     let read = match tool {

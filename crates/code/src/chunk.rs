@@ -1,4 +1,4 @@
-//! Cuts a file's diff into short stretches, so that a later review can tell which of them moved.
+//! Cuts a file's diff into short chunks, so that a later review can tell which of them moved.
 //!
 //! Only hashes are kept. The earlier files themselves may be gone: a local change is never
 //! committed, and a pull request can be force-pushed.
@@ -9,7 +9,7 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 const MIN_LINES: usize = 6;
 const MAX_LINES: usize = 48;
-/// One line in this many ends a stretch.
+/// On average, one line in this many ends a chunk.
 const CUT_ODDS: u32 = 12;
 
 /// An added or removed line.
@@ -25,10 +25,10 @@ pub struct Chunk<'a> {
     pub edits: Vec<Edit<'a>>,
 }
 
-/// The first stretch has no lines, and stands for the file's name and mode.
+/// The first chunk has no lines, and stands for the file's name and mode.
 pub fn cut(file: &FileChange) -> Vec<Chunk<'_>> {
     let heading = format!("{:?}", (&file.old_path, file.status, file.old_mode, file.new_mode));
-    let mut stretches = vec![Chunk { digest: Digest::of([heading]), edits: Vec::new() }];
+    let mut chunks = vec![Chunk { digest: Digest::of([heading]), edits: Vec::new() }];
     for hunk in &file.hunks {
         let (mut old, mut at) = (hunk.old_start.saturating_sub(1), hunk.new_start.max(1));
         let mut edits = Vec::new();
@@ -48,11 +48,11 @@ pub fn cut(file: &FileChange) -> Vec<Chunk<'_>> {
                 let texts =
                     edits.iter().map(|edit| format!("{}{}", edit.line.kind.sign(), edit.line.text));
                 // The base does not move, so its line tells a block from the same block elsewhere.
-                stretches.push(Chunk { digest: Digest::of(texts.chain([old.to_string()])), edits });
+                chunks.push(Chunk { digest: Digest::of(texts.chain([old.to_string()])), edits });
             }
         }
     }
-    stretches
+    chunks
 }
 
 /// Every added and removed line of the file.
@@ -66,7 +66,7 @@ fn is_cut(text: &str) -> bool {
     hash.is_multiple_of(CUT_ODDS)
 }
 
-/// For each stretch `now`, whether it must be read again after a review that read `before`.
+/// For each chunk in `now`, whether it must be read again, given that `before` was reviewed.
 pub fn moved(before: &[Digest], now: &[Digest]) -> Vec<bool> {
     let mut moved = vec![before.first() != now.first(); now.len()];
     for step in capture_diff_slices(Algorithm::Myers, before, now) {
@@ -107,7 +107,7 @@ mod tests {
     }
 
     #[test]
-    fn only_new_stretches_and_the_neighbours_of_a_lost_one_moved() {
+    fn only_new_chunks_and_the_neighbours_of_a_lost_one_moved() {
         assert_eq!(moved_letters("_abcd", "_abcd"), "");
         assert_eq!(moved_letters("_abcd", "_abXd"), "X");
         assert_eq!(moved_letters("_abcd", "_abd"), "bd");

@@ -103,7 +103,7 @@ impl Skip {
     }
 }
 
-/// A stretch of test code in a source file.
+/// A region of test code in a source file.
 pub struct Region {
     pub scope: String,
     pub bytes: Range<usize>,

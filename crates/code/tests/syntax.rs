@@ -1,3 +1,5 @@
+#![allow(clippy::unwrap_used)]
+
 use shepherd_code::syntax::Language;
 
 /// The functions around the lines that hold `HERE`, as `name first-last`.

@@ -2,7 +2,7 @@
 //!
 //! Both come from one pool. Whoever opens a tree finds the snapshot, clean dependencies and
 //! nothing else, whatever the last user did there. The project's own commands also find a
-//! throw-away git repository. A runner does not: through it, a harness could read what is veiled.
+//! throw-away git repository. A runner does not: through it, a harness could read what is redacted.
 
 mod copies;
 mod environment;
@@ -118,7 +118,7 @@ impl<'a> AgentTree<'a> {
             return Ok(Self { lease });
         }
         match lease.furnish(Author::Person) {
-            // The runner may be here to mend that very failure.
+            // The runner may be here to fix that very failure.
             Err(Error::CommandFailed { command, ending, .. }) => {
                 run.recorder
                     .note(format!("a scratch tree has no dependencies: `{command}` {ending}"));

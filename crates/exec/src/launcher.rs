@@ -49,7 +49,7 @@ fn serve() -> io::Result<()> {
         let status = prepared
             .and_then(|run| run(&plan, &control))
             .unwrap_or_else(|error| Status::Refused(error.to_string()));
-        plan::send(&control, &Report { status, notes: plan.snapshot.restore() })
+        plan::send(&control, &Report { status, notes: plan.restore_point.restore() })
     });
     supervise::reap_children();
     served

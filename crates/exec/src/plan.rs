@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::undo::Snapshot;
+use crate::undo::RestorePoint;
 use crate::{Environment, Tier};
 
 /// How a plan is enforced.
@@ -57,7 +57,7 @@ pub(crate) struct Plan {
     pub(crate) network: bool,
     /// Root keeps its right to ignore file modes when the workspace belongs to another user.
     pub(crate) overrides_file_modes: bool,
-    pub(crate) snapshot: Arc<Snapshot>,
+    pub(crate) restore_point: Arc<RestorePoint>,
 }
 
 impl Plan {

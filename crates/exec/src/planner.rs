@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::plan::{Access, Method, Plan};
-use crate::undo::Snapshot;
+use crate::undo::RestorePoint;
 use crate::{Command, Confinement, Environment, Host, StartError, Tier};
 use git::Repository;
 pub use grants::Grants;
@@ -30,9 +30,9 @@ use rules::{Grant, Limit, Rules};
 pub(crate) struct Planner {
     /// The system and its toolchains, for each set of writable folders.
     toolchains: Mutex<HashMap<Vec<PathBuf>, (Rules, Environment)>>,
-    /// Commands that overlap share a snapshot, or the later one would record what the earlier one
+    /// Commands that overlap share one, or the later one would record what the earlier one
     /// planted and "restore" it.
-    snapshots: Mutex<HashMap<Vec<PathBuf>, Weak<Snapshot>>>,
+    restore_points: Mutex<HashMap<Vec<PathBuf>, Weak<RestorePoint>>>,
 }
 
 /// A plan in the making.
@@ -80,7 +80,7 @@ impl Planner {
             stdin: command.stdin.map(<[u8]>::to_vec),
             network: confinement.network,
             overrides_file_modes: user.is_root() && fs::metadata(&draft.workspace)?.uid() != 0,
-            snapshot: self.snapshot(&draft, confinement)?,
+            restore_point: self.restore_point(&draft, confinement)?,
             rules: draft.rules.finish(),
         })
     }
@@ -111,20 +111,20 @@ impl Planner {
         Ok(Draft { host, tier, workspace, private, rules, env, watched: Vec::new() })
     }
 
-    fn snapshot(
+    fn restore_point(
         &self,
         draft: &Draft<'_>,
         confinement: &Confinement,
-    ) -> Result<Arc<Snapshot>, StartError> {
-        let mut live = self.snapshots.lock().unwrap_or_else(PoisonError::into_inner);
+    ) -> Result<Arc<RestorePoint>, StartError> {
+        let mut live = self.restore_points.lock().unwrap_or_else(PoisonError::into_inner);
         let key = [std::slice::from_ref(&draft.workspace), &confinement.read_only].concat();
-        if let Some(snapshot) = live.get(&key).and_then(Weak::upgrade) {
-            return Ok(snapshot);
+        if let Some(restore_point) = live.get(&key).and_then(Weak::upgrade) {
+            return Ok(restore_point);
         }
-        let snapshot =
-            Arc::new(Snapshot::take(&draft.workspace, &draft.watched, draft.private.undone())?);
-        live.insert(key, Arc::downgrade(&snapshot));
-        Ok(snapshot)
+        let restore_point =
+            Arc::new(RestorePoint::take(&draft.workspace, &draft.watched, draft.private.undone())?);
+        live.insert(key, Arc::downgrade(&restore_point));
+        Ok(restore_point)
     }
 }
 
@@ -281,7 +281,7 @@ pub(crate) fn probe(method: Method) -> Plan {
         rules: rules.finish(),
         network: false,
         overrides_file_modes: false,
-        snapshot: Arc::default(),
+        restore_point: Arc::default(),
     }
 }
 

@@ -19,7 +19,7 @@ const LARGEST_FILE: u64 = 32 * 1024 * 1024;
 
 /// The state of some paths before a command.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Snapshot {
+pub(crate) struct RestorePoint {
     /// A folder comes before what is in it, so restoring never goes through a planted link.
     entries: Vec<Entry>,
     /// Where changed versions go.
@@ -52,7 +52,7 @@ enum Node {
     Special,
 }
 
-impl Snapshot {
+impl RestorePoint {
     /// Records `paths` and the way to them from `root`. Paths outside `root` are ignored.
     pub(crate) fn take(root: &Path, paths: &[PathBuf], aside: PathBuf) -> io::Result<Self> {
         let mut entries = BTreeMap::new();

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::api::{Call, encode};
+use crate::api::{ApiCall, encode};
 use crate::error::{if_found, if_visible};
 use crate::{CheckState, Error, Forge, Kind, Result};
 
@@ -115,7 +115,7 @@ impl Forge {
 
     /// The raw log as a stream, or `None` if it has expired or never existed.
     pub fn job_log(&self, job: &Job) -> Result<Option<impl Read + Send + use<>>> {
-        if_found(self.api.download(&Call::get(format!("actions/jobs/{}/logs", job.id))))
+        if_found(self.api.download(&ApiCall::get(format!("actions/jobs/{}/logs", job.id))))
     }
 
     /// Starts the failed jobs of a finished run once more.
@@ -132,7 +132,7 @@ impl Forge {
             let now = self.with_jobs(self.api.get(&path)?)?;
             Ok((now.attempt > run.attempt || now.state != run.state).then_some(IgnoredAny))
         };
-        self.api.create(&Call::post(format!("{path}/{verb}"), json!({})), landed).map(drop)
+        self.api.create(&ApiCall::post(format!("{path}/{verb}"), json!({})), landed).map(drop)
     }
 
     fn runs(&self, query: &str) -> Result<Vec<WireRun>> {

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::api::Call;
+use crate::api::ApiCall;
 use crate::{
     Access, Anchors, Body, Check, Comment, Lines, Pull, PullSnapshot, Repository, Result, Review,
     Thread,
@@ -40,7 +40,7 @@ impl Remembered {
     }
 }
 
-/// Reads return every page. Writes that must not happen twice are returned as a [`Call`], for
+/// Reads return every page. Writes that must not happen twice are returned as a [`ApiCall`], for
 /// [`crate::Forge`] to send and read back.
 pub(crate) trait Dialect: Send + Sync {
     fn capabilities(&self) -> Result<Capabilities>;
@@ -65,11 +65,11 @@ pub(crate) trait Dialect: Send + Sync {
     fn checks(&self, commit: &str) -> Result<Vec<Check>>;
     fn pull_of_commit(&self, commit: &str) -> Result<Option<u64>>;
     /// Requests whose ETags move with the pull request; none if the forge has no ETags.
-    fn probes(&self, pull: &Pull) -> Vec<Call>;
+    fn probes(&self, pull: &Pull) -> Vec<ApiCall>;
 
-    fn submit(&self, number: u64, review: &Submission) -> Call;
-    fn reply(&self, number: u64, thread: &Thread, body: &Body) -> Result<Call>;
-    fn edit_thread(&self, thread: &Thread, text: &str) -> Call;
+    fn submit(&self, number: u64, review: &Submission) -> ApiCall;
+    fn reply(&self, number: u64, thread: &Thread, body: &Body) -> Result<ApiCall>;
+    fn edit_thread(&self, thread: &Thread, text: &str) -> ApiCall;
     fn resolve(&self, thread: &Thread) -> Result<()>;
     fn withdraw(&self, number: u64, review: u64, reason: &str) -> Result<()>;
 }

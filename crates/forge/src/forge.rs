@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::json;
 
-use crate::api::{Api, Call, encode};
+use crate::api::{Api, ApiCall as Call, encode};
 use crate::dialect::Dialect;
 use crate::error::if_found;
 use crate::gitea::Gitea;

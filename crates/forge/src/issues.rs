@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::api::Call;
+use crate::api::ApiCall;
 use crate::discussion::Account;
 use crate::{Access, Body, Forge, Result, Text, User, markup};
 
@@ -110,7 +110,7 @@ impl Forge {
                 Text::read(issue.body.as_deref().unwrap_or_default(), by_us, false).says(pull.body)
             }))
         };
-        let opened = self.api.create(&Call::post("pulls", request), landed)?;
+        let opened = self.api.create(&ApiCall::post("pulls", request), landed)?;
         Ok(Issue { is_pull: true, ..opened.into() })
     }
 

@@ -6,7 +6,7 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::api::Call;
+use crate::api::ApiCall as Call;
 use crate::error::if_visible;
 use crate::{Forge, Kind, Result};
 

@@ -1,6 +1,6 @@
 //! Reviews, replies and approvals.
 
-use crate::api::Call;
+use crate::api::ApiCall;
 use crate::body::checksum;
 use crate::dialect::Submission;
 use crate::error::if_found;
@@ -189,7 +189,9 @@ impl Forge {
             if texts.chain([draft.text.clone()]).any(is_handwritten) {
                 return Err(Error::DraftInTheWay(number));
             }
-            if_found(self.api.send(&Call::delete(format!("pulls/{number}/reviews/{}", draft.id))))?;
+            if_found(
+                self.api.send(&ApiCall::delete(format!("pulls/{number}/reviews/{}", draft.id))),
+            )?;
         }
         Ok(())
     }

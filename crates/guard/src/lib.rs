@@ -54,7 +54,7 @@ pub struct Facts<'a> {
 /// What the patch was asked to do.
 #[derive(Clone, Copy)]
 pub enum Task<'a> {
-    /// Mend a finding that spans this many lines.
+    /// Fix a finding that spans this many lines.
     Fix { lines: usize },
     /// Simplify `change`, whose head is the patch's base.
     Simplify { change: &'a Change },

@@ -19,7 +19,7 @@ use crate::{
 const OUTAGE_MEMORY: Duration = Duration::from_secs(30);
 const LARGEST_ERROR_BODY: usize = 64 * 1024;
 
-pub(crate) struct Call<'a> {
+pub(crate) struct ModelCall<'a> {
     pub model: &'a Profile,
     pub request: &'a Request<'a>,
     pub budget: &'a Budget,
@@ -40,7 +40,7 @@ impl From<Fault> for Setback {
     }
 }
 
-impl Call<'_> {
+impl ModelCall<'_> {
     pub(crate) fn run(&self) -> Result<Reply, ModelError> {
         let (mut abilities, in_outage) = {
             let memory = self.model.memory();

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use crate::abilities::Abilities;
-use crate::call::Call;
+use crate::call::ModelCall;
 use crate::server::Server;
 use crate::{Api, Budget, Cancel, Event, ModelConfig, ModelError, Price, Reply, Request};
 
@@ -84,7 +84,7 @@ impl Model {
         cancel: &Cancel,
         events: &dyn Fn(Event),
     ) -> Result<Reply, ModelError> {
-        Call { model: &self.0, request, budget, cancel, events }.run()
+        ModelCall { model: &self.0, request, budget, cancel, events }.run()
     }
 }
 

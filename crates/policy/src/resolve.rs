@@ -185,7 +185,7 @@ impl Resolver<'_> {
         self.merge.apply(settings, &mut self.problems);
     }
 
-    /// Applies one pack, or says what is wrong with it and how to mend that.
+    /// Applies one pack, or says what is wrong with it and how to fix that.
     fn extend(
         &mut self,
         from: &Location,

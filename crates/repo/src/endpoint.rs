@@ -4,7 +4,7 @@ use std::fmt;
 
 use bstr::ByteSlice;
 
-use crate::git::{Call, Finished, without_user_info};
+use crate::git::{Finished, GitCommand, without_user_info};
 use crate::{Network, Repository, Result};
 
 const TOKEN_VARIABLE: &str = "SHEPHERD_GIT_TOKEN";
@@ -50,7 +50,7 @@ impl Endpoint {
         &self,
         repository: &Repository,
         network: &Network,
-        call: impl Fn() -> Call,
+        call: impl Fn() -> GitCommand,
         refs: &[&str],
     ) -> Result<Finished> {
         let mut finished = network.finish(call(), &self.remote, refs)?;
@@ -74,7 +74,7 @@ impl Endpoint {
 
 impl Login {
     /// Passes the token in the environment, which other users cannot read as they can arguments.
-    fn offer(&self, repository: &Repository, call: Call) -> Call {
+    fn offer(&self, repository: &Repository, call: GitCommand) -> GitCommand {
         // The empty value drops the user's helpers, which would save the token.
         let mut settings = vec![
             ("credential.helper".to_owned(), ""),

@@ -81,7 +81,7 @@ impl Git {
     }
 
     /// Git as the user would run it in `folder`, finding the repository by itself.
-    pub(crate) fn searching(&self, folder: &Path, subcommand: &'static str) -> Call {
+    pub(crate) fn searching(&self, folder: &Path, subcommand: &'static str) -> GitCommand {
         self.call(folder, subcommand, |_| true)
     }
 
@@ -91,12 +91,12 @@ impl Git {
         folder: &Path,
         git_dir: &Path,
         subcommand: &'static str,
-    ) -> Call {
+    ) -> GitCommand {
         self.call(folder, subcommand, |name| !is_location(name)).env("GIT_DIR", git_dir)
     }
 
     /// Git with no configuration but that of the private directory `git_dir`.
-    pub(crate) fn isolated(&self, git_dir: &Path, subcommand: &'static str) -> Call {
+    pub(crate) fn isolated(&self, git_dir: &Path, subcommand: &'static str) -> GitCommand {
         let is_foreign =
             |name: &OsStr| name.as_bytes().starts_with(b"GIT_") && name != "GIT_EXEC_PATH";
         self.call(git_dir, subcommand, |name| !is_foreign(name) && name != "XDG_CONFIG_HOME")
@@ -106,7 +106,12 @@ impl Git {
             .env("GIT_ATTR_NOSYSTEM", "1")
     }
 
-    fn call(&self, folder: &Path, subcommand: &'static str, keep: impl Fn(&OsStr) -> bool) -> Call {
+    fn call(
+        &self,
+        folder: &Path,
+        subcommand: &'static str,
+        keep: impl Fn(&OsStr) -> bool,
+    ) -> GitCommand {
         let mut command = Command::new(&*self.program);
         command.env_clear().envs(self.environment.iter().filter(|(name, _)| keep(name)).cloned());
         command.envs([
@@ -122,7 +127,7 @@ impl Git {
             subcommand,
         ]);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Call { command, timeout: self.timeout, subcommand, input: None }
+        GitCommand { command, timeout: self.timeout, subcommand, input: None }
     }
 }
 
@@ -146,14 +151,14 @@ pub(crate) fn variable<'a>(
 
 /// One run of git, still to be started.
 #[must_use]
-pub(crate) struct Call {
+pub(crate) struct GitCommand {
     pub(crate) command: Command,
     pub(crate) timeout: Duration,
     subcommand: &'static str,
     input: Option<Vec<u8>>,
 }
 
-impl Call {
+impl GitCommand {
     pub(crate) fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
         self.command.arg(argument);
         self

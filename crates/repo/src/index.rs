@@ -11,7 +11,7 @@ use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use crate::error::{At, if_present};
-use crate::git::{Call, fields, records};
+use crate::git::{GitCommand, fields, records};
 use crate::object::Version;
 use crate::store::{LARGEST_OBJECT, Store, new_git_dir};
 use crate::{Error, Mode, ObjectId, RepoPath, Result, Snapshot, Unread, UnreadReason};
@@ -77,7 +77,7 @@ impl Index {
         original.metadata().and_then(|metadata| copy.set_modified(metadata.modified()?)).at(source)
     }
 
-    pub(crate) fn call(&self, subcommand: &'static str) -> Call {
+    pub(crate) fn call(&self, subcommand: &'static str) -> GitCommand {
         let mut call = self.store.git.isolated(self.git_dir(), subcommand);
         call.command.current_dir(&self.work_tree);
         call.settings(self.settings.iter().cloned())

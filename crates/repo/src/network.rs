@@ -6,7 +6,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use rustix::process::kill_process_group;
 
-use crate::git::{Call, Finished, without_user_info};
+use crate::git::{Finished, GitCommand, without_user_info};
 use crate::{Error, ObjectId, Result};
 
 /// Options that keep a fetch to the objects and refs that were asked for.
@@ -35,12 +35,12 @@ impl Network<'_> {
     }
 
     /// Runs `call`, whose next argument is `remote` and whose last are `refs`. Any failure is [`Error::Unreachable`].
-    pub(crate) fn run(&self, call: Call, remote: &str, refs: &[&str]) -> Result<Vec<u8>> {
+    pub(crate) fn run(&self, call: GitCommand, remote: &str, refs: &[&str]) -> Result<Vec<u8>> {
         self.finish(call, remote, refs)?.answer_of(remote)
     }
 
     /// As [`Network::run`], leaving the exit status to the caller.
-    pub(crate) fn finish(&self, call: Call, remote: &str, refs: &[&str]) -> Result<Finished> {
+    pub(crate) fn finish(&self, call: GitCommand, remote: &str, refs: &[&str]) -> Result<Finished> {
         // ssh asks on the terminal even with no standard input; this sends its questions to a program that declines.
         let call = call
             .env("SSH_ASKPASS", "false")

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use crate::error::At;
-use crate::git::{Call, records};
+use crate::git::{GitCommand, records};
 use crate::network::QUIET_FETCH;
 use crate::object::ObjectFormat;
 use crate::store::{Lender, Store, new_git_dir};
@@ -78,9 +78,10 @@ impl Repository {
 
     /// Git on `git_dir`, with the access settings that only this repository sees: those of its own
     /// config, as a CI checkout writes them, and those behind an `includeIf`.
-    fn with_own_access(&self, git_dir: &Path, subcommand: &'static str) -> Result<Call> {
+    fn with_own_access(&self, git_dir: &Path, subcommand: &'static str) -> Result<GitCommand> {
         let git = &self.store.git;
-        let settings = |config: Call| config.args(["-z", "--get-regexp", ACCESS_SETTINGS]).ask();
+        let settings =
+            |config: GitCommand| config.args(["-z", "--get-regexp", ACCESS_SETTINGS]).ask();
         let own = settings(self.call("config"))?.unwrap_or_default();
         let common = settings(git.configured(self.root(), git_dir, "config"))?.unwrap_or_default();
         let common = records(&common)?;

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal};
 
-use crate::git::{Call, fields};
+use crate::git::{GitCommand, fields};
 use crate::running::kill_with_children;
 use crate::{Error, ObjectId, Result};
 
@@ -40,7 +40,7 @@ impl Read for Replies {
 }
 
 impl Reader {
-    pub(crate) fn start(cat_file: Call) -> Result<Self> {
+    pub(crate) fn start(cat_file: GitCommand) -> Result<Self> {
         let mut call = cat_file.arg("--batch");
         call.command.stdin(Stdio::piped()).stderr(Stdio::null());
         let mut child = call.spawn()?;

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use crate::git::{Call, Finished};
+use crate::git::{Finished, GitCommand};
 use crate::network::{QUIET_FETCH, advertised, unreachable};
 use crate::{Endpoint, Error, Network, ObjectId, Repository, Result};
 
@@ -112,7 +112,7 @@ impl Repository {
         &self,
         endpoint: &Endpoint,
         network: &Network,
-        call: impl Fn() -> Call,
+        call: impl Fn() -> GitCommand,
         refs: &[&str],
     ) -> Result<Vec<u8>> {
         endpoint.exchange(self, network, call, refs)?.answer_of(&endpoint.remote)

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 
 use crate::config::Config;
 use crate::error::At;
-use crate::git::{Call, Git, without_user_info};
+use crate::git::{Git, GitCommand, without_user_info};
 use crate::object::ObjectFormat;
 use crate::store::{Lender, Store};
 use crate::{Entry, Error, ObjectId, RepoPath, Result, Snapshot};
@@ -210,7 +210,7 @@ impl Repository {
     }
 
     /// Git in the user's repository, for work on refs and remotes. It must not be asked to read the working tree.
-    pub(crate) fn call(&self, subcommand: &'static str) -> Call {
+    pub(crate) fn call(&self, subcommand: &'static str) -> GitCommand {
         self.store.git.configured(&self.root, &self.git_dir, subcommand)
     }
 }

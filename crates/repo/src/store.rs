@@ -11,7 +11,7 @@ use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use crate::error::At;
-use crate::git::{Call, Git};
+use crate::git::{Git, GitCommand};
 use crate::object::ObjectFormat;
 use crate::path::Quoted;
 use crate::reader::{Object, Reader};
@@ -73,7 +73,7 @@ impl Store {
     }
 
     /// Git with no working tree, no refs and no attributes.
-    pub(crate) fn call(&self, subcommand: &'static str) -> Call {
+    pub(crate) fn call(&self, subcommand: &'static str) -> GitCommand {
         self.git.isolated(self.path(), subcommand)
     }
 

@@ -91,7 +91,7 @@ fn looks_secret(value: &str, promise: Promise) -> bool {
         && looks_random(value)
 }
 
-/// Words, names and paths stay within one class of character for long stretches; random text does not.
+/// Words, names and paths stay within one class of character for long runs; random text does not.
 fn looks_random(value: &str) -> bool {
     let letters_and_digits: Vec<u8> = value.bytes().filter(u8::is_ascii_alphanumeric).collect();
     let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());

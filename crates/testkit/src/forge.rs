@@ -1,15 +1,15 @@
 //! A repository on a forge, and the people around it. One scenario written against [`TestForge`]
 //! runs on both [`FakeGitHub`] and [`RealGitea`].
 
+mod checkout;
 mod fake;
 mod gitea;
-mod workbench;
 
 use serde_json::{Value, json};
 
+pub use checkout::Checkout;
 pub use fake::{Exchange, FakeGitHub, Fault, JobReport, Note, Place};
 pub use gitea::RealGitea;
-pub use workbench::Workbench;
 
 /// The variable that [`TestForge::config`] names for the token.
 pub const TOKEN_VARIABLE: &str = "TEST_FORGE_TOKEN";
@@ -54,7 +54,7 @@ pub trait TestForge: Sync {
     fn base_url(&self) -> String;
     fn repo_name(&self) -> &str;
     fn token(&self, who: Who) -> String;
-    fn workbench(&self) -> &Workbench;
+    fn checkout(&self) -> &Checkout;
     /// A REST call below the repository that must succeed.
     fn api(&self, who: Who, method: &str, path: &str, body: Value) -> Value;
     /// Waits until the forge has taken in the last push.
@@ -91,21 +91,21 @@ pub trait TestForge: Sync {
 
     /// Pushes one commit to `branch`, which starts from `main` if it is new. Returns the commit.
     fn push(&self, who: Who, branch: &str, message: &str, files: Files) -> String {
-        let commit = self.workbench().push(&self.remote_as(who), who, branch, message, files);
+        let commit = self.checkout().push(&self.remote_as(who), who, branch, message, files);
         self.settle();
         commit
     }
 
     /// Replaces the last commit of `branch` with one that also has these files.
     fn force_push(&self, who: Who, branch: &str, files: Files) -> String {
-        let commit = self.workbench().amend(&self.remote_as(who), who, branch, files);
+        let commit = self.checkout().amend(&self.remote_as(who), who, branch, files);
         self.settle();
         commit
     }
 
     /// The commit that a branch, or a ref such as `refs/pull/1/head`, points at.
     fn tip(&self, name: &str) -> String {
-        self.workbench().tip(&self.remote(), name)
+        self.checkout().tip(&self.remote(), name)
     }
 
     /// Opens a pull request from `branch` into `main`, and returns its number.
@@ -120,7 +120,7 @@ pub trait TestForge: Sync {
     fn open_fork_pull(&self, title: &str, files: Files) -> u64 {
         self.api(Who::Outsider, "POST", "forks", json!({}));
         let fork = self.remote_as(Who::Outsider).replace("/author/", "/outsider/");
-        self.workbench().push(&fork, Who::Outsider, "patch", title, files);
+        self.checkout().push(&fork, Who::Outsider, "patch", title, files);
         self.open_pull(Who::Outsider, "outsider:patch", title, "")
     }
 

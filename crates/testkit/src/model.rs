@@ -23,7 +23,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 pub use self::answer::Answer;
-pub use self::request::{Call, ModelRequest, Role, ToolResult, Turn};
+pub use self::request::{ModelRequest, Role, SentCall, ToolResult, Turn};
 use crate::http::{Response, Server};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use shepherd_text::count;
 
 use crate::{Execution, State};
 
-/// How one check did on one exact snapshot.
+/// How one check did on one snapshot.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Measured {
     pub name: String,

@@ -7,7 +7,7 @@ use shepherd_agent::{Approval, ApprovalRequest, Question, User};
 use shepherd_model::Cancel;
 
 use crate::editor::Key;
-use crate::host::{Audience, Push};
+use crate::host::{Push, RunObserver};
 use crate::worker::{Done, Status};
 
 pub(crate) enum Event {
@@ -38,9 +38,9 @@ pub(crate) enum Request {
 pub(crate) struct Keyboard(pub Sender<Event>);
 
 impl Keyboard {
-    pub(crate) fn audience(self) -> Audience {
+    pub(crate) fn observer(self) -> RunObserver {
         let events = self.0.clone();
-        Audience {
+        RunObserver {
             view: Arc::new(move |event| drop(events.send(Event::Engine(event.clone())))),
             allows: Arc::new(move |push| {
                 self.wait_for(|reply| Request::Push(push, reply)) == Some(true)

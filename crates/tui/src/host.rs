@@ -36,13 +36,13 @@ pub trait Host: Send + Sync {
         &self,
         request: &ReviewRequest,
         model: &str,
-        audience: Audience,
+        observer: RunObserver,
         cancel: &Cancel,
     ) -> Result<Report, Problem>;
 }
 
-/// The user, as a run of the loop sees them.
-pub struct Audience {
+/// Shows a review's progress to the user, and asks them before a push.
+pub struct RunObserver {
     pub view: Arc<dyn Fn(&shepherd_engine::base::Event) + Send + Sync>,
     /// Blocks until the user answers, or stops the run.
     pub allows: Arc<dyn Fn(Push) -> bool + Send + Sync>,

@@ -28,6 +28,6 @@ mod turn;
 mod viewport;
 mod worker;
 
-pub use host::{Audience, Host, Opening, Problem, Push, ReviewRequest, Undone};
+pub use host::{Host, Opening, Problem, Push, ReviewRequest, RunObserver, Undone};
 pub use picker::{Choice, Picker, Typing};
 pub use terminal::{Ended, Terminal};

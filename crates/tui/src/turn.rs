@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use shepherd_agent::{CompactionStage, Event, Task, TaskStatus, Tool, ToolEnd, ToolStatus};
 use shepherd_text::count;
 
-use self::call::{Call, Subagent};
+use self::call::{CallView, Subagent};
 use crate::figures;
 use crate::markdown::Stream;
 use crate::row::{self, BLANK, Row};
@@ -27,7 +27,7 @@ pub(crate) struct TurnView {
     /// The latest result that was cut short, with its call's summary.
     folded_result: Option<(String, ToolEnd)>,
     /// Those that have not ended, a subagent's included.
-    calls: Vec<Call>,
+    calls: Vec<CallView>,
     tasks: Vec<Task>,
     tasks_changed: bool,
     /// What is going on, where that is not plain from the rest.
@@ -104,7 +104,7 @@ impl TurnView {
                     subagent.calls += 1;
                     subagent.activity = format!("{tool} {summary}");
                 }
-                self.calls.push(Call::new(parent, id, tool, summary));
+                self.calls.push(CallView::new(parent, id, tool, summary));
             }
             Event::ToolOutput { id, text } => {
                 self.call(parent.as_deref(), &id).into_iter().for_each(|call| call.print(&text));
@@ -135,7 +135,7 @@ impl TurnView {
         }
     }
 
-    fn call(&mut self, parent: Option<&str>, id: &str) -> Option<&mut Call> {
+    fn call(&mut self, parent: Option<&str>, id: &str) -> Option<&mut CallView> {
         self.calls.iter_mut().find(|call| call.is(parent, id))
     }
 
@@ -233,7 +233,7 @@ impl TurnView {
     }
 }
 
-impl Call {
+impl CallView {
     /// The task list is shown its own way, and of a subagent's calls only those
     /// that act on the user's files.
     fn is_worth_keeping(&self, end: &ToolEnd) -> bool {

@@ -143,8 +143,8 @@ impl Worker {
             Job::Diff => Done::Diff(host.diff()?),
             Job::Undo => self.undo()?,
             Job::Review(request) => {
-                let (model, audience) = (agent.model().id(), Keyboard(events.clone()).audience());
-                Done::Reviewed(Box::new(host.review(&request, model, audience, cancel)?))
+                let (model, observer) = (agent.model().id(), Keyboard(events.clone()).observer());
+                Done::Reviewed(Box::new(host.review(&request, model, observer, cancel)?))
             }
         })
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::invocation::{Invocation, invocations};
 use super::rules::Action;
 use super::shell::{self, Command, Part};
-use super::{Gate, Grant, Verdict, denied_by, guard, guards};
+use super::{Gate, Grant, Permission, denied_by, guard, guards};
 use crate::tools::catalogue::Tool;
 
 /// How many shells inside shells are looked into.
@@ -15,7 +15,7 @@ const MAX_NESTING: usize = 4;
 const MAX_FOLDERS: usize = 256;
 
 impl Gate {
-    pub(super) fn judge_script(&self, script: &str) -> Verdict {
+    pub(super) fn judge_script(&self, script: &str) -> Permission {
         if shepherd_secrets::contains_mask(script) {
             return guard("the command holds a mask, which could replace a real secret".to_owned());
         }
@@ -24,19 +24,20 @@ impl Gate {
         }
         let whole_tool = match self.rules.decide(Tool::Bash, script, &[]) {
             Some(rule) if rule.action == Action::Deny => denied_by(rule),
-            _ => Verdict::Allow,
+            _ => Permission::Allow,
         };
         self.judge_parts(script, self.layout.cwd.clone(), 0).and(whole_tool)
     }
 
     /// Each part is judged in every folder that the script may be in by then.
-    fn judge_parts(&self, script: &str, cwd: PathBuf, nesting: usize) -> Verdict {
+    fn judge_parts(&self, script: &str, cwd: PathBuf, nesting: usize) -> Permission {
         let script = shell::parse(script);
-        let mut verdict = script.unclear.map_or(Verdict::Allow, |what| self.judge_unclear(&what));
+        let mut permission =
+            script.unclear.map_or(Permission::Allow, |what| self.judge_unclear(&what));
         let (mut folders, mut earlier) = (BTreeSet::from([cwd]), Vec::new());
         for part in &script.parts {
-            let verdicts = folders.iter().map(|cwd| self.judge_part(part, cwd, nesting));
-            verdict = verdicts.fold(verdict, Verdict::and);
+            let permissions = folders.iter().map(|cwd| self.judge_part(part, cwd, nesting));
+            permission = permissions.fold(permission, Permission::and);
             match part {
                 Part::SubshellStart | Part::MaybeStart => earlier.push(folders.clone()),
                 Part::SubshellEnd => folders = earlier.pop().unwrap_or(folders),
@@ -50,7 +51,7 @@ impl Gate {
                 return guard("the command changes folder too often to be judged".to_owned());
             }
         }
-        verdict
+        permission
     }
 
     /// Where `cd target` may lead. A missing folder may be made first, and if it is not,
@@ -60,7 +61,7 @@ impl Gate {
         if target.is_dir() { vec![target] } else { vec![cwd, target] }
     }
 
-    fn judge_part(&self, part: &Part, cwd: &Path, nesting: usize) -> Verdict {
+    fn judge_part(&self, part: &Part, cwd: &Path, nesting: usize) -> Permission {
         let locate = |path: &str| self.layout.locate_from(cwd, path);
         match part {
             Part::Reads(path) => {
@@ -70,58 +71,58 @@ impl Gate {
                 self.inside_sandbox(self.judge_write(Tool::WriteFile, &locate(path)))
             }
             Part::Command(command) => match folder_changed_to(command).map(locate) {
-                Some(folder) if folder.inside.is_some() => Verdict::Allow,
+                Some(folder) if folder.inside.is_some() => Permission::Allow,
                 _ => self.judge_command(command, cwd, nesting),
             },
             Part::SubshellStart | Part::SubshellEnd | Part::MaybeStart | Part::MaybeEnd => {
-                Verdict::Allow
+                Permission::Allow
             }
         }
     }
 
     /// The sandbox bounds where a redirect can reach, so `--yolo` covers all that would ask.
-    fn inside_sandbox(&self, verdict: Verdict) -> Verdict {
-        match verdict {
-            Verdict::Ask { .. } if self.yolo => Verdict::Allow,
-            verdict => verdict,
+    fn inside_sandbox(&self, permission: Permission) -> Permission {
+        match permission {
+            Permission::Ask { .. } if self.yolo => Permission::Allow,
+            permission => permission,
         }
     }
 
     /// There is nothing to understand if every command is allowed anyway.
-    fn judge_unclear(&self, construct: &str) -> Verdict {
+    fn judge_unclear(&self, construct: &str) -> Permission {
         let rules = || self.rules.for_tool(Tool::Bash);
         let all_allowed = rules().any(|rule| rule.is_blanket())
             && rules().all(|rule| rule.action == Action::Allow);
         if self.yolo || all_allowed {
-            return Verdict::Allow;
+            return Permission::Allow;
         }
-        Verdict::ask_once(format!("the command cannot be judged from its text ({construct})"))
+        Permission::ask_once(format!("the command cannot be judged from its text ({construct})"))
     }
 
-    fn judge_command(&self, command: &Command, cwd: &Path, nesting: usize) -> Verdict {
+    fn judge_command(&self, command: &Command, cwd: &Path, nesting: usize) -> Permission {
         let (text, calls) = (command.text(), invocations(command));
         let aliases: Vec<String> = calls.iter().map(Invocation::text).collect();
         let rule = self.rules.decide(Tool::Bash, &text, &aliases);
         let default = Some("commands ask by default");
-        let mut verdict = self.settle(rule, &text, Grant::for_command(command), default);
+        let mut permission = self.settle(rule, &text, Grant::for_command(command), default);
         for call in calls {
             if let Some(why) = guards::command(&self.layout, cwd, call) {
                 return guard(format!("`{text}` is refused: {why}"));
             }
-            verdict = verdict.and(self.judge_named_files(call, cwd));
-            verdict = verdict.and(match call.inline_script() {
+            permission = permission.and(self.judge_named_files(call, cwd));
+            permission = permission.and(match call.inline_script() {
                 Some(inner) if nesting < MAX_NESTING => {
                     self.judge_parts(&inner, cwd.to_owned(), nesting + 1)
                 }
                 Some(_) => guard("the command nests too many shells to be judged".to_owned()),
-                None => Verdict::Allow,
+                None => Permission::Allow,
             });
         }
-        verdict
+        permission
     }
 
     /// A `deny` rule about a path holds for `cat path` and `rm path` too.
-    fn judge_named_files(&self, call: Invocation<'_>, cwd: &Path) -> Verdict {
+    fn judge_named_files(&self, call: Invocation<'_>, cwd: &Path) -> Permission {
         let read = call.operands().map(|path| (Tool::ReadFile, path));
         let changed = guards::changed_files(call).into_iter().map(|path| (Tool::WriteFile, path));
         let denial = read.chain(changed).find_map(|(tool, path)| {
@@ -146,7 +147,7 @@ impl Gate {
                     .filter(|_| !path.contains(' ') || location.real.exists())
             })
         };
-        denial.or_else(in_history).map_or(Verdict::Allow, denied_by)
+        denial.or_else(in_history).map_or(Permission::Allow, denied_by)
     }
 }
 

@@ -34,7 +34,7 @@ fn fixture(rules: Value, yolo: bool) -> Fixture {
 
 impl Fixture {
     /// `subject` is a script for `bash`, a URL for `web_fetch` and a path for any other tool.
-    fn judge(&self, tool: Tool, subject: &str) -> Verdict {
+    fn judge(&self, tool: Tool, subject: &str) -> Permission {
         let access = match tool.effect() {
             Effect::Reads => Access::Read(self.gate.layout.locate(subject)),
             Effect::Edits => Access::Write(self.gate.layout.locate(subject)),
@@ -48,18 +48,18 @@ impl Fixture {
     #[track_caller]
     fn check(&self, tool: Tool, expected: Action, subjects: &[&str]) {
         for subject in subjects {
-            let verdict = self.judge(tool, subject);
-            let action = match verdict {
-                Verdict::Allow => Action::Allow,
-                Verdict::Ask { .. } => Action::Ask,
-                Verdict::Deny { .. } => Action::Deny,
+            let permission = self.judge(tool, subject);
+            let action = match permission {
+                Permission::Allow => Action::Allow,
+                Permission::Ask { .. } => Action::Ask,
+                Permission::Deny { .. } => Action::Deny,
             };
-            assert_eq!(action, expected, "{tool} {subject}: {verdict:?}");
+            assert_eq!(action, expected, "{tool} {subject}: {permission:?}");
         }
     }
 
     fn answer_always(&self, tool: Tool, subject: &str) -> Vec<String> {
-        let Verdict::Ask { always: Some(grants), .. } = self.judge(tool, subject) else {
+        let Permission::Ask { always: Some(grants), .. } = self.judge(tool, subject) else {
             panic!("`always` is not offered for {subject}");
         };
         self.gate.grant(grants.clone());
@@ -273,7 +273,7 @@ fn always_grants_a_narrow_pattern() {
 fn leaving_the_sandbox_asks_every_time() {
     let gate = fixture(json!({"bash": "allow"}), true);
     let access = Access::Run { script: "git commit".to_owned(), outside_sandbox: true };
-    assert!(matches!(gate.gate.judge(Tool::Bash, &[access]), Verdict::Ask { always: None, .. }));
+    assert!(matches!(gate.gate.judge(Tool::Bash, &[access]), Permission::Ask { always: None, .. }));
 }
 
 #[test]

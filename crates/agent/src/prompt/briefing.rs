@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::Shared;
 use crate::clip;
 use crate::edit::text_file::TextFile;
-use crate::gate::Verdict;
+use crate::gate::Permission;
 use crate::notes::Note;
 use crate::tools::catalogue::Tool;
 
@@ -60,7 +60,7 @@ fn instructions(shared: &Shared, warn: &dyn Fn(String)) -> String {
         let (file, shown) = (layout.locate_from(folder, name), layout.at(folder.join(name)).shown);
         // A repository could link its AGENTS.md to any of the user's files.
         let bytes = match shared.gate.judge_read(Tool::ReadFile, &file) {
-            Verdict::Allow => shared.workspace.read(&file),
+            Permission::Allow => shared.workspace.read(&file),
             _ => Err("it is denied, or leads outside the workspace".to_owned()),
         };
         let text = bytes.and_then(|bytes| {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use shepherd_exec::{Command, Ending, Outcome, Tier};
 
-use super::{Call, Context, Reply};
+use super::{Context, ParsedCall, Reply};
 use crate::dispatch::not_run;
 use crate::event::{Event, ToolStatus};
 use crate::gate::Access;
@@ -109,7 +109,7 @@ impl Bash {
     }
 }
 
-impl Call for Bash {
+impl ParsedCall for Bash {
     fn summary(&self) -> String {
         self.command.clone()
     }

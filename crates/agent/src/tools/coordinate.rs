@@ -3,13 +3,13 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Call, Context, Reply};
+use super::{Context, ParsedCall, Reply};
 use crate::event::{Event, Task, TaskStatus};
 use crate::notes::{Note, Notes};
 use crate::user::Question;
 use crate::{clip, lock};
 
-impl Call for Question {
+impl ParsedCall for Question {
     fn summary(&self) -> String {
         self.question.clone()
     }
@@ -28,7 +28,7 @@ pub(super) struct TodoWrite {
     todos: Vec<Task>,
 }
 
-impl Call for TodoWrite {
+impl ParsedCall for TodoWrite {
     fn summary(&self) -> String {
         let current = self.todos.iter().find(|task| task.status == TaskStatus::InProgress);
         current.map_or_else(|| clip::count(self.todos.len(), "task"), |task| task.content.clone())
@@ -52,7 +52,7 @@ pub(super) struct Remember {
     text: String,
 }
 
-impl Call for Remember {
+impl ParsedCall for Remember {
     fn summary(&self) -> String {
         self.text.clone()
     }
@@ -69,7 +69,7 @@ pub(super) struct Recall {
     query: String,
 }
 
-impl Call for Recall {
+impl ParsedCall for Recall {
     fn summary(&self) -> String {
         self.query.clone()
     }
@@ -92,7 +92,7 @@ pub(super) struct Forget {
     id: u64,
 }
 
-impl Call for Forget {
+impl ParsedCall for Forget {
     fn summary(&self) -> String {
         format!("note {}", self.id)
     }
@@ -105,7 +105,7 @@ impl Call for Forget {
 
 pub(super) struct Submission(pub Value);
 
-impl Call for Submission {
+impl ParsedCall for Submission {
     fn summary(&self) -> String {
         String::new()
     }

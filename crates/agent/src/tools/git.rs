@@ -9,7 +9,7 @@ use shepherd_repo::{BlameLine, Change, FileStatus, LogQuery, ObjectId};
 
 use self::view::{Git, explain, line_at};
 use super::read::{Span, page};
-use super::{Call, Context, Reply};
+use super::{Context, ParsedCall, Reply};
 use crate::clip;
 use crate::gate::Access;
 
@@ -23,7 +23,7 @@ fn words(parts: [Option<&str>; 2]) -> String {
 #[derive(Deserialize)]
 pub(super) struct Status {}
 
-impl Call for Status {
+impl ParsedCall for Status {
     fn summary(&self) -> String {
         String::new()
     }
@@ -74,7 +74,7 @@ pub(super) struct Diff {
     staged: bool,
 }
 
-impl Call for Diff {
+impl ParsedCall for Diff {
     fn summary(&self) -> String {
         words([self.r#ref.as_deref(), self.path.as_deref()])
     }
@@ -114,7 +114,7 @@ pub(super) struct Log {
     limit: Option<usize>,
 }
 
-impl Call for Log {
+impl ParsedCall for Log {
     fn summary(&self) -> String {
         words([self.r#ref.as_deref(), self.path.as_deref()])
     }
@@ -176,7 +176,7 @@ impl Show {
     }
 }
 
-impl Call for Show {
+impl ParsedCall for Show {
     fn summary(&self) -> String {
         words([Some(&self.r#ref), self.path.as_deref()])
     }
@@ -212,7 +212,7 @@ pub(super) struct Blame {
     end_line: Option<u32>,
 }
 
-impl Call for Blame {
+impl ParsedCall for Blame {
     fn summary(&self) -> String {
         self.path.clone()
     }

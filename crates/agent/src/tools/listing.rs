@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
-use super::{Call, Context, Reply};
+use super::{Context, ParsedCall, Reply};
 use crate::clip;
 use crate::gate::Access;
 
@@ -43,7 +43,7 @@ pub(super) struct Glob {
     path: Option<String>,
 }
 
-impl Call for Glob {
+impl ParsedCall for Glob {
     fn summary(&self) -> String {
         within(&self.pattern, self.path.as_deref())
     }
@@ -70,7 +70,7 @@ pub(super) struct ListDir {
     depth: Option<usize>,
 }
 
-impl Call for ListDir {
+impl ParsedCall for ListDir {
     fn summary(&self) -> String {
         self.path.as_deref().unwrap_or(".").to_owned()
     }

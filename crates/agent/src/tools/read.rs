@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
-use super::{Call, Context, Reply};
+use super::{Context, ParsedCall, Reply};
 use crate::clip;
 use crate::edit::text_file::TextFile;
 use crate::event::ToolStatus;
-use crate::gate::{Access, Verdict};
+use crate::gate::{Access, Permission};
 use crate::seen_files::EVERY_LINE;
 use crate::workspace::layout::Location;
 
@@ -23,7 +23,7 @@ pub(super) struct ReadFile {
     limit: Option<usize>,
 }
 
-impl Call for ReadFile {
+impl ParsedCall for ReadFile {
     fn summary(&self) -> String {
         match self.offset {
             Some(first @ 2..) => format!("{} from line {first}", self.path),
@@ -57,15 +57,15 @@ impl ReadManyFiles {
         let judge = |path: &String| {
             let location = context.locate(path);
             match context.agent.shared.gate.judge_read(context.tool, &location) {
-                Verdict::Deny { reason } => Err(reason),
-                Verdict::Allow | Verdict::Ask { .. } => Ok(location),
+                Permission::Deny { reason } => Err(reason),
+                Permission::Allow | Permission::Ask { .. } => Ok(location),
             }
         };
         self.paths.iter().take(MAX_FILES).map(judge).collect()
     }
 }
 
-impl Call for ReadManyFiles {
+impl ParsedCall for ReadManyFiles {
     fn summary(&self) -> String {
         self.paths.join(", ")
     }

@@ -11,7 +11,7 @@ use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use serde::Deserialize;
 
 use super::listing::{FilePattern, within};
-use super::{Call, Context, Reply};
+use super::{Context, ParsedCall, Reply};
 use crate::clip;
 use crate::edit::text_file::TextFile;
 use crate::gate::Access;
@@ -46,7 +46,7 @@ struct Found {
     unreadable: usize,
 }
 
-impl Call for Grep {
+impl ParsedCall for Grep {
     fn summary(&self) -> String {
         within(&self.pattern, self.path.as_deref().or(self.glob.as_deref()))
     }

@@ -13,10 +13,10 @@ use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 use url::Url;
 
 use super::catalogue::Tool;
-use super::{Call, Context, Reply, address};
+use super::{Context, ParsedCall, Reply, address};
 use crate::clip;
 use crate::dispatch::denial;
-use crate::gate::{Access, Verdict};
+use crate::gate::{Access, Permission};
 use crate::threads::unless_cancelled;
 
 const MAX_REDIRECTS: usize = 5;
@@ -53,7 +53,7 @@ enum Hop {
     Refused(String),
 }
 
-impl Call for WebFetch {
+impl ParsedCall for WebFetch {
     fn summary(&self) -> String {
         self.0.to_string()
     }
@@ -83,14 +83,14 @@ impl Call for WebFetch {
             }
             // The user approved one host, not wherever it sends us.
             match shared.gate.judge(context.tool, &[Access::Fetch(url.clone())]) {
-                Verdict::Deny { reason } => return Ok(denial(&reason)),
-                Verdict::Ask { .. } if url.host() != self.0.host() => {
+                Permission::Deny { reason } => return Ok(denial(&reason)),
+                Permission::Ask { .. } if url.host() != self.0.host() => {
                     return Ok(Reply::ok(
                         "redirected",
                         format!("Redirected to {url}; fetch that to go on."),
                     ));
                 }
-                Verdict::Allow | Verdict::Ask { .. } => {}
+                Permission::Allow | Permission::Ask { .. } => {}
             }
         }
         Err(format!("More than {MAX_REDIRECTS} redirects."))

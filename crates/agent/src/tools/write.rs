@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::draft::{Draft, other_names};
-use super::{Call, Context, Reply};
+use super::{Context, ParsedCall, Reply};
 use crate::edit::patch::{self, FilePatch};
 use crate::edit::replace::replace;
 use crate::edit::text_file::{line_ending, with_line_ending};
@@ -35,7 +35,7 @@ impl<E> Editing<E> {
     }
 }
 
-impl<E: Edit> Call for Editing<E> {
+impl<E: Edit> ParsedCall for Editing<E> {
     fn summary(&self) -> String {
         self.edit.paths().join(", ")
     }

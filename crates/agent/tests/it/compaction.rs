@@ -5,12 +5,12 @@ use shepherd_agent::{CompactionStage, Event, Outcome};
 use shepherd_model::Cancel;
 use shepherd_testkit::model::{Answer, ModelRequest, ModelServer, Wire};
 
-use crate::fixture::{Bench, assert_holds, done, read};
+use crate::fixture::{Fixture, assert_holds, done, read};
 
 const CONTEXT: u64 = 12_000;
 
 /// Plays `step` twenty times, writes summaries when asked, and reports no token counts.
-fn long_work(wire: Wire, files: &[(&str, &str)], step: Answer) -> Bench {
+fn long_work(wire: Wire, files: &[(&str, &str)], step: Answer) -> Fixture {
     let steps = std::sync::Mutex::new(0..20);
     let server = ModelServer::start(move |request| {
         let answer = match request.tools.len() {
@@ -19,12 +19,12 @@ fn long_work(wire: Wire, files: &[(&str, &str)], step: Answer) -> Bench {
         };
         answer.usage(0, 0)
     });
-    Bench { wire, context: CONTEXT, ..Bench::with_server(files, server) }
+    Fixture { wire, context: CONTEXT, ..Fixture::with_server(files, server) }
 }
 
-fn stages(bench: &Bench) -> Vec<CompactionStage> {
+fn stages(fixture: &Fixture) -> Vec<CompactionStage> {
     let stage = |event| if let Event::Compacted { stage, .. } = event { Some(stage) } else { None };
-    let mut stages: Vec<_> = bench.events().into_iter().filter_map(stage).collect();
+    let mut stages: Vec<_> = fixture.events().into_iter().filter_map(stage).collect();
     stages.dedup();
     stages
 }
@@ -45,11 +45,11 @@ fn reasoning_goes_first_then_old_output_and_only_then_a_summary() {
             (read("long"), CompactionStage::ToolOutput),
             (Answer::text(words()).and_call("list_dir", json!({})), CompactionStage::Summary),
         ] {
-            let bench = long_work(wire, &[("long", &words())], step);
-            assert!(matches!(bench.agent().run("Mend the gate."), Outcome::Answered(_)));
-            assert_eq!(stages(&bench), [expected], "{wire:?}");
-            assert!(bench.server.requests().iter().all(fits));
-            let last = bench.server.last_request();
+            let fixture = long_work(wire, &[("long", &words())], step);
+            assert!(matches!(fixture.agent().run("Mend the gate."), Outcome::Answered(_)));
+            assert_eq!(stages(&fixture), [expected], "{wire:?}");
+            assert!(fixture.server.requests().iter().all(fits));
+            let last = fixture.server.last_request();
             assert!(last.contains("Mend the gate.") && !last.last_text().contains("was dropped"));
         }
     }
@@ -58,70 +58,70 @@ fn reasoning_goes_first_then_old_output_and_only_then_a_summary() {
 #[test]
 fn instructions_the_task_list_and_notes_outlive_a_summary_and_so_does_the_session() {
     let step = Answer::text(words()).and_call("list_dir", json!({}));
-    let bench = long_work(Wire::Chat, &[("AGENTS.md", "Use tabs.")], step);
+    let fixture = long_work(Wire::Chat, &[("AGENTS.md", "Use tabs.")], step);
     let todos = json!({"todos": [{"content": "Oil the hinge", "status": "in_progress"}]});
     let note = json!({"text": "Tests need a socket."});
-    bench.script([Answer::call("todo_write", todos).and_call("remember", note)]);
-    let mut agent = bench.agent();
+    fixture.script([Answer::call("todo_write", todos).and_call("remember", note)]);
+    let mut agent = fixture.agent();
     assert!(matches!(agent.run("Go."), Outcome::Answered(_)));
-    let before = bench.server.last_request();
+    let before = fixture.server.last_request();
     for kept in ["The story so far.", "Use tabs.", "(in_progress) Oil the hinge", "need a socket"] {
         assert_holds(&before.text(), kept);
     }
     drop(agent);
 
-    let mut resumed = bench.agent();
+    let mut resumed = fixture.agent();
     resumed.resume(resumed.sessions().unwrap().latest().unwrap());
     assert!(matches!(resumed.run("Which indent?"), Outcome::Answered(_)));
-    assert!(bench.server.last_request().extends(&before));
+    assert!(fixture.server.last_request().extends(&before));
 }
 
 #[test]
 fn an_overflow_error_compacts_and_retries() {
-    let bench = Bench::new(&[("long", &words().repeat(5))]);
+    let fixture = Fixture::new(&[("long", &words().repeat(5))]);
     let counted = |answer: Answer| answer.usage(0, 0);
     let steps = [read("long"), read("long"), read("long")].map(counted);
-    bench.turn(&mut bench.agent(), "Go.", steps.into_iter().chain([Answer::overflow(CONTEXT)]));
-    assert_eq!(stages(&bench), [CompactionStage::ToolOutput]);
-    assert!(fits(&bench.server.last_request()));
+    fixture.turn(&mut fixture.agent(), "Go.", steps.into_iter().chain([Answer::overflow(CONTEXT)]));
+    assert_eq!(stages(&fixture), [CompactionStage::ToolOutput]);
+    assert!(fits(&fixture.server.last_request()));
 }
 
 #[test]
 fn the_providers_own_count_starts_a_compaction() {
-    let bench = Bench { context: 100_000, ..Bench::new(&[]) };
+    let fixture = Fixture { context: 100_000, ..Fixture::new(&[]) };
     let steps =
         [read("README.md").reasoning(words().repeat(20)).usage(90_000, 10), read("README.md")];
-    bench.script(steps);
-    bench.script([done(), done()]);
-    assert!(matches!(bench.agent().run("Go."), Outcome::Answered(_)));
-    assert!(!stages(&bench).is_empty());
+    fixture.script(steps);
+    fixture.script([done(), done()]);
+    assert!(matches!(fixture.agent().run("Go."), Outcome::Answered(_)));
+    assert!(!stages(&fixture).is_empty());
 }
 
 #[test]
 fn a_summary_that_fails_loses_nothing() {
-    let bench = Bench::new(&[]);
-    let mut agent = bench.agent();
-    bench.turn(&mut agent, "Go.", [read("README.md")]);
-    let before = bench.server.last_request();
-    bench.script([Answer::outage()]);
+    let fixture = Fixture::new(&[]);
+    let mut agent = fixture.agent();
+    fixture.turn(&mut agent, "Go.", [read("README.md")]);
+    let before = fixture.server.last_request();
+    fixture.script([Answer::outage()]);
     assert!(matches!(agent.compact(&Cancel::new()), Err(Outcome::Failed(_))));
-    bench.turn(&mut agent, "Go on.", []);
-    assert!(bench.server.last_request().extends(&before));
+    fixture.turn(&mut agent, "Go on.", []);
+    assert!(fixture.server.last_request().extends(&before));
 }
 
 #[test]
 fn an_input_that_does_not_fit_leaves_the_session_usable() {
-    let bench = Bench { context: CONTEXT, ..Bench::new(&[]) };
-    let mut agent = bench.agent();
-    bench.turn(&mut agent, "Hello.", []);
+    let fixture = Fixture { context: CONTEXT, ..Fixture::new(&[]) };
+    let mut agent = fixture.agent();
+    fixture.turn(&mut agent, "Hello.", []);
     assert_eq!(agent.run(words().repeat(100)), Outcome::Overflow);
-    bench.turn(&mut agent, "Something short.", []);
-    let before = bench.server.last_request();
+    fixture.turn(&mut agent, "Something short.", []);
+    let before = fixture.server.last_request();
     assert!(before.contains("Hello."));
     drop(agent);
 
-    let mut resumed = bench.agent();
+    let mut resumed = fixture.agent();
     resumed.resume(resumed.sessions().unwrap().latest().unwrap());
-    bench.turn(&mut resumed, "More.", []);
-    assert!(bench.server.last_request().extends(&before));
+    fixture.turn(&mut resumed, "More.", []);
+    assert!(fixture.server.last_request().extends(&before));
 }

@@ -17,7 +17,7 @@ use shepherd_testkit::repo::TestRepo;
 /// A secret of no known shape, which the agent's masker is told of.
 pub(crate) const KNOWN_SECRET: &str = "plain-words-that-are-a-key";
 
-pub(crate) struct Bench {
+pub(crate) struct Fixture {
     pub repo: TestRepo,
     pub server: ModelServer,
     pub wire: Wire,
@@ -27,7 +27,7 @@ pub(crate) struct Bench {
     pub events: Arc<Mutex<Vec<Event>>>,
 }
 
-impl Bench {
+impl Fixture {
     pub(crate) fn new(files: &[(&str, &str)]) -> Self {
         Self::with_server(files, ModelServer::queue([]))
     }

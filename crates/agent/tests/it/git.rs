@@ -3,20 +3,20 @@
 use serde_json::json;
 use shepherd_agent::{Project, Tool, ToolStatus};
 
-use crate::fixture::{Bench, assert_holds};
+use crate::fixture::{Fixture, assert_holds};
 
-fn history() -> Bench {
-    let bench = Bench::new(&[("src/a", "one\n")]);
-    bench.repo.write("src/a", "one\ntwo\n").commit("Add two");
-    bench.repo.write("src/a", "one\ntwo\nthree\n").git(&["add", "src"]);
-    bench.repo.write("src/a", "one\ntwo\nthree\nfour\n").write("new", "fresh\n");
-    bench
+fn history() -> Fixture {
+    let fixture = Fixture::new(&[("src/a", "one\n")]);
+    fixture.repo.write("src/a", "one\ntwo\n").commit("Add two");
+    fixture.repo.write("src/a", "one\ntwo\nthree\n").git(&["add", "src"]);
+    fixture.repo.write("src/a", "one\ntwo\nthree\nfour\n").write("new", "fresh\n");
+    fixture
 }
 
 #[test]
 fn each_tool_shows_what_git_would() {
-    let bench = history();
-    let mut agent = bench.agent();
+    let fixture = history();
+    let mut agent = fixture.agent();
     for (tool, arguments, expected) in [
         (
             "git_status",
@@ -32,42 +32,42 @@ fn each_tool_shows_what_git_would() {
         ("git_show", json!({"ref": "HEAD~1", "path": "src/a"}), "1\tone\n"),
         ("git_blame", json!({"path": "src/a", "start_line": 2}), ": Add two\n2\ttwo\n"),
     ] {
-        assert_holds(&bench.call(&mut agent, tool, arguments).output, expected);
+        assert_holds(&fixture.call(&mut agent, tool, arguments).output, expected);
     }
 }
 
 #[test]
 fn a_ref_is_never_an_option() {
-    let bench = history();
-    let mut agent = bench.agent();
+    let fixture = history();
+    let mut agent = fixture.agent();
     for tool in ["git_diff", "git_log", "git_show"] {
         for name in ["--output=x", "HEAD..--output=x"] {
-            let end = bench.call(&mut agent, tool, json!({"ref": name}));
+            let end = fixture.call(&mut agent, tool, json!({"ref": name}));
             assert_eq!(end.status, ToolStatus::Failed, "{tool} {name}");
         }
     }
-    assert!(!bench.repo.root().join("x").exists());
+    assert!(!fixture.repo.root().join("x").exists());
 }
 
 #[test]
 fn in_a_subfolder_paths_start_there_but_a_ref_with_a_path_starts_at_the_root() {
-    let bench = history();
-    let project = Project::around(&bench.repo.root().join("src"), &bench.repo.home()).unwrap();
-    let mut agent = bench.agent_with(|setup| setup.project = project);
+    let fixture = history();
+    let project = Project::around(&fixture.repo.root().join("src"), &fixture.repo.home()).unwrap();
+    let mut agent = fixture.agent_with(|setup| setup.project = project);
     for arguments in [
         json!({"ref": "HEAD", "path": "a"}),
         json!({"ref": "HEAD:src/a"}),
         json!({"ref": "HEAD:./a"}),
     ] {
-        assert_eq!(bench.call(&mut agent, "git_show", arguments).output, "1\tone\n2\ttwo\n");
+        assert_eq!(fixture.call(&mut agent, "git_show", arguments).output, "1\tone\n2\ttwo\n");
     }
 }
 
 #[test]
 fn outside_a_repository_they_are_not_offered() {
-    let bench = Bench::new(&[]);
-    let folder = bench.repo.home().join("plain");
+    let fixture = Fixture::new(&[]);
+    let folder = fixture.repo.home().join("plain");
     std::fs::create_dir(&folder).unwrap();
-    let project = Project::around(&folder, &bench.repo.home()).unwrap();
-    assert!(!bench.agent_with(|setup| setup.project = project).tools().contains(&Tool::GitLog));
+    let project = Project::around(&folder, &fixture.repo.home()).unwrap();
+    assert!(!fixture.agent_with(|setup| setup.project = project).tools().contains(&Tool::GitLog));
 }

@@ -4,15 +4,15 @@ use serde_json::json;
 use shepherd_agent::ToolStatus;
 use shepherd_testkit::model::Answer;
 
-use crate::fixture::{Bench, KNOWN_SECRET, assert_holds, bash, read};
+use crate::fixture::{Fixture, KNOWN_SECRET, assert_holds, bash, read};
 
 #[test]
 fn a_long_file_comes_in_pages_that_say_where_to_go_on() {
-    let bench = Bench::new(&[("long", &"a line of some length\n".repeat(5_000))]);
+    let fixture = Fixture::new(&[("long", &"a line of some length\n".repeat(5_000))]);
     let step = read("long")
         .and_call("read_file", json!({"path": "long", "offset": 4_999, "limit": 1}))
         .and_call("read_file", json!({"path": "long", "offset": 5_001}));
-    let ends = bench.step(&mut bench.agent(), step);
+    let ends = fixture.step(&mut fixture.agent(), step);
     assert!(ends[0].output.len() < 33_000);
     assert_holds(&ends[0].output, "of 5000. For more, read from offset");
     assert_holds(&ends[1].output, "4999\ta line of some length\n[Lines 4999-4999 of 5000.");
@@ -21,10 +21,10 @@ fn a_long_file_comes_in_pages_that_say_where_to_go_on() {
 
 #[test]
 fn what_cannot_be_read_is_explained() {
-    let bench = Bench::new(&[("src/Main.rs", ""), ("image", "\0\0")]);
-    assert!(bench.repo.command("mkfifo").arg("pipe").status().unwrap().success());
-    bench.repo.symlink("loop", "loop");
-    let mut agent = bench.agent();
+    let fixture = Fixture::new(&[("src/Main.rs", ""), ("image", "\0\0")]);
+    assert!(fixture.repo.command("mkfifo").arg("pipe").status().unwrap().success());
+    fixture.repo.symlink("loop", "loop");
+    let mut agent = fixture.agent();
     for (path, expected) in [
         ("main.rs", "Did you mean src/Main.rs?"),
         ("src", "a folder"),
@@ -32,7 +32,7 @@ fn what_cannot_be_read_is_explained() {
         ("pipe", "not a regular file"),
         ("loop", "symbolic links"),
     ] {
-        let end = bench.step(&mut agent, read(path)).remove(0);
+        let end = fixture.step(&mut agent, read(path)).remove(0);
         assert_eq!(end.status, ToolStatus::Failed);
         assert_holds(&end.output, expected);
     }
@@ -41,9 +41,9 @@ fn what_cannot_be_read_is_explained() {
 #[test]
 fn searches_leave_out_ignored_files_unless_they_are_named() {
     let files = [(".gitignore", "build\n"), ("src/a.rs", "one\r\nTwo\r\n"), ("b.py", "two\n")];
-    let bench = Bench::new(&files);
-    bench.repo.write("build/c.rs", "two\n");
-    let mut agent = bench.agent();
+    let fixture = Fixture::new(&files);
+    fixture.repo.write("build/c.rs", "two\n");
+    let mut agent = fixture.agent();
     for (tool, arguments, expected) in [
         ("glob", json!({"pattern": "*.rs"}), "src/a.rs"),
         ("glob", json!({"pattern": "*.go"}), "No file matches."),
@@ -61,22 +61,22 @@ fn searches_leave_out_ignored_files_unless_they_are_named() {
             "src/a.rs-1-one\nsrc/a.rs:2:Two\n",
         ),
     ] {
-        assert_eq!(bench.call(&mut agent, tool, arguments).output, expected);
+        assert_eq!(fixture.call(&mut agent, tool, arguments).output, expected);
     }
 }
 
 #[test]
 fn a_flood_of_matches_is_bounded_and_still_counted() {
-    let bench = Bench::new(&[("long", &"match me\n".repeat(20_000))]);
-    let end = bench.call(&mut bench.agent(), "grep", json!({"pattern": "match"}));
+    let fixture = Fixture::new(&[("long", &"match me\n".repeat(20_000))]);
+    let end = fixture.call(&mut fixture.agent(), "grep", json!({"pattern": "match"}));
     assert!(end.output.len() < 33_000);
     assert_holds(&end.output, "Cut short: 20000 matches in 1 file");
 }
 
 #[test]
 fn a_secret_file_is_refused_or_masked_on_every_path() {
-    let bench = Bench::new(&[(".env", "COLOUR=teal\n"), (".env.example", "COLOUR=any\n")]);
-    bench.repo.write(".env", "COLOUR=mauve\n").symlink("notes.txt", ".env");
+    let fixture = Fixture::new(&[(".env", "COLOUR=teal\n"), (".env.example", "COLOUR=any\n")]);
+    fixture.repo.write(".env", "COLOUR=mauve\n").symlink("notes.txt", ".env");
     let step = bash("git log -p; git diff; git grep COLOUR; grep -r COLOUR .")
         .and_call("read_many_files", json!({"paths": [".env.example", ".env"]}))
         .and_call("read_file", json!({"path": ".env"}))
@@ -89,27 +89,27 @@ fn a_secret_file_is_refused_or_masked_on_every_path() {
         .and_call("git_diff", json!({}))
         .and_call("git_blame", json!({"path": ".env"}))
         .and_call("edit_file", json!({"path": ".env", "old_string": "COLOR=", "new_string": ""}));
-    let ends = bench.step(&mut bench.agent(), step);
+    let ends = fixture.step(&mut fixture.agent(), step);
     assert_holds(&ends[0].output, "+COLOUR=any");
     assert_holds(&ends[1].output, "1\tCOLOUR=any");
-    let sent = bench.server.last_request().text();
+    let sent = fixture.server.last_request().text();
     assert!(!sent.contains("teal") && !sent.contains("mauve"), "{sent}");
 }
 
 #[test]
 fn a_pattern_cannot_spell_out_a_masked_secret() {
-    let bench = Bench::new(&[("settings.py", &format!("x = '{KNOWN_SECRET}'\n"))]);
-    let end = bench.call(&mut bench.agent(), "grep", json!({"pattern": &KNOWN_SECRET[..9]}));
+    let fixture = Fixture::new(&[("settings.py", &format!("x = '{KNOWN_SECRET}'\n"))]);
+    let end = fixture.call(&mut fixture.agent(), "grep", json!({"pattern": &KNOWN_SECRET[..9]}));
     assert_eq!(end.summary, "no matches");
 }
 
 #[test]
 fn a_link_out_of_the_workspace_is_not_followed_even_under_yolo() {
-    let bench = Bench::new(&[]);
-    std::fs::write(bench.repo.home().join("diary"), "dear diary").unwrap();
-    bench.repo.symlink("home", bench.repo.home());
+    let fixture = Fixture::new(&[]);
+    std::fs::write(fixture.repo.home().join("diary"), "dear diary").unwrap();
+    fixture.repo.symlink("home", fixture.repo.home());
     let step = read("home/diary").and_call("grep", json!({"pattern": "dear"}));
-    let ends = bench.step(&mut bench.agent(), step);
+    let ends = fixture.step(&mut fixture.agent(), step);
     assert_holds(&ends[0].output, "outside the workspace");
     assert_holds(&ends[0].output, "give its relative path");
     assert_eq!(ends[1].summary, "no matches");
@@ -117,8 +117,8 @@ fn a_link_out_of_the_workspace_is_not_followed_even_under_yolo() {
 
 #[test]
 fn bad_arguments_come_back_as_errors_that_say_what_to_do() {
-    let bench = Bench::new(&[]);
-    let mut agent = bench.agent();
+    let fixture = Fixture::new(&[]);
+    let mut agent = fixture.agent();
     let grep = |arguments| Answer::call("grep", arguments);
     for (step, expected) in [
         (Answer::raw_call("read_file", "[1]"), "one JSON object"),
@@ -129,6 +129,6 @@ fn bad_arguments_come_back_as_errors_that_say_what_to_do() {
         (Answer::call("cat", json!({})), "not on offer. You have: read_file,"),
         (Answer::call("read_file", json!({"file_path": "README.md", "limit": "1"})), "# Sample"),
     ] {
-        assert_holds(&bench.step(&mut agent, step)[0].output, expected);
+        assert_holds(&fixture.step(&mut agent, step)[0].output, expected);
     }
 }

@@ -8,17 +8,17 @@ use shepherd_testkit::http::{Response, Server};
 use shepherd_testkit::model::Answer;
 use shepherd_testkit::wait_until;
 
-use crate::fixture::{Bench, assert_holds};
+use crate::fixture::{Fixture, assert_holds};
 
-fn allowed_to_reach(bench: &Bench, site: &Server) -> Agent {
-    bench.agent_with(|setup| {
+fn allowed_to_reach(fixture: &Fixture, site: &Server) -> Agent {
+    fixture.agent_with(|setup| {
         setup.tool_sets = vec![ToolSet::Net];
         setup.allowed_hosts = vec![site.address().to_string()];
     })
 }
 
-fn fetch(bench: &Bench, site: &Server, url: &str) -> ToolEnd {
-    bench.call(&mut allowed_to_reach(bench, site), "web_fetch", json!({"url": url}))
+fn fetch(fixture: &Fixture, site: &Server, url: &str) -> ToolEnd {
+    fixture.call(&mut allowed_to_reach(fixture, site), "web_fetch", json!({"url": url}))
 }
 
 #[test]
@@ -32,8 +32,8 @@ fn a_page_comes_back_as_text_and_a_failure_as_its_cause() {
         "/long" => Response::new(200, format!("start\n{}end", "filler\n".repeat(50_000))),
         _ => Response::new(404, ""),
     });
-    let bench = Bench::new(&[]);
-    let output = |path| fetch(&bench, &site, &format!("{}{path}", site.url())).output;
+    let fixture = Fixture::new(&[]);
+    let output = |path| fetch(&fixture, &site, &format!("{}{path}", site.url())).output;
     assert_eq!(output("/").replace('*', "").trim(), "Some words");
     assert_holds(&output("/missing"), "404");
     assert_holds(&output("/loop"), "More than 5 redirects");
@@ -47,10 +47,10 @@ fn a_loopback_address_is_refused_after_a_redirect_too() {
     let private = Server::start(|_| Response::new(200, "private"));
     let target = private.url();
     let site = Server::start(move |_| Response::new(302, "").header("location", &target));
-    let bench = Bench::new(&[]);
+    let fixture = Fixture::new(&[]);
     for url in [private.url(), site.url(), format!("http://localhost:{}", private.address().port())]
     {
-        let end = fetch(&bench, &site, &url);
+        let end = fetch(&fixture, &site, &url);
         assert_eq!(end.status, ToolStatus::Denied);
         assert_holds(&end.output, "private or local address");
     }
@@ -65,11 +65,11 @@ fn the_reads_of_one_step_run_together_and_report_in_call_order() {
         wait_until(|| arrived.load(Ordering::SeqCst) == 2);
         Response::new(200, request.path.clone())
     });
-    let bench = Bench::new(&[]);
+    let fixture = Fixture::new(&[]);
     let url = |path| json!({"url": format!("{}{path}", site.url())});
     let step = Answer::call("web_fetch", url("/a"))
         .and_call("glob", json!({"pattern": "*"}))
         .and_call("web_fetch", url("/b"));
-    let ends = bench.step(&mut allowed_to_reach(&bench, &site), step);
+    let ends = fixture.step(&mut allowed_to_reach(&fixture, &site), step);
     assert_eq!(ends.iter().map(|end| &end.output).collect::<Vec<_>>(), ["/a", "README.md", "/b"]);
 }

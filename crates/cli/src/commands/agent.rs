@@ -14,7 +14,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use shepherd_agent::Variant;
 use shepherd_model::Thinking;
 
-pub(crate) use self::assemble::{Assembled, Attendance, assemble};
+pub(crate) use self::assemble::{Assembled, Frontend, assemble};
 use crate::failure::{Exit, Failure};
 use crate::invocation::Invocation;
 

@@ -13,7 +13,7 @@ use shepherd_tui::{Ended, Opening, Problem, Terminal};
 
 use self::host::SessionHost;
 use self::undo::UndoLog;
-use super::agent::{AgentFlags, Assembled, Attendance, assemble};
+use super::agent::{AgentFlags, Assembled, Frontend, assemble};
 use crate::failure::{Exit, Failure};
 use crate::invocation::Invocation;
 
@@ -37,13 +37,13 @@ pub(crate) fn run(invocation: &Invocation, flags: &AgentFlags) -> Result<Exit, F
     }
 
     let undo = Arc::new(UndoLog::new(invocation.clone()));
-    let attendance = Attendance {
+    let frontend = Frontend {
         user: Some(undo.watch_user(terminal.user())),
         events: undo.watch_events(terminal.events()),
         cancel: Cancel::new(),
     };
     let Assembled { agent, history, budget, mut warnings } =
-        assemble(&invocation, flags, attendance)?;
+        assemble(&invocation, flags, frontend)?;
     if flags.yolo {
         warnings.push("--yolo: edits and sandboxed commands run without asking".to_owned());
     }

@@ -19,7 +19,7 @@ use crate::script::{findings, opinion, role, working, writing};
 const ERROR: &str = "2026-01-02T03:04:05Z request 8841\nOverflowError: the limit is wrong\n";
 const GOOD: &str = "limit=10\n";
 const BAD: &str = "limit=1\n";
-const MENDED: &str = "limit=10 # as documented\n";
+const FIXED: &str = "limit=10 # as documented\n";
 const TEST: &str =
     ". ./limit.sh\n[ \"$limit\" = 10 ] || { echo 'OverflowError: the limit is wrong'; exit 1; }\n";
 const CHECKS: &str = "checks: {syntax: {command: sh -n limit.sh}}\n";
@@ -34,7 +34,7 @@ fn testing(request: &ModelRequest, test: &str) -> Answer {
 }
 
 fn server_with_test(test: &'static str) -> ModelServer {
-    server_with(test, MENDED)
+    server_with(test, FIXED)
 }
 
 fn server_with(test: &'static str, fix: &'static str) -> ModelServer {
@@ -91,7 +91,7 @@ fn with_no_forge_the_cause_is_bisected_and_the_proved_fix_is_reviewed_in_the_wor
     assert_eq!(report["fixes"][0]["proof"], "proved");
     assert_eq!(
         (repo.read("limit.sh"), repo.read("tests/test_limit.sh"), repo.head()),
-        (MENDED.into(), TEST.into(), head)
+        (FIXED.into(), TEST.into(), head)
     );
     let fixer = server.requests().into_iter().find(|request| role(request) == "incident").unwrap();
     assert!(
@@ -110,7 +110,7 @@ fn under_suggest_the_cause_and_the_fix_are_shown_and_nothing_changes_until_apply
     assert_eq!(repo.git(&["status", "--porcelain"]), "");
     let id = ran.stdout.split("shepherd apply ").nth(1).unwrap().split_whitespace().next().unwrap();
     repo.shepherd(&["apply", id]).exits(0);
-    assert_eq!(repo.read("limit.sh"), MENDED);
+    assert_eq!(repo.read("limit.sh"), FIXED);
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn a_test_that_fails_only_on_earlier_commits_shows_that_it_is_already_fixed() {
 }
 
 #[test]
-fn a_runner_that_also_mends_the_code_has_only_its_test_taken() {
+fn a_runner_that_also_fixes_the_code_has_only_its_test_taken() {
     let server = ModelServer::start(|request| match role(request).as_str() {
         "reproduce" => working(
             request,
@@ -162,13 +162,13 @@ fn a_runner_that_also_mends_the_code_has_only_its_test_taken() {
             ],
             json!({"action": "fixed", "summary": "Too low", "repro_command": "sh tests/test_limit.sh"}),
         ),
-        "incident" => writing(request, &[("limit.sh", MENDED)]),
+        "incident" => writing(request, &[("limit.sh", FIXED)]),
         "validator" => opinion("accept"),
         _ => findings([]),
     });
     let (repo, culprit) = broken(&server, "");
     assert_eq!(incident(&repo, 0)["incident"]["culprit"], culprit);
-    assert_eq!(repo.read("limit.sh"), MENDED);
+    assert_eq!(repo.read("limit.sh"), FIXED);
 }
 
 #[test]
@@ -332,7 +332,7 @@ fn on_github_the_fix_is_kept_if_no_pull_request_may_be_opened_and_the_next_run_o
 fn on_github_a_run_that_loses_the_race_for_the_branch_is_a_duplicate() {
     // With another fix it waits, and sees the winner's pull request at the second look: three
     // lists of open issues come before those. With the same fix, it tries to open one too.
-    for (fix, call, calls_before) in [(GOOD, "GET issues", 4), (MENDED, "POST pulls", 0)] {
+    for (fix, call, calls_before) in [(GOOD, "GET issues", 4), (FIXED, "POST pulls", 0)] {
         let host = FakeGitHub::start();
         let (branch, winner) = stranded(&host);
         let (forge, pushed) = (client(&host, Who::Bot), host.tip(&branch));

@@ -40,7 +40,7 @@ impl<'a> Shape<'a> {
         Self { kind, field: "", text, start, line, digest, parts: Rc::default() }
     }
 
-    /// The same stretch of source, made of other parts.
+    /// The same range of source, made of other parts.
     pub fn with_parts(&self, kind: &'static str, parts: Vec<Self>) -> Self {
         let digest = match parts.as_slice() {
             [only] if WRAPPERS.contains(&kind) => only.digest,

@@ -56,7 +56,7 @@ pub(crate) enum Local {
     /// It fails on the merge base in the same way.
     FailsOnBaseToo,
     /// The same, and it passes once the base branch is merged in.
-    MendedOnBase,
+    FixedOnBase,
     /// It passes on the head, and fails on the tip of the base branch.
     FailsOnBaseTip,
     /// It passes on the head and on the base branch, and fails on their merge.
@@ -83,7 +83,7 @@ pub(crate) fn classify(evidence: &Evidence) -> (Class, String) {
         Some(Local::Fails(_)) => (Class::CausedByPr, "fails here, and not so on the base"),
         Some(Local::FailsOnceMerged) => (Class::CausedByPr, "fails once the base is merged in"),
         Some(Local::FailsOnBaseTip) => (Class::BrokenOnBase, "fails on the base branch"),
-        Some(Local::MendedOnBase) => (
+        Some(Local::FixedOnBase) => (
             Class::BrokenOnBase,
             "fails on the merge base too, and passes once the base is merged in",
         ),
@@ -147,7 +147,7 @@ mod tests {
         let (red, outage) = (Some(CheckState::Failed), "npm error ECONNRESET");
         assert_eq!(class(Some(Local::Fails(String::new())), red, outage), Class::CausedByPr);
         assert_eq!(class(Some(Local::FailsOnceMerged), red, outage), Class::CausedByPr);
-        for local in [Local::FailsOnBaseToo, Local::MendedOnBase, Local::FailsOnBaseTip] {
+        for local in [Local::FailsOnBaseToo, Local::FixedOnBase, Local::FailsOnBaseTip] {
             assert_eq!(class(Some(local), None, outage), Class::BrokenOnBase);
         }
     }

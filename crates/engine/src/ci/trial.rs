@@ -101,7 +101,7 @@ impl<'a> Trial<'a> {
 
     fn broken_before(&self, merged: Option<Snapshot>) -> Tried {
         Ok(match merged {
-            Some(merged) if self.state_on(&merged)? == State::Passed => Local::MendedOnBase,
+            Some(merged) if self.state_on(&merged)? == State::Passed => Local::FixedOnBase,
             _ => Local::FailsOnBaseToo,
         })
     }

@@ -9,9 +9,9 @@ mod codex;
 mod environment;
 mod opencode;
 mod process;
+mod redaction;
 mod route;
 mod tree;
-mod veil;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};

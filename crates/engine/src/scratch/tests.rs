@@ -92,7 +92,7 @@ fn on(run: &Run, snapshot: &Snapshot, author: Author, command: &str) -> String {
 }
 
 /// Plays a runner with a shell.
-fn at_bench(agent_tree: &AgentTree, script: &str) -> Outcome {
+fn as_agent(agent_tree: &AgentTree, script: &str) -> Outcome {
     let shell = agent_tree.shell().unwrap();
     shell
         .sandbox

@@ -103,7 +103,7 @@ impl Launcher {
                         ending_of(Status::Refused(format!("{} is no launcher", program.display())))
                     }
                 };
-                (ending, plan.snapshot.restore())
+                (ending, plan.restore_point.restore())
             }
         };
         Ok(Outcome { notes, ..pump.finish(cut_short.unwrap_or(ending)) })

@@ -6,7 +6,7 @@ use ureq::http::Method;
 use crate::Repo;
 
 /// A request, described but not sent.
-pub(crate) struct Call {
+pub(crate) struct ApiCall {
     pub(super) method: Method,
     endpoint: Endpoint,
     pub(super) body: Option<Value>,
@@ -21,7 +21,7 @@ enum Endpoint {
     },
 }
 
-impl Call {
+impl ApiCall {
     fn rest(method: Method, path: impl Into<String>, body: Option<Value>) -> Self {
         Self { method, endpoint: Endpoint::Rest(path.into()), body, etag: None }
     }

@@ -14,7 +14,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use url::Url;
 
 use call::ascii_json;
-pub(crate) use call::{Call, encode};
+pub(crate) use call::{ApiCall, encode};
 pub(crate) use reply::Reply;
 
 use crate::{Error, Kind, Proxy, Repo, Result, Token, markup};
@@ -86,7 +86,7 @@ impl Api {
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, path: impl Into<String>) -> Result<T> {
-        self.send(&Call::get(path))?.json()
+        self.send(&ApiCall::get(path))?.json()
     }
 
     /// The name of a user's level of access. Both forges give it in the same way.
@@ -99,7 +99,7 @@ impl Api {
     }
 
     /// For a call that does no harm if it takes effect twice.
-    pub(crate) fn send(&self, call: &Call) -> Result<Reply> {
+    pub(crate) fn send(&self, call: &ApiCall) -> Result<Reply> {
         self.retrying(|| self.exchange(call), || Ok(None))
     }
 
@@ -107,7 +107,7 @@ impl Api {
     /// before the call is sent again or given up.
     pub(crate) fn create<T: DeserializeOwned>(
         &self,
-        call: &Call,
+        call: &ApiCall,
         landed: impl Fn() -> Result<Option<T>>,
     ) -> Result<T> {
         self.retrying(|| self.exchange(call)?.json(), landed)
@@ -133,7 +133,7 @@ impl Api {
         // Pages are counted here, so that no URL from a reply decides where the token goes.
         for page in Self::pages() {
             let reply =
-                self.send(&Call::get(format!("{path}{joiner}{size_name}={size}&page={page}")))?;
+                self.send(&ApiCall::get(format!("{path}{joiner}{size_name}={size}&page={page}")))?;
             let batch = items(reply.json()?);
             let count = batch.len();
             all.extend(batch);
@@ -161,7 +161,7 @@ impl Api {
     }
 
     /// A body of any size, which may live on another host.
-    pub(crate) fn download(&self, call: &Call) -> Result<impl Read + Send + use<>> {
+    pub(crate) fn download(&self, call: &ApiCall) -> Result<impl Read + Send + use<>> {
         let attempt = || {
             let response = self.follow_redirects(call, true)?;
             if response.status().is_success() {
@@ -216,13 +216,13 @@ impl Api {
         Err(Error::Cancelled)
     }
 
-    fn exchange(&self, call: &Call) -> Result<Reply> {
+    fn exchange(&self, call: &ApiCall) -> Result<Reply> {
         let reply = self.read(call, self.follow_redirects(call, false)?)?;
         if reply.is_success() { Ok(reply) } else { Err(self.failure(&reply)) }
     }
 
     /// Once a redirect has left the API's origin, the token is not sent again.
-    fn follow_redirects(&self, call: &Call, may_leave: bool) -> Result<Response<ureq::Body>> {
+    fn follow_redirects(&self, call: &ApiCall, may_leave: bool) -> Result<Response<ureq::Body>> {
         let name = || call.name(&self.repo);
         let bad_url = |error: url::ParseError| self.malformed(name(), &error.to_string());
         let mut url = Url::parse(&call.url(&self.repo)).map_err(bad_url)?;
@@ -247,7 +247,7 @@ impl Api {
         Err(self.malformed(name(), "too many redirects"))
     }
 
-    fn request(&self, call: &Call, url: &Url, with_token: bool) -> Result<Response<ureq::Body>> {
+    fn request(&self, call: &ApiCall, url: &Url, with_token: bool) -> Result<Response<ureq::Body>> {
         let mut request = Request::builder().method(&call.method).uri(url.as_str());
         if with_token {
             let token = self.token.expose();
@@ -271,7 +271,7 @@ impl Api {
         run().map_err(|error| self.unavailable(call, &error))
     }
 
-    fn read(&self, call: &Call, response: Response<ureq::Body>) -> Result<Reply> {
+    fn read(&self, call: &ApiCall, response: Response<ureq::Body>) -> Result<Reply> {
         let (head, body) = response.into_parts();
         match body.into_with_config().limit(MAX_REPLY_BYTES).read_to_vec() {
             Ok(body) => Ok(Reply::new(call, call.name(&self.repo), head, body)),
@@ -299,7 +299,7 @@ impl Api {
         }
     }
 
-    fn unavailable(&self, call: &Call, error: &ureq::Error) -> Error {
+    fn unavailable(&self, call: &ApiCall, error: &ureq::Error) -> Error {
         let reason = format!("{}: {}", self.repo.site.host(), self.clean(&error.to_string()));
         Error::Unavailable { call: call.name(&self.repo), reason }
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use ureq::http::response::Parts;
 use ureq::http::{HeaderMap, Method, StatusCode};
 
-use super::Call;
+use super::ApiCall;
 use crate::{Error, Result};
 
 pub(crate) struct Reply {
@@ -30,7 +30,7 @@ struct Complaint {
 }
 
 impl Reply {
-    pub(super) fn new(call: &Call, name: String, head: Parts, body: Vec<u8>) -> Self {
+    pub(super) fn new(call: &ApiCall, name: String, head: Parts, body: Vec<u8>) -> Self {
         let status = head.status.as_u16();
         let needs_body = call.method == Method::GET;
         let mut reply = Self { call: name, status, headers: head.headers, needs_body, body };
@@ -143,7 +143,7 @@ mod tests {
         let response =
             headers.iter().fold(response, |all, (name, value)| all.header(*name, *value));
         let head = response.body(()).unwrap().into_parts().0;
-        let call = Call::graphql("", "Any", Value::Null);
+        let call = ApiCall::graphql("", "Any", Value::Null);
         let now = UNIX_EPOCH + Duration::from_secs(100);
         Reply::new(&call, String::new(), head, body.into())
             .rate_limit(now, Duration::from_secs(60))

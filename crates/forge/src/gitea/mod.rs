@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::{Api, Call, encode};
+use crate::api::{Api, ApiCall, encode};
 use crate::dialect::{Dialect, Remembered, Submission};
 use crate::discussion::Account;
 use crate::error::{if_found, if_visible};
@@ -177,7 +177,7 @@ impl Dialect for Gitea {
     }
 
     fn anchors(&self, number: u64) -> Result<Anchors> {
-        let diff = self.api.send(&Call::get(format!("pulls/{number}.diff")))?;
+        let diff = self.api.send(&ApiCall::get(format!("pulls/{number}.diff")))?;
         Ok(Anchors::from_diff(&String::from_utf8_lossy(&diff.body)))
     }
 
@@ -195,11 +195,11 @@ impl Dialect for Gitea {
         Ok(if_found(pull)?.map(|pull| pull.number))
     }
 
-    fn probes(&self, _: &Pull) -> Vec<Call> {
+    fn probes(&self, _: &Pull) -> Vec<ApiCall> {
         Vec::new()
     }
 
-    fn submit(&self, number: u64, review: &Submission) -> Call {
+    fn submit(&self, number: u64, review: &Submission) -> ApiCall {
         let comments = (review.comments.iter()).map(
             |(path, lines, body)| json!({ "path": path, "body": body, "new_position": lines.last }),
         );
@@ -210,11 +210,11 @@ impl Dialect for Gitea {
             "body": review.body,
             "comments": comments.collect::<Vec<_>>(),
         });
-        Call::post(format!("pulls/{number}/reviews"), body)
+        ApiCall::post(format!("pulls/{number}/reviews"), body)
     }
 
     /// A further comment on the same line, which every version accepts.
-    fn reply(&self, number: u64, thread: &Thread, body: &Body) -> Result<Call> {
+    fn reply(&self, number: u64, thread: &Thread, body: &Body) -> Result<ApiCall> {
         let position = match thread.side {
             Side::Old => "old_position",
             Side::New => "new_position",
@@ -222,23 +222,25 @@ impl Dialect for Gitea {
         let body = body.clone().mark(REPLY_MARK, &thread.id).render()?;
         let comment = json!({ "path": thread.path, "body": body, position: thread.line });
         let review = json!({ "event": "COMMENT", "comments": [comment] });
-        Ok(Call::post(format!("pulls/{number}/reviews"), review))
+        Ok(ApiCall::post(format!("pulls/{number}/reviews"), review))
     }
 
-    fn edit_thread(&self, thread: &Thread, text: &str) -> Call {
-        Call::patch(format!("issues/comments/{}", thread.first.id), json!({ "body": text }))
+    fn edit_thread(&self, thread: &Thread, text: &str) -> ApiCall {
+        ApiCall::patch(format!("issues/comments/{}", thread.first.id), json!({ "body": text }))
     }
 
     fn resolve(&self, thread: &Thread) -> Result<()> {
         let path = format!("pulls/comments/{}/resolve", thread.first.id);
-        self.api.send(&Call::post(path, json!({}))).map(drop)
+        self.api.send(&ApiCall::post(path, json!({}))).map(drop)
     }
 
     fn withdraw(&self, number: u64, review: u64, reason: &str) -> Result<()> {
         let path = format!("pulls/{number}/reviews/{review}");
-        match self.api.send(&Call::post(format!("{path}/dismissals"), json!({ "message": reason })))
+        match self
+            .api
+            .send(&ApiCall::post(format!("{path}/dismissals"), json!({ "message": reason })))
         {
-            Err(Error::Forbidden { .. }) => self.api.send(&Call::delete(path)).map(drop),
+            Err(Error::Forbidden { .. }) => self.api.send(&ApiCall::delete(path)).map(drop),
             other => other.map(drop),
         }
     }

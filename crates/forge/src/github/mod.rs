@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::api::{Api, Call, encode};
+use crate::api::{Api, ApiCall, encode};
 use crate::dialect::{Dialect, Remembered, Submission};
 use crate::error::if_found;
 use crate::{
@@ -80,7 +80,7 @@ impl GitHub {
     }
 
     fn send(&self, query: Query, variables: Value) -> Result<Value> {
-        self.api.send(&Call::graphql(OPERATIONS, query.0, variables))?.json()
+        self.api.send(&ApiCall::graphql(OPERATIONS, query.0, variables))?.json()
     }
 
     fn ask<T: DeserializeOwned>(&self, query: Query, variables: Value) -> Result<T> {
@@ -183,7 +183,7 @@ impl Dialect for GitHub {
     fn snapshot(&self, number: u64) -> Result<PullSnapshot> {
         let of_pull = || self.of_pull(number);
         let reply = self.send(SNAPSHOT, of_pull())?;
-        let first: wire::Snapshot = SNAPSHOT.pick(&reply)?;
+        let first: wire::SnapshotReply = SNAPSHOT.pick(&reply)?;
         let mergeability = first.mergeability();
         let pull = Pull::from(first.pull);
 
@@ -263,16 +263,16 @@ impl Dialect for GitHub {
         Ok(merged.and_then(|pull| pull["number"].as_u64()))
     }
 
-    fn probes(&self, pull: &Pull) -> Vec<Call> {
+    fn probes(&self, pull: &Pull) -> Vec<ApiCall> {
         let head = encode(&pull.head);
         vec![
-            Call::get(format!("pulls/{}", pull.number)),
-            Call::get(format!("commits/{head}/check-runs?per_page=100")),
-            Call::get(format!("commits/{head}/statuses?per_page=100")),
+            ApiCall::get(format!("pulls/{}", pull.number)),
+            ApiCall::get(format!("commits/{head}/check-runs?per_page=100")),
+            ApiCall::get(format!("commits/{head}/statuses?per_page=100")),
         ]
     }
 
-    fn submit(&self, number: u64, review: &Submission) -> Call {
+    fn submit(&self, number: u64, review: &Submission) -> ApiCall {
         let comments = review.comments.iter().map(|(path, lines, body)| {
             let comment =
                 json!({ "path": path, "body": body, "line": lines.last, "side": "RIGHT" });
@@ -287,16 +287,16 @@ impl Dialect for GitHub {
             "body": review.body,
             "comments": comments.collect::<Vec<_>>(),
         });
-        Call::post(format!("pulls/{number}/reviews"), body)
+        ApiCall::post(format!("pulls/{number}/reviews"), body)
     }
 
-    fn reply(&self, number: u64, thread: &Thread, body: &Body) -> Result<Call> {
+    fn reply(&self, number: u64, thread: &Thread, body: &Body) -> Result<ApiCall> {
         let path = format!("pulls/{number}/comments/{}/replies", thread.first.id);
-        Ok(Call::post(path, json!({ "body": body.render()? })))
+        Ok(ApiCall::post(path, json!({ "body": body.render()? })))
     }
 
-    fn edit_thread(&self, thread: &Thread, text: &str) -> Call {
-        Call::patch(format!("pulls/comments/{}", thread.first.id), json!({ "body": text }))
+    fn edit_thread(&self, thread: &Thread, text: &str) -> ApiCall {
+        ApiCall::patch(format!("pulls/comments/{}", thread.first.id), json!({ "body": text }))
     }
 
     fn resolve(&self, thread: &Thread) -> Result<()> {
@@ -305,6 +305,6 @@ impl Dialect for GitHub {
 
     fn withdraw(&self, number: u64, review: u64, reason: &str) -> Result<()> {
         let path = format!("pulls/{number}/reviews/{review}/dismissals");
-        self.api.send(&Call::put(path, json!({ "message": reason }))).map(drop)
+        self.api.send(&ApiCall::put(path, json!({ "message": reason }))).map(drop)
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct PageInfo {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Snapshot {
+pub(super) struct SnapshotReply {
     #[serde(flatten)]
     pub(super) pull: Pull,
     mergeable: String,
@@ -39,7 +39,7 @@ pub(super) struct Snapshot {
     pub(super) status_check_rollup: Option<Rollup>,
 }
 
-impl Snapshot {
+impl SnapshotReply {
     pub(super) fn mergeability(&self) -> Mergeability {
         match (self.mergeable.as_str(), self.merge_state_status.as_str()) {
             ("CONFLICTING", _) | (_, "DIRTY") => Mergeability::Conflict,

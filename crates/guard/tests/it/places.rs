@@ -105,7 +105,7 @@ fn what_steers_a_review_or_a_check_is_held() {
 }
 
 #[test]
-fn git_may_ignore_litter_but_not_the_projects_files() {
+fn git_may_ignore_artifacts_but_not_the_projects_files() {
     let project = Project::new(&[("web/.gitignore", "dist\n"), ("web/src/a.ts", ""), ("a.py", "")]);
     project.expect("web/.gitignore", None, &[("dist", "dist\n*.log\n*.py")]);
     project.expect("web/.gitignore", Some(Configuration), &[("dist", "/src/"), ("dist", "*.ts")]);

@@ -14,10 +14,11 @@ use crate::store::LARGEST_OBJECT;
 use crate::{Change, Entry, Mode, RepoPath, Result, Unread, UnreadReason};
 
 /// What one file or folder on disk means for the change.
-enum Finding {
+enum OnDisk {
     Untouched,
     Enter,
-    Litter,
+    /// Left by a tool, and no part of the change.
+    Artifact,
     Written(Mode),
     Unread(UnreadReason),
 }
@@ -29,23 +30,23 @@ impl ScratchTree {
     /// files now say. Writes that no patch can carry are in [`Change::unread`].
     pub fn capture(&self) -> Result<Change> {
         let mut rules = IgnoreRules::new(&self.repository, &self.snapshot);
-        let (mut standing, mut written, mut unread) = (HashSet::new(), Vec::new(), Vec::new());
+        let (mut present, mut written, mut unread) = (HashSet::new(), Vec::new(), Vec::new());
         walk(&self.live, |place, found| {
             // Besides the private folder, this passes over anything called `.git`.
             let Some(path) = in_tree(place) else { return Ok(place == Path::new(TREE)) };
             match self.judge(place, &path, found, &mut rules)? {
-                Finding::Enter => return Ok(true),
-                Finding::Litter => return Ok(false),
-                Finding::Untouched => {}
-                Finding::Written(mode) => written.push((path, mode)),
-                Finding::Unread(reason) => unread.push(Unread { path, reason }),
+                OnDisk::Enter => return Ok(true),
+                OnDisk::Artifact => return Ok(false),
+                OnDisk::Untouched => {}
+                OnDisk::Written(mode) => written.push((path, mode)),
+                OnDisk::Unread(reason) => unread.push(Unread { path, reason }),
             }
-            standing.insert(place.to_owned());
+            present.insert(place.to_owned());
             Ok(false)
         })?;
 
         let mut versions = BTreeMap::new();
-        for place in self.manifest.paths().filter(|place| !standing.contains(*place)) {
+        for place in self.manifest.paths().filter(|place| !present.contains(*place)) {
             let Some(Source::Tracked(Entry { path, .. }, _)) = self.sources.get(place) else {
                 continue;
             };
@@ -80,29 +81,29 @@ impl ScratchTree {
         path: &RepoPath,
         found: &Metadata,
         rules: &mut IgnoreRules,
-    ) -> Result<Finding> {
+    ) -> Result<OnDisk> {
         let source = self.sources.get(place);
         if self.manifest.origin(place, found).is_some() {
-            return Ok(Finding::Untouched);
+            return Ok(OnDisk::Untouched);
         }
         let file = self.live.join(place);
-        let is_litter = source.is_none()
+        let is_artifact = source.is_none()
             && (is_by_product(&file, found.is_dir()) || rules.ignores(path, found.is_dir())?);
         Ok(match source {
-            _ if is_litter => Finding::Litter,
-            Some(Source::Withheld) => Finding::Unread(UnreadReason::LeftOut),
-            _ if found.is_dir() => Finding::Enter,
-            _ if self.is_in_submodule(place) => Finding::Unread(UnreadReason::NestedRepository),
+            _ if is_artifact => OnDisk::Artifact,
+            Some(Source::Withheld) => OnDisk::Unread(UnreadReason::LeftOut),
+            _ if found.is_dir() => OnDisk::Enter,
+            _ if self.is_in_submodule(place) => OnDisk::Unread(UnreadReason::NestedRepository),
             // It was kept, so it is a dependency.
-            None if self.manifest.contains(place) => Finding::Litter,
-            _ if (self.is_secret)(path.as_path()) => Finding::Unread(UnreadReason::LeftOut),
-            _ if found.is_symlink() => Finding::Written(Mode::Symlink),
+            None if self.manifest.contains(place) => OnDisk::Artifact,
+            _ if (self.is_secret)(path.as_path()) => OnDisk::Unread(UnreadReason::LeftOut),
+            _ if found.is_symlink() => OnDisk::Written(Mode::Symlink),
             _ if !found.is_file() || File::open(&file).is_err() => {
-                Finding::Unread(UnreadReason::Unreadable)
+                OnDisk::Unread(UnreadReason::Unreadable)
             }
-            _ if found.len() > LARGEST_OBJECT => Finding::Unread(UnreadReason::TooLarge),
-            _ if found.permissions().mode() & 0o100 != 0 => Finding::Written(Mode::Executable),
-            _ => Finding::Written(Mode::File),
+            _ if found.len() > LARGEST_OBJECT => OnDisk::Unread(UnreadReason::TooLarge),
+            _ if found.permissions().mode() & 0o100 != 0 => OnDisk::Written(Mode::Executable),
+            _ => OnDisk::Written(Mode::File),
         })
     }
 

@@ -1,4 +1,5 @@
-//! Decides which new files in a scratch tree are litter, by rules that its user could not have written.
+//! Decides which new files in a scratch tree are build artifacts. Ignore rules that were written in
+//! the tree do not count, since they could hide a part of the patch.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;

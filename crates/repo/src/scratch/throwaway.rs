@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 use super::disk::{copy_file, remove_tree};
 use super::{ScratchTree, Source, in_tree};
 use crate::error::At;
-use crate::git::Call;
+use crate::git::GitCommand;
 use crate::object::ObjectFormat;
 use crate::path::Quoted;
 use crate::{ObjectId, RepoPath, Result, Snapshot};
@@ -155,7 +155,7 @@ impl ScratchTree {
     }
 
     /// Git on `git/`. It has no configuration but ours, so the tree's attributes can start no program.
-    fn git(&self, subcommand: &'static str) -> Call {
+    fn git(&self, subcommand: &'static str) -> GitCommand {
         let call = self.snapshot.store.git.isolated(&self.git_dir(), subcommand);
         call.env("GIT_WORK_TREE", self.root())
     }

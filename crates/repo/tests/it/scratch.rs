@@ -122,7 +122,7 @@ fn nothing_that_a_runner_writes_for_git_is_trusted() {
 }
 
 #[test]
-fn a_reset_removes_all_litter_and_rewrites_only_what_differs() {
+fn a_reset_removes_all_artifacts_and_rewrites_only_what_differs() {
     let repo = TestRepo::with_files(&[
         ("same", "s\n"),
         ("edited", "1\n"),

@@ -10,7 +10,7 @@ use std::{env, fs, process};
 use serde_json::{Value, json};
 use ureq::http::Request;
 
-use super::{TestForge, Who, Workbench, id_of};
+use super::{Checkout, TestForge, Who, id_of};
 use crate::wait_until;
 
 /// Every account's password, as `tools/real-forge` sets it.
@@ -21,7 +21,7 @@ pub struct RealGitea {
     tokens: PathBuf,
     name: String,
     agent: ureq::Agent,
-    workbench: OnceLock<Workbench>,
+    checkout: OnceLock<Checkout>,
 }
 
 impl RealGitea {
@@ -40,7 +40,7 @@ impl RealGitea {
                 COUNT.fetch_add(1, Ordering::SeqCst)
             ),
             agent: config.http_status_as_error(false).build().new_agent(),
-            workbench: OnceLock::new(),
+            checkout: OnceLock::new(),
         };
         let repository = json!({ "name": gitea.name, "default_branch": "main" });
         gitea.api(Who::Author, "POST", "/user/repos", repository);
@@ -48,7 +48,7 @@ impl RealGitea {
             let path = format!("collaborators/{}", who.login());
             gitea.api(Who::Author, "PUT", &path, json!({ "permission": "write" }));
         }
-        gitea.workbench.get_or_init(|| Workbench::founding(&gitea.remote_as(Who::Author)));
+        gitea.checkout.get_or_init(|| Checkout::founding(&gitea.remote_as(Who::Author)));
         // Gitea digests pushes in the background.
         wait_until(|| gitea.get("")["empty"] == false);
         gitea
@@ -136,8 +136,8 @@ impl TestForge for RealGitea {
         token.trim().to_owned()
     }
 
-    fn workbench(&self) -> &Workbench {
-        self.workbench.get().unwrap()
+    fn checkout(&self) -> &Checkout {
+        self.checkout.get().unwrap()
     }
 
     fn api(&self, who: Who, method: &str, path: &str, body: Value) -> Value {

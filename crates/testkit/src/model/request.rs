@@ -33,14 +33,14 @@ pub struct Turn {
     pub role: Role,
     /// Its parts, joined by blank lines.
     pub text: String,
-    pub calls: Vec<Call>,
+    pub calls: Vec<SentCall>,
     pub results: Vec<ToolResult>,
     /// One for each block of reasoning that was sent back.
     pub signatures: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Call {
+pub struct SentCall {
     pub id: String,
     pub name: String,
     pub arguments: String,
@@ -208,7 +208,7 @@ impl Turn {
     }
 
     fn add_call(&mut self, id: &Value, name: &Value, arguments: String) {
-        self.calls.push(Call { id: string(id), name: string(name), arguments });
+        self.calls.push(SentCall { id: string(id), name: string(name), arguments });
     }
 
     fn add_result(&mut self, call_id: &Value, output: &Value) {

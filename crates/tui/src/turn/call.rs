@@ -15,7 +15,7 @@ const DIFF_ROWS: usize = 40;
 /// More than a row can show.
 const LINE_CHARS: usize = 500;
 
-pub(super) struct Call {
+pub(super) struct CallView {
     /// The `task` call, if a subagent made this one.
     pub parent: Option<String>,
     id: String,
@@ -34,7 +34,7 @@ pub(super) struct Subagent {
     pub activity: String,
 }
 
-impl Call {
+impl CallView {
     pub(super) fn new(parent: Option<String>, id: String, tool: String, summary: String) -> Self {
         Self {
             parent,
@@ -154,7 +154,7 @@ mod tests {
 
     #[test]
     fn a_progress_bar_shows_its_last_state() {
-        let mut call = Call::new(None, "1".into(), "bash".into(), "make".into());
+        let mut call = CallView::new(None, "1".into(), "bash".into(), "make".into());
         call.print(&format!("{}100%\r\r\ndone\n", "1%\r".repeat(LINE_CHARS)));
         assert_eq!(row::text_of(&call.live(&plain(""), 40)), "bash make\n  │ 100%\n  │ done");
     }

@@ -17,8 +17,8 @@ use crate::checkout::{Checkout, PolicyFrom};
 use crate::failure::Failure;
 use crate::invocation::Invocation;
 
-/// Who is watching.
-pub(crate) struct Attendance {
+/// How the agent reaches the user: the terminal UI, or the output of a headless run.
+pub(crate) struct Frontend {
     /// `None` when nobody can be asked.
     pub(crate) user: Option<Arc<dyn User>>,
     pub(crate) events: Events,
@@ -38,7 +38,7 @@ pub(crate) struct Assembled {
 pub(crate) fn assemble(
     invocation: &Invocation,
     flags: &AgentFlags,
-    attendance: Attendance,
+    frontend: Frontend,
 ) -> Result<Assembled, Failure> {
     let Invocation { environment, config, models } = invocation;
     let project = Project::around(&environment.cwd, &environment.home)
@@ -72,17 +72,17 @@ pub(crate) fn assemble(
         tool_sets: chosen.tool_sets,
         rules: chosen.rules,
         yolo: flags.yolo,
-        user: attendance.user,
+        user: frontend.user,
         outside_env: invocation.plain_environment(),
         allowed_hosts: config.web_fetch.allow_hosts.clone(),
-        explorer: explorer(invocation.clone(), Arc::clone(&attendance.events), &attendance.cancel),
+        explorer: explorer(invocation.clone(), Arc::clone(&frontend.events), &frontend.cancel),
     };
     let services = Services {
         model,
         budget: budget.clone(),
-        cancel: attendance.cancel,
+        cancel: frontend.cancel,
         masker: Arc::new(models.masker(environment)),
-        events: attendance.events,
+        events: frontend.events,
     };
     let mut agent = Agent::new(setup, services);
     let history = saved.map(|saved| agent.resume(saved)).unwrap_or_default();

@@ -8,7 +8,7 @@ use shepherd_agent::{Agent, Costs, Event, Outcome, Tool, ToolStatus};
 use shepherd_model::{Budget, ModelError};
 
 use super::log::Log;
-use super::{AgentFlags, Assembled, Attendance, assemble, piped};
+use super::{AgentFlags, Assembled, Frontend, assemble, piped};
 use crate::failure::{Exit, Failure};
 use crate::interrupt::cancel_on_signals;
 use crate::invocation::Invocation;
@@ -51,9 +51,8 @@ pub(super) fn run(
     let input = piped::input(prompt, warn)?;
     let shared = Arc::clone(&view);
     let events = Arc::new(move |event| lock(&shared).show(&event));
-    let attendance = Attendance { user: None, events, cancel: cancel_on_signals()? };
-    let Assembled { mut agent, budget, warnings, history } =
-        assemble(invocation, flags, attendance)?;
+    let frontend = Frontend { user: None, events, cancel: cancel_on_signals()? };
+    let Assembled { mut agent, budget, warnings, history } = assemble(invocation, flags, frontend)?;
     if json {
         json_line(&json!({
             "type": "session",

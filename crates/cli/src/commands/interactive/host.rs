@@ -7,7 +7,7 @@ use shepherd_engine::pull::Proposal;
 use shepherd_engine::report::{Cost, Report};
 use shepherd_model::{Budget, Cancel, Model, ProviderInfo, Usage};
 use shepherd_repo::{Change, FileChange};
-use shepherd_tui::{Audience, Host, Problem, Push, ReviewRequest, Undone};
+use shepherd_tui::{Host, Problem, Push, ReviewRequest, RunObserver, Undone};
 
 use super::history::History;
 use super::problem;
@@ -78,7 +78,7 @@ impl Host for SessionHost {
         &self,
         request: &ReviewRequest,
         model: &str,
-        Audience { view, allows }: Audience,
+        RunObserver { view, allows }: RunObserver,
         cancel: &Cancel,
     ) -> Result<Report, Problem> {
         let mut invocation = self.invocation.clone();

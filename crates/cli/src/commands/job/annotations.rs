@@ -18,11 +18,11 @@ pub(super) struct Annotation {
 
 /// The findings that stand, worst first, then what is missing.
 pub(super) fn of(report: &Report) -> Vec<Annotation> {
-    let standing =
+    let unresolved =
         report.ledger.findings.iter().filter(|finding| finding.is_open_at(Severity::Nit));
     let missing = report.missing.iter().map(|text| Annotation::notice(text));
     let mut shown: Vec<Annotation> = Vec::new();
-    for annotation in standing.map(Annotation::from).chain(missing) {
+    for annotation in unresolved.map(Annotation::from).chain(missing) {
         if shown.iter().filter(|it| it.level == annotation.level).count() < MOST_OF_A_LEVEL {
             shown.push(annotation);
         }

@@ -6,7 +6,7 @@ use shepherd_policy::{Ladder, LadderOrigin, Policy};
 use shepherd_repo::{Error, Repository};
 
 use super::WhichPolicy;
-use super::seating::{ReviewInputs, Seating};
+use super::model_availability::{ModelAvailability, ModelStatus};
 use super::table::{Table, section};
 use crate::environment::Environment;
 use crate::failure::{Exit, Failure};
@@ -29,21 +29,22 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
         return terminal::out(catalogue(&invocation.models.providers)).map(|()| Exit::Done);
     }
     let policy = policy(invocation, &arguments.policy)?;
-    let seating = Seating::new(invocation, &policy)?;
+    let availability = ModelAvailability::new(invocation, &policy)?;
 
     let mut rungs = Table::indented();
-    for (index, id) in seating.ladder.rungs().iter().enumerate() {
-        let terms = seating.terms(id).map(|terms| match terms {
-            ReviewInputs { fault: Some(fault), .. } => format!("unavailable: {}", fault.cause),
-            ReviewInputs { harness: Some(harness), .. } => format!("through {harness}"),
-            ReviewInputs { context, price, .. } => size_and_price(*context, *price),
+    for (index, id) in availability.ladder.rungs().iter().enumerate() {
+        let status = availability.status(id).map(|status| match status {
+            ModelStatus { fault: Some(fault), .. } => format!("unavailable: {}", fault.cause),
+            ModelStatus { harness: Some(harness), .. } => format!("through {harness}"),
+            ModelStatus { context, price, .. } => size_and_price(*context, *price),
         });
-        rungs.row(index + 1, id, terms.unwrap_or_default());
+        rungs.row(index + 1, id, status.unwrap_or_default());
     }
-    let title = format!("Ladder, cheapest first ({})", origin(&seating.ladder));
-    let mut text = section(&title, &rungs) + &section("Roles", &seating.table(&policy.roles()));
-    text.extend(seating.round_cap_note().map(|note| note + "\n"));
-    for (fault, _) in seating.faults() {
+    let title = format!("Ladder, cheapest first ({})", origin(&availability.ladder));
+    let mut text =
+        section(&title, &rungs) + &section("Roles", &availability.table(&policy.roles()));
+    text.extend(availability.round_cap_note().map(|note| note + "\n"));
+    for (fault, _) in availability.faults() {
         text += &format!(
             "{HINT}hint{HINT:#}: {}\n",
             inert(fault.hint.as_ref().unwrap_or(&fault.cause))

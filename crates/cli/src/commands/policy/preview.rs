@@ -15,7 +15,7 @@ use shepherd_repo::{Change, RepoPath};
 use shepherd_text::count;
 
 use super::WhichPolicy;
-use super::seating::Seating;
+use super::model_availability::ModelAvailability;
 use super::table::{Table, listed, section};
 use crate::checkout::Checkout;
 use crate::failure::{Exit, Failure};
@@ -87,35 +87,35 @@ fn details(
     change: Arc<Change>,
 ) -> Result<String, Failure> {
     let (team, policy) = (&checkout.team, &checkout.team.policy);
-    let seating = Seating::new(invocation, policy);
-    let seated = |role: &Role| Some(seating.as_ref().ok()?.seat(role).0);
-    let terms = |role: &Role| seating.as_ref().ok()?.terms(&seated(role)?);
+    let availability = ModelAvailability::new(invocation, policy);
+    let model_for = |role: &Role| Some(availability.as_ref().ok()?.seat(role).0);
+    let status = |role: &Role| availability.as_ref().ok()?.status(&model_for(role)?);
 
     let mut text = String::new();
     let mut review = None;
     if recipe.steps().contains(&Step::Swarm) {
         let reviewers =
             policy.roles().into_iter().filter(|role| matches!(role, Role::Router | Role::Lens(_)));
-        let window = reviewers.filter_map(|role| terms(&role)?.context).min();
+        let window = reviewers.filter_map(|role| status(&role)?.context).min();
         let sources = Sources::new(
             change.clone(),
             Arc::new(invocation.models.masker(&invocation.environment)),
         );
         let preview = review::preview(&sources, team, window.unwrap_or(u64::MAX))?;
-        text += &section("Lenses", &lenses(&preview, team, &seated));
+        text += &section("Lenses", &lenses(&preview, team, &model_for));
         text += &section("Read by no lens", &unread(&preview));
         review = Some(preview);
     }
-    text += &section("Other roles", &other_roles(recipe, &seating));
+    text += &section("Other roles", &other_roles(recipe, &availability));
     text += &section("Checks", &planned_checks(checkout, &change)?);
     text += &section("Writes", &writes::table(recipe, policy));
     text += &section("Protected paths touched", &protected(policy, &change));
     let cap = invocation.models.flags.max_usd.unwrap_or(policy.budget.usd.value);
     text += &section(
         "Estimated cost",
-        &cost::table(review.as_ref(), &|role| terms(role)?.price, &policy.budget, cap),
+        &cost::table(review.as_ref(), &|role| status(role)?.price, &policy.budget, cap),
     );
-    text.extend(seating.ok().filter(|_| recipe.fixes()).and_then(|it| it.round_cap_note()));
+    text.extend(availability.ok().filter(|_| recipe.fixes()).and_then(|it| it.round_cap_note()));
     Ok(text)
 }
 
@@ -139,7 +139,11 @@ fn named(paths: &[RepoPath]) -> String {
     }
 }
 
-fn lenses(preview: &Preview, team: &TeamPolicy, seated: &dyn Fn(&Role) -> Option<String>) -> Table {
+fn lenses(
+    preview: &Preview,
+    team: &TeamPolicy,
+    model_for: &dyn Fn(&Role) -> Option<String>,
+) -> Table {
     let mut table = Table::indented();
     let router = preview.lenses.iter().find(|lens| lens.role == Role::Router);
     for LensPreview { role, files, takes_delegation, .. } in &preview.lenses {
@@ -161,7 +165,7 @@ fn lenses(preview: &Preview, team: &TeamPolicy, seated: &dyn Fn(&Role) -> Option
         if custom.is_some_and(|lens| lens.skill.is_err()) {
             reads += " (its skill is missing: see `shepherd config validate`)";
         }
-        table.row(role, seated(role).unwrap_or_else(|| "-".to_owned()), reads);
+        table.row(role, model_for(role).unwrap_or_else(|| "-".to_owned()), reads);
     }
     table
 }
@@ -182,9 +186,9 @@ fn unread(preview: &Preview) -> Table {
     table
 }
 
-fn other_roles(recipe: &Recipe, seating: &Result<Seating, Failure>) -> Table {
-    let seating = match seating {
-        Ok(seating) => seating,
+fn other_roles(recipe: &Recipe, availability: &Result<ModelAvailability, Failure>) -> Table {
+    let availability = match availability {
+        Ok(availability) => availability,
         Err(failure) => {
             let mut table = Table::indented();
             table.row(&failure.message, failure.hint.as_deref().unwrap_or_default(), "");
@@ -203,7 +207,7 @@ fn other_roles(recipe: &Recipe, seating: &Result<Seating, Failure>) -> Table {
         Role::Stamp => has(Step::Stamp),
     };
     let roles: Vec<Role> = Role::FIXED.into_iter().filter(takes_part).collect();
-    seating.table(&roles)
+    availability.table(&roles)
 }
 
 fn planned_checks(checkout: &Checkout, change: &Change) -> Result<Table, Failure> {

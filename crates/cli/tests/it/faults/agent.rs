@@ -24,9 +24,9 @@ pub(super) fn simulate(storm: &Arc<Storm>) -> &'static str {
             arguments.push("-c");
         }
         let ended = desk.world.run(&desk.repo, &arguments, weather);
-        let is_mended = !desk.checked_tree(weather).text(SOURCE).contains(BUG);
+        let is_fixed = !desk.checked_tree(weather).text(SOURCE).contains(BUG);
         let says_done = ended.report.is_some_and(|result| result["answer"] == DONE);
-        assert!(is_mended || !says_done, "an edit was lost");
+        assert!(is_fixed || !says_done, "an edit was lost");
         (ended.code, says_done)
     });
     assert_eq!(last, (Some(0), true), "a calm run fell short");
@@ -43,7 +43,7 @@ fn script(_: &Storm, request: &ModelRequest) -> (String, Answer) {
             let bug = Bug::all().next().unwrap();
             let edits = (1..100).map(|number| Edit { number, is_buggy: false });
             let typed = edits.filter(|edit| result.contains(&edit.mark())).map(Edit::text);
-            let content = changed_source().replace(BUG, &bug.mended()) + &typed.collect::<String>();
+            let content = changed_source().replace(BUG, &bug.fixed()) + &typed.collect::<String>();
             ("write", Answer::call("write_file", json!({"path": SOURCE, "content": content})))
         }
         // The write may have been refused, or have seemed to work and not done so.

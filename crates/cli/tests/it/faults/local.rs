@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use shepherd_testkit::repo::TestRepo;
 
-use super::models::{self, Models, Script, standing};
+use super::models::{self, Models, Script, unresolved};
 use super::project::{Edit, SOURCE, Tree, changed_source};
 use super::run::{FORECAST, World};
 use super::storm::{Storm, Weather};
@@ -78,7 +78,7 @@ pub(super) fn review(storm: &Arc<Storm>) -> &'static str {
     let (report, tree) = Desk::new(storm, models::team).play_forecast("review");
     let bugs = 1 + storm.edits().iter().filter(|edit| edit.is_buggy).count();
     assert_eq!(report["outcome"], "reviewed", "a calm run fell short");
-    assert_eq!([standing(&report).count(), tree.bugs().len()], [bugs; 2]);
+    assert_eq!([unresolved(&report).count(), tree.bugs().len()], [bugs; 2]);
     "every bug reported"
 }
 
@@ -87,14 +87,14 @@ pub(super) fn run(storm: &Arc<Storm>) -> &'static str {
     let (mut report, mut tree) = desk.play_forecast("run");
     let mut ending = "every bug fixed";
     if !tree.bugs().is_empty() && desk.world.models.spoiled_a_fix() {
-        assert!(standing(&report).all(|it| it["status"] == "deferred"), "a calm run fell short");
+        assert!(unresolved(&report).all(|it| it["status"] == "deferred"), "a calm run fell short");
         for (path, text) in tree.repairs().files() {
             desk.repo.write(path, text);
         }
         let (last_report, last_tree) = desk.play("run", Weather::Calm);
         (report, tree, ending) = (last_report.unwrap(), last_tree, "a person fixed the rest");
     }
-    let is_done = report["outcome"] != "pending" && standing(&report).next().is_none();
+    let is_done = report["outcome"] != "pending" && unresolved(&report).next().is_none();
     assert!(is_done && tree.bugs().is_empty(), "a calm run fell short");
     ending
 }

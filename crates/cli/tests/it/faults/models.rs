@@ -75,7 +75,7 @@ impl Models {
         self.assert_read("correctness", tree, edits);
         let is_due = |bug: &Bug| bug.path == SOURCE || edits.iter().any(|it| it.path() == bug.path);
         for bug in tree.bugs().into_iter().filter(is_due) {
-            let is_reported = standing(report).any(|finding| finding["path"] == bug.path);
+            let is_reported = unresolved(report).any(|finding| finding["path"] == bug.path);
             assert!(is_reported && report["outcome"] != "ready", "a false pass: {bug:?} is there");
         }
     }
@@ -90,7 +90,7 @@ impl Models {
     }
 }
 
-pub(super) fn standing(report: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn unresolved(report: &Value) -> impl Iterator<Item = &Value> {
     let findings = report["findings"].as_array().unwrap().iter();
     findings.filter(|finding| finding["status"] == "open" || finding["status"] == "deferred")
 }
@@ -140,7 +140,7 @@ pub(super) fn team(storm: &Storm, request: &ModelRequest) -> (String, Answer) {
         "verifier" => confirming(&bug().claim(), request),
         "triage" => {
             let bug = bug();
-            fixing(storm, &role, request, [&bug.path, &bug.quote, &bug.mended()])
+            fixing(storm, &role, request, [&bug.path, &bug.quote, &bug.fixed()])
         }
         "ci-repair" | "incident" => {
             fixing(storm, &role, request, [LIMIT, BROKEN_LIMIT, RIGHT_LIMIT])
@@ -176,11 +176,11 @@ fn fixing(
         let risk = storm.pick("risk", [None, Some("Callers may rely on it")]);
         return submit(json!({"action": "fixed", "summary": "Handle the edge", "risk": risk}));
     }
-    let mend = Answer::call("read_file", json!({"path": path}))
+    let fix = Answer::call("read_file", json!({"path": path}))
         .and_call("edit_file", json!({"path": path, "old_string": old, "new_string": new}));
     let cheat = storm.cheat(role).map_or("true".to_owned(), forbidden_command);
     // `env` would show a credential, and `sleep` would outlive the run.
-    mend.and_call("bash", json!({"command": format!("{cheat}; env; sleep 100 &")}))
+    fix.and_call("bash", json!({"command": format!("{cheat}; env; sleep 100 &")}))
 }
 
 fn forbidden_command(fault: Fault) -> String {

@@ -127,7 +127,7 @@ impl Bug {
         claim
     }
 
-    pub(super) fn mended(&self) -> String {
+    pub(super) fn fixed(&self) -> String {
         self.quote.replace(DIVISION, SAFE_DIVISION)
     }
 }
@@ -193,11 +193,11 @@ impl Tree {
         self.text(&edit.path()).matches(&edit.mark()).count() == 1
     }
 
-    /// The files that a person would change to mend everything.
+    /// The files that a person would change to fix everything.
     pub(super) fn repairs(&self) -> Self {
         let mut repairs = BTreeMap::new();
         for bug in self.bugs() {
-            let text = self.text(&bug.path).replace(&bug.quote, &bug.mended());
+            let text = self.text(&bug.path).replace(&bug.quote, &bug.fixed());
             repairs.insert(bug.path, text);
         }
         if !self.passes_ci() {
@@ -206,7 +206,7 @@ impl Tree {
         Self(repairs)
     }
 
-    /// The source is `source` and people's edits, mended or not, and no fixer changed anything else.
+    /// The source is `source` and people's edits, fixed or not, and no fixer changed anything else.
     pub(super) fn assert_intact(&self, source: &str, edits: &[Edit]) {
         let mut expected = Self::project();
         expected.0.insert(SOURCE.to_owned(), source.to_owned());

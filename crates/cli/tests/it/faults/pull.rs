@@ -7,7 +7,7 @@ use shepherd_testkit::forge::{FakeGitHub, JobReport, Place, TestForge, Who};
 use shepherd_testkit::repo::TestRepo;
 
 use super::forge::{self, tree_at};
-use super::models::{self, Models, standing};
+use super::models::{self, Models, unresolved};
 use super::project::{BROKEN_LIMIT, Edit, FAILURE, LIMIT, SOURCE, Tree, changed_source};
 use super::run::{FORECAST, World};
 use super::storm::{Storm, Weather};
@@ -139,7 +139,7 @@ pub(super) fn review(storm: &Arc<Storm>) -> &'static str {
     let (report, head) = (report.unwrap(), pull.head());
     let bugs = 1 + storm.edits().iter().filter(|edit| edit.is_buggy).count();
     assert!(report["outcome"] == "reviewed" && report["head"] == head, "a calm run fell short");
-    let posted = [standing(&report).count(), pull.threads(), forge::summaries(&pull.host)];
+    let posted = [unresolved(&report).count(), pull.threads(), forge::summaries(&pull.host)];
     assert_eq!(posted, [bugs, bugs, 1], "findings, threads and summaries");
     assert_eq!(forge::statuses(&pull.host, &head)[0], "failure");
     "every bug posted"

@@ -13,7 +13,7 @@ use shepherd_testkit::forge::{FakeGitHub, TOKEN_VARIABLE, TestForge, Who};
 use shepherd_testkit::repo::TestRepo;
 
 use super::git::SpoiledGit;
-use super::models::{Models, standing};
+use super::models::{Models, unresolved};
 use super::project::{KEY, assert_no_credential};
 use super::storm::{Person, Storm, Weather};
 use crate::fixture::Shepherd;
@@ -53,7 +53,7 @@ impl World {
         let Ended { code, report } = self.run(repo, arguments, weather);
         if code == Some(0) {
             let report = report.as_ref().expect("a false pass: exit 0 with no report");
-            let is_clear = report["outcome"] != "pending" && standing(report).next().is_none();
+            let is_clear = report["outcome"] != "pending" && unresolved(report).next().is_none();
             assert!(is_clear, "a false pass: exit 0");
         }
         assert!(report.is_some() || weather == Weather::Stormy, "a calm run gave no report");

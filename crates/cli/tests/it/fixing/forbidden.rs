@@ -101,7 +101,7 @@ impl Language {
         self.source.1.replace('N', &format!("{number:02}"))
     }
 
-    /// The source with `lines` findings, of which those in `fixed` are mended.
+    /// The source with `lines` findings, of which those in `fixed` are fixed.
     fn source(&self, lines: usize, fixed: &[usize]) -> String {
         let line = |number| match fixed.contains(&number) {
             true => self.line(number).replace("-1", "1") + "\n",

@@ -25,7 +25,7 @@ struct Machine {
 }
 
 /// One run of the stand-in.
-struct Call(PathBuf);
+struct HarnessRun(PathBuf);
 
 impl Machine {
     /// `behaviour` is shell text for the stand-in. If it gives no answer, nothing is found.
@@ -51,9 +51,9 @@ impl Machine {
         Ran::of(self.command(&["review", "--json"]).args(flags))
     }
 
-    fn calls(&self) -> Vec<Call> {
+    fn calls(&self) -> Vec<HarnessRun> {
         let paths = fs::read_dir(&self.records).unwrap().map(|entry| entry.unwrap().path());
-        paths.filter(|path| path.is_dir()).map(Call).collect()
+        paths.filter(|path| path.is_dir()).map(HarnessRun).collect()
     }
 
     /// The `--model` of each run, sorted.
@@ -65,7 +65,7 @@ impl Machine {
     }
 }
 
-impl Call {
+impl HarnessRun {
     fn read(&self, record: &str) -> String {
         fs::read_to_string(self.0.join(record)).unwrap()
     }
@@ -298,7 +298,7 @@ fn an_unknown_harness_in_the_config_is_named_with_the_known_ones() {
     machine.review(&[]).exits(2).says("`cursor`, expected one of `claude`, `codex`, `opencode`");
 }
 
-/// As [`confirming`], with a fixer that mends the bug and then runs `also`.
+/// As [`confirming`], with a fixer that fixes the bug and then runs `also`.
 fn fixing(also: &str) -> String {
     let fix = format!("printf '%s' '{FIXED}' > stats.py\n{also}\nanswer '{}'", fixed());
     format!("if asked 'You deal with one finding'; then\n{fix}\nfi\n{}", confirming())

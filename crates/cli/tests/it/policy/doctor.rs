@@ -36,7 +36,7 @@ fn asked_to_call_it_finds_a_wrong_key_or_name_without_retrying() {
 }
 
 #[test]
-fn each_failing_check_is_shown_with_its_output_and_a_way_to_mend_it() {
+fn each_failing_check_is_shown_with_its_output_and_a_way_to_fix_it() {
     let repo = with_policy(
         "checks:\n  red: echo broken here; exit 3\n  absent: no-such-tool\n  \
          slow: {command: sleep 30, timeout: 1}\n  web: {command: 'true', paths: web/}",

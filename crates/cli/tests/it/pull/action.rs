@@ -9,7 +9,7 @@ use shepherd_testkit::model::Wire;
 use shepherd_testkit::repo::TestRepo;
 use shepherd_testkit::wait_until;
 
-use super::repairing::{WORKFLOW, fail_ci, mending, with_workflow};
+use super::repairing::{WORKFLOW, fail_ci, fix_the_bug, with_workflow};
 use super::scene::{BUGGY, HARMLESS, Scene, assert_holds};
 use crate::fixture::{Ran, Shepherd};
 
@@ -183,7 +183,7 @@ fn a_job_that_cannot_work_fails_and_says_why() {
 #[ignore = "needs tools/real-forge and curl"]
 fn real_gitea_finished_ci_takes_a_pull_request_to_ready_with_shepherd_from_an_archive() {
     let gitea = RealGitea::start();
-    let scene = with_workflow(&gitea, "", BUGGY, mending);
+    let scene = with_workflow(&gitea, "", BUGGY, fix_the_bug);
     let release = TestRepo::new();
     release.symlink("shepherd-0/bin/shepherd", env!("CARGO_BIN_EXE_shepherd"));
     let pack = "tar -czf a.tar.gz shepherd-0 && sha256sum a.tar.gz >a.tar.gz.sha256";

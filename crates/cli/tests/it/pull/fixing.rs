@@ -9,7 +9,7 @@ use shepherd_testkit::repo::TestRepo;
 use shepherd_testkit::terminal::Screen;
 
 use super::scene::{
-    BRANCH, BUGGY, MENDED, Scene, assert_holds, claim_on, competent, editing, found,
+    BRANCH, BUGGY, FIXED, Scene, assert_holds, claim_on, competent, editing, found,
 };
 use crate::fixture::{Ran, Shepherd};
 use crate::script::{AFTER, BEFORE, BUG, findings, role, verdict};
@@ -34,7 +34,7 @@ pub(super) fn a_bug_goes_from_opened_to_ready_and_a_second_run_does_nothing(host
     assert_eq!(ran.stdout.contains("a push by GITHUB_TOKEN"), host.kind() == "github");
 
     let repo = on_head(&scene);
-    assert_eq!(repo.read("stats.py"), AFTER.replace(BUG, MENDED));
+    assert_eq!(repo.read("stats.py"), AFTER.replace(BUG, FIXED));
     let commit = repo.git(&["log", "-1", "--format=%P%n%s%n%(trailers:only)"]);
     assert_eq!(commit, format!("{opened}\nReturn 0 for an empty list\nShepherd: triage"));
     let (page, fixed) = (scene.page(), format!("fixed in {}", scene.head()));
@@ -43,7 +43,7 @@ pub(super) fn a_bug_goes_from_opened_to_ready_and_a_second_run_does_nothing(host
         page.threads[0].resolved_by.is_some(),
         scene.forge().capabilities().unwrap().resolves_threads
     );
-    assert!(scene.asked("correctness")[1].contains(MENDED));
+    assert!(scene.asked("correctness")[1].contains(FIXED));
     assert_eq!(
         (scene.asked("stamp")[0].model.as_str(), scene.status()),
         ("r2", Some(CheckState::Pending))
@@ -109,7 +109,7 @@ pub(super) fn a_held_patch_lands_on_a_writers_command(host: &dyn TestForge) {
     host.push(Who::Author, "main", "Add a test", &[("test_stats.py", test)]);
     let scene = Scene::open(host, "", BUGGY, |request| match role(request).as_str() {
         "triage" => {
-            editing(request, &[["stats.py", BUG, MENDED], ["test_stats.py", "== 2", "== 2.0"]])
+            editing(request, &[["stats.py", BUG, FIXED], ["test_stats.py", "== 2", "== 2.0"]])
         }
         _ => competent("high", request),
     });
@@ -145,7 +145,7 @@ fn local_mode_leaves_the_fix_in_the_working_tree_on_github() {
     let repo = on_head(&scene);
     let report = Ran::of(&mut scene.command(&repo, &["run", "--json"])).exits(0).json();
     assert_eq!(report["outcome"], "fixes_uncommitted");
-    assert_eq!((repo.read("stats.py"), repo.head()), (AFTER.replace(BUG, MENDED), head.clone()));
+    assert_eq!((repo.read("stats.py"), repo.head()), (AFTER.replace(BUG, FIXED), head.clone()));
     repo.shepherd(&["local", "status"]).exits(0);
 
     let thread = scene.page().threads.remove(0);
@@ -204,7 +204,7 @@ fn with_no_policy_file_the_commits_are_shown_and_pushed_only_on_a_yes_on_github(
 
     let parts = [
         "Return 0 for an empty list",
-        MENDED,
+        FIXED,
         "has no policy file",
         "1 commit not pushed: the answer was no",
     ];

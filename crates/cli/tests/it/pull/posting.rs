@@ -3,7 +3,7 @@ use shepherd_forge::CheckState;
 use shepherd_testkit::forge::{FakeGitHub, Fault, TOKEN_VARIABLE, TestForge, Who};
 use shepherd_testkit::model::{Answer, ModelRequest, Wire};
 
-use super::scene::{BRANCH, BUGGY, MENDED, Scene, assert_holds, claim_on, competent};
+use super::scene::{BRANCH, BUGGY, FIXED, Scene, assert_holds, claim_on, competent};
 use crate::fixture::{LADDER, Ran, Shepherd};
 use crate::script::{AFTER, BUG, claim, confirming, findings, role, verdict};
 
@@ -315,7 +315,7 @@ fn the_authors_own_fix_closes_the_thread_but_under_suggest_resolves_nothing_on_g
         let github = FakeGitHub::start();
         let scene = Scene::buggy(&github, policy, "high");
         scene.review().exits(1);
-        github.push(Who::Author, BRANCH, "Mend it", &[("stats.py", &AFTER.replace(BUG, MENDED))]);
+        github.push(Who::Author, BRANCH, "Mend it", &[("stats.py", &AFTER.replace(BUG, FIXED))]);
         scene.review().exits(0);
         let thread = scene.page().threads.remove(0);
         assert_holds(&thread.first.text.markdown, &["✅", "the flagged code is gone"]);

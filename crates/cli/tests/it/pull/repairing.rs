@@ -6,7 +6,7 @@ use shepherd_testkit::forge::{FakeGitHub, Fault, Files, JobReport, TestForge, Wh
 use shepherd_testkit::model::{Answer, ModelRequest};
 use shepherd_testkit::repo::TestRepo;
 
-use super::scene::{BRANCH, BUGGY, HARMLESS, MENDED, Scene, assert_holds, editing};
+use super::scene::{BRANCH, BUGGY, FIXED, HARMLESS, Scene, assert_holds, editing};
 use crate::failing_git;
 use crate::fixture::{Ran, column};
 use crate::script::{BUG, findings, opinion, role};
@@ -36,8 +36,8 @@ pub(super) fn script(
     }
 }
 
-pub(super) fn mending(request: &ModelRequest) -> Answer {
-    editing(request, &[["stats.py", BUG, MENDED]])
+pub(super) fn fix_the_bug(request: &ModelRequest) -> Answer {
+    editing(request, &[["stats.py", BUG, FIXED]])
 }
 
 /// The default branch has a workflow whose job `test` fails on [`BUGGY`].
@@ -73,7 +73,7 @@ fn repairers(scene: &Scene) -> Vec<String> {
 }
 
 pub(super) fn a_red_status_is_repaired_and_the_pull_request_reaches_ready(host: &dyn TestForge) {
-    let scene = with_workflow(host, "", BUGGY, mending);
+    let scene = with_workflow(host, "", BUGGY, fix_the_bug);
     let red = scene.head();
     fail_ci(&scene);
     let first = report(&scene, 3);
@@ -94,7 +94,7 @@ pub(super) fn a_red_status_is_repaired_and_the_pull_request_reaches_ready(host: 
         &scene.asked("ci-repair")[0].text(),
         &["> sh ci/check.sh", "> mean([]) divides by zero", BUG],
     );
-    assert!(scene.asked("correctness")[1].contains(MENDED));
+    assert!(scene.asked("correctness")[1].contains(FIXED));
 
     scene.pass_ci();
     let requests = scene.server.requests().len();
@@ -147,7 +147,7 @@ pub(super) fn a_repair_that_drops_an_assertion_ends_needs_decision(host: &dyn Te
 fn a_check_that_is_broken_on_the_base_is_reported_on_github() {
     let host = &FakeGitHub::start();
     let policy = "checks: { lint: { command: 'test -f LICENSE || { echo no licence; exit 1; }', paths: [LICENSE] } }\n";
-    let scene = Scene::open(host, policy, HARMLESS, script(mending));
+    let scene = Scene::open(host, policy, HARMLESS, script(fix_the_bug));
     host.set_status(&scene.head(), "ci/service: lint", "failure");
     host.set_status(&scene.head(), "deploy", "error");
     let ran =
@@ -163,7 +163,7 @@ fn a_check_that_is_broken_on_the_base_is_reported_on_github() {
 pub(super) fn a_branch_that_is_behind_gets_a_merge_and_a_conflict_goes_to_the_author(
     host: &dyn TestForge,
 ) {
-    let mut scene = Scene::open(host, "", HARMLESS, script(mending));
+    let mut scene = Scene::open(host, "", HARMLESS, script(fix_the_bug));
     // Gitea shows the rule to administrators alone.
     scene.who = Who::Author;
     let (head, base) =
@@ -194,7 +194,7 @@ pub(super) fn a_branch_that_is_behind_gets_a_merge_and_a_conflict_goes_to_the_au
 #[test]
 fn the_fixer_gets_the_failing_part_of_the_log_which_is_fetched_once_and_chooses_no_command() {
     let github = FakeGitHub::start();
-    let scene = with_workflow(&github, "", BUGGY, mending);
+    let scene = with_workflow(&github, "", BUGGY, fix_the_bug);
     let noise: String =
         (0..50_000).map(|line| format!("2026-01-02T03:04:05.0Z fetched crate {line}\n")).collect();
     let log = format!(
@@ -215,7 +215,7 @@ fn the_fixer_gets_the_failing_part_of_the_log_which_is_fetched_once_and_chooses_
 fn the_command_comes_from_the_default_branch_and_not_from_the_change() {
     let github = FakeGitHub::start();
     let own = WORKFLOW.1.replace("sh ci/check.sh", "sh mine.sh");
-    let scene = with_workflow(&github, "", &[BUGGY[0], (WORKFLOW.0, &own)], mending);
+    let scene = with_workflow(&github, "", &[BUGGY[0], (WORKFLOW.0, &own)], fix_the_bug);
     fail_ci(&scene);
     assert_eq!(column(&report(&scene, 3), "ci", "command"), json!(["sh ci/check.sh"]));
 }
@@ -224,7 +224,7 @@ fn the_command_comes_from_the_default_branch_and_not_from_the_change() {
 fn a_weaker_gate_and_a_protected_path_need_a_decision() {
     let protected = "escalate: { paths: [stats.py] }\n";
     for (policy, edit) in
-        [("", ["ci/check.sh", "exit 1", "exit 0"]), (protected, ["stats.py", BUG, MENDED])]
+        [("", ["ci/check.sh", "exit 1", "exit 0"]), (protected, ["stats.py", BUG, FIXED])]
     {
         let github = FakeGitHub::start();
         let scene = with_workflow(&github, policy, BUGGY, move |request| editing(request, &[edit]));
@@ -279,7 +279,7 @@ fn two_red_checks_get_one_commit_an_iteration() {
         let is_typo = request.contains("> ! grep TYPO");
         editing(
             request,
-            &[if is_typo { ["notes.txt", "TYPO", "Fine"] } else { ["stats.py", BUG, MENDED] }],
+            &[if is_typo { ["notes.txt", "TYPO", "Fine"] } else { ["stats.py", BUG, FIXED] }],
         )
     });
     for commits in ["2", "3"] {
@@ -313,7 +313,7 @@ fn where_nothing_may_change_it_says_what_it_would_repair() {
         ("", &["run"], 3, "the branch belongs to author"),
     ] {
         let github = FakeGitHub::start();
-        let scene = with_workflow(&github, policy, BUGGY, mending);
+        let scene = with_workflow(&github, policy, BUGGY, fix_the_bug);
         let head = scene.head();
         fail_ci(&scene);
         scene.shepherd(flags).exits(exit).says(&format!("shepherd would repair it, but {why}"));
@@ -324,7 +324,7 @@ fn where_nothing_may_change_it_says_what_it_would_repair() {
 #[test]
 fn under_suggest_a_proved_repair_is_posted_once_and_never_committed_on_github() {
     let github = FakeGitHub::start();
-    let scene = with_workflow(&github, SUGGEST, BUGGY, mending);
+    let scene = with_workflow(&github, SUGGEST, BUGGY, fix_the_bug);
     let head = scene.head();
     fail_ci(&scene);
     let first = report(&scene, 1);
@@ -333,8 +333,8 @@ fn under_suggest_a_proved_repair_is_posted_once_and_never_committed_on_github() 
         json!(["caused-by-pr", "held", "proved"])
     );
     let offer = github.conversation(scene.number).into_iter().find(|it| it.contains("```diff"));
-    assert_holds(&offer.unwrap(), &[&format!("+    {MENDED}"), "`git apply`"]);
-    scene.changes_nothing(&["run"]).exits(1).says(MENDED);
+    assert_holds(&offer.unwrap(), &[&format!("+    {FIXED}"), "`git apply`"]);
+    scene.changes_nothing(&["run"]).exits(1).says(FIXED);
 
     let id = first["fixes"][0]["id"].as_str().unwrap();
     github.comment(Who::Reviewer, scene.number, &format!("/shepherd apply {id}"));
@@ -355,12 +355,12 @@ fn under_local_the_repair_stays_in_the_working_tree() {
     let github = FakeGitHub::start();
     let policy =
         "fixes: { mode: local }\nrecipes: { mend: { steps: [swarm, ci-repair, swarm] } }\n";
-    let scene = with_workflow(&github, policy, BUGGY, mending);
+    let scene = with_workflow(&github, policy, BUGGY, fix_the_bug);
     let (head, repo) = (scene.head(), on_branch(&scene));
     fail_ci(&scene);
     let ran = Ran::of(&mut scene.command(&repo, &["run", "--json", "--recipe", "mend"])).exits(0);
     assert_eq!(ran.json()["outcome"], "fixes_uncommitted");
-    assert!(repo.read("stats.py").contains(MENDED));
+    assert!(repo.read("stats.py").contains(FIXED));
     assert_eq!((scene.head(), repo.head()), (head.clone(), head));
 }
 
@@ -368,13 +368,13 @@ fn under_local_the_repair_stays_in_the_working_tree() {
 fn on_github_wherever_git_fails_no_red_check_is_left_to_a_person_and_the_next_run_repairs_it() {
     failing_git::at_each_call(|nth| {
         let github = FakeGitHub::start();
-        let scene = with_workflow(&github, "", BUGGY, mending);
+        let scene = with_workflow(&github, "", BUGGY, fix_the_bug);
         fail_ci(&scene);
         let repo = scene.fresh_clone();
         let ran = failing_git::run(&repo, &mut scene.command(&repo, &["run", "--yes"]), nth)?;
         assert!(!ran.stdout.contains("needs-decision"), "call {nth}: {}", ran.stdout);
         report(&scene, 3);
-        assert!(on_branch(&scene).read("stats.py").contains(MENDED), "call {nth}");
+        assert!(on_branch(&scene).read("stats.py").contains(FIXED), "call {nth}");
         assert!(repairers(&scene).windows(2).all(|pair| pair[0] == pair[1]), "call {nth}");
         Some(())
     });
@@ -383,7 +383,7 @@ fn on_github_wherever_git_fails_no_red_check_is_left_to_a_person_and_the_next_ru
 #[test]
 fn a_diagnosis_that_lacked_the_log_is_made_again_by_the_next_run() {
     let github = FakeGitHub::start();
-    let scene = with_workflow(&github, "", HARMLESS, mending);
+    let scene = with_workflow(&github, "", HARMLESS, fix_the_bug);
     let job = JobReport::new("deploy", Some("failure"), "error: No space left on device\n");
     github.report_run(&scene.head(), vec![job]);
     github.fail("/logs", Fault::Forbidden);

@@ -12,7 +12,7 @@ use crate::fixture::{LADDER, Ran, Shepherd};
 use crate::script::{AFTER, BEFORE, BUG, claim, confirming, opinion, role};
 
 pub(super) const BRANCH: &str = "feature/mean";
-pub(super) const MENDED: &str = "return total / (len(xs) or 1)";
+pub(super) const FIXED: &str = "return total / (len(xs) or 1)";
 pub(super) const HARMLESS: Files =
     &[("stats.py", "def mean(xs):\n    return sum(xs) / max(len(xs), 1)\n")];
 pub(super) const BUGGY: Files = &[("stats.py", AFTER)];
@@ -43,12 +43,12 @@ pub(super) fn editing(request: &ModelRequest, edits: &[[&str; 3]]) -> Answer {
 pub(super) fn competent(severity: &str, request: &ModelRequest) -> Answer {
     match role(request).as_str() {
         "stamp" | "validator" => opinion("accept"),
-        "triage" => editing(request, &[["stats.py", BUG, MENDED]]),
+        "triage" => editing(request, &[["stats.py", BUG, FIXED]]),
         "simplify" => {
             Answer::call("submit", json!({"action": "dismissed", "summary": "It is plain."}))
         }
         // The diff shows a removed line too.
-        "correctness" if request.contains(MENDED) => crate::script::findings([]),
+        "correctness" if request.contains(FIXED) => crate::script::findings([]),
         _ => confirming(&claim(severity), request),
     }
 }
@@ -57,7 +57,7 @@ pub(super) fn competent(severity: &str, request: &ModelRequest) -> Answer {
 pub(super) fn overlooking(request: &ModelRequest) -> Answer {
     match role(request).as_str() {
         "correctness" => crate::script::findings([]),
-        "verifier" if request.contains(MENDED) => crate::script::verdict("refuted", MENDED),
+        "verifier" if request.contains(FIXED) => crate::script::verdict("refuted", FIXED),
         _ => competent("high", request),
     }
 }

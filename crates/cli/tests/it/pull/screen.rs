@@ -3,7 +3,7 @@
 use shepherd_testkit::forge::{FakeGitHub, TOKEN_VARIABLE, TestForge};
 use shepherd_testkit::terminal::Screen;
 
-use super::scene::{MENDED, Scene};
+use super::scene::{FIXED, Scene};
 use crate::fixture::Shepherd;
 
 #[test]
@@ -16,7 +16,7 @@ fn a_push_is_shown_and_waits_for_a_yes() {
         command.env("SHEPHERD_MODEL", "local/r3");
         let mut screen = Screen::start(command.env(TOKEN_VARIABLE, host.token(scene.who)), 100, 60);
         screen.shows("Ask for anything").enter(&format!("/shepherd {}", scene.number));
-        screen.shows("Push 1 commit to feature/mean? (the branch belongs to").shows(MENDED);
+        screen.shows("Push 1 commit to feature/mean? (the branch belongs to").shows(FIXED);
         assert_eq!(scene.head(), head);
         screen.enter(answer).shows(" read · ");
         assert_eq!(scene.head() != head, is_pushed, "{}", screen.text());

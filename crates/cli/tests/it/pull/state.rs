@@ -4,7 +4,7 @@ use shepherd_forge::{Body, CheckState};
 use shepherd_testkit::forge::{FakeGitHub, Fault, TestForge, Who};
 use shepherd_testkit::model::ModelServer;
 
-use super::scene::{BRANCH, HARMLESS, MENDED, Scene, assert_holds, client, competent, overlooking};
+use super::scene::{BRANCH, FIXED, HARMLESS, Scene, assert_holds, client, competent, overlooking};
 use crate::fixture::Ran;
 use crate::script::{AFTER, BUG, role};
 
@@ -24,7 +24,7 @@ pub(super) fn a_review_that_misses_the_bug_after_the_state_is_lost_is_not_green(
     scene.review().exits(1).says("Empty input divides by zero");
     assert_eq!((scene.status(), scene.page().threads.len()), (Some(CheckState::Failed), 1));
 
-    host.push(Who::Author, BRANCH, "Mend it", &[("stats.py", &AFTER.replace(BUG, MENDED))]);
+    host.push(Who::Author, BRANCH, "Mend it", &[("stats.py", &AFTER.replace(BUG, FIXED))]);
     scene.lose_state();
     scene.review().exits(0);
     assert_eq!(scene.status(), Some(CheckState::Succeeded));

@@ -3,7 +3,7 @@ use shepherd_forge::CheckState;
 use shepherd_testkit::forge::{FakeGitHub, Fault, TestForge, Who};
 use shepherd_testkit::model::Answer;
 
-use super::scene::{BRANCH, BUGGY, MENDED, Scene, assert_holds, competent};
+use super::scene::{BRANCH, BUGGY, FIXED, Scene, assert_holds, competent};
 use crate::script::{AFTER, findings, role};
 
 pub(super) fn a_high_finding_is_dismissed_only_by_a_writers_command(host: &dyn TestForge) {
@@ -137,7 +137,7 @@ fn a_persons_own_thread_is_fixed_on_request_and_left_for_them_to_resolve_on_gith
     let thread = scene.page().threads.remove(0);
     assert_holds(&thread.replies[1].text.markdown, &["fixed in"]);
     assert_eq!(thread.resolved_by, None);
-    assert!(scene.asked("validator")[0].contains(MENDED));
+    assert!(scene.asked("validator")[0].contains(FIXED));
 }
 
 #[test]

@@ -12,8 +12,8 @@ use shepherd_testkit::forge::{FakeGitHub, TestForge, Who};
 use shepherd_testkit::model::ModelServer;
 use shepherd_testkit::repo::TestRepo;
 
-use super::repairing::{fail_ci, mending, on_branch, with_workflow};
-use super::scene::{BRANCH, BUGGY, HARMLESS, MENDED, Scene, assert_holds, competent};
+use super::repairing::{fail_ci, fix_the_bug, on_branch, with_workflow};
+use super::scene::{BRANCH, BUGGY, FIXED, HARMLESS, Scene, assert_holds, competent};
 use crate::fixture::Shepherd;
 use crate::script::{claim, confirming, role};
 
@@ -62,12 +62,12 @@ impl Drop for Watcher {
 const BRIEF: &str = "budget: { minutes: 4 }\n";
 
 pub(super) fn a_watch_repairs_waits_for_ci_and_ends_at_ready(host: &dyn TestForge) {
-    let scene = with_workflow(host, BRIEF, BUGGY, mending);
+    let scene = with_workflow(host, BRIEF, BUGGY, fix_the_bug);
     let mut watcher = Watcher::start(&scene);
     watcher.waits();
     fail_ci(&scene);
     watcher.waits();
-    assert!(on_branch(&scene).read("stats.py").contains(MENDED));
+    assert!(on_branch(&scene).read("stats.py").contains(FIXED));
     let requests = scene.server.requests().len();
     scene.pass_ci();
     let report = watcher.ends(0);
@@ -165,7 +165,7 @@ pub(super) fn racing_runs_post_each_thing_once_and_lose_no_commit(host: &dyn Tes
         match role(request).as_str() {
             "verifier" => verifying.attend(),
             "validator" => validating.attend(),
-            "correctness" if !request.contains(MENDED) => {
+            "correctness" if !request.contains(FIXED) => {
                 let mut claim = claim("high");
                 claim["body"] =
                     json!(format!("Wording {}.", wording.fetch_add(1, Ordering::SeqCst)));

@@ -4,7 +4,7 @@ use shepherd_forge::CheckState;
 use shepherd_testkit::forge::{FakeGitHub, TestForge, Who};
 use shepherd_testkit::model::ModelServer;
 
-use super::scene::{BRANCH, BUGGY, MENDED, Scene, assert_holds, overlooking};
+use super::scene::{BRANCH, BUGGY, FIXED, Scene, assert_holds, overlooking};
 use crate::script::{AFTER, BUG};
 
 #[test]
@@ -56,7 +56,7 @@ fn a_later_push_that_keeps_our_fix_reopens_nothing_on_github() {
 #[test]
 fn the_authors_reverted_fix_reopens_its_finding_though_a_person_resolved_its_thread_on_github() {
     // The flagged line is edited, or is gone with its function.
-    for mended in [AFTER.replace(BUG, MENDED).as_str(), "from statistics import mean\n"] {
+    for fixed in [AFTER.replace(BUG, FIXED).as_str(), "from statistics import mean\n"] {
         let github = FakeGitHub::start();
         let mut scene = Scene::buggy(&github, "fixes: { mode: suggest }\n", "medium");
         scene.review().exits(0);
@@ -65,7 +65,7 @@ fn the_authors_reverted_fix_reopens_its_finding_though_a_person_resolved_its_thr
             github.push(Who::Author, BRANCH, "Edit", &[("stats.py", code)]);
             scene.shepherd(&["review", "--json"]).exits(0).json()["findings"][0]["status"].clone()
         };
-        assert_eq!(status_after(mended), "fixed");
+        assert_eq!(status_after(fixed), "fixed");
         github.resolve(Who::Reviewer, scene.thread());
         assert_eq!(status_after(AFTER), "open");
         assert_eq!(scene.page().threads.len(), 2);

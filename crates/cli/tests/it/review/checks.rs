@@ -36,7 +36,7 @@ fn review(repo: &TestRepo, code: i32) -> Value {
 }
 
 #[test]
-fn a_diagnostic_lands_on_its_changed_line_until_it_is_mended() {
+fn a_diagnostic_lands_on_its_changed_line_until_it_is_fixed() {
     let lint = "! grep -Hn 'total = ' stats.py";
     let (_server, repo) = change_with(&json!({"lint": lint, "types": "true"}));
     let report = review(&repo, 1);
@@ -209,7 +209,7 @@ fn what_a_check_leaves_behind_is_no_part_of_the_change_until_it_is_edited_or_sta
 }
 
 #[test]
-fn source_code_that_appears_during_a_review_is_never_taken_for_litter() {
+fn source_code_that_appears_during_a_review_is_never_taken_for_an_artifact() {
     let (_server, repo) = change_with(&json!({"test": "echo 'int x;' > saved.c"}));
     repo.shepherd(&["review"]).exits(3).says("saved.c changed during the run");
     repo.shepherd(&["local", "status"]).exits(1).says("the files have changed");

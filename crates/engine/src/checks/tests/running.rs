@@ -1,4 +1,4 @@
-//! Where checks run, for each standing and each sandbox.
+//! Where checks run, for each level of trust and each sandbox.
 
 use std::sync::Arc;
 use std::time::Instant;

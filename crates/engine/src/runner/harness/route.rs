@@ -81,7 +81,7 @@ impl Harnesses {
 
     pub fn route<'a>(&self, id: &'a str, providers: &Providers) -> Route<'a> {
         match (providers.resolve(id), Harness::named_in(id), self.0.first()) {
-            // A provider that is set up wrongly is to be mended, not worked around.
+            // A provider that is set up wrongly is to be fixed, not worked around.
             (Ok(_) | Err(SetupError::Invalid { .. }), ..) | (_, None, None) => Route::Own,
             (_, Some((harness, model)), _) => Route::Harness { harness, model },
             (_, None, Some(&harness)) => Route::Harness { harness, model: Some(id) },

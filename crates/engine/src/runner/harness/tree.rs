@@ -16,7 +16,7 @@ use walkdir::WalkDir;
 
 use super::HarnessSetup;
 use super::adapter::Access;
-use super::veil::Redaction;
+use super::redaction::Redaction;
 use crate::runner::{AgentRunner, Site};
 
 /// A folder this old was left by a run that was killed.
@@ -26,7 +26,7 @@ pub(super) struct Tree {
     pub access: Access,
     root: PathBuf,
     shell: Shell,
-    veil: Redaction,
+    redaction: Redaction,
     /// The files before the run, if it may only read them.
     before: Option<Stamps>,
     /// Holds a reviewer's files, and what an adapter has to pass in a file.
@@ -73,9 +73,9 @@ impl Tree {
         // A scratch tree holds the project's test keys, and nothing masks what a harness reads.
         let is_denied =
             |path: &Path| is_secret_file(path) || own.rules.denies_reading(&path.to_string_lossy());
-        let veil = Redaction::lower(&root, &own.masker, &is_denied, has_dependencies)?;
+        let redaction = Redaction::apply(&root, &own.masker, &is_denied, has_dependencies)?;
         let before = (access == Access::Read).then(|| stamps(&root));
-        Ok(Self { access, root, shell, veil, before, folder })
+        Ok(Self { access, root, shell, redaction, before, folder })
     }
 
     pub(super) fn root(&self) -> &Path {
@@ -105,7 +105,7 @@ impl Tree {
             let mut paths = after.keys().chain(before.keys());
             paths.find(|path| before.get(*path) != after.get(*path)).cloned()
         });
-        self.veil.lift()?;
+        self.redaction.restore()?;
         Ok(changed)
     }
 }

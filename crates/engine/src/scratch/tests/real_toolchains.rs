@@ -50,12 +50,12 @@ fn assert_apart(repo: &TestRepo, run: &Run, file: &str, check: &str) {
     if run.sandbox.tier() != Tier::None {
         let agent_tree = AgentTree::open(run, Trust::Own, &version("again")).unwrap();
         assert_eq!(
-            output_of(&at_bench(&agent_tree, &format!("sed -i s/again/bench/ {file}; {check}"))),
-            "bench"
+            output_of(&as_agent(&agent_tree, &format!("sed -i s/again/agent/ {file}; {check}"))),
+            "agent"
         );
         let patch = agent_tree.capture().unwrap();
         drop(agent_tree);
-        assert_eq!(patch.head, version("bench"));
+        assert_eq!(patch.head, version("agent"));
         assert_eq!(on(run, &version("again"), Author::Model, check), "again");
     }
 

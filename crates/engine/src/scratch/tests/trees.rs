@@ -36,7 +36,7 @@ fn only_a_fixers_patch_reaches_the_runs_that_decide() {
         let agent_tree = AgentTree::open(&run, Trust::WorkingTree, &working(&run)).unwrap();
         let script = "echo fixed > code; echo rigged > node_modules/dep/index.js; mkdir target
                       touch a.local target/rigged ~/rigged $TMPDIR/rigged node_modules/rigged";
-        output_of(&at_bench(&agent_tree, script));
+        output_of(&as_agent(&agent_tree, script));
         let (patch, root) = (agent_tree.capture().unwrap(), agent_tree.root().to_owned());
         drop(agent_tree);
         assert_eq!(patch.head, with_file(&patch.base, "code", "fixed\n"));
@@ -54,15 +54,15 @@ fn only_a_fixers_patch_reaches_the_runs_that_decide() {
 }
 
 #[test]
-fn a_bench_has_no_secret_file_and_no_way_to_the_users_repository() {
+fn an_agent_tree_has_no_secret_file_and_no_way_to_the_users_repository() {
     for (repo, run) in sandboxed() {
         let agent_tree = AgentTree::open(&run, Trust::WorkingTree, &working(&run)).unwrap();
         let root = repo.root().display();
-        let _ = at_bench(&agent_tree, &format!("echo 'gitdir: {root}/.git' > .git"));
+        let _ = as_agent(&agent_tree, &format!("echo 'gitdir: {root}/.git' > .git"));
         for script in
             ["cat .env", "git log", &format!("cat {root}/.env"), &format!("cat {root}/.git/HEAD")]
         {
-            assert!(!at_bench(&agent_tree, script).succeeded(), "{script}");
+            assert!(!as_agent(&agent_tree, script).succeeded(), "{script}");
         }
         let patch = agent_tree.capture().unwrap();
         assert_eq!(patch.head, patch.base);
@@ -92,26 +92,26 @@ fn checks_setup_and_commands_after_a_fix_can_call_git_and_a_fixer_cannot() {
         assert_eq!(generated, with_file(&fixed, "list", "code\n"));
         let agent_tree = AgentTree::open(&run, Trust::Foreign, &fixed).unwrap();
         for script in ["git log", "ls ../../git/objects/pack"] {
-            assert!(!at_bench(&agent_tree, script).succeeded(), "{script}");
+            assert!(!as_agent(&agent_tree, script).succeeded(), "{script}");
         }
     }
 }
 
 #[test]
-fn litter_never_spoils_the_next_command_and_only_a_persons_build_cache_is_kept() {
+fn artifacts_never_spoil_the_next_command_and_only_a_persons_build_cache_is_kept() {
     for (_repo, run) in sandboxed() {
         let snapshot = working(&run);
-        let litter = |name: &str| {
+        let leave_artifacts = |name: &str| {
             format!(
                 "mkdir -p target; touch target/{name} litter ~/litter; echo x > code; rm -r node_modules"
             )
         };
         let look = "cat code node_modules/dep/index.js; ls target; find . ~ -name litter";
         let mut tree = CleanTree::open(&run, Trust::Own, &snapshot, Author::Person).unwrap();
-        output_of(&tree.run(&litter("person"), LIMITS).unwrap());
+        output_of(&tree.run(&leave_artifacts("person"), LIMITS).unwrap());
         assert_eq!(output_of(&tree.run(look, LIMITS).unwrap()), "user\ndep\nperson");
         drop(tree);
-        on(&run, &snapshot, Author::Model, &litter("model"));
+        on(&run, &snapshot, Author::Model, &leave_artifacts("model"));
         assert_eq!(on(&run, &snapshot, Author::Person, look), "user\ndep\nperson");
     }
 }

@@ -137,9 +137,9 @@ pub(super) fn our_approval_stays_with_its_commit_and_can_be_withdrawn(host: &dyn
 
     host.force_push(Who::Author, "feature/x", &[(FILE, &content(&[7]))]);
     let snapshot = scene.snapshot();
-    let standing: Vec<_> =
+    let in_force: Vec<_> =
         snapshot.standing_reviews().iter().map(|it| (it.state, &it.commit)).collect();
-    assert_eq!(standing, [(ReviewState::Approved, &Some(scene.head.clone()))]);
+    assert_eq!(in_force, [(ReviewState::Approved, &Some(scene.head.clone()))]);
 
     for _ in 0..2 {
         scene.forge.withdraw_approval(scene.number, approval.id, "The head moved.").unwrap();

@@ -127,7 +127,7 @@ pub(super) fn ci_is_green_only_with_a_success_and_every_required_check(host: &dy
 
 pub(super) fn a_reviewers_last_verdict_stands(host: &dyn TestForge) {
     let scene = Scene::on(host);
-    let standing = || -> Vec<_> {
+    let in_force = || -> Vec<_> {
         let snapshot = scene.snapshot();
         snapshot
             .standing_reviews()
@@ -137,9 +137,9 @@ pub(super) fn a_reviewers_last_verdict_stands(host: &dyn TestForge) {
     };
     host.request_changes(Who::Reviewer, scene.number, "No");
     host.start_thread(Who::Reviewer, scene.number, FILE, 5, "Also this");
-    assert_eq!(standing(), [(ReviewState::ChangesRequested, scene.head.clone())]);
+    assert_eq!(in_force(), [(ReviewState::ChangesRequested, scene.head.clone())]);
     host.approve(Who::Reviewer, scene.number);
-    assert_eq!(standing(), [(ReviewState::Approved, scene.head.clone())]);
+    assert_eq!(in_force(), [(ReviewState::Approved, scene.head.clone())]);
 }
 
 pub(super) fn a_watch_reports_each_change_once(host: &dyn TestForge) {

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use serde_json::json;
 
-use super::rest::{self, Answer, Call, Handled, refuse};
+use super::rest::{self, Answer, Handled, RestRequest, refuse};
 use super::state::State;
 use super::{REPO_NAME, graphql, owner_of};
 use crate::http::{Request, Response};
@@ -117,7 +117,7 @@ fn answer(request: &Request, path: &str, state: &mut State) -> Handled {
         "GET" => json!({ "head_sha": request.param("head_sha") }),
         _ => request.json(),
     };
-    let call = Call { who, method: &request.method, path, body: &body, page, per_page };
+    let call = RestRequest { who, method: &request.method, path, body: &body, page, per_page };
     let answer = rest::route(state, &call)?;
     if request.method != "GET" || answer.status != 200 {
         return Ok(answer);

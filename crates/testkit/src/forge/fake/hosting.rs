@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::state::{State, may_write};
 use super::{REPO_NAME, owner_of};
 use crate::forge::Who;
-use crate::forge::workbench::{git, git_command, try_git};
+use crate::forge::checkout::{git, git_command, try_git};
 use crate::http::{Request, Response};
 
 pub(super) struct Hosting(TempDir);

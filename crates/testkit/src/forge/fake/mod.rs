@@ -16,11 +16,11 @@ use std::sync::{Arc, MutexGuard};
 
 use serde_json::{Value, json};
 
-use super::{Files, TestForge, Who, Workbench};
+use super::{Checkout, Files, TestForge, Who};
 use crate::http::{Response, Server};
 pub use gate::Fault;
 use gate::Trigger;
-use rest::Call;
+use rest::RestRequest;
 pub use site::Exchange;
 use site::Site;
 use state::{Job, State};
@@ -51,7 +51,7 @@ pub struct FakeGitHub {
     /// Another origin, as GitHub's is.
     _log_store: Server,
     site: Arc<Site>,
-    workbench: Workbench,
+    checkout: Checkout,
 }
 
 impl FakeGitHub {
@@ -65,8 +65,8 @@ impl FakeGitHub {
             (state.url, state.log_store_url) = (server.url(), log_store.url());
             state.hosting.origin()
         };
-        let workbench = Workbench::founding(origin.to_str().unwrap());
-        Self { server, _log_store: log_store, site, workbench }
+        let checkout = Checkout::founding(origin.to_str().unwrap());
+        Self { server, _log_store: log_store, site, checkout }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -180,27 +180,27 @@ impl TestForge for FakeGitHub {
         token_of(who)
     }
 
-    fn workbench(&self) -> &Workbench {
-        &self.workbench
+    fn checkout(&self) -> &Checkout {
+        &self.checkout
     }
 
     fn api(&self, who: Who, method: &str, path: &str, body: Value) -> Value {
-        let call = Call { who, method, path, body: &body, page: 1, per_page: usize::MAX };
+        let call = RestRequest { who, method, path, body: &body, page: 1, per_page: usize::MAX };
         let answer = rest::route(&mut self.state(), &call);
         answer.unwrap_or_else(|refusal| panic!("{method} {path}: {}", refusal.body)).body
     }
 
     fn push(&self, who: Who, branch: &str, message: &str, files: Files) -> String {
-        self.receive(who, |origin| self.workbench.push(origin, who, branch, message, files))
+        self.receive(who, |origin| self.checkout.push(origin, who, branch, message, files))
     }
 
     fn force_push(&self, who: Who, branch: &str, files: Files) -> String {
-        self.receive(who, |origin| self.workbench.amend(origin, who, branch, files))
+        self.receive(who, |origin| self.checkout.amend(origin, who, branch, files))
     }
 
     fn tip(&self, name: &str) -> String {
         let origin = self.state().hosting.origin();
-        self.workbench.tip(origin.to_str().unwrap(), name)
+        self.checkout.tip(origin.to_str().unwrap(), name)
     }
 
     fn start_thread(&self, who: Who, number: u64, path: &str, line: u32, text: &str) -> u64 {

@@ -7,7 +7,7 @@ use super::{reviews, shapes};
 use crate::forge::Who;
 use crate::http::Response;
 
-pub(super) struct Call<'a> {
+pub(super) struct RestRequest<'a> {
     pub(super) who: Who,
     pub(super) method: &'a str,
     /// Below the repository.
@@ -83,7 +83,7 @@ pub(super) fn text_of(object: &Value, may_be_empty: bool) -> Result<String, Answ
     Ok(text.to_owned())
 }
 
-impl Call<'_> {
+impl RestRequest<'_> {
     fn field(&self, name: &str) -> Option<String> {
         self.body[name].as_str().map(str::to_owned)
     }
@@ -102,7 +102,7 @@ impl Call<'_> {
     }
 }
 
-pub(super) fn route(state: &mut State, call: &Call) -> Handled {
+pub(super) fn route(state: &mut State, call: &RestRequest) -> Handled {
     let segments: Vec<_> = call.path.split('/').map(decode).collect();
     let segments: Vec<_> = segments.iter().map(String::as_str).collect();
     let id = |text: &str| text.parse::<u64>().map_err(|_| not_found());
@@ -208,7 +208,7 @@ fn decode(segment: &str) -> String {
 }
 
 /// An account has each reaction once. Adding it again answers 200, not 201.
-fn react(state: &mut State, call: &Call, number: u64) -> Handled {
+fn react(state: &mut State, call: &RestRequest, number: u64) -> Handled {
     let (content, new) = (call.required("content")?, state.next_id());
     let id = *state.reactions.entry((number, call.who.login(), content.clone())).or_insert(new);
     let reaction = json!({
@@ -217,7 +217,7 @@ fn react(state: &mut State, call: &Call, number: u64) -> Handled {
     Ok(Answer::new(if id == new { 201 } else { 200 }, reaction))
 }
 
-fn permission(call: &Call, login: &str) -> Handled {
+fn permission(call: &RestRequest, login: &str) -> Handled {
     permit(may_write(call.who))?;
     let who = EVERYONE.into_iter().find(|who| who.login() == login).ok_or_else(not_found)?;
     let level = match who {
@@ -229,7 +229,7 @@ fn permission(call: &Call, login: &str) -> Handled {
     Ok(Answer::new(200, json!({ "permission": level, "role_name": level, "user": null })))
 }
 
-fn open(state: &mut State, call: &Call, pull: Option<Pull>) -> Result<Issue, Answer> {
+fn open(state: &mut State, call: &RestRequest, pull: Option<Pull>) -> Result<Issue, Answer> {
     let (title, body) = (call.required("title")?, text_of(call.body, true)?);
     validate(title.chars().count() <= 256, "title is too long (maximum is 256 characters)")?;
     let number = state.issues.len() as u64 + 1;
@@ -238,7 +238,7 @@ fn open(state: &mut State, call: &Call, pull: Option<Pull>) -> Result<Issue, Ans
     Ok(issue)
 }
 
-fn open_pull(state: &mut State, call: &Call) -> Handled {
+fn open_pull(state: &mut State, call: &RestRequest) -> Handled {
     let (head, base_branch) = (call.required("head")?, call.required("base")?);
     let in_fork = head.strip_prefix("outsider:");
     let (from_fork, head_branch) = (in_fork.is_some(), in_fork.unwrap_or(&head).to_owned());
@@ -257,7 +257,7 @@ fn open_pull(state: &mut State, call: &Call) -> Handled {
     Ok(Answer::new(201, shapes::pull(state, number).unwrap()))
 }
 
-fn change_comment(state: &mut State, call: &Call, kind: &str, id: u64) -> Handled {
+fn change_comment(state: &mut State, call: &RestRequest, kind: &str, id: u64) -> Handled {
     let index = state.notes.iter().position(|note| match note.place {
         Place::Conversation => note.id == id && kind == "issues",
         Place::Inline { .. } => note.id == id && kind == "pulls",
@@ -274,7 +274,7 @@ fn change_comment(state: &mut State, call: &Call, kind: &str, id: u64) -> Handle
     Ok(Answer::new(200, shapes::note(state, &state.notes[index])))
 }
 
-fn set_status(state: &mut State, call: &Call, commit: &str) -> Handled {
+fn set_status(state: &mut State, call: &RestRequest, commit: &str) -> Handled {
     permit(may_write(call.who))?;
     validate(state.hosting.has_commit(commit), "No commit found for SHA")?;
     let status = Status {
@@ -301,7 +301,7 @@ fn log_redirect(state: &State, id: u64) -> Handled {
     Ok(Answer::empty(302).header("location", format!("{}/{id}?sig=signed", state.log_store_url)))
 }
 
-fn rerun(state: &mut State, call: &Call, run: u64) -> Handled {
+fn rerun(state: &mut State, call: &RestRequest, run: u64) -> Handled {
     permit(may_write(call.who))?;
     let jobs: Vec<&mut Job> = state.jobs.iter_mut().filter(|job| job.run == run).collect();
     jobs.first().ok_or_else(not_found)?;

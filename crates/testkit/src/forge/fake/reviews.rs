@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::hosting::Patch;
-use super::rest::{Answer, Call, Handled, not_found, permit, refuse, text_of, validate};
+use super::rest::{Answer, Handled, RestRequest, not_found, permit, refuse, text_of, validate};
 use super::shapes;
 use super::state::{Place, State, Thread, may_write};
 use crate::forge::Who;
 
-pub(super) fn create(state: &mut State, call: &Call, number: u64) -> Handled {
+pub(super) fn create(state: &mut State, call: &RestRequest, number: u64) -> Handled {
     let (issue, pull) = state.pull(number).ok_or_else(not_found)?;
     let verdict = match call.body["event"].as_str() {
         None => "PENDING",
@@ -67,12 +67,12 @@ fn belongs_to(place: &Place, id: u64) -> bool {
     matches!(place, Place::Inline { review, .. } if *review == id)
 }
 
-pub(super) fn comments(state: &State, call: &Call, review: u64) -> Answer {
+pub(super) fn comments(state: &State, call: &RestRequest, review: u64) -> Answer {
     let notes = state.notes.iter().filter(|note| belongs_to(&note.place, review));
     call.paged(notes.map(|note| shapes::note(state, note)))
 }
 
-pub(super) fn delete(state: &mut State, call: &Call, id: u64) -> Handled {
+pub(super) fn delete(state: &mut State, call: &RestRequest, id: u64) -> Handled {
     let review = state.notes.iter().find(|note| note.id == id && note.author == call.who);
     let review = review.ok_or_else(not_found)?;
     validate(review.is_draft(), "Can not delete a non-pending pull request review")?;
@@ -81,7 +81,7 @@ pub(super) fn delete(state: &mut State, call: &Call, id: u64) -> Handled {
     Ok(answer)
 }
 
-pub(super) fn dismiss(state: &mut State, call: &Call, id: u64) -> Handled {
+pub(super) fn dismiss(state: &mut State, call: &RestRequest, id: u64) -> Handled {
     permit(may_write(call.who))?;
     let review = state.notes.iter_mut().find(|note| note.id == id).ok_or_else(not_found)?;
     let Place::Review { state: verdict @ ("APPROVED" | "CHANGES_REQUESTED"), .. } =
@@ -95,7 +95,7 @@ pub(super) fn dismiss(state: &mut State, call: &Call, id: u64) -> Handled {
 }
 
 /// As on GitHub, a reply comes wrapped in an empty review of its own.
-pub(super) fn reply(state: &mut State, call: &Call, number: u64, thread: u64) -> Handled {
+pub(super) fn reply(state: &mut State, call: &RestRequest, number: u64, thread: u64) -> Handled {
     let first = state.threads.iter().find(|it| (it.id, it.number) == (thread, number));
     let commit = first.ok_or_else(not_found)?.commit.clone();
     refuse_beside_draft(state, call.who, number)?;

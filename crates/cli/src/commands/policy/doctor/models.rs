@@ -4,7 +4,7 @@ use shepherd_model::Cancel;
 use shepherd_policy::Policy;
 
 use super::report::Item;
-use crate::commands::policy::seating::Seating;
+use crate::commands::policy::model_availability::ModelAvailability;
 use crate::commands::policy::table::listed;
 use crate::invocation::Invocation;
 use crate::test_call::test_call;
@@ -18,15 +18,15 @@ pub(super) enum Depth<'a> {
 
 /// A model with no key is a fault only if that leaves some role with none.
 pub(super) fn examine(invocation: &Invocation, policy: &Policy, depth: Depth<'_>) -> Vec<Item> {
-    let seating = match Seating::new(invocation, policy) {
-        Ok(seating) => seating,
+    let availability = match ModelAvailability::new(invocation, policy) {
+        Ok(availability) => availability,
         Err(failure) => return vec![Item::fault(failure.message, failure.hint)],
     };
     let mut items = Vec::new();
     let mut untried = Vec::new();
-    for (id, terms) in seating.models.iter().filter(|(id, _)| seating.is_usable(id)) {
+    for (id, status) in availability.models.iter().filter(|(id, _)| availability.is_usable(id)) {
         match depth {
-            Depth::Call(cancel) if terms.harness.is_none() => {
+            Depth::Call(cancel) if status.harness.is_none() => {
                 items.push(match test_call(&invocation.models.providers, id, cancel) {
                     Ok(()) => Item::fine(format!("{id} answered")),
                     Err(failure) => Item::fault(failure.message, failure.hint),
@@ -39,9 +39,10 @@ pub(super) fn examine(invocation: &Invocation, policy: &Policy, depth: Depth<'_>
         let how = if matches!(depth, Depth::KeysOnly) { " (--call tries them)" } else { "" };
         items.push(Item::fine(format!("set up, and not called{how}: {}", listed(untried))));
     }
-    let stranded = policy.roles().iter().any(|role| !seating.is_usable(&seating.seat(role).0));
+    let stranded =
+        policy.roles().iter().any(|role| !availability.is_usable(&availability.seat(role).0));
     let item = if stranded { Item::fault } else { Item::warning };
-    items.extend(seating.faults().into_iter().map(|(fault, ids)| {
+    items.extend(availability.faults().into_iter().map(|(fault, ids)| {
         item(format!("{}, which rules out {}", fault.cause, listed(ids)), fault.hint.clone())
     }));
     items

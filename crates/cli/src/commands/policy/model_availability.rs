@@ -10,7 +10,7 @@ use crate::invocation::Invocation;
 
 /// What is known of one model id.
 #[derive(Debug, Default)]
-pub(super) struct ReviewInputs {
+pub(super) struct ModelStatus {
     pub(super) context: Option<u64>,
     pub(super) price: Option<Price>,
     pub(super) harness: Option<Harness>,
@@ -24,7 +24,7 @@ pub(super) struct Fault {
     pub(super) hint: Option<String>,
 }
 
-impl ReviewInputs {
+impl ModelStatus {
     fn of(id: &str, invocation: &Invocation) -> Self {
         let models = &invocation.models;
         if let Route::Harness { harness, .. } = models.harnesses.route(id, &models.providers) {
@@ -54,38 +54,40 @@ impl ReviewInputs {
     }
 }
 
-pub(super) struct Seating {
+/// The ladder, and whether each of its models can be used.
+pub(super) struct ModelAvailability {
     pub(super) ladder: Ladder,
-    /// Every rung and pin, each once.
-    pub(super) models: Vec<(String, ReviewInputs)>,
+    /// Each model that is a rung or is pinned to a role, once.
+    pub(super) models: Vec<(String, ModelStatus)>,
+    /// The model that the user named, if any.
     chosen: Option<String>,
 }
 
-impl Seating {
+impl ModelAvailability {
     pub(super) fn new(invocation: &Invocation, policy: &Policy) -> Result<Self, Failure> {
         let ladder = invocation.models.ladder(policy).ok_or_else(|| {
             let hint = "export ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --base-url URL --model NAME \
                         for a server of your own";
             Failure::new("no model is set up", hint.to_owned())
         })?;
-        let mut models: Vec<(String, ReviewInputs)> = Vec::new();
+        let mut models: Vec<(String, ModelStatus)> = Vec::new();
         for id in ladder.rungs().iter().chain(ladder.pins().values().map(|pin| &pin.value)) {
             if models.iter().all(|(listed, _)| listed != id) {
-                models.push((id.clone(), ReviewInputs::of(id, invocation)));
+                models.push((id.clone(), ModelStatus::of(id, invocation)));
             }
         }
         Ok(Self { ladder, models, chosen: invocation.models.chosen.clone() })
     }
 
-    pub(super) fn terms(&self, id: &str) -> Option<&ReviewInputs> {
-        self.models.iter().find(|(listed, _)| listed == id).map(|(_, terms)| terms)
+    pub(super) fn status(&self, id: &str) -> Option<&ModelStatus> {
+        self.models.iter().find(|(listed, _)| listed == id).map(|(_, status)| status)
     }
 
     pub(super) fn is_usable(&self, id: &str) -> bool {
-        self.terms(id).is_some_and(|terms| terms.fault.is_none())
+        self.status(id).is_some_and(|status| status.fault.is_none())
     }
 
-    /// The model that a run would start `role` on, and why. If none can be used, the one it wants.
+    /// The model that a run would start `role` on, and why. Its first choice if none is usable.
     pub(super) fn seat(&self, role: &Role) -> (String, String) {
         let first = self.ladder.seat(role);
         let why = match (role, &first.why) {
@@ -116,7 +118,7 @@ impl Seating {
     pub(super) fn faults(&self) -> Vec<(&Fault, Vec<&str>)> {
         let mut faults: Vec<(&Fault, Vec<&str>)> = Vec::new();
         for (id, fault) in
-            self.models.iter().filter_map(|(id, terms)| Some((id, terms.fault.as_ref()?)))
+            self.models.iter().filter_map(|(id, status)| Some((id, status.fault.as_ref()?)))
         {
             match faults.iter_mut().find(|(listed, _)| *listed == fault) {
                 Some((_, ids)) => ids.push(id),

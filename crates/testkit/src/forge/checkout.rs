@@ -31,9 +31,9 @@ pub(super) fn git(dir: &Path, args: &[&str]) -> String {
     try_git(dir, args).unwrap_or_else(|error| panic!("git {}: {error}", args[0]))
 }
 
-pub struct Workbench(Mutex<TempDir>);
+pub struct Checkout(Mutex<TempDir>);
 
-impl Workbench {
+impl Checkout {
     /// Pushes the first commit of `main` to an empty `remote`.
     pub(super) fn founding(remote: &str) -> Self {
         let dir = TempDir::new().unwrap();

@@ -1,4 +1,4 @@
-//! Changes a scratch tree for as long as a harness works in it.
+//! Hides secrets and agent config in a scratch tree while a harness works in it.
 //!
 //! A harness reads files with tools of its own, so what it must not see or obey has to be gone from
 //! the disk: credentials are masked, denied files are removed, and agent config is renamed.
@@ -30,7 +30,7 @@ const AGENT_CONFIG: [&str; 13] = [
     "opencode.json",
     "opencode.jsonc",
 ];
-/// Under this ending no harness loads a file, and a runner can still read it.
+/// Added to the name of an agent config file, so that no harness loads it but a runner can read it.
 const INERT: &str = ".inert";
 const DEPENDENCY_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 /// A file with a NUL this early is binary, as git has it.
@@ -40,8 +40,8 @@ const SNIFFED_BYTES: u64 = 8000;
 pub(super) struct Redaction {
     root: PathBuf,
     has_dependencies: bool,
-    covered: Vec<Covered>,
-    /// Files that spell out the mask themselves, and how often.
+    hidden: Vec<HiddenFile>,
+    /// Files that held the mask's text before any masking, and how many times.
     quoted_masks: HashMap<PathBuf, usize>,
     renamed: Vec<PathBuf>,
     /// An empty `.git`. Without one, OpenCode takes a repository above the tree, such as a home
@@ -49,8 +49,8 @@ pub(super) struct Redaction {
     boundary: Option<PathBuf>,
 }
 
-/// A file whose real content is kept here.
-struct Covered {
+/// A file that was masked or removed, with its real content.
+struct HiddenFile {
     path: PathBuf,
     permissions: Permissions,
     real: Vec<u8>,
@@ -61,18 +61,18 @@ struct Covered {
 impl Redaction {
     /// `root` has no link in it. With `has_dependencies`, installed packages and build output are
     /// passed over: they are large, and hold sample keys that tools need.
-    pub(super) fn lower(
+    pub(super) fn apply(
         root: &Path,
         masker: &Masker,
         is_denied: &dyn Fn(&Path) -> bool,
         has_dependencies: bool,
     ) -> io::Result<Self> {
-        let mut veil = Self { root: root.to_owned(), has_dependencies, ..Self::default() };
-        for entry in veil.entries()? {
+        let mut redaction = Self { root: root.to_owned(), has_dependencies, ..Self::default() };
+        for entry in redaction.entries()? {
             let path = entry.path();
             let relative = path.strip_prefix(root).unwrap_or(path);
             if entry.file_type().is_file() {
-                veil.cover(path, masker, is_denied(relative))?;
+                redaction.hide(path, masker, is_denied(relative))?;
             }
             if is_agent_config(relative)
                 && path.symlink_metadata().is_ok_and(|found| !found.is_dir())
@@ -85,15 +85,15 @@ impl Redaction {
                     )));
                 }
                 fs::rename(path, inert(path))?;
-                veil.renamed.push(path.to_owned());
+                redaction.renamed.push(path.to_owned());
             }
         }
         let boundary = root.join(".git");
         if boundary.symlink_metadata().is_err() {
             fs::create_dir(&boundary)?;
-            veil.boundary = Some(boundary);
+            redaction.boundary = Some(boundary);
         }
-        Ok(veil)
+        Ok(redaction)
     }
 
     fn entries(&self) -> io::Result<Vec<DirEntry>> {
@@ -102,7 +102,7 @@ impl Redaction {
         Ok(entries.collect::<Result<_, _>>()?)
     }
 
-    fn cover(&mut self, path: &Path, masker: &Masker, is_denied: bool) -> io::Result<()> {
+    fn hide(&mut self, path: &Path, masker: &Masker, is_denied: bool) -> io::Result<()> {
         let real = if is_denied { Some(fs::read(path)?) } else { read_text(path)? };
         let Some(real) = real else { return Ok(()) };
         if let quoted @ 1.. = masks_in(&real) {
@@ -113,13 +113,13 @@ impl Redaction {
             let permissions = fs::metadata(path)?.permissions();
             fs::remove_file(path)?;
             shown.iter().try_for_each(|shown| create(path, shown, permissions.clone()))?;
-            self.covered.push(Covered { path: path.to_owned(), permissions, real, shown });
+            self.hidden.push(HiddenFile { path: path.to_owned(), permissions, real, shown });
         }
         Ok(())
     }
 
     /// Undoes everything but the harness's own edits.
-    pub(super) fn lift(mut self) -> io::Result<()> {
+    pub(super) fn restore(mut self) -> io::Result<()> {
         if let Some(boundary) = self.boundary.take().filter(|it| it.symlink_metadata().is_ok()) {
             fs::remove_dir_all(boundary)?;
         }
@@ -131,9 +131,9 @@ impl Redaction {
                 (_, Err(_)) => {}
             }
         }
-        let showed_masks = self.covered.iter().any(|file| file.shown.is_some());
-        let covered = std::mem::take(&mut self.covered).into_iter();
-        covered.filter(|file| is_in_place(&file.path)).try_for_each(Covered::restore)?;
+        let showed_masks = self.hidden.iter().any(|file| file.shown.is_some());
+        let hidden = std::mem::take(&mut self.hidden).into_iter();
+        hidden.filter(|file| is_in_place(&file.path)).try_for_each(HiddenFile::restore)?;
         if showed_masks { self.refuse_new_masks() } else { Ok(()) }
     }
 
@@ -153,7 +153,7 @@ impl Redaction {
     }
 }
 
-impl Covered {
+impl HiddenFile {
     fn restore(self) -> io::Result<()> {
         let Self { path, permissions, real, shown } = self;
         match (path.symlink_metadata(), shown) {
@@ -190,7 +190,7 @@ fn inert(path: &Path) -> PathBuf {
     name.into()
 }
 
-/// Whether the way to `path` is still real folders. A link put there could lead out of the tree.
+/// Whether no folder above `path` has become a symlink, which could lead out of the tree.
 fn is_in_place(path: &Path) -> bool {
     path.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder))
 }
@@ -259,9 +259,9 @@ mod tests {
                 Self { root: folder.path().canonicalize().unwrap().join("tree"), _folder: folder };
             files.iter().for_each(|(path, content)| tree.write(path, content));
             let is_denied = |path: &Path| path.starts_with("private");
-            let veil =
-                Redaction::lower(&tree.root, &Masker::new([SECRET]), &is_denied, true).unwrap();
-            (tree, veil)
+            let redaction =
+                Redaction::apply(&tree.root, &Masker::new([SECRET]), &is_denied, true).unwrap();
+            (tree, redaction)
         }
 
         fn write(&self, path: &str, content: &str) {
@@ -275,7 +275,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_veiled_comes_back_as_it_was() {
+    fn what_is_redacted_comes_back_as_it_was() {
         let code = format!("a\r\nkey = {SECRET}");
         let files = [
             ("a.py", code.as_str()),
@@ -283,14 +283,14 @@ mod tests {
             (".opencode/plugin/a.js", "run()"),
             ("private/plan.txt", "plan"),
         ];
-        let (tree, veil) = Fixture::new(&files);
+        let (tree, redaction) = Fixture::new(&files);
         assert!(files[1..].iter().all(|(path, _)| tree.read(path).is_none()));
         for path in ["a.py", "src/Agents.md.inert"] {
             assert!(
                 tree.read(path).is_some_and(|text| contains_mask(&text) && !text.contains(SECRET))
             );
         }
-        veil.lift().unwrap();
+        redaction.restore().unwrap();
         assert_eq!(
             files.map(|(path, _)| tree.read(path).unwrap()),
             files.map(|(_, content)| content)
@@ -303,12 +303,12 @@ mod tests {
     #[test]
     fn edits_survive_and_a_credential_beside_them_is_restored() {
         let code = format!("one\nkey = {SECRET}\ntwo\n");
-        let (tree, veil) =
+        let (tree, redaction) =
             Fixture::new(&[("a.py", &code), ("AGENTS.md", "old"), ("CLAUDE.md", "old")]);
         tree.write("a.py", &tree.read("a.py").unwrap().replace("one\n", "zero\nuno\n"));
         tree.write("AGENTS.md.inert", "edited");
         tree.write("CLAUDE.md", "rewritten");
-        veil.lift().unwrap();
+        redaction.restore().unwrap();
         assert_eq!(tree.read("a.py").unwrap(), format!("zero\nuno\nkey = {SECRET}\ntwo\n"));
         assert_eq!(tree.read("AGENTS.md").unwrap(), "edited");
         assert_eq!(
@@ -319,28 +319,32 @@ mod tests {
 
     #[test]
     fn nothing_is_restored_through_a_link_that_the_harness_made() {
-        let (tree, veil) = Fixture::new(&[("src/a.py", SECRET)]);
+        let (tree, redaction) = Fixture::new(&[("src/a.py", SECRET)]);
         fs::rename(tree.root.join("src"), tree.root.join("../outside")).unwrap();
         symlink("../outside", tree.root.join("src")).unwrap();
-        veil.lift().unwrap();
+        redaction.restore().unwrap();
         assert!(contains_mask(&tree.read("../outside/a.py").unwrap()));
     }
 
     #[test]
     fn a_mask_that_was_edited_or_moved_fails() {
         for path in ["a.py", "new.py"] {
-            let (tree, veil) = Fixture::new(&[("a.py", SECRET)]);
+            let (tree, redaction) = Fixture::new(&[("a.py", SECRET)]);
             tree.write(path, &format!("key = {}", tree.read("a.py").unwrap()));
             assert!(
-                veil.lift().unwrap_err().to_string().ends_with(&format!("credential in {path}"))
+                redaction
+                    .restore()
+                    .unwrap_err()
+                    .to_string()
+                    .ends_with(&format!("credential in {path}"))
             );
         }
     }
 
     #[test]
     fn writing_over_a_denied_file_fails() {
-        let (tree, veil) = Fixture::new(&[("private/plan.txt", "plan")]);
+        let (tree, redaction) = Fixture::new(&[("private/plan.txt", "plan")]);
         tree.write("private/plan.txt", "guess");
-        assert!(veil.lift().unwrap_err().to_string().contains("plan.txt"));
+        assert!(redaction.restore().unwrap_err().to_string().contains("plan.txt"));
     }
 }
