@@ -1,8 +1,9 @@
 //! An agent: its settings, its conversation, and what it shares with its subagents.
 
 use std::borrow::Cow;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use shepherd_exec::{Environment, Tier};
 use shepherd_model::{Budget, Cancel, Model, Request, Thinking, ToolSpec};
 use shepherd_secrets::Masker;
@@ -19,7 +20,7 @@ use crate::tools::catalogue::{Capabilities, Offer, Position};
 use crate::tools::schema;
 use crate::{
     Control, Costs, Event, Events, Explorer, Notes, Role, Services, Sessions, Setup, SubagentKind,
-    Submit, Task, Tool, ToolSet, User, Variant, Workspace, lock,
+    Submit, Task, Tool, ToolSet, User, Variant, Workspace,
 };
 
 /// What an agent and its subagents share: one workspace, one gate, one budget.
@@ -271,11 +272,11 @@ impl Agent {
 
     /// The whole session's, from before it was resumed too.
     pub fn costs(&self) -> Costs {
-        lock(&self.shared.costs).clone()
+        self.shared.costs.lock().clone()
     }
 
     pub fn tasks(&self) -> Vec<Task> {
-        lock(&self.tasks).clone()
+        self.tasks.lock().clone()
     }
 
     /// `None` for a role, as are the next two.
@@ -288,7 +289,7 @@ impl Agent {
     }
 
     pub fn session_id(&self) -> Option<String> {
-        lock(&self.shared.journal).as_ref().map(|journal| journal.id.clone())
+        self.shared.journal.lock().as_ref().map(|journal| journal.id.clone())
     }
 
     /// Tells the model something with the next input, such as that its last turn was undone.
@@ -311,7 +312,7 @@ impl Agent {
             Job::Main | Job::Role { .. } => event,
         };
         if kept {
-            lock(&self.shared.costs).add(&event);
+            self.shared.costs.lock().add(&event);
             self.append(&Record::Event(Cow::Borrowed(&event)));
         }
         (self.shared.events)(event);
@@ -330,7 +331,7 @@ impl Agent {
 
     fn append(&self, record: &Record<'_>) {
         let failure =
-            lock(&self.shared.journal).as_mut().and_then(|journal| journal.append(record).err());
+            self.shared.journal.lock().as_mut().and_then(|journal| journal.append(record).err());
         if let Some(error) = failure {
             self.notify(format!("the session is no longer being saved: {error}"));
         }

@@ -1,10 +1,9 @@
 //! Reaching into a turn from another thread.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use shepherd_model::Cancel;
-
-use crate::lock;
 
 /// A handle to an agent that is busy. To interrupt the whole turn, cancel the token that
 /// [`Agent::run_with`](crate::Agent::run_with) was given.
@@ -17,26 +16,26 @@ pub struct Control {
 impl Control {
     /// Ends the running command, and lets the turn go on. False if none is running.
     pub fn stop_command(&self) -> bool {
-        lock(&self.command).as_ref().map(Cancel::cancel).is_some()
+        self.command.lock().as_ref().map(Cancel::cancel).is_some()
     }
 
     /// Adds the user's words to the conversation before the turn's next request, at which
     /// point they come back as [`Event::Input`](crate::Event::Input).
     pub fn queue(&self, text: String) {
-        lock(&self.queue).push(text);
+        self.queue.lock().push(text);
     }
 
     /// Removes and returns what is still queued, as it is when the turn ended first.
     pub fn take_queued(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.queue))
+        std::mem::take(&mut self.queue.lock())
     }
 
     /// Calls `run` with a token that `stop_command` and `turn` both cancel.
     pub(crate) fn while_command_runs<T>(&self, turn: &Cancel, run: impl FnOnce(&Cancel) -> T) -> T {
         let stop = turn.child();
-        *lock(&self.command) = Some(stop.clone());
+        *self.command.lock() = Some(stop.clone());
         let result = run(&stop);
-        *lock(&self.command) = None;
+        *self.command.lock() = None;
         result
     }
 }

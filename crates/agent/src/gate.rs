@@ -10,12 +10,12 @@ mod shell;
 mod tests;
 
 use std::path::Path;
-use std::sync::Mutex;
+
+use parking_lot::Mutex;
 
 pub(crate) use self::grant::Grant;
 pub use self::rules::Rules;
 use self::rules::{Action, Rule};
-use crate::lock;
 use crate::tools::catalogue::{Effect, Tool};
 use crate::workspace::layout::{Layout, Location};
 
@@ -94,11 +94,11 @@ impl Gate {
     }
 
     pub(crate) fn grant(&self, grants: Vec<Grant>) {
-        lock(&self.grants).extend(grants);
+        self.grants.lock().extend(grants);
     }
 
     pub(crate) fn forget_grants(&self) {
-        lock(&self.grants).clear();
+        self.grants.lock().clear();
     }
 
     pub(crate) fn judge(&self, tool: Tool, accesses: &[Access]) -> Permission {
@@ -215,7 +215,7 @@ impl Gate {
     }
 
     fn is_granted(&self, effect: Effect, subject: &str) -> bool {
-        lock(&self.grants).iter().any(|grant| grant.covers(effect, subject))
+        self.grants.lock().iter().any(|grant| grant.covers(effect, subject))
     }
 }
 

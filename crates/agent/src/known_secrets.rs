@@ -11,7 +11,6 @@ use shepherd_secrets::{Masker, is_credential_variable, is_secret_file, mask_secr
 
 use crate::agent::Shared;
 use crate::edit::text_file::TextFile;
-use crate::lock;
 use crate::threads::unless_cancelled;
 
 /// Shorter text, such as `}`, would be found in any output.
@@ -72,7 +71,7 @@ fn credential_in(line: &str) -> Option<&str> {
 impl Shared {
     /// Masks credentials by their shape, and the values known from secret files.
     pub(crate) fn mask(&self, text: &str) -> String {
-        let (masked, known) = (self.masker.mask(text), lock(&self.known_secrets));
+        let (masked, known) = (self.masker.mask(text), self.known_secrets.lock());
         if known.values.is_empty() {
             return masked.into_owned();
         }
@@ -83,7 +82,7 @@ impl Shared {
     /// cuts it short: a command can print what we failed to read.
     pub(crate) fn learn_committed_secrets(&self, cancel: &Cancel) -> Result<(), Error> {
         let Some(environment) = self.workspace.git_environment() else { return Ok(()) };
-        if lock(&self.known_secrets).has_read_history {
+        if self.known_secrets.lock().has_read_history {
             return Ok(());
         }
         let (root, environment) = (self.workspace.layout.root.clone(), environment.clone());
@@ -95,7 +94,7 @@ impl Shared {
             Some(Err(Error::NotARepository { .. })) if !has_git_folder() => return Ok(()),
             Some(files) => files?,
         };
-        let mut known = lock(&self.known_secrets);
+        let mut known = self.known_secrets.lock();
         files.iter().for_each(|file| known.add(file));
         known.has_read_history = true;
         Ok(())

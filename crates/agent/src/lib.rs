@@ -32,8 +32,6 @@ mod user;
 mod variant;
 mod workspace;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use sha2::{Digest, Sha256};
 
 pub use agent::Agent;
@@ -53,11 +51,6 @@ pub use tools::catalogue::{Tool, ToolSet};
 pub use user::{Approval, ApprovalRequest, Question, Subject, User};
 pub use variant::Variant;
 pub use workspace::{Project, Shell, Workspace, hidden_files};
-
-/// Nothing behind these locks is left half changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A short fingerprint, in hexadecimal.
 fn digest(bytes: &[u8]) -> String {

@@ -25,14 +25,22 @@ pub(crate) fn find<T: Copy>(
     found.ok_or_else(|| UnknownName::new(kind, given, all.iter().copied().map(name).collect()))
 }
 
-/// Gives an enum with `ALL` and `name` one spelling on the command line, in JSON and on screen.
+/// Gives an enum one spelling on the command line, in JSON and on screen. The enum must have a
+/// constant `ALL`, and derive `strum::IntoStaticStr`.
 macro_rules! spelled_by_name {
     ($type:ty, $kind:literal) => {
+        impl $type {
+            #[allow(unreachable_pub, reason = "some of the enums are private")]
+            pub fn name(self) -> &'static str {
+                self.into()
+            }
+        }
+
         impl std::str::FromStr for $type {
             type Err = $crate::name::UnknownName;
 
             fn from_str(given: &str) -> Result<Self, Self::Err> {
-                $crate::name::find($kind, given, &Self::ALL, Self::name)
+                $crate::name::find($kind, given, &Self::ALL[..], Self::name)
             }
         }
 

@@ -78,7 +78,7 @@ mod tests {
                 let (text, offer) = prompt(variant, sets, attended);
                 let words: Vec<_> =
                     text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-                for tool in Tool::ALL {
+                for &tool in Tool::ALL {
                     assert_eq!(
                         words.contains(&tool.name()),
                         offer.has(tool),

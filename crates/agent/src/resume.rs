@@ -9,7 +9,7 @@ use crate::compaction::Calibration;
 use crate::event::{Event, ToolEnd, ToolStatus};
 use crate::prompt::briefing::Briefing;
 use crate::session::{Journal, Record, SavedSession};
-use crate::{Costs, Sessions, lock};
+use crate::{Costs, Sessions};
 
 const LOST: &str =
     "The session ended before this call returned. It may or may not have taken effect.";
@@ -32,7 +32,7 @@ impl Agent {
                 Record::Briefing(briefing) => self.briefing = briefing.into_owned(),
                 Record::Settings(_) => {}
                 Record::Seen { path, seen } => {
-                    lock(&self.seen_files).insert(path.into_owned(), seen.into_owned());
+                    self.seen_files.lock().insert(path.into_owned(), seen.into_owned());
                 }
                 Record::Message(message) => replay.message(message.into_owned()),
                 Record::History(messages) => {
@@ -40,9 +40,9 @@ impl Agent {
                     replay.messages = messages.into_owned();
                 }
                 Record::Event(event) => {
-                    lock(&self.shared.costs).add(&event);
+                    self.shared.costs.lock().add(&event);
                     if let Event::Tasks { tasks } = &*event {
-                        lock(&self.tasks).clone_from(tasks);
+                        self.tasks.lock().clone_from(tasks);
                     }
                     replay.event(event.into_owned());
                 }
@@ -68,10 +68,10 @@ impl Agent {
     }
 
     fn reset(&mut self, journal: Option<Journal>) {
-        *lock(&self.shared.journal) = journal;
-        *lock(&self.shared.costs) = Costs::default();
-        lock(&self.seen_files).clear();
-        lock(&self.tasks).clear();
+        *self.shared.journal.lock() = journal;
+        *self.shared.costs.lock() = Costs::default();
+        self.seen_files.lock().clear();
+        self.tasks.lock().clear();
         self.shared.gate.forget_grants();
         self.messages.rewrite(Vec::clear);
         self.to_mention.clear();

@@ -7,9 +7,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Agent;
+use crate::digest;
 use crate::session::Record;
 use crate::workspace::layout::Location;
-use crate::{digest, lock};
 
 /// Line numbers start at 1.
 pub(crate) const EVERY_LINE: Range<usize> = 1..usize::MAX;
@@ -35,7 +35,7 @@ pub(crate) enum Familiarity {
 
 impl Agent {
     pub(crate) fn familiarity(&self, file: &Location, content: &[u8]) -> Familiarity {
-        match lock(&self.seen_files).get(&*file.real.to_string_lossy()) {
+        match self.seen_files.lock().get(&*file.real.to_string_lossy()) {
             None => Familiarity::UnreadFrom(EVERY_LINE.start),
             Some(seen) if seen.digest != digest(content) => Familiarity::Changed,
             Some(seen) => match seen.unread.first() {
@@ -51,7 +51,7 @@ impl Agent {
             return;
         }
         let (path, digest) = (file.real.to_string_lossy(), digest(content));
-        let mut files = lock(&self.seen_files);
+        let mut files = self.seen_files.lock();
         let earlier = files.get(&*path).filter(|seen| seen.digest == digest);
         let unread = earlier.map_or(&[EVERY_LINE][..], |seen| &seen.unread);
         let seen = Seen { digest, unread: without(unread, &lines) };

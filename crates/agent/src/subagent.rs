@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use shepherd_model::{Cancel, Thinking};
+use strum::IntoStaticStr;
 
 use crate::agent::{Agent, Job};
 use crate::event::{Event, ToolStatus};
@@ -14,7 +15,8 @@ use crate::{Outcome, clip};
 
 pub(crate) const MAX_AT_ONCE: usize = 4;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum SubagentKind {
     #[default]
     Explore,
@@ -27,14 +29,6 @@ spelled_by_name!(SubagentKind, "subagent");
 
 impl SubagentKind {
     const ALL: [Self; 3] = [Self::Explore, Self::Review, Self::Worker];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Explore => "explore",
-            Self::Review => "review",
-            Self::Worker => "worker",
-        }
-    }
 }
 
 /// The arguments of `task`. They are checked against the schema on offer, which is what keeps

@@ -14,7 +14,7 @@ use crate::dispatch::StepEnd;
 use crate::event::{Event, ToolEnd};
 use crate::prompt::briefing::Briefing;
 use crate::session::{Record, Settings};
-use crate::{Input, Outcome, digest, lock, quoted_secrets};
+use crate::{Input, Outcome, digest, quoted_secrets};
 
 /// How often one request may overflow and be compacted further.
 const OVERFLOW_RETRIES: usize = 3;
@@ -38,7 +38,7 @@ impl Agent {
             if self.messages.is_empty() {
                 self.reload_briefing();
             }
-            lock(&self.shared.known_secrets).has_read_history = false;
+            self.shared.known_secrets.lock().has_read_history = false;
             let model = self.model.id().to_owned();
             self.save(&Record::Settings(Settings {
                 variant: self.variant,

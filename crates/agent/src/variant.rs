@@ -1,11 +1,13 @@
 //! The five presets of thinking, capability and step cap.
 
 use shepherd_model::Thinking;
+use strum::IntoStaticStr;
 
 use crate::name::spelled_by_name;
 
 /// A preset. It is a constant, so an override can only ever change a copy.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Variant {
     #[default]
     Default,
@@ -19,16 +21,6 @@ spelled_by_name!(Variant, "agent");
 
 impl Variant {
     pub const ALL: [Self; 5] = [Self::Default, Self::Quick, Self::Deep, Self::Plan, Self::Review];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Default => "default",
-            Self::Quick => "quick",
-            Self::Deep => "deep",
-            Self::Plan => "plan",
-            Self::Review => "review",
-        }
-    }
 
     /// What the variant is for, in a few words for a picker.
     pub fn purpose(self) -> &'static str {

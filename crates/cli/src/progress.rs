@@ -1,10 +1,11 @@
 //! Shows a run's events on stderr: a live line for each runner in a terminal, a log anywhere else.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use shepherd_engine::base::Event;
 use shepherd_ledger::CheckStatus;
 
@@ -50,7 +51,8 @@ impl Progress {
 
     /// Takes the live lines off the screen.
     pub(crate) fn clear(&self) {
-        self.running()
+        self.running
+            .lock()
             .drain()
             .filter_map(|(_, running)| running.line)
             .for_each(|line| line.finish_and_clear());
@@ -66,7 +68,8 @@ impl Progress {
             }
             Event::RunnerActivity { runner, activity } => {
                 if let Some(line) = self
-                    .running()
+                    .running
+                    .lock()
                     .get(&Task::Runner(*runner))
                     .and_then(|running| running.line.as_ref())
                 {
@@ -106,11 +109,11 @@ impl Progress {
             line.enable_steady_tick(TICK);
             line
         });
-        self.running().insert(task, Running { label, since: Instant::now(), line });
+        self.running.lock().insert(task, Running { label, since: Instant::now(), line });
     }
 
     fn end(&self, task: &Task, failure: Option<&str>) {
-        let Some(Running { label, since, line }) = self.running().remove(task) else { return };
+        let Some(Running { label, since, line }) = self.running.lock().remove(task) else { return };
         line.iter().for_each(ProgressBar::finish_and_clear);
         let seconds = since.elapsed().as_secs_f64();
         self.log(&match failure {
@@ -123,9 +126,5 @@ impl Progress {
 
     fn log(&self, line: &str) {
         self.lines.suspend(|| terminal::progress(line));
-    }
-
-    fn running(&self) -> std::sync::MutexGuard<'_, HashMap<Task, Running>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

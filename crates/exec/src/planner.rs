@@ -15,7 +15,9 @@ use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 use crate::plan::{Access, Method, Plan};
 use crate::undo::RestorePoint;
@@ -100,7 +102,7 @@ impl Planner {
             confinement.writable.iter().filter_map(|path| workspace.join(path).canonicalize().ok());
         let writable: Vec<_> = extra.chain([workspace.clone()]).collect();
 
-        let mut known = self.toolchains.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.toolchains.lock();
         let (rules, env) = known.entry(writable).or_insert_with_key(|writable| {
             let mut rules = Rules::distrusting(writable.clone());
             system::grant(&mut rules);
@@ -116,7 +118,7 @@ impl Planner {
         draft: &Draft<'_>,
         confinement: &Confinement,
     ) -> Result<Arc<RestorePoint>, StartError> {
-        let mut live = self.restore_points.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut live = self.restore_points.lock();
         let key = [std::slice::from_ref(&draft.workspace), &confinement.read_only].concat();
         if let Some(restore_point) = live.get(&key).and_then(Weak::upgrade) {
             return Ok(restore_point);

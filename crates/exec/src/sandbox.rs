@@ -5,8 +5,10 @@ mod launch;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::thread::{self, JoinHandle};
+
+use parking_lot::Mutex;
 
 use crate::plan::Method;
 use crate::planner::{Grants, Planner};
@@ -98,7 +100,7 @@ impl Sandbox {
     fn launcher(&self, needs: Needs) -> io::Result<Launcher> {
         let (program, same) = (self.host.launcher.clone(), needs.clone());
         let next = thread::spawn(move || Launcher::start(&program, same));
-        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).replace(next);
+        let spare = self.spare.lock().replace(next);
         let mut spare = spare.and_then(|starting| starting.join().ok()?.ok());
         let fitting = spare.take_if(|spare| spare.meets(&needs));
         fitting.map_or_else(|| Launcher::start(&self.host.launcher, needs), Ok)

@@ -5,9 +5,10 @@ use std::fmt;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use parking_lot::Mutex;
 use rustix::fs::Access;
 
 /// Installed dependencies are full of sample keys and certificate bundles that tools need.
@@ -69,7 +70,7 @@ impl SecretFiles {
 
     /// The secret files now in `workspace`, without looking into the folders in `skipped`.
     pub(crate) fn find(&self, workspace: &Path, skipped: &[PathBuf]) -> Found {
-        let mut workspaces = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut workspaces = self.listings.lock();
         let listings = workspaces.entry(workspace.to_owned()).or_default();
         let mut found = Found::default();
         let mut pending = vec![workspace.to_owned()];

@@ -6,43 +6,31 @@ mod interface;
 mod signs;
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use shepherd_code::Versions;
 use shepherd_code::paths::{self, Lowered};
 use shepherd_code::skip::is_lockfile;
 use shepherd_repo::{Change, RepoPath, Result};
+use strum::Display;
 
 use crate::manifests;
 use crate::scope::ProductLines;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Area {
     Authentication,
     Permissions,
     Billing,
+    #[strum(to_string = "data deletion")]
     DataDeletion,
     Migrations,
     Concurrency,
+    #[strum(to_string = "a public API")]
     PublicApi,
     Dependencies,
+    #[strum(to_string = "a widely shared abstraction")]
     SharedAbstraction,
-}
-
-impl fmt::Display for Area {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Authentication => "authentication",
-            Self::Permissions => "permissions",
-            Self::Billing => "billing",
-            Self::DataDeletion => "data deletion",
-            Self::Migrations => "migrations",
-            Self::Concurrency => "concurrency",
-            Self::PublicApi => "a public API",
-            Self::Dependencies => "dependencies",
-            Self::SharedAbstraction => "a widely shared abstraction",
-        })
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

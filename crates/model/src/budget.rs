@@ -1,7 +1,9 @@
 //! The one allowance that a whole run draws on.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
+
+use parking_lot::Mutex;
 
 use crate::Usage;
 
@@ -64,12 +66,12 @@ impl Budget {
     }
 
     pub fn spent(&self) -> Spent {
-        self.account().spent
+        self.account.lock().spent
     }
 
     /// Whether another call may start.
     pub fn check(&self) -> Result<(), Exhausted> {
-        let account = self.account();
+        let account = self.account.lock();
         let (usd, tokens) = (account.held.iter()).fold(
             (account.spent.usd, account.spent.usage.fresh_tokens()),
             |(usd, tokens), held| (usd + held.0, tokens.saturating_add(held.1)),
@@ -92,7 +94,7 @@ impl Budget {
 
     /// Records spending. [`Model::complete`](crate::Model::complete) does this for its own calls.
     pub fn charge(&self, usage: Usage, usd: Option<f64>) {
-        let spent = &mut self.account().spent;
+        let spent = &mut self.account.lock().spent;
         spent.usage += usage;
         match usd {
             Some(usd) => spent.usd += usd,
@@ -104,12 +106,8 @@ impl Budget {
     /// early step cannot starve a later one.
     pub fn set_aside(&self, usd: f64, tokens: u64) -> SetAside {
         let amount = (usd.max(0.0), tokens);
-        self.account().held.push(amount);
+        self.account.lock().held.push(amount);
         SetAside { budget: self.clone(), amount }
-    }
-
-    fn account(&self) -> MutexGuard<'_, Account> {
-        self.account.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -123,7 +121,7 @@ pub struct SetAside {
 
 impl Drop for SetAside {
     fn drop(&mut self) {
-        let held = &mut self.budget.account().held;
+        let held = &mut self.budget.account.lock().held;
         if let Some(index) = held.iter().position(|amount| *amount == self.amount) {
             held.swap_remove(index);
         }

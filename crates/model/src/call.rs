@@ -43,7 +43,7 @@ impl From<Fault> for Setback {
 impl ModelCall<'_> {
     pub(crate) fn run(&self) -> Result<Reply, ModelError> {
         let (mut abilities, in_outage) = {
-            let memory = self.model.memory();
+            let memory = self.model.memory.lock();
             (
                 memory.abilities.clone(),
                 memory.gave_up.is_some_and(|when| when.elapsed() < OUTAGE_MEMORY),
@@ -246,7 +246,7 @@ impl ModelCall<'_> {
     /// Keeps the corrections that led to a reply, and says where the request differed from what was asked.
     fn remember(&self, abilities: &Abilities, lessons: &[Lesson]) {
         {
-            let mut memory = self.model.memory();
+            let mut memory = self.model.memory.lock();
             memory.gave_up = None;
             lessons.iter().for_each(|lesson| memory.abilities.learn(lesson));
         }
@@ -270,7 +270,7 @@ impl ModelCall<'_> {
     }
 
     fn notify(&self, text: &str) {
-        let is_new = self.model.memory().notices_given.insert(text.to_owned());
+        let is_new = self.model.memory.lock().notices_given.insert(text.to_owned());
         if is_new {
             (self.events)(Event::Notice(format!("{} {text}", self.model.id)));
         }
@@ -285,7 +285,7 @@ impl ModelCall<'_> {
             Kind::RateLimited | Kind::Outage | Kind::Unreachable | Kind::Stalled
         ) && retries > 0
         {
-            self.model.memory().gave_up = Some(Instant::now());
+            self.model.memory.lock().gave_up = Some(Instant::now());
             message += &format!(", after {} attempts", retries + 1);
         }
         if let Some(after) = advice.after.filter(|after| after.as_secs() > 0) {
@@ -300,7 +300,7 @@ impl ModelCall<'_> {
             },
             Kind::NoMoney => ModelError::NoMoney { model, message },
             Kind::Overflow(context) => {
-                let known = &mut self.model.memory().abilities.context;
+                let known = &mut self.model.memory.lock().abilities.context;
                 *known = context.map_or(*known, |context| context.min(*known));
                 ModelError::Overflow { model, context, message }
             }

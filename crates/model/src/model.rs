@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
+
+use parking_lot::Mutex;
 
 use crate::abilities::Abilities;
 use crate::call::ModelCall;
@@ -21,7 +23,7 @@ pub(crate) struct Profile {
     pub api: Api,
     pub price: Option<Price>,
     pub server: Arc<Server>,
-    memory: Mutex<Memory>,
+    pub memory: Mutex<Memory>,
 }
 
 /// What earlier calls found out.
@@ -30,12 +32,6 @@ pub(crate) struct Memory {
     pub notices_given: BTreeSet<String>,
     /// When a call last ran out of retries, unless one has succeeded since.
     pub gave_up: Option<Instant>,
-}
-
-impl Profile {
-    pub(crate) fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Model {
@@ -63,12 +59,12 @@ impl Model {
 
     /// In tokens, prompt and reply together. It shrinks if an overflow error names a smaller size.
     pub fn context_window(&self) -> u64 {
-        self.0.memory().abilities.context
+        self.0.memory.lock().abilities.context
     }
 
     /// The room to leave for a reply, in tokens. Never more than half of the context window.
     pub fn max_output(&self) -> u64 {
-        self.0.memory().abilities.assumed_output()
+        self.0.memory.lock().abilities.assumed_output()
     }
 
     pub fn price(&self) -> Option<Price> {

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::address::{BaseUrl, ProxySettings};
 use crate::catalogue::{PRESETS, describe};
@@ -101,7 +103,7 @@ impl Providers {
             model.to_owned(),
             Provider { config, url, key: None, needs_key: false, server: OnceLock::new() },
         );
-        self.resolved.get_mut().unwrap_or_else(PoisonError::into_inner).remove(model);
+        self.resolved.get_mut().remove(model);
         Ok(())
     }
 
@@ -132,7 +134,7 @@ impl Providers {
             });
         }
         let server = provider.server.get_or_init(|| provider.connect(&self.proxies)).clone()?;
-        let mut resolved = self.resolved.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut resolved = self.resolved.lock();
         Ok(resolved
             .entry(id.clone())
             .or_insert_with(|| Model::new(id, name, server, description))

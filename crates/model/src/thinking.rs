@@ -1,15 +1,28 @@
 //! The user's five thinking levels, and the nearest that each model accepts.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
 /// How much a model should deliberate, in the same words for every provider.
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Thinking {
     Off,
     Low,
@@ -24,13 +37,7 @@ impl Thinking {
     pub const ALL: [Self; 5] = [Self::Off, Self::Low, Self::Medium, Self::High, Self::Max];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Off => "off",
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::Max => "max",
-        }
+        self.into()
     }
 
     /// The effort that stands for this level. Between two equally near, the higher wins, and a
@@ -62,12 +69,6 @@ impl Thinking {
     }
 }
 
-impl fmt::Display for Thinking {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("unknown thinking level `{0}`; use one of {levels}", levels = Thinking::ALL.map(Thinking::as_str).join(", "))]
 pub struct UnknownThinking(String);
@@ -84,8 +85,11 @@ impl FromStr for Thinking {
 }
 
 /// A level in the providers' own words, least first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Effort {
     None,
     /// The closest to off that some Claude models come.
@@ -99,15 +103,7 @@ pub enum Effort {
 
 impl Effort {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::BetweenTools => "between_tools",
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::Xhigh => "xhigh",
-            Self::Max => "max",
-        }
+        self.into()
     }
 
     pub(crate) fn is_off(self) -> bool {

@@ -1,14 +1,26 @@
 //! Steps, fix modes, and the rules that make a list of steps a recipe.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
 use crate::problem::{choices, quoted};
 
 /// How far fixing goes, from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum FixMode {
     /// Change no code.
     Suggest,
@@ -22,11 +34,7 @@ impl FixMode {
     pub const ALL: [Self; 3] = [Self::Suggest, Self::Local, Self::Push];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Suggest => "suggest",
-            Self::Local => "local",
-            Self::Push => "push",
-        }
+        self.into()
     }
 
     /// The recipe that runs when none is named.
@@ -39,14 +47,22 @@ impl FixMode {
     }
 }
 
-impl fmt::Display for FixMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    IntoStaticStr,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Step {
     Swarm,
     Triage,
@@ -61,14 +77,7 @@ impl Step {
         [Self::Swarm, Self::Triage, Self::Simplify, Self::CiRepair, Self::Stamp, Self::Incident];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Swarm => "swarm",
-            Self::Triage => "triage",
-            Self::Simplify => "simplify",
-            Self::CiRepair => "ci-repair",
-            Self::Stamp => "stamp",
-            Self::Incident => "incident",
-        }
+        self.into()
     }
 
     /// Whether the step changes code. Every other step reviews.
@@ -77,12 +86,6 @@ impl Step {
             Self::Triage | Self::Simplify | Self::CiRepair | Self::Incident => true,
             Self::Swarm | Self::Stamp => false,
         }
-    }
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 

@@ -5,9 +5,10 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bstr::ByteSlice;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::error::At;
@@ -87,7 +88,7 @@ impl Store {
     }
 
     fn read_present(&self, id: &ObjectId, kind: &str, limit: u64) -> Result<Option<Object>> {
-        let mut slot = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.reader.lock();
         let mut reader = slot.take().map_or_else(|| Reader::start(self.call("cat-file")), Ok)?;
         let object = reader.read(id, kind, limit)?;
         *slot = Some(reader);
@@ -136,7 +137,7 @@ impl Store {
 
     /// The tree that `id` is or leads to, with its own id.
     pub(crate) fn tree(&self, id: &ObjectId) -> Result<(ObjectId, Arc<Folder>)> {
-        let folders = || self.folders.lock().unwrap_or_else(PoisonError::into_inner);
+        let folders = || self.folders.lock();
         if let Some(folder) = folders().get(id) {
             return Ok((id.clone(), Arc::clone(folder)));
         }

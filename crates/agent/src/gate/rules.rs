@@ -4,12 +4,14 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Error as _, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use strum::IntoStaticStr;
 
 use crate::name::{UnknownName, spelled_by_name};
 use crate::tools::catalogue::{Effect, Tool};
 
 /// Ordered from the most permissive to the strictest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Action {
     Allow,
     Ask,
@@ -20,14 +22,6 @@ spelled_by_name!(Action, "permission");
 
 impl Action {
     const ALL: [Self; 3] = [Self::Allow, Self::Ask, Self::Deny];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Allow => "allow",
-            Self::Ask => "ask",
-            Self::Deny => "deny",
-        }
-    }
 }
 
 /// The tools that a key of the table names.
@@ -46,7 +40,7 @@ impl Scope {
     ];
 
     fn all() -> impl Iterator<Item = (&'static str, Self)> {
-        let tools = Tool::ALL.into_iter().filter(|tool| *tool != Tool::Submit);
+        let tools = Tool::ALL.iter().copied().filter(|tool| *tool != Tool::Submit);
         Self::GROUPS.into_iter().chain(tools.map(|tool| (tool.name(), Self::One(tool))))
     }
 

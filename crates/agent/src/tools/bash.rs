@@ -1,19 +1,19 @@
 //! `bash`.
 
 use std::fmt::Write;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use shepherd_exec::{Command, Ending, Outcome, Tier};
 
 use super::{Context, ParsedCall, Reply};
+use crate::Shell;
 use crate::dispatch::not_run;
 use crate::event::{Event, ToolStatus};
 use crate::gate::Access;
 use crate::quoted_secrets;
 use crate::user::Subject;
-use crate::{Shell, lock};
 
 const DEFAULT_SECONDS: u64 = 120;
 const MAX_SECONDS: u64 = 600;
@@ -57,7 +57,7 @@ impl Bash {
         let files = shell.confinement.secret_files.iter().filter(|_| is_exposed);
         for path in files.flat_map(|files| files.paths_in(&shared.workspace.layout.root)) {
             if let Ok(Some(bytes)) = shared.workspace.read(&shared.workspace.layout.at(path)) {
-                lock(&shared.known_secrets).add(&bytes);
+                shared.known_secrets.lock().add(&bytes);
             }
         }
     }
@@ -142,13 +142,13 @@ impl ParsedCall for Bash {
         }
         let withhold = |text: &str| {
             let text = quoted_secrets::withhold(text, |path| shared.gate.keeps_unread(path));
-            lock(&shared.known_secrets).mask_lines(&text)
+            shared.known_secrets.lock().mask_lines(&text)
         };
         let show = |text: String| {
             let text = shared.mask(&withhold(&text));
             context.agent.emit(Event::ToolOutput { id: context.call_id.to_owned(), text });
         };
-        let on_output = |bytes: &[u8]| lock(&live).push(bytes).into_iter().for_each(show);
+        let on_output = |bytes: &[u8]| live.lock().push(bytes).into_iter().for_each(show);
         let outcome = shared.control.while_command_runs(context.cancel, |stop| {
             let should_stop = || stop.is_cancelled();
             let command = Command::shell(&self.command, &shared.workspace.layout.cwd)

@@ -1,9 +1,12 @@
 //! Every tool, and the one function that says which are on offer.
 
+use strum::{IntoStaticStr, VariantArray};
+
 use crate::name::spelled_by_name;
 
 /// A group of tools that `toolSets` switches together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum ToolSet {
     /// Always on.
     Core,
@@ -18,18 +21,10 @@ impl ToolSet {
     pub const ALL: [Self; 4] = [Self::Core, Self::EditPlus, Self::Git, Self::Net];
     /// The sets that are on when the config names none.
     pub const DEFAULT: [Self; 3] = [Self::Core, Self::EditPlus, Self::Git];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Core => "core",
-            Self::EditPlus => "edit-plus",
-            Self::Git => "git",
-            Self::Net => "net",
-        }
-    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Tool {
     ReadFile,
     WriteFile,
@@ -72,69 +67,34 @@ pub(crate) enum Effect {
 
 impl Tool {
     /// In the order that they go on the wire.
-    pub const ALL: [Self; 23] = [
-        Self::ReadFile,
-        Self::WriteFile,
-        Self::EditFile,
-        Self::Glob,
-        Self::Grep,
-        Self::Bash,
-        Self::ReadManyFiles,
-        Self::MultiEdit,
-        Self::ApplyPatch,
-        Self::ListDir,
-        Self::GitStatus,
-        Self::GitDiff,
-        Self::GitLog,
-        Self::GitShow,
-        Self::GitBlame,
-        Self::WebFetch,
-        Self::Task,
-        Self::Ask,
-        Self::TodoWrite,
-        Self::Remember,
-        Self::Recall,
-        Self::Forget,
-        Self::Submit,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
-    fn entry(self) -> (&'static str, Option<ToolSet>, Effect) {
+    fn entry(self) -> (Option<ToolSet>, Effect) {
         use Effect::{Coordinates, Edits, Fetches, Reads, Runs};
         use ToolSet::{Core, EditPlus, Git, Net};
         match self {
-            Self::ReadFile => ("read_file", Some(Core), Reads),
-            Self::WriteFile => ("write_file", Some(Core), Edits),
-            Self::EditFile => ("edit_file", Some(Core), Edits),
-            Self::Glob => ("glob", Some(Core), Reads),
-            Self::Grep => ("grep", Some(Core), Reads),
-            Self::Bash => ("bash", Some(Core), Runs),
-            Self::ReadManyFiles => ("read_many_files", Some(EditPlus), Reads),
-            Self::MultiEdit => ("multi_edit", Some(EditPlus), Edits),
-            Self::ApplyPatch => ("apply_patch", Some(EditPlus), Edits),
-            Self::ListDir => ("list_dir", Some(EditPlus), Reads),
-            Self::GitStatus => ("git_status", Some(Git), Reads),
-            Self::GitDiff => ("git_diff", Some(Git), Reads),
-            Self::GitLog => ("git_log", Some(Git), Reads),
-            Self::GitShow => ("git_show", Some(Git), Reads),
-            Self::GitBlame => ("git_blame", Some(Git), Reads),
-            Self::WebFetch => ("web_fetch", Some(Net), Fetches),
-            Self::Task => ("task", None, Coordinates),
-            Self::Ask => ("ask", None, Coordinates),
-            Self::TodoWrite => ("todo_write", None, Coordinates),
-            Self::Remember => ("remember", None, Coordinates),
-            Self::Recall => ("recall", None, Coordinates),
-            Self::Forget => ("forget", None, Coordinates),
-            Self::Submit => ("submit", None, Coordinates),
+            Self::ReadFile | Self::Glob | Self::Grep => (Some(Core), Reads),
+            Self::WriteFile | Self::EditFile => (Some(Core), Edits),
+            Self::Bash => (Some(Core), Runs),
+            Self::ReadManyFiles | Self::ListDir => (Some(EditPlus), Reads),
+            Self::MultiEdit | Self::ApplyPatch => (Some(EditPlus), Edits),
+            Self::GitStatus | Self::GitDiff | Self::GitLog | Self::GitShow | Self::GitBlame => {
+                (Some(Git), Reads)
+            }
+            Self::WebFetch => (Some(Net), Fetches),
+            Self::Task
+            | Self::Ask
+            | Self::TodoWrite
+            | Self::Remember
+            | Self::Recall
+            | Self::Forget
+            | Self::Submit => (None, Coordinates),
         }
-    }
-
-    pub fn name(self) -> &'static str {
-        self.entry().0
     }
 
     /// `None` for the tools that `toolSets` does not switch.
     pub fn set(self) -> Option<ToolSet> {
-        self.entry().1
+        self.entry().0
     }
 
     /// Whether a call to it can change files.
@@ -143,7 +103,7 @@ impl Tool {
     }
 
     pub(crate) fn effect(self) -> Effect {
-        self.entry().2
+        self.entry().1
     }
 }
 
@@ -202,7 +162,7 @@ impl Offer {
             switched_on && permitted
         };
         Self {
-            tools: Tool::ALL.into_iter().filter(offered).collect(),
+            tools: Tool::ALL.iter().copied().filter(offered).collect(),
             workers: main && can.attended && !can.read_only,
             escalation: can.attended,
         }

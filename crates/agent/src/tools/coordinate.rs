@@ -4,10 +4,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Context, ParsedCall, Reply};
+use crate::clip;
 use crate::event::{Event, Task, TaskStatus};
 use crate::notes::{Note, Notes};
 use crate::user::Question;
-use crate::{clip, lock};
 
 impl ParsedCall for Question {
     fn summary(&self) -> String {
@@ -35,7 +35,7 @@ impl ParsedCall for TodoWrite {
     }
 
     fn run(&self, context: &Context<'_>) -> Result<Reply, String> {
-        lock(&context.agent.tasks).clone_from(&self.todos);
+        context.agent.tasks.lock().clone_from(&self.todos);
         context.agent.emit(Event::Tasks { tasks: self.todos.clone() });
         let done = self.todos.iter().filter(|task| task.status == TaskStatus::Completed).count();
         let progress = format!("{done} of {} done", self.todos.len());

@@ -1,7 +1,8 @@
 //! What a run tells its views as it goes, and what it keeps for the report.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use shepherd_ledger::CheckResult;
 
@@ -75,7 +76,7 @@ impl Recorder {
 
     pub fn emit(&self, event: Event) {
         {
-            let Kept { calls, notes } = &mut *self.kept();
+            let Kept { calls, notes } = &mut *self.kept.lock();
             match &event {
                 Event::Call(call) => calls.push(call.clone()),
                 // Parallel runners meet the same fallback; the user needs to hear of it once.
@@ -92,14 +93,10 @@ impl Recorder {
     }
 
     pub fn calls(&self) -> Vec<Call> {
-        self.kept().calls.clone()
+        self.kept.lock().calls.clone()
     }
 
     pub fn notes(&self) -> Vec<String> {
-        self.kept().notes.clone()
-    }
-
-    fn kept(&self) -> MutexGuard<'_, Kept> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+        self.kept.lock().notes.clone()
     }
 }

@@ -1,7 +1,8 @@
 //! Blocking work on a few threads.
 
-use std::sync::{Mutex, PoisonError};
 use std::thread::{self, ScopedJoinHandle};
+
+use parking_lot::Mutex;
 
 /// Starts the items in order, at most `width` at a time, and gives the results in that order.
 pub(crate) fn map<T: Send, R: Send>(
@@ -11,7 +12,7 @@ pub(crate) fn map<T: Send, R: Send>(
 ) -> Vec<R> {
     let helpers = width.min(items.len()).saturating_sub(1);
     let queue = Mutex::new(items.into_iter().enumerate());
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || queue.lock().next();
     let drain =
         || std::iter::from_fn(next).map(|(index, item)| (index, work(item))).collect::<Vec<_>>();
     let mut results = thread::scope(|scope| {

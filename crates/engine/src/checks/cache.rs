@@ -1,8 +1,8 @@
 //! Remembers how the checks did on each tree, since one fix's "after" is the next one's "before".
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use shepherd_repo::{ObjectId, Snapshot};
 use shepherd_toolchain::Measured;
 
@@ -32,20 +32,16 @@ impl CheckCache {
             |check: &Planned| (files.tree().clone(), check.command.clone() + "\n" + &check.name);
         let applying = || planned.iter().filter(|check| check.applies);
         let due: Vec<_> =
-            applying().filter(|check| !self.known().contains_key(&key(check))).cloned().collect();
+            applying().filter(|check| !self.0.lock().contains_key(&key(check))).cloned().collect();
         let measured = checks::measure(run, trust, &due, files, author)?;
-        self.known().extend(due.iter().map(key).zip(measured));
-        Ok(applying().filter_map(|check| self.known().get(&key(check)).cloned()).collect())
+        self.0.lock().extend(due.iter().map(key).zip(measured));
+        Ok(applying().filter_map(|check| self.0.lock().get(&key(check)).cloned()).collect())
     }
 
     /// Whether the named check has been seen to pass on `files`.
     pub(crate) fn saw_pass(&self, name: &str, files: &Snapshot) -> bool {
         let passed =
             |check: &Measured| check.name == name && check.execution.state == checks::State::Passed;
-        self.known().iter().any(|((tree, _), check)| tree == files.tree() && passed(check))
-    }
-
-    fn known(&self) -> MutexGuard<'_, HashMap<Key, Measured>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().iter().any(|((tree, _), check)| tree == files.tree() && passed(check))
     }
 }

@@ -1,12 +1,12 @@
 //! Whose fault a red check is. No I/O.
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use shepherd_forge::CheckState;
 use shepherd_text::{pattern, shorten};
+use strum::Display;
 
 /// What runners and package managers say when the machine or the network let them down.
 static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
@@ -19,12 +19,15 @@ static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Class {
+    #[strum(to_string = "caused by this pull request")]
     CausedByPr,
     Flaky,
     Infrastructure,
+    #[strum(to_string = "already broken on the base")]
     BrokenOnBase,
     NeedsDecision,
 }
@@ -32,18 +35,6 @@ pub enum Class {
 impl Class {
     pub(crate) fn calls_for_rerun(self) -> bool {
         matches!(self, Self::Flaky | Self::Infrastructure)
-    }
-}
-
-impl fmt::Display for Class {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::CausedByPr => "caused by this pull request",
-            Self::Flaky => "flaky",
-            Self::Infrastructure => "infrastructure",
-            Self::BrokenOnBase => "already broken on the base",
-            Self::NeedsDecision => "needs-decision",
-        })
     }
 }
 

@@ -1,8 +1,8 @@
 //! Decides when a runner may start.
 
 use std::collections::HashMap;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Condvar, Mutex};
 use shepherd_text::Digest;
 
 /// More would meet providers' rate limits, and lose time to retries.
@@ -39,26 +39,22 @@ impl Stagger {
         let must_wait = |state: &mut State| {
             state.running >= MAX_RUNNING || state.prefixes.get(&prefix) == Some(&Prefix::Sent)
         };
-        let mut state =
-            self.changed.wait_while(self.lock(), must_wait).unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, must_wait);
         state.running += 1;
         state.prefixes.entry(prefix.clone()).or_insert(Prefix::Sent);
         Slot { stagger: self, prefix }
     }
 
     pub(super) fn response_began(&self, prefix: &Digest) {
-        self.lock().prefixes.insert(prefix.clone(), Prefix::Cached);
+        self.state.lock().prefixes.insert(prefix.clone(), Prefix::Cached);
         self.changed.notify_all();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        let mut state = self.stagger.lock();
+        let mut state = self.stagger.state.lock();
         state.running -= 1;
         // No response came, so the next runner in line goes first.
         if state.prefixes.get(&self.prefix) == Some(&Prefix::Sent) {

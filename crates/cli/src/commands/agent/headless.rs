@@ -1,7 +1,8 @@
 //! `shepherd -p`: one turn, with nobody to ask.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::json;
 use shepherd_agent::{Agent, Costs, Event, Outcome, Tool, ToolStatus};
@@ -46,11 +47,11 @@ pub(super) fn run(
     json: bool,
 ) -> Result<Exit, Failure> {
     let view = Arc::new(Mutex::new(View { json, ..View::default() }));
-    let warn = |text| lock(&view).show(&Event::Notice { text });
+    let warn = |text| view.lock().show(&Event::Notice { text });
     // Until the handlers are in place, Ctrl-C ends a wait for stdin at once.
     let input = piped::input(prompt, warn)?;
     let shared = Arc::clone(&view);
-    let events = Arc::new(move |event| lock(&shared).show(&event));
+    let events = Arc::new(move |event| shared.lock().show(&event));
     let frontend = Frontend { user: None, events, cancel: cancel_on_signals()? };
     let Assembled { mut agent, budget, warnings, history } = assemble(invocation, flags, frontend)?;
     if json {
@@ -76,7 +77,7 @@ pub(super) fn run(
 
     let outcome = agent.run(input);
     let failure = failure(&outcome, &agent, &budget);
-    let mut view = lock(&view);
+    let mut view = view.lock();
     if json {
         finish_in_json(&outcome, failure.as_ref(), &agent, &view)?;
     } else {
@@ -172,8 +173,4 @@ fn failure(outcome: &Outcome, agent: &Agent, budget: &Budget) -> Option<Failure>
 
 fn json_line(value: &impl Serialize) -> Result<(), Failure> {
     terminal::out(serde_json::to_string(value).map_err(|error| Failure::new(error, None))? + "\n")
-}
-
-fn lock(view: &Mutex<View>) -> MutexGuard<'_, View> {
-    view.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,9 +8,10 @@
 mod step;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use shepherd_agent::{
     Approval, ApprovalRequest, Event, Events, Question, Tool, ToolEnd, ToolStatus, User,
     unless_cancelled,
@@ -82,17 +83,17 @@ impl UndoLog {
     }
 
     pub(super) fn begin_turn(&self, cancel: &Cancel) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.turns.push(Vec::new());
         state.cancel = cancel.clone();
     }
 
     pub(super) fn forget(&self) {
-        self.state().turns.clear();
+        self.state.lock().turns.clear();
     }
 
     pub(super) fn undo(&self) -> Result<Option<Undone>, Failure> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let Some(steps) = state.pop_last_change()? else { return Ok(None) };
         let repository = self.repository(&mut state)?;
         let (mut restored, mut kept) = (BTreeSet::new(), BTreeMap::new());
@@ -153,7 +154,7 @@ impl UndoLog {
 
     /// If the turn is stopped meanwhile, the call does not run and needs no capture.
     fn capture_before(&self) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let repository = self.repository(&mut state);
         let unfinished = state.turns.iter().flatten().next_back().cloned();
         state.before = unless_cancelled(&state.cancel, move || {
@@ -166,7 +167,7 @@ impl UndoLog {
     }
 
     fn capture_after(&self, end: &ToolEnd) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let Some(before) = state.before.take().filter(|_| end.status != ToolStatus::Denied) else {
             return;
         };
@@ -189,10 +190,6 @@ impl UndoLog {
             state.repository.take().map_or_else(|| self.invocation.repository(), Ok)?;
         Ok(state.repository.insert(repository).clone())
     }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 struct WatchedUser {
@@ -203,7 +200,7 @@ struct WatchedUser {
 impl User for WatchedUser {
     /// The user may have been editing while the prompt waited.
     fn approve(&self, request: &ApprovalRequest, cancel: &Cancel) -> Approval {
-        self.log.state().before = None;
+        self.log.state.lock().before = None;
         let approval = self.user.approve(request, cancel);
         if approval != Approval::Deny && request.tool.can_write() {
             self.log.capture_before();

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use shepherd_exec::{Command, Environment, Grants};
 use shepherd_model::{Usage, strict_schema};
@@ -120,14 +121,14 @@ fn servers_switched_off(
     environment: &Environment,
 ) -> io::Result<Table> {
     let words = [program.into(), "mcp".into(), "list".into(), "--json".into()];
-    let listing = std::sync::Mutex::new(String::new());
-    let keep = |line: &str| listing.lock().into_iter().for_each(|mut text| text.push_str(line));
+    let listing = Mutex::new(String::new());
+    let keep = |line: &str| listing.lock().push_str(line);
     let outcome = Command::argv(words.into_iter().chain(settings.arguments.clone()), root)
         .envs(environment.iter().cloned())
         .timeout(LISTING_TIMEOUT)
         .on_stdout_line(&keep)
         .run_unsandboxed();
-    let listed = serde_json::from_str::<Vec<Value>>(&listing.into_inner().unwrap_or_default());
+    let listed = serde_json::from_str::<Vec<Value>>(&listing.into_inner());
     let servers = listed.map_err(|_| {
         io::Error::other(format!("`codex mcp list` {}: {}", outcome.ending, outcome.output.text()))
     })?;

@@ -1,17 +1,17 @@
 //! Which harnesses the user allows, and which model ids go to them.
 
-use std::fmt;
-
 use serde::Deserialize;
 use shepherd_model::{Providers, SetupError};
+use strum::{Display, IntoStaticStr};
 
 use super::adapter::Adapter;
 use super::{claude, codex, opencode};
 
 const CLAUDE_LADDER: [&str; 4] = ["haiku", "sonnet", "opus", "fable"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Display, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Harness {
     Claude,
     Codex,
@@ -23,11 +23,7 @@ impl Harness {
 
     /// Its name in a model id, which is also its program's.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::OpenCode => "opencode",
-        }
+        self.into()
     }
 
     /// Reads `harness:model`, or a bare `harness`, which leaves the model to the harness.
@@ -52,12 +48,6 @@ impl Harness {
             Self::Codex => &codex::ADAPTER,
             Self::OpenCode => &opencode::ADAPTER,
         }
-    }
-}
-
-impl fmt::Display for Harness {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 

@@ -13,9 +13,10 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread;
 
+use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::net::addr::SocketAddrStorage;
@@ -92,10 +93,10 @@ impl Broker {
     fn listen(&self, socket: &OwnedFd, backlog: i32) -> io::Result<()> {
         if sockopt::socket_domain(socket)? == AddressFamily::UNIX {
             let address = SocketAddrUnix::try_from(net::getsockname(socket)?)?;
-            self.own().abstract_names.extend(address.abstract_name().map(<[u8]>::to_vec));
+            self.own.lock().abstract_names.extend(address.abstract_name().map(<[u8]>::to_vec));
         } else if !self.network {
             let inode = rustix::fs::fstat(socket)?.st_ino;
-            let mut own = self.own();
+            let mut own = self.own.lock();
             if !own.tcp_inodes.contains(&inode) {
                 bind_to_loopback_device(socket)?;
                 own.tcp_inodes.insert(inode);
@@ -111,7 +112,7 @@ impl Broker {
                 return Err(Errno::NETUNREACH.into());
             }
             let listening = listeners::on_port(target.port());
-            let own = self.own();
+            let own = self.own.lock();
             if listening.is_empty() || !listening.iter().all(|inode| own.tcp_inodes.contains(inode))
             {
                 return Err(Errno::CONNREFUSED.into());
@@ -122,7 +123,7 @@ impl Broker {
 
     fn connect_unix(&self, socket: &OwnedFd, name: &[u8], caller: &Path) -> io::Result<()> {
         if let Some(name) = name.strip_prefix(b"\0") {
-            if !self.own().abstract_names.contains(name) {
+            if !self.own.lock().abstract_names.contains(name) {
                 return Err(Errno::CONNREFUSED.into());
             }
             return Ok(net::connect(socket, &SocketAddrUnix::new_abstract_name(name)?)?);
@@ -141,10 +142,6 @@ impl Broker {
             return Err(Errno::ACCESS.into());
         }
         Ok(net::connect(socket, &SocketAddrUnix::new(by_handle)?)?)
-    }
-
-    fn own(&self) -> MutexGuard<'_, OwnServers> {
-        self.own.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The next paused call, or `None` once no filtered process is left.
