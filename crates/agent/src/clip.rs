@@ -25,16 +25,6 @@ pub(crate) fn line(text: &str, limit: usize) -> String {
     if first.len() < text.len() { format!("{first}…") } else { first }
 }
 
-/// `1 line`, `2 lines`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    let ending = match (number, noun.ends_with("ch")) {
-        (1, _) => "",
-        (_, true) => "es",
-        (_, false) => "s",
-    };
-    format!("{number} {noun}{ending}")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,6 @@ mod grant;
 mod guards;
 mod invocation;
 mod rules;
-mod shell;
 #[cfg(test)]
 mod tests;
 

@@ -32,8 +32,6 @@ mod user;
 mod variant;
 mod workspace;
 
-use sha2::{Digest, Sha256};
-
 pub use agent::Agent;
 pub use control::Control;
 pub use costs::{Costs, ModelCost};
@@ -51,8 +49,3 @@ pub use tools::catalogue::{Tool, ToolSet};
 pub use user::{Approval, ApprovalRequest, Question, Subject, User};
 pub use variant::Variant;
 pub use workspace::{Project, Shell, Workspace, hidden_files};
-
-/// A short fingerprint, in hexadecimal.
-fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().take(12).map(|byte| format!("{byte:02x}")).collect()
-}

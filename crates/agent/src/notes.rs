@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use shepherd_secrets::Masker;
+use shepherd_text::one_line;
 
 use crate::store::{self, RecordFile, StoreError};
 use crate::workspace::Project;
@@ -54,7 +55,7 @@ impl Notes {
 
     /// Returns the note's id. Secrets are masked, and saving the same text twice keeps one note.
     pub fn add(&self, text: &str) -> Result<u64, StoreError> {
-        let text = self.masker.mask(text).split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = one_line(&self.masker.mask(text));
         if !(1..=MAX_CHARS).contains(&text.chars().count()) {
             return Err(StoreError::NoteLength(MAX_CHARS));
         }

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use shepherd_text::short_hash;
 
 use crate::agent::Agent;
-use crate::digest;
 use crate::session::Record;
 use crate::workspace::layout::Location;
 
@@ -37,7 +37,7 @@ impl Agent {
     pub(crate) fn familiarity(&self, file: &Location, content: &[u8]) -> Familiarity {
         match self.seen_files.lock().get(&*file.real.to_string_lossy()) {
             None => Familiarity::UnreadFrom(EVERY_LINE.start),
-            Some(seen) if seen.digest != digest(content) => Familiarity::Changed,
+            Some(seen) if seen.digest != short_hash(content) => Familiarity::Changed,
             Some(seen) => match seen.unread.first() {
                 Some(lines) => Familiarity::UnreadFrom(lines.start),
                 None => Familiarity::Whole,
@@ -50,7 +50,7 @@ impl Agent {
         if !self.shared.workspace.layout.on_disk {
             return;
         }
-        let (path, digest) = (file.real.to_string_lossy(), digest(content));
+        let (path, digest) = (file.real.to_string_lossy(), short_hash(content));
         let mut files = self.seen_files.lock();
         let earlier = files.get(&*path).filter(|seen| seen.digest == digest);
         let unread = earlier.map_or(&[EVERY_LINE][..], |seen| &seen.unread);

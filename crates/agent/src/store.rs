@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use crate::digest;
+use shepherd_text::short_hash;
 
 const VERSION: u32 = 1;
 
@@ -58,7 +57,7 @@ struct Header {
 
 /// A file name that stands for `path`.
 pub(crate) fn key(path: &Path) -> String {
-    digest(path.as_os_str().as_bytes())
+    short_hash(path.as_os_str().as_bytes())
 }
 
 pub(crate) struct RecordFile {

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use shepherd_model::{Cancel, Thinking};
+use shepherd_text::count;
 use strum::IntoStaticStr;
 
+use crate::Outcome;
 use crate::agent::{Agent, Job};
 use crate::event::{Event, ToolStatus};
 use crate::name::spelled_by_name;
 use crate::tools::catalogue::Tool;
 use crate::tools::{Context, ParsedCall, Reply};
-use crate::{Outcome, clip};
 
 pub(crate) const MAX_AT_ONCE: usize = 4;
 
@@ -64,7 +65,7 @@ impl ParsedCall for Delegation {
         let steps = child.messages.iter().filter(|message| !message.blocks().is_empty()).count();
         let why = match outcome {
             Outcome::Answered(report) if !report.trim().is_empty() => {
-                return Ok(Reply::ok(clip::count(steps, "step"), report.trim()));
+                return Ok(Reply::ok(count(steps, "step"), report.trim()));
             }
             Outcome::Answered(_) | Outcome::Submitted(_) => "it gave no report".to_owned(),
             Outcome::StepCap => "it ran out of steps".to_owned(),

@@ -7,6 +7,7 @@ use serde_json::Value;
 use shepherd_model::{
     Cancel, Event as ModelEvent, Message, ModelError, Part, Reply, Request, Stop, ToolCall,
 };
+use shepherd_text::short_hash;
 
 use crate::agent::{Agent, Job};
 use crate::compaction::Urgency;
@@ -14,7 +15,7 @@ use crate::dispatch::StepEnd;
 use crate::event::{Event, ToolEnd};
 use crate::prompt::briefing::Briefing;
 use crate::session::{Record, Settings};
-use crate::{Input, Outcome, digest, quoted_secrets};
+use crate::{Input, Outcome, quoted_secrets};
 
 /// How often one request may overflow and be compacted further.
 const OVERFLOW_RETRIES: usize = 3;
@@ -220,7 +221,7 @@ impl Agent {
     /// The same for every conversation that starts the same way.
     fn cache_key(&self) -> String {
         let opening = self.messages.first().and_then(|message| text_of(message.parts().first()?));
-        digest([&self.system, opening.unwrap_or_default()].concat().as_bytes())
+        short_hash([&self.system, opening.unwrap_or_default()].concat().as_bytes())
     }
 
     /// Calls the model. With `streamed`, the reply is shown as it comes and its text kept there.

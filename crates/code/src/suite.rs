@@ -10,7 +10,7 @@ mod script;
 use std::ops::Range;
 
 use shepherd_repo::RepoPath;
-use shepherd_text::shorten;
+use shepherd_text::{one_line, shorten};
 
 use crate::syntax::{Language, Shape};
 use crate::{calls, paths};
@@ -65,7 +65,7 @@ pub enum Certainty {
 
 impl Skip {
     fn at(mark: &Shape, certainty: Certainty) -> Self {
-        let cause = format!("`{}`", mark.text.split_whitespace().collect::<Vec<_>>().join(" "));
+        let cause = format!("`{}`", one_line(mark.text));
         Self { cause, line: mark.line, digest: mark.digest, certainty }
     }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use shepherd_http::UnusableProxy;
+
 use crate::MAX_BODY_CHARS;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -39,6 +41,8 @@ pub enum Error {
     /// The token's owner has a review in progress, which our write would publish or destroy.
     #[error("the token's account has an unsubmitted review on pull request {0}")]
     DraftInTheWay(u64),
+    #[error(transparent)]
+    Proxy(UnusableProxy),
     #[error("interrupted")]
     Cancelled,
 }
@@ -58,6 +62,7 @@ impl Error {
             Self::Redirected { .. } => {
                 "if the forge has moved, set `baseUrl` under `forges` in your config"
             }
+            Self::Proxy(_) => UnusableProxy::HINT,
             Self::DraftInTheWay(_) => "submit or discard that review, then run again",
             Self::Rejected { .. }
             | Self::TooLong { .. }

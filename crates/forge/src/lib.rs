@@ -43,5 +43,5 @@ pub use locate::{
 pub use posting_lock::{HeldLock, LockAttempt, PostingLock};
 pub use pull::{Access, Mergeability, Pull, PullSnapshot, PullState, Repository};
 pub use review::{Approval, InlineComment, NewReview, PostedReview};
-pub use ureq::Proxy;
+pub use shepherd_http::ProxySettings;
 pub use watch::Watch;

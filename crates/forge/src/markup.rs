@@ -4,6 +4,8 @@
 #[cfg(test)]
 mod fuzz;
 
+use shepherd_text::is_bidi_control;
+
 /// Invisible, but enough to keep a forge or a bot from seeing a word.
 const BREAK: char = '\u{200b}';
 
@@ -72,12 +74,13 @@ pub(crate) fn suggestion(code: &str) -> Option<String> {
 
 /// Drops control characters and those that reorder text.
 fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(c))).collect()
+    text.chars()
+        .filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || is_bidi_control(c)))
+        .collect()
 }
 
 pub(crate) fn one_line(text: &str) -> String {
-    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+    shepherd_text::one_line(&printable(text))
 }
 
 fn ticks_around(text: &str, at_least: usize) -> String {

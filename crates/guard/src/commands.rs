@@ -1,10 +1,11 @@
 //! The files and package scripts that the checks' commands run, as far as reading them can tell.
 //!
-//! A file that a command is merely given, as in `ruff check app.py`, is its subject and may be fixed.
+//! A file that a command only examines, as in `ruff check app.py`, is not run and may be fixed.
 
 use std::collections::BTreeSet;
 
 use shepherd_code::paths::{self, Lowered};
+use shepherd_code::shell::possible_commands;
 use shepherd_code::syntax::Language;
 use shepherd_code::text_of;
 use shepherd_repo::{RepoPath, Result, Snapshot};
@@ -70,11 +71,12 @@ const SETTINGS_OPTIONS: [&str; 10] = [
     "--makefile",
     "--setupFiles",
 ];
-/// Scripts call scripts, but not without end.
+/// Bounds the work when scripts call scripts.
 const MOST_COMMANDS: usize = 20_000;
 /// How many folders are tried for a script whose own folder is a variable.
 const MOST_PLACES_TRIED: usize = 20;
 
+/// What the checks run.
 #[derive(Default)]
 pub(super) struct Reach {
     /// Without their leading folders, if a variable stood for those.
@@ -98,11 +100,7 @@ impl Reach {
         let mut reader = Reader { snapshot, reach: Self::default(), ahead, read: BTreeSet::new() };
         let mut budget = MOST_COMMANDS;
         while let Some((mut folder, text)) = reader.ahead.pop() {
-            let text = text.replace("\\\n", " ");
-            let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-            for command in
-                lines.flat_map(|line| line.split([';', '&', '|', '(', ')', '`'])).take(budget)
-            {
+            for command in possible_commands(&text).iter().take(budget) {
                 budget -= 1;
                 reader.command(command, &mut folder)?;
             }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, Instant, SystemTime};
 
+use shepherd_text::short_hash;
+
 use crate::abilities::{Abilities, Feature, Lesson};
 use crate::cancel::POLL;
 use crate::fault::{Fault, Kind};
@@ -211,7 +213,7 @@ impl ModelCall<'_> {
                     binding.clone_into(&mut reasoning.binding);
                 }
                 Block::ToolCall(call) if call.id.is_empty() || !taken.insert(call.id.clone()) => {
-                    call.id = format!("call_{}", wire::short_hash(&format!("{binding} {index}")));
+                    call.id = format!("call_{}", short_hash(format!("{binding} {index}")));
                 }
                 Block::Text { .. } | Block::ToolCall(_) => {}
             }

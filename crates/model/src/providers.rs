@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use shepherd_http::ProxySettings;
 
-use crate::address::{BaseUrl, ProxySettings};
+use crate::address::BaseUrl;
 use crate::catalogue::{PRESETS, describe};
 use crate::id::{aliases, likely_meant, split};
 use crate::server::{Key, Server};
@@ -252,7 +253,7 @@ impl Provider {
         let idle_timeout =
             self.config.idle_timeout_seconds.map_or(usual_timeout, Duration::from_secs_f64);
         Ok(Arc::new(Server {
-            pool: Pool::new(proxies.proxy_for(&url)?, idle_timeout),
+            pool: Pool::new(url.proxy(proxies)?, idle_timeout),
             url,
             key: self.key.clone(),
             dialect: self.config.dialect.unwrap_or_default(),

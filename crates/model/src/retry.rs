@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use shepherd_http::retry_after;
 use ureq::http::HeaderMap;
 
 use crate::fault::Kind;
@@ -22,22 +23,11 @@ pub(crate) struct Advice {
 impl Advice {
     pub(crate) fn read(headers: &HeaderMap, now: SystemTime) -> Self {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
-        let span = |name, per_second: f64| {
-            Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second).ok()
-        };
-        let date = || {
-            Some(
-                httpdate::parse_http_date(header("retry-after")?)
-                    .ok()?
-                    .duration_since(now)
-                    .unwrap_or_default(),
-            )
-        };
+        let milliseconds = header("retry-after-ms").and_then(|value| value.parse::<f64>().ok());
+        let precise = milliseconds.and_then(|ms| Duration::try_from_secs_f64(ms / 1000.0).ok());
         Self {
             should_retry: header("x-should-retry").and_then(|value| value.parse().ok()),
-            after: span("retry-after-ms", 1000.0)
-                .or_else(|| span("retry-after", 1.0))
-                .or_else(date),
+            after: precise.or_else(|| retry_after(header("retry-after")?, now)),
         }
     }
 }

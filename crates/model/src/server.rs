@@ -1,8 +1,9 @@
 //! One provider's server and its key. This is the only place that reads a key.
 
+use shepherd_text::{one_line, short_hash};
+
 use crate::address::BaseUrl;
 use crate::transport::{Exchange, Pool};
-use crate::wire::short_hash;
 use crate::{Api, Dialect, SetupError};
 
 /// The version that every Messages server knows, Anthropic's imitators included.
@@ -70,10 +71,7 @@ impl Server {
         // Local servers take placeholders such as `x`, which would riddle the text.
         let key = self.key.as_ref().filter(|key| key.value.len() >= 4);
         let masked = key.map_or_else(|| text.to_owned(), |key| text.replace(&key.value, "[key]"));
-        let words = masked
-            .split(|c: char| c.is_whitespace() || c.is_control())
-            .filter(|word| !word.is_empty());
-        let mut line = words.collect::<Vec<_>>().join(" ");
+        let mut line = one_line(&masked);
         if line.len() > LONGEST_QUOTE {
             line.truncate(line.floor_char_boundary(LONGEST_QUOTE));
             line.push('…');

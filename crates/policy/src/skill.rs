@@ -1,6 +1,7 @@
 //! A SKILL.md: front matter, then the lens's instructions.
 
 use serde::Deserialize;
+use shepherd_text::one_line;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SkillFile {
@@ -49,7 +50,6 @@ fn description(front: &[&str]) -> Option<String> {
         // Skills written for other agents often hold an unquoted `: `, which those accept.
         Err(_) => front.iter().find_map(|line| line.strip_prefix("description:"))?.to_owned(),
     };
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let line = one_line(&text);
     (!line.is_empty()).then_some(line)
 }

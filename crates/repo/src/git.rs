@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 use rustix::fs::Access;
+use shepherd_text::is_unprintable;
 
 use crate::error::At;
 use crate::running::Running;
@@ -260,7 +261,7 @@ impl Finished {
         let lines = lines
             .take(4)
             .map(|line| line.trim_start_matches("fatal: ").trim_start_matches("error: ").trim());
-        let complaint = lines.collect::<Vec<_>>().join("; ").replace(char::is_control, " ");
+        let complaint = lines.collect::<Vec<_>>().join("; ").replace(is_unprintable, " ");
         if complaint.is_empty() {
             self.output.status.to_string()
         } else {

@@ -7,6 +7,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
+use shepherd_text::count;
+
 use crate::index::Survey;
 use crate::store::{LARGEST_OBJECT, LARGEST_TEXT};
 use crate::{
@@ -212,13 +214,12 @@ fn deepest_common_folder(files: &[&Measured]) -> Option<RepoPath> {
 
 impl fmt::Display for Size {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plural = if self.files == 1 { "" } else { "s" };
         // Rounded up, so that a size past the limit never reads as the limit.
         let (amount, unit) = match self.bytes.div_ceil(1 << 10) {
             kibibytes @ ..1024 => (kibibytes, "KiB"),
             _ => (self.bytes.div_ceil(1 << 20), "MiB"),
         };
-        write!(formatter, "{} file{plural}, {amount} {unit}", self.files)
+        write!(formatter, "{}, {amount} {unit}", count(self.files, "file"))
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
+use shepherd_text::is_unprintable;
 
 /// A path below a repository's root: any bytes git allows, and never absolute, `..` or inside `.git`.
 ///
@@ -107,10 +108,9 @@ impl RepoPath {
     }
 }
 
-/// Characters that would move the cursor or reorder the text around them.
-fn is_unprintable(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+/// Joiners are escaped too, or two different paths could look the same.
+fn needs_escape(character: char) -> bool {
+    is_unprintable(character) || matches!(character, '\u{200c}' | '\u{200d}')
 }
 
 /// Bytes in git's C-style quotes.
@@ -124,7 +124,7 @@ impl fmt::Display for Quoted<'_> {
                 '\n' => formatter.write_str("\\n")?,
                 '\t' => formatter.write_str("\\t")?,
                 '"' | '\\' => write!(formatter, "\\{character}")?,
-                _ if character == char::REPLACEMENT_CHARACTER || is_unprintable(character) => {
+                _ if character == char::REPLACEMENT_CHARACTER || needs_escape(character) => {
                     self.0[start..end]
                         .iter()
                         .try_for_each(|byte| write!(formatter, "\\{byte:03o}"))?;
@@ -163,7 +163,7 @@ impl fmt::Display for RepoPath {
             Ok(text)
                 if !text.starts_with('"')
                     && text.trim() == text
-                    && !text.contains(is_unprintable) =>
+                    && !text.contains(needs_escape) =>
             {
                 formatter.pad(text)
             }

@@ -1,6 +1,7 @@
 //! Fetches and pushes commits by id. No branch, file or index of the user's changes.
 
 use bstr::ByteSlice;
+use shepherd_text::is_unprintable;
 
 use crate::git::{Finished, GitCommand};
 use crate::network::{QUIET_FETCH, advertised, unreachable};
@@ -140,11 +141,9 @@ impl Repository {
 fn refusal(push: &Finished) -> String {
     let verdict = push.output.stdout.lines().find(|line| line.starts_with(b"!"));
     match verdict.and_then(|line| line.rsplit_str("\t").next()) {
-        Some(verdict) => format!(
-            "{}: {}",
-            verdict.to_str_lossy().replace(char::is_control, " "),
-            push.complaint()
-        ),
+        Some(verdict) => {
+            format!("{}: {}", verdict.to_str_lossy().replace(is_unprintable, " "), push.complaint())
+        }
         None => push.complaint(),
     }
 }

@@ -6,9 +6,9 @@ mod wording;
 
 use regex::Regex;
 
-pub use crate::digest::Digest;
-pub use crate::terminal::{inert, without_escapes};
-pub use crate::wording::{count, ending, quoted, shorten, some_of};
+pub use crate::digest::{Digest, Hasher, short_hash};
+pub use crate::terminal::{inert, is_bidi_control, is_unprintable, without_escapes};
+pub use crate::wording::{count, ending, one_line, quoted, shorten, some_of};
 
 /// Compiles a pattern that is written in the source.
 #[expect(clippy::expect_used, reason = "every pattern is a constant that the tests compile")]

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use ratatui::style::Style;
 use ratatui::text::Span;
+use shepherd_text::is_unprintable;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -200,14 +201,10 @@ fn lines(spans: impl IntoIterator<Item = Span<'static>>) -> Vec<Row> {
     done
 }
 
-/// Spells out whatever would steer the terminal, reorder a line or hide in it.
+/// Like `shepherd_text::inert`, but for one row of cells: no newline or tab is left, and control
+/// characters take the shorter form `^M`.
 fn inert(text: &str) -> Cow<'_, str> {
-    let is_active = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
-            || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
-    };
-    if !text.contains(is_active) {
+    if !text.contains(is_unprintable) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);
@@ -215,7 +212,7 @@ fn inert(text: &str) -> Cow<'_, str> {
         match c {
             '\t' => shown.push_str("    "),
             '\0'..='\x1f' | '\x7f' => shown.extend(['^', char::from(c as u8 ^ 0x40)]),
-            _ if is_active(c) => shown.extend(c.escape_unicode()),
+            _ if is_unprintable(c) => shown.extend(c.escape_unicode()),
             _ => shown.push(c),
         }
     }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use shepherd_code::shell::{self, Command, Part};
+
 use super::invocation::{Invocation, invocations};
 use super::rules::Action;
-use super::shell::{self, Command, Part};
 use super::{Gate, Grant, Permission, denied_by, guard, guards};
 use crate::tools::catalogue::Tool;
 

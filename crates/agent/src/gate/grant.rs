@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use shepherd_code::shell::Command;
+
 use super::invocation::runs_its_arguments;
-use super::shell::Command;
 use crate::tools::catalogue::Effect;
 use crate::workspace::layout::Location;
 

@@ -2,7 +2,7 @@
 //!
 //! Only guards and deny rules look at these forms. An allow rule must match what was written.
 
-use super::shell::Command;
+use shepherd_code::shell::Command;
 
 /// Programs whose arguments are another command.
 const WRAPPERS: &[&str] = &[

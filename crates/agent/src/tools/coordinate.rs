@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use shepherd_text::count;
 
 use super::{Context, ParsedCall, Reply};
-use crate::clip;
 use crate::event::{Event, Task, TaskStatus};
 use crate::notes::{Note, Notes};
 use crate::user::Question;
@@ -31,7 +31,7 @@ pub(super) struct TodoWrite {
 impl ParsedCall for TodoWrite {
     fn summary(&self) -> String {
         let current = self.todos.iter().find(|task| task.status == TaskStatus::InProgress);
-        current.map_or_else(|| clip::count(self.todos.len(), "task"), |task| task.content.clone())
+        current.map_or_else(|| count(self.todos.len(), "task"), |task| task.content.clone())
     }
 
     fn run(&self, context: &Context<'_>) -> Result<Reply, String> {
@@ -83,7 +83,7 @@ impl ParsedCall for Recall {
         });
         let lines = found.iter().map(Note::to_string).collect::<Vec<_>>().join("\n");
         let output = if found.is_empty() { "No notes." } else { &lines };
-        Ok(Reply::ok(clip::count(found.len(), "note"), output))
+        Ok(Reply::ok(count(found.len(), "note"), output))
     }
 }
 

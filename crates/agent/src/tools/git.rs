@@ -6,11 +6,11 @@ use std::fmt::Write;
 
 use serde::Deserialize;
 use shepherd_repo::{BlameLine, Change, FileStatus, LogQuery, ObjectId};
+use shepherd_text::count;
 
 use self::view::{Git, explain, line_at};
 use super::read::{Span, page};
 use super::{Context, ParsedCall, Reply};
-use crate::clip;
 use crate::gate::Access;
 
 const DEFAULT_COMMITS: usize = 20;
@@ -37,7 +37,7 @@ impl ParsedCall for Status {
         let mut output = String::new();
         if let Some(change) = git.reviewed {
             git.list("In the change under review", &Vec::from_iter(&change.files), &mut output);
-            return Ok(Reply::ok(clip::count(change.files.len(), "file"), output));
+            return Ok(Reply::ok(count(change.files.len(), "file"), output));
         }
         let status = git.repository.status().map_err(explain)?;
         let branch = status.branch.as_deref().unwrap_or("no branch");
@@ -62,7 +62,7 @@ impl ParsedCall for Status {
         if changes == 0 {
             output.push_str("No changes.");
         }
-        Ok(Reply::ok(clip::count(changes, "change"), output))
+        Ok(Reply::ok(count(changes, "change"), output))
     }
 }
 
@@ -146,7 +146,7 @@ impl ParsedCall for Log {
             );
         }
         let output = if commits.is_empty() { "No commits." } else { &output };
-        Ok(Reply::ok(clip::count(commits.len(), "commit"), output))
+        Ok(Reply::ok(count(commits.len(), "commit"), output))
     }
 }
 
@@ -195,7 +195,7 @@ impl ParsedCall for Show {
             let (first, max_bytes) =
                 (self.offset.unwrap_or(1).max(1), context.agent.output_limit());
             let page = page(&text, Span { first, max_lines: usize::MAX, max_bytes })?;
-            return Ok(Reply::ok(clip::count(page.lines, "line"), page.text));
+            return Ok(Reply::ok(count(page.lines, "line"), page.text));
         }
         let (commit, change) = git.repository.show(&id).map_err(explain)?;
         let diff = git.diff(&change, None)?;
@@ -231,7 +231,7 @@ impl ParsedCall for Blame {
         let last = u32::try_from(lines.len()).unwrap_or(u32::MAX);
         let range = self.start_line.unwrap_or(1).max(1)..=self.end_line.unwrap_or(last).min(last);
         if range.is_empty() {
-            return Err(format!("No such lines: {file} has {}.", clip::count(lines.len(), "line")));
+            return Err(format!("No such lines: {file} has {}.", count(lines.len(), "line")));
         }
         let blamed = git.repository.blame(&head, &file, Some(range)).map_err(explain)?;
         let mut output = String::from("Lines are numbered as in HEAD.\n");
@@ -244,6 +244,6 @@ impl ParsedCall for Blame {
                     writeln!(output, "{number}\t{}", line_at(&lines, *number).unwrap_or_default());
             }
         }
-        Ok(Reply::ok(clip::count(blamed.len(), "line"), output))
+        Ok(Reply::ok(count(blamed.len(), "line"), output))
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
+use shepherd_text::count;
 
 use super::{Context, ParsedCall, Reply};
 use crate::clip;
@@ -58,7 +59,7 @@ impl ParsedCall for Glob {
         let pattern = FilePattern::new(&self.pattern)?;
         let mut files = workspace.files(&start, context.cancel)?;
         files.retain(|file| pattern.matches(file, &start.real, &workspace.layout.cwd));
-        let summary = clip::count(files.len(), "file");
+        let summary = count(files.len(), "file");
         let shown = files.into_iter().map(|file| workspace.layout.at(file).shown);
         Ok(Reply::ok(summary, bounded(shown, "No file matches.", "a narrower pattern")))
     }
@@ -103,7 +104,7 @@ impl ParsedCall for ListDir {
             (!unlisted.is_empty()).then(|| format!("[Ignored or empty: {}]", unlisted.join(", ")));
         lines.extend(note.map(|note| clip::line(&note, 400)));
         let output = bounded(lines.into_iter(), "The folder is empty.", "glob");
-        Ok(Reply::ok(clip::count(files.len(), "file"), output))
+        Ok(Reply::ok(count(files.len(), "file"), output))
     }
 }
 
@@ -132,7 +133,7 @@ fn tree(files: &[&Path], depth: usize) -> Vec<String> {
         let ending = match files {
             0 => String::new(),
             _ if level < depth => "/".to_owned(),
-            _ => format!("/ ({})", clip::count(files, "file")),
+            _ => format!("/ ({})", count(files, "file")),
         };
         format!("{}{name}{ending}", "  ".repeat(level - 1))
     };

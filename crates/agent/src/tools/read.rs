@@ -4,9 +4,9 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use serde::Deserialize;
+use shepherd_text::count;
 
 use super::{Context, ParsedCall, Reply};
-use crate::clip;
 use crate::edit::text_file::TextFile;
 use crate::event::ToolStatus;
 use crate::gate::{Access, Permission};
@@ -42,7 +42,7 @@ impl ParsedCall for ReadFile {
             max_bytes: context.agent.output_limit(),
         };
         let page = read_page(context, &context.locate(&self.path), span)?;
-        Ok(Reply::ok(clip::count(page.lines, "line"), page.text))
+        Ok(Reply::ok(count(page.lines, "line"), page.text))
     }
 }
 
@@ -96,11 +96,7 @@ impl ParsedCall for ReadManyFiles {
             let _ = writeln!(output, "==> {path} <==\n{}", page.map_or_else(|why| why, |p| p.text));
         }
         let status = if read == 0 { ToolStatus::Failed } else { ToolStatus::Ok };
-        Ok(Reply::new(
-            status,
-            format!("{read} of {}", clip::count(self.paths.len(), "file")),
-            output,
-        ))
+        Ok(Reply::new(status, format!("{read} of {}", count(self.paths.len(), "file")), output))
     }
 }
 
@@ -154,7 +150,7 @@ pub(super) fn page(text: &str, Span { first, max_lines, max_bytes }: Span) -> Re
         return Ok(Page { text: "(empty file)".to_owned(), lines: 0, shown_whole: EVERY_LINE });
     }
     if first > total {
-        return Err(format!("The file has only {}.", clip::count(total, "line")));
+        return Err(format!("The file has only {}.", count(total, "line")));
     }
     let mut page = Page { text: String::new(), lines: 0, shown_whole: first..EVERY_LINE.end };
     for (number, line) in (1..).zip(text.lines()).skip(first - 1).take(max_lines) {

@@ -9,10 +9,10 @@ use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use serde::Deserialize;
+use shepherd_text::count;
 
 use super::listing::{FilePattern, within};
 use super::{Context, ParsedCall, Reply};
-use crate::clip;
 use crate::edit::text_file::TextFile;
 use crate::gate::Access;
 use crate::threads::together;
@@ -144,7 +144,7 @@ impl Found {
         let summary = match self.matches {
             0 => "no matches".to_owned(),
             matches => {
-                format!("{} in {}", clip::count(matches, "match"), clip::count(self.files, "file"))
+                format!("{} in {}", count(matches, "match"), count(self.files, "file"))
             }
         };
         if self.matches == 0 {
@@ -158,7 +158,7 @@ impl Found {
         let skipped =
             [(self.withheld, "secret or denied"), (self.unreadable, "too large or unreadable")];
         for (files, why) in skipped.into_iter().filter(|(files, _)| *files > 0) {
-            let _ = writeln!(self.text, "[Not searched: {}, {why}.]", clip::count(files, "file"));
+            let _ = writeln!(self.text, "[Not searched: {}, {why}.]", count(files, "file"));
         }
         Reply::ok(summary, self.text)
     }

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::Deserialize;
+use shepherd_text::count;
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
@@ -76,7 +77,7 @@ impl ParsedCall for WebFetch {
                 Hop::Page(text) => {
                     let text =
                         clip::middle(&shared.masker.mask(&text), context.agent.output_limit());
-                    return Ok(Reply::ok(clip::count(text.lines().count(), "line"), text));
+                    return Ok(Reply::ok(count(text.lines().count(), "line"), text));
                 }
                 Hop::Refused(reason) => return Ok(denial(&reason)),
                 Hop::Redirect(location) => url = web_url(url.join(&location))?,

@@ -7,7 +7,7 @@ use regex::Regex;
 use shepherd_code::is_test;
 use shepherd_ledger::CheckStatus;
 use shepherd_repo::{Change, RepoPath, Result, Snapshot};
-use shepherd_text::{count, pattern, shorten};
+use shepherd_text::{count, one_line, pattern, shorten};
 use shepherd_toolchain::complaints::{self, Complaint, Kind};
 use shepherd_toolchain::{Execution, State};
 
@@ -246,7 +246,7 @@ fn fails_alike(head: &Execution, base: &Execution, has_complaints: bool) -> bool
 
 /// The text without what differs from one run to the next.
 pub(super) fn steady(text: &str) -> String {
-    VOLATILE.replace_all(text, " ").split_whitespace().collect::<Vec<_>>().join(" ")
+    one_line(&VOLATILE.replace_all(text, " "))
 }
 
 fn steady_lines(output: &str) -> HashSet<String> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use shepherd_code::shell::{self, Part};
 use shepherd_policy::{Check, Policy};
 use shepherd_repo::{Change, FileChange, RepoPath, Result, Snapshot};
 use shepherd_toolchain::infer::{self, Folder, Implied, Project, Purpose};
@@ -76,9 +77,11 @@ fn named(policy: &Policy, applies: impl Fn(&Check) -> bool) -> Vec<Planned> {
     checks.map(|(name, check)| Planned::named(name, check, applies(check))).collect()
 }
 
+/// The folder of a command that starts with `cd`, as in `cd web && npm test`.
 fn folder_entered_by(command: &str) -> Option<Folder> {
-    let (first, _) = command.split_once(['&', ';', '\n'])?;
-    match shlex::split(first)?.as_slice() {
+    let script = shell::parse(command);
+    let [Part::Command(first), _, ..] = script.parts.as_slice() else { return None };
+    match first.words.as_slice() {
         [cd, folder] if cd == "cd" => RepoPath::from_path(folder).ok().map(Folder::at),
         _ => None,
     }

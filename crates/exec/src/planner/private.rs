@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
+use shepherd_text::short_hash;
 
 use super::entries;
 use super::rules::{Grant, Rules};
@@ -82,8 +82,7 @@ impl PrivateFolder {
 
 /// A short file name that stands for `path`. Short, because socket paths in `TMPDIR` must be.
 pub(super) fn name_for(path: &Path) -> String {
-    let digest = Sha256::digest(path.as_os_str().as_encoded_bytes());
-    digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    short_hash(path.as_os_str().as_encoded_bytes()).chars().take(16).collect()
 }
 
 /// The workspace's folder in `all`. A new claim clears out the folders of deleted workspaces.

@@ -9,15 +9,17 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::de::DeserializeOwned;
+use shepherd_http::ProxySettings;
 use ureq::http::{Method, Request, Response};
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{AsSendBody, Proxy};
 use url::Url;
 
 use call::ascii_json;
 pub(crate) use call::{ApiCall, encode};
 pub(crate) use reply::Reply;
 
-use crate::{Error, Kind, Proxy, Repo, Result, Token, markup};
+use crate::{Error, Kind, Repo, Result, Token, markup};
 
 const ATTEMPTS: u32 = 4;
 const MAX_REDIRECTS: usize = 5;
@@ -44,8 +46,7 @@ pub struct Options {
     /// interrupted run can leave a true status behind.
     pub should_stop: Arc<dyn Fn() -> bool + Send + Sync>,
     pub on_event: Arc<dyn Fn(Event) + Send + Sync>,
-    /// Never used for loopback.
-    pub proxy: Option<Proxy>,
+    pub proxies: ProxySettings,
     /// The first pause after a failure. Each further one is twice as long.
     pub backoff: Duration,
     /// How long one call may spend waiting out rate limits.
@@ -57,7 +58,7 @@ impl Default for Options {
         Self {
             should_stop: Arc::new(|| false),
             on_event: Arc::new(|_| ()),
-            proxy: None,
+            proxies: ProxySettings::default(),
             backoff: Duration::from_secs(1),
             max_wait: Duration::from_secs(15 * 60),
         }
@@ -76,7 +77,7 @@ impl Api {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
-            .proxy(options.proxy.clone().filter(|_| !repo.site.is_loopback()))
+            .proxy(None)
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .user_agent(concat!("shepherd/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(SILENCE / 4))
@@ -262,13 +263,25 @@ impl Api {
         if let Some(etag) = &call.etag {
             request = request.header("if-none-match", etag);
         }
+        // Chosen for each request, since a redirect may lead to a host that `NO_PROXY` names.
+        let proxy = request.uri_ref().map(|uri| self.options.proxies.proxy_for(uri));
+        let proxy = proxy.transpose().map_err(Error::Proxy)?.flatten();
         let run = || match &call.body {
-            Some(body) => self
-                .agent
-                .run(request.header("content-type", "application/json").body(ascii_json(body))?),
-            None => self.agent.run(request.body(())?),
+            Some(body) => {
+                let request = request.header("content-type", "application/json");
+                self.run(request.body(ascii_json(body))?, proxy)
+            }
+            None => self.run(request.body(())?, proxy),
         };
         run().map_err(|error| self.unavailable(call, &error))
+    }
+
+    fn run(
+        &self,
+        request: Request<impl AsSendBody>,
+        proxy: Option<Proxy>,
+    ) -> std::result::Result<Response<ureq::Body>, ureq::Error> {
+        self.agent.run(self.agent.configure_request(request).proxy(proxy).build())
     }
 
     fn read(&self, call: &ApiCall, response: Response<ureq::Body>) -> Result<Reply> {

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use shepherd_http::retry_after;
 use ureq::http::response::Parts;
 use ureq::http::{HeaderMap, Method, StatusCode};
 
@@ -128,8 +129,9 @@ impl Reply {
         let until = |time: SystemTime| time.duration_since(now).unwrap_or_default();
         let is_spent = self.header("x-ratelimit-remaining") == Some("0");
         let reset = seconds("x-ratelimit-reset").and_then(|epoch| UNIX_EPOCH.checked_add(epoch));
-        seconds("retry-after")
-            .or(date("retry-after").or(reset.filter(|_| is_spent)).map(until))
+        self.header("retry-after")
+            .and_then(|value| retry_after(value, now))
+            .or(reset.filter(|_| is_spent).map(until))
             .or((self.status == 429 || message.contains("rate limit")).then_some(unstated))
     }
 }

@@ -228,10 +228,6 @@ impl Site {
         self.root.origin().ascii_serialization()
     }
 
-    pub(crate) fn is_loopback(&self) -> bool {
-        is_loopback(&self.root)
-    }
-
     /// GitHub's own hosting serves its API from a sibling host.
     fn cloud_api(&self) -> Option<String> {
         let host = self.host();

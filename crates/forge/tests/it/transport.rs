@@ -3,7 +3,7 @@
 use std::io;
 
 use serde_json::json;
-use shepherd_forge::{Body, Error, Forge, Job};
+use shepherd_forge::{Body, Error, Forge, Job, Options, ProxySettings};
 use shepherd_testkit::http::{Piece, Response, Server};
 
 use crate::fixture::{connect_to, impatient};
@@ -109,4 +109,21 @@ fn on_gitea_a_reply_with_no_statuses_in_it_is_an_error_and_an_empty_page_does_no
         Response::json(200, &json!({"statuses": statuses})).header("x-total-count", "51")
     });
     assert_eq!(connect(&server, "gitea").checks("abc").unwrap().len(), 1);
+}
+
+#[test]
+fn a_request_goes_through_the_proxy_and_never_round_an_unusable_one() {
+    let error_with = |proxy: &str| {
+        let proxies = ProxySettings::read(&|name| (name == "http_proxy").then(|| proxy.to_owned()));
+        let site = json!({"kind": "gitea", "tokenEnv": "ANY", "baseUrl": "http://forge.test"});
+        let options = Options { proxies, ..impatient() };
+        let forge =
+            connect_to(json!({"forge.test": site}), "http://forge.test/o/r", TOKEN, options);
+        forge.repository().unwrap_err().to_string()
+    };
+    let proxy = Server::start(|_| Response::json(404, &json!({"message": "from the proxy"})));
+    assert_eq!(error_with(&proxy.url()), "GET /repos/o/r: from the proxy");
+    let socks = format!("socks5://{}", proxy.address());
+    assert_eq!(error_with(&socks), "http_proxy: not an HTTP proxy");
+    assert_eq!(proxy.requests().len(), 1);
 }

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use sha2::{Digest, Sha256};
+use shepherd_text::Hasher;
 
-use super::{Target, short_hex};
+use super::Target;
 use crate::{Block, Message, Part, Reasoning, Request, ToolCall, ToolResult};
 
 /// Anthropic allows four. The system prompt takes one, and the latest turn another.
@@ -140,14 +140,11 @@ fn assistant_turn(
 /// A running hash of what has been sent. It is stored in sessions, so it must not change between
 /// releases without need: the reasoning of resumed sessions would leave the wire.
 #[derive(Default)]
-struct Fingerprint(Sha256);
+struct Fingerprint(Hasher);
 
 impl Fingerprint {
     fn add(&mut self, fields: &[&str]) {
-        for field in fields {
-            self.0.update((field.len() as u64).to_le_bytes());
-            self.0.update(field);
-        }
+        fields.iter().for_each(|field| self.0.add(field));
     }
 
     fn add_turn(&mut self, turn: &Turn<'_>) {
@@ -179,6 +176,6 @@ impl Fingerprint {
     }
 
     fn current(&self) -> String {
-        short_hex(self.0.clone())
+        self.0.digest().to_string()
     }
 }

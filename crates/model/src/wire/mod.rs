@@ -13,7 +13,7 @@ mod stream;
 mod tests;
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
+use shepherd_text::short_hash;
 
 use self::history::History;
 pub(crate) use self::stream::{Answer, Metered, Stream};
@@ -85,17 +85,6 @@ pub(crate) fn encode(request: &Request<'_>, target: Target<'_>) -> Encoded {
         answers_by_call: outgoing.answers_by_call(),
         binding: outgoing.history.binding,
     }
-}
-
-/// A stable stand-in for any text, short and plain enough for any id or header.
-pub(crate) fn short_hash(text: &str) -> String {
-    short_hex(Sha256::new_with_prefix(text))
-}
-
-fn short_hex(hasher: Sha256) -> String {
-    let mut hex = format!("{:x}", hasher.finalize());
-    hex.truncate(24);
-    hex
 }
 
 /// An id as the strictest provider wants it. Others issue ids such as `functions.grep:0`.

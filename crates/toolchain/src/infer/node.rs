@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
+use shepherd_code::shell::possible_commands;
 use shepherd_repo::{Result, Snapshot};
 use shepherd_text::pattern;
 
@@ -141,7 +142,7 @@ impl Scripts {
 fn calls(text: &str, script: &str) -> bool {
     const RUNNERS: [&str; 9] =
         ["npm", "pnpm", "yarn", "bun", "node", "run-s", "run-p", "npm-run-all", "concurrently"];
-    text.split(['&', '|', ';']).any(|command| {
+    possible_commands(text).iter().any(|command| {
         let words = command.split([' ', '"', '\'']).skip_while(|word| !RUNNERS.contains(word));
         words.map(|word| word.trim_start_matches("npm:")).any(|word| match word.split_once('*') {
             Some((start, _)) => !start.is_empty() && script.starts_with(start),

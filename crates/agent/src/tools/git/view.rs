@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use shepherd_repo::{Change, FileChange, FileStatus, ObjectId, RepoPath, Repository, Snapshot};
+use shepherd_text::count;
 
-use crate::clip;
 use crate::edit::text_file::TextFile;
 use crate::tools::{Context, Reply};
 
@@ -119,7 +119,7 @@ impl<'a> Git<'a> {
         }
         self.list("Left out for size; ask for each by path", &left_out, &mut output);
         let output = if files.is_empty() { "No differences." } else { &output };
-        Ok(Reply::ok(clip::count(files.len(), "file"), output))
+        Ok(Reply::ok(count(files.len(), "file"), output))
     }
 
     fn write_file_diff(

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use shepherd_engine::base::Event;
 use shepherd_forge as forge;
-use shepherd_forge::{Forge, Options, Proxy, Repo, Sites, TOKEN_VARIABLES, Token, WaitReason};
+use shepherd_forge::{
+    Forge, Options, ProxySettings, Repo, Sites, TOKEN_VARIABLES, Token, WaitReason,
+};
 use shepherd_model::Cancel;
 use shepherd_repo::{Endpoint, Repository};
 
@@ -41,7 +43,7 @@ impl Connection {
         let options = Options {
             should_stop: Arc::new(move || cancel.is_cancelled()),
             on_event: Arc::new(move |event| view(&waiting(event))),
-            proxy: Proxy::try_from_env(),
+            proxies: ProxySettings::read(&|name| environment.variable(name)),
             ..Options::default()
         };
         let mut invocation = invocation.clone();

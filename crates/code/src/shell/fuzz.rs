@@ -27,7 +27,7 @@ target!(
     }
 );
 
-/// The gate keeps a stack of folders by them.
+/// Callers push and pop the working folder at these parts.
 fn brackets_pair_up(source: &str) {
     let mut open = Vec::new();
     for part in parse(source).parts {

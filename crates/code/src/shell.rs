@@ -1,7 +1,7 @@
 //! Splitting a shell script into the commands that it would run.
 //!
 //! Only a known subset of bash counts as understood. Commands are still collected from the
-//! rest, so that guards and deny rules see `rm` inside a loop or a substitution.
+//! rest, so that a caller sees `rm` inside a loop or a substitution.
 
 #[cfg(test)]
 mod fuzz;
@@ -15,7 +15,7 @@ use tree_sitter::{Node, Parser};
 const MAX_DEPTH: usize = 200;
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Script {
+pub struct Script {
     /// In the order that they are written.
     pub parts: Vec<Part>,
     /// The first construct whose effect cannot be read from its text.
@@ -23,7 +23,7 @@ pub(super) struct Script {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Part {
+pub enum Part {
     Command(Command),
     /// `< file`
     Reads(String),
@@ -32,13 +32,13 @@ pub(super) enum Part {
     /// `(` and `)`. A `cd` between them holds only there.
     SubshellStart,
     SubshellEnd,
-    /// Around parts that may be skipped, or run aside. A `cd` between them may or may not hold.
+    /// Around parts that may be skipped or run in another process. A `cd` between them may or may not hold.
     MaybeStart,
     MaybeEnd,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Command {
+pub struct Command {
     /// `NAME=value` before the program.
     pub assignments: Vec<String>,
     /// The program and its arguments, unquoted. An expansion stays as it was written.
@@ -46,13 +46,13 @@ pub(super) struct Command {
 }
 
 impl Command {
-    /// What rules are matched against.
-    pub(super) fn text(&self) -> String {
+    /// The assignments and words, joined by spaces.
+    pub fn text(&self) -> String {
         [self.assignments.as_slice(), self.words.as_slice()].concat().join(" ")
     }
 }
 
-pub(super) fn parse(source: &str) -> Script {
+pub fn parse(source: &str) -> Script {
     let mut reader = Reader { source, script: Script::default() };
     let mut parser = Parser::new();
     let language = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
@@ -76,6 +76,16 @@ pub(super) fn parse(source: &str) -> Script {
         reader.give_up("a control character inside a word");
     }
     reader.script
+}
+
+/// Cuts `text` at every character that could end a command, even inside quotes.
+///
+/// This is for a caller that must miss no command, in text that [`parse`] cannot see through: a
+/// Makefile, or `concurrently "a && b"`. Some of the pieces will not be commands.
+pub fn possible_commands(text: &str) -> Vec<String> {
+    let text = text.replace("\\\n", " ");
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    lines.flat_map(|line| line.split([';', '&', '|', '(', ')', '`'])).map(str::to_owned).collect()
 }
 
 struct Reader<'a> {

@@ -84,3 +84,8 @@ fn endless_nesting_is_unclear_rather_than_a_crash() {
     let source = format!("{}a{}", "$(".repeat(5_000), ")".repeat(5_000));
     assert!(parse(&source).unclear.is_some());
 }
+
+#[test]
+fn possible_commands_are_found_inside_quotes_but_not_in_comments() {
+    assert_eq!(possible_commands("# a\nall 'b;c' \\\nd"), ["all 'b", "c'  d"]);
+}
