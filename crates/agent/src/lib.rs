@@ -14,6 +14,7 @@ mod edit;
 mod event;
 mod gate;
 mod known_secrets;
+pub mod lenient;
 mod name;
 mod notes;
 mod outcome;

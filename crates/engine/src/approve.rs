@@ -3,7 +3,6 @@
 mod gates;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use shepherd_agent::Variant;
 use shepherd_code::sources::Sources;
 use shepherd_ledger::{Coverage, Ledger, ReviewInputs, Severity, Status};
@@ -14,8 +13,7 @@ pub(crate) use self::gates::{Gate, for_a_person, in_ledger};
 use crate::base::Result;
 use crate::prompt::view::View;
 use crate::run::{Run, Subject};
-use crate::runner::lenient::Fields;
-use crate::runner::{Failure, Job, Site, Submission};
+use crate::runner::{Decision, Failure, Job, Opinion, Site};
 
 const SYSTEM: &str = include_str!("approve/prompt.md");
 
@@ -23,14 +21,6 @@ const MAX_REASON_CHARS: usize = 600;
 const MAX_BACKGROUND_CHARS: usize = 6_000;
 /// Half of the context, at three characters a token, leaves the rest for the model's own reading.
 const CHARS_PER_CONTEXT_TOKEN: f64 = 1.5;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Decision {
-    Accept,
-    Reject,
-    Unsure,
-}
 
 /// A model's word on one head.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,11 +32,6 @@ pub(crate) struct Verdict {
     pub(crate) reason: String,
     /// A real approval was given for it, or the forge refused one.
     pub(crate) submitted: bool,
-}
-
-struct Judged {
-    decision: Decision,
-    reason: String,
 }
 
 /// The `stamp` pin, then the rung above the fixers and those above it, less every one of `writers`.
@@ -79,12 +64,12 @@ pub(crate) fn ask(
         own: &background,
     };
     let terms = crate::review::terms(run, &subject.change)?;
-    Ok(run.dispatcher.ask::<Judged>(&job, models).map(|answer| Verdict {
+    Ok(run.dispatcher.ask::<Opinion>(&job, models).map(|answer| Verdict {
         head: head.map(ToString::to_string).unwrap_or_default(),
         terms,
         model: answer.model,
         decision: answer.value.decision,
-        reason: run.masker.mask(&answer.value.reason).into_owned(),
+        reason: run.masker.mask(&shorten(&answer.value.reason, MAX_REASON_CHARS)).into_owned(),
         submitted: false,
     }))
 }
@@ -128,34 +113,4 @@ fn background(subject: &Subject, ledger: &Ledger) -> String {
         format!("{heading}, as data:\n{}\n", quoted(&shorten(text, MAX_BACKGROUND_CHARS)))
     });
     sections.chain(["May this change be merged as it is?".to_owned()]).collect()
-}
-
-impl Submission for Judged {
-    const IS_APPROVAL: bool = true;
-    const DESCRIPTION: &'static str = "Hand in your verdict. This ends your work.";
-
-    fn schema() -> Value {
-        json!({
-            "type": "object",
-            "properties": {
-                "reason": {"type": "string", "description": "One or two sentences, for the author"},
-                "verdict": {"type": "string", "enum": ["accept", "reject", "unsure"]},
-            },
-            "required": ["reason", "verdict"],
-            "additionalProperties": false,
-        })
-    }
-
-    fn read(value: &Value) -> Result<Self, String> {
-        let fields = Fields::of(value)?;
-        let decisions = [
-            ("accept", Decision::Accept),
-            ("reject", Decision::Reject),
-            ("unsure", Decision::Unsure),
-        ];
-        Ok(Self {
-            decision: fields.choice("verdict", &decisions)?,
-            reason: shorten(fields.text("reason").unwrap_or_default(), MAX_REASON_CHARS),
-        })
-    }
 }

@@ -19,6 +19,7 @@ mod ruling;
 mod submission;
 mod suggestion;
 pub(crate) mod undone;
+mod verdict;
 mod verify;
 
 use std::collections::HashSet;

@@ -3,13 +3,14 @@
 mod agent;
 mod dispatch;
 mod harness;
-pub(crate) mod lenient;
+mod opinion;
 mod prose;
 mod stagger;
 
 use std::sync::Arc;
 
 use serde_json::Value;
+pub(crate) use shepherd_agent::lenient;
 use shepherd_agent::{Shell, Variant};
 use shepherd_model::Thinking;
 use shepherd_repo::Change;
@@ -17,6 +18,7 @@ use shepherd_repo::Change;
 pub use self::agent::AgentRunner;
 pub use self::dispatch::{Answer, Dispatcher, Failure};
 pub use self::harness::{Harness, HarnessRunner, HarnessSetup, Harnesses, Route};
+pub(crate) use self::opinion::{Decision, Opinion};
 use self::prose::{Prose, answer_in};
 
 /// Does one job on one model. It never picks a model, retries elsewhere or records anything.

@@ -3,6 +3,8 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use crate::lenient::{Fields, unquoted};
+
 /// Other agents' names for our parameters, which models have learnt.
 const SYNONYMS: [(&str, &str); 8] = [
     ("file_path", "path"),
@@ -16,49 +18,42 @@ const SYNONYMS: [(&str, &str); 8] = [
 ];
 
 pub(super) fn read<T: DeserializeOwned>(arguments: Value, schema: &Value) -> Result<T, String> {
-    let conformed = conform(arguments, schema, "the arguments");
+    let conformed = conform(&arguments, schema, "the arguments");
     let typed = conformed.and_then(|value| T::deserialize(value).map_err(|e| e.to_string()));
     typed.map_err(|why| format!("Bad arguments: {why}. Expected {}.", signature(schema)))
 }
 
-fn conform(value: Value, schema: &Value, name: &str) -> Result<Value, String> {
+fn conform(value: &Value, schema: &Value, name: &str) -> Result<Value, String> {
     let expected = schema["type"].as_str().unwrap_or_default();
-    // `"12"` for 12, or a whole array as a string.
-    let value = match value {
-        Value::String(text) if expected != "string" => {
-            serde_json::from_str(&text).unwrap_or(Value::String(text))
+    let value = if expected == "string" { value.clone() } else { unquoted(value) };
+    match (expected, &value) {
+        ("object", value) if let Ok(fields) = Fields::of(value) => {
+            conform_fields(fields, schema).map(Value::Object)
         }
-        value => value,
-    };
-    match (expected, value) {
-        ("object", Value::Object(fields)) => conform_fields(fields, schema).map(Value::Object),
         ("array", Value::Array(items)) => {
             let name = format!("each of {name}");
-            items.into_iter().map(|item| conform(item, &schema["items"], &name)).collect()
+            items.iter().map(|item| conform(item, &schema["items"], &name)).collect()
         }
-        ("string", value @ Value::String(_)) => match schema["enum"].as_array() {
+        ("string", Value::String(_)) => match schema["enum"].as_array() {
             Some(allowed) if !allowed.contains(&value) => {
                 Err(format!("{value} is not on offer for {name}; use one of {}", schema["enum"]))
             }
             _ => Ok(value),
         },
-        ("boolean", value @ Value::Bool(_)) => Ok(value),
-        ("integer", value) if value.is_u64() => Ok(value),
+        ("boolean", Value::Bool(_)) => Ok(value),
+        ("integer", _) if value.is_u64() => Ok(value),
         ("integer", _) => Err(format!("{name} must be a whole number, 0 or more")),
         _ => Err(format!("{name} must be of type {expected}")),
     }
 }
 
-fn conform_fields(
-    fields: Map<String, Value>,
-    schema: &Value,
-) -> Result<Map<String, Value>, String> {
+fn conform_fields(fields: Fields, schema: &Value) -> Result<Map<String, Value>, String> {
     let mut conformed = Map::new();
-    for (given, value) in fields {
+    for (given, value) in fields.given() {
         let synonym = SYNONYMS.iter().find(|(other, _)| *other == given);
-        let name = synonym.map_or(given.as_str(), |(_, ours)| ours);
+        let name = synonym.map_or(given, |(_, ours)| ours);
         match schema["properties"].get(name) {
-            _ if value.is_null() || name == "description" => {}
+            _ if name == "description" => {}
             Some(schema) => {
                 conformed.insert(name.to_owned(), conform(value, schema, &format!("`{name}`"))?);
             }

@@ -1,4 +1,4 @@
-//! What fixers and second opinions hand in.
+//! What fixers hand in.
 
 use serde_json::{Value, json};
 use shepherd_text::shorten;
@@ -54,47 +54,6 @@ impl Submission for Worked {
             summary: shorten(fields.required_text("summary")?, MAX_TEXT_CHARS),
             repro_command: fields.text("repro_command").map(str::to_owned),
             risk: fields.text("risk").map(|risk| shorten(risk, MAX_TEXT_CHARS)),
-        })
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    Accept,
-    Reject,
-    Unsure,
-}
-
-/// A model's word on work that it did not do.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Opinion {
-    pub(crate) verdict: Verdict,
-    pub(crate) reason: String,
-}
-
-impl Submission for Opinion {
-    const IS_APPROVAL: bool = true;
-    const DESCRIPTION: &'static str = "Hand in your verdict. This ends your work.";
-
-    fn schema() -> Value {
-        json!({
-            "type": "object",
-            "properties": {
-                "reason": {"type": "string", "description": "What you checked, and what you found"},
-                "verdict": {"type": "string", "enum": ["accept", "reject", "unsure"]},
-            },
-            "required": ["reason", "verdict"],
-            "additionalProperties": false,
-        })
-    }
-
-    fn read(value: &Value) -> Result<Self, String> {
-        let fields = Fields::of(value)?;
-        let verdicts =
-            [("accept", Verdict::Accept), ("reject", Verdict::Reject), ("unsure", Verdict::Unsure)];
-        Ok(Self {
-            verdict: fields.choice("verdict", &verdicts)?,
-            reason: shorten(fields.text("reason").unwrap_or_default(), MAX_TEXT_CHARS),
         })
     }
 }

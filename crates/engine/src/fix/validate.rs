@@ -10,10 +10,9 @@ use shepherd_repo::Change;
 use shepherd_text::quoted;
 
 use super::Fixer;
-use super::submission::{Opinion, Verdict};
 use crate::base::Result;
 use crate::prompt::view::View;
-use crate::runner::{Failure, Job, Site};
+use crate::runner::{Decision, Failure, Job, Opinion, Site};
 
 const SYSTEM: &str = include_str!("prompts/validator.md");
 
@@ -66,12 +65,12 @@ pub(super) fn validate(
             Err(failure) => return Ok(Validation::Stopped(failure)),
         };
         let (model, reason) = (answer.model, run.masker.mask(&answer.value.reason).into_owned());
-        match answer.value.verdict {
-            Verdict::Accept => return Ok(Validation::Accepted { model }),
-            Verdict::Reject => {
+        match answer.value.decision {
+            Decision::Accept => return Ok(Validation::Accepted { model }),
+            Decision::Reject => {
                 return Ok(Validation::Rejected(format!("{model} rejected its patch: {reason}")));
             }
-            Verdict::Unsure => why_not = format!("{model} was unsure: {reason}"),
+            Decision::Unsure => why_not = format!("{model} was unsure: {reason}"),
         }
         models = models.into_iter().skip_while(|listed| *listed != model).skip(1).collect();
     }

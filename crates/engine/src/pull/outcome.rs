@@ -4,7 +4,8 @@ use shepherd_forge::{CiVerdict, StatusState};
 use shepherd_ledger::{Conclusion, Outcome};
 use shepherd_text::{count, some_of};
 
-use crate::approve::{Decision, Gate};
+use crate::approve::Gate;
+use crate::runner::Decision;
 
 #[derive(Debug, Clone)]
 pub(super) struct Facts {

@@ -14,10 +14,11 @@ use super::session::Session;
 use super::target::PullRequest;
 use super::threads;
 use super::user_command::UserCommand;
-use crate::approve::{self, Decision, Gate, Verdict};
+use crate::approve::{self, Gate, Verdict};
 use crate::base::{Event, Result};
 use crate::report::markdown::line;
 use crate::review;
+use crate::runner::Decision;
 use crate::state::RunState;
 
 /// On our approval: the tree that the change was measured from.

@@ -10,9 +10,9 @@ use super::session::{STATUS, Session};
 use super::state::{self, Encoded, Loaded, SUMMARY_MARK, State};
 use super::target::PullRequest;
 use super::threads;
-use crate::approve::Decision;
 use crate::base::Result;
 use crate::report::markdown::{Context, Page, line, tally};
+use crate::runner::Decision;
 use crate::state::RunState;
 
 const MAX_PAGE_CHARS: usize = MAX_BODY_CHARS - state::FIRST_PIECE_CHARS - 200;

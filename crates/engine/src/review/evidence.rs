@@ -6,7 +6,7 @@ use shepherd_ledger::{Anchor, Finding};
 use shepherd_repo::Result;
 
 use super::anchor::{locate, locate_anywhere, locate_in_one_changed_file, named_file};
-use super::submission::{Verdict, Verified};
+use super::verdict::{Verdict, Verified};
 
 /// Whether the verifier's quote is code of the changed tree. Removed lines protect nothing any
 /// more, and a comment that the change adds is only its author's word.

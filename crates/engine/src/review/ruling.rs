@@ -4,7 +4,7 @@ use shepherd_ledger::{Anchor, Finding, Severity};
 use shepherd_policy::{Ladder, Role};
 
 use super::lens::{CORRECTNESS, ROUTER, SECURITY};
-use super::submission::{Verdict, Verified};
+use super::verdict::{Verdict, Verified};
 
 pub(super) fn needs_verifier(finding: &Finding) -> bool {
     let unanchored = finding.place.as_ref().is_some_and(|place| place.anchor == Anchor::Claimed);

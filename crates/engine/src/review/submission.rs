@@ -1,4 +1,4 @@
-//! What reviewers and verifiers hand in.
+//! What reviewers hand in.
 
 use serde_json::{Value, json};
 use shepherd_ledger::Severity;
@@ -8,7 +8,7 @@ use crate::runner::Submission;
 use crate::runner::lenient::Fields;
 
 const MAX_TITLE_CHARS: usize = 160;
-const MAX_BODY_CHARS: usize = 4_000;
+pub(super) const MAX_BODY_CHARS: usize = 4_000;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Reviewed {
@@ -125,64 +125,10 @@ fn read_delegation(value: &Value) -> Result<Delegation, String> {
     })
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Verdict {
-    Confirmed,
-    Refuted,
-    Unsure,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(super) struct Verified {
-    pub(super) verdict: Verdict,
-    pub(super) reason: String,
-    pub(super) quote: String,
-    pub(super) path: Option<String>,
-    pub(super) severity: Option<Severity>,
-    pub(super) repro_command: Option<String>,
-}
-
-impl Submission for Verified {
-    const DESCRIPTION: &'static str = "Hand in your verdict. This ends your work.";
-
-    fn schema() -> Value {
-        json!({
-            "type": "object",
-            "properties": {
-                "reason": {"type": "string", "description": "What you followed, and what you found"},
-                "quote": {"type": "string", "description": "The deciding code, copied exactly, without numbers or marks"},
-                "path": {"type": "string", "description": "The file that holds the quote"},
-                "verdict": {"type": "string", "enum": ["confirmed", "refuted", "unsure"]},
-                "severity": severity_schema(),
-                "repro_command": {"type": "string", "description": "Only if you were asked to write a test"},
-            },
-            "required": ["reason", "quote", "verdict"],
-            "additionalProperties": false,
-        })
-    }
-
-    fn read(value: &Value) -> Result<Self, String> {
-        let fields = Fields::of(value)?;
-        let verdicts = [
-            ("confirmed", Verdict::Confirmed),
-            ("refuted", Verdict::Refuted),
-            ("unsure", Verdict::Unsure),
-        ];
-        Ok(Self {
-            verdict: fields.choice("verdict", &verdicts)?,
-            reason: shorten(fields.text("reason").unwrap_or_default(), MAX_BODY_CHARS),
-            quote: fields.raw_text("quote").unwrap_or_default().to_owned(),
-            path: fields.text("path").map(str::to_owned),
-            severity: fields.text("severity").map(|_| read_severity(fields)).transpose()?,
-            repro_command: fields.text("repro_command").map(str::to_owned),
-        })
-    }
-}
-
-fn severity_schema() -> Value {
+pub(super) fn severity_schema() -> Value {
     json!({"type": "string", "enum": Severity::WORST_FIRST.map(Severity::name)})
 }
 
-fn read_severity(fields: Fields) -> Result<Severity, String> {
+pub(super) fn read_severity(fields: Fields) -> Result<Severity, String> {
     fields.choice("severity", &Severity::WORST_FIRST.map(|severity| (severity.name(), severity)))
 }

@@ -10,7 +10,7 @@ use shepherd_text::{count, quoted};
 
 use super::evidence::is_evidence;
 use super::ruling::{Ruling, deserves_a_test, first_verifiers, weigh};
-use super::submission::{Verdict, Verified};
+use super::verdict::{Verdict, Verified};
 use crate::base::{Event, Trust, parallel};
 use crate::prompt::instructions::{self, Instruction};
 use crate::prompt::view::View;

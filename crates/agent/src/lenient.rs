@@ -1,39 +1,52 @@
-//! Reads what a model plainly meant, and refuses to guess the rest.
+//! Reads what a model plainly meant by its JSON, and refuses to guess the rest.
+//!
+//! Tool arguments and the submissions of the engine's roles are both read through this module.
 
 use serde_json::{Map, Value};
 
+/// Undoes the quoting of a value that was sent as JSON text: `"12"` for 12, or a whole array as a
+/// string. Any other value is returned as it is.
+pub fn unquoted(value: &Value) -> Value {
+    value.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| value.clone())
+}
+
 /// An object whose fields may be in any letter case, and `null` where they are absent.
 #[derive(Clone, Copy)]
-pub(crate) struct Fields<'a>(&'a Map<String, Value>);
+pub struct Fields<'a>(&'a Map<String, Value>);
 
 impl<'a> Fields<'a> {
-    pub(crate) fn of(value: &'a Value) -> Result<Self, String> {
+    pub fn of(value: &'a Value) -> Result<Self, String> {
         value.as_object().map(Self).ok_or_else(|| "expected a JSON object".to_owned())
     }
 
-    pub(crate) fn get(self, name: &str) -> Option<&'a Value> {
+    /// The fields that are not `null`, under their names as written.
+    pub fn given(self) -> impl Iterator<Item = (&'a str, &'a Value)> {
         self.0
             .iter()
-            .find(|(key, value)| key.eq_ignore_ascii_case(name) && !value.is_null())
-            .map(|(_, value)| value)
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.as_str(), value))
+    }
+
+    pub fn get(self, name: &str) -> Option<&'a Value> {
+        self.given().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     }
 
     /// The field as written, which may be empty.
-    pub(crate) fn raw_text(self, name: &str) -> Option<&'a str> {
+    pub fn raw_text(self, name: &str) -> Option<&'a str> {
         self.get(name)?.as_str()
     }
 
     /// The trimmed field, unless it is blank.
-    pub(crate) fn text(self, name: &str) -> Option<&'a str> {
+    pub fn text(self, name: &str) -> Option<&'a str> {
         self.raw_text(name).map(str::trim).filter(|text| !text.is_empty())
     }
 
-    pub(crate) fn required_text(self, name: &str) -> Result<&'a str, String> {
+    pub fn required_text(self, name: &str) -> Result<&'a str, String> {
         self.text(name).ok_or_else(|| format!("`{name}` must be text, and not empty"))
     }
 
     /// `12`, `12.0`, `"12"`, `"L12"` and `"12-14"` all mean line 12.
-    pub(crate) fn line(self, name: &str) -> Option<u32> {
+    pub fn line(self, name: &str) -> Option<u32> {
         let value = self.get(name)?;
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let digits = text
@@ -45,7 +58,7 @@ impl<'a> Fields<'a> {
     }
 
     /// One of `choices`, in any letter case.
-    pub(crate) fn choice<T: Copy>(self, name: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    pub fn choice<T: Copy>(self, name: &str, choices: &[(&str, T)]) -> Result<T, String> {
         let given = self.text(name).unwrap_or_default();
         let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(given));
         chosen.map(|(_, value)| *value).ok_or_else(|| {
@@ -55,14 +68,12 @@ impl<'a> Fields<'a> {
     }
 
     /// A list, also when it was sent as JSON text or as its only item.
-    pub(crate) fn list(self, name: &str) -> Option<Vec<Value>> {
-        match self.get(name)? {
-            Value::Array(items) => Some(items.clone()),
-            Value::String(text) => {
-                serde_json::from_str(text).ok().or_else(|| Some(vec![Value::from(text.as_str())]))
-            }
-            item => Some(vec![item.clone()]),
-        }
+    pub fn list(self, name: &str) -> Option<Vec<Value>> {
+        let value = self.get(name)?;
+        Some(match unquoted(value) {
+            Value::Array(items) => items,
+            _ => vec![value.clone()],
+        })
     }
 }
 
