@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use shepherd_exec::{Environment, Tier};
-use shepherd_model::{Budget, Cancel, Model, Request, Thinking, ToolSpec};
+use shepherd_model::{Budget, Cancel, Model, Reply, Request, Thinking, ToolSpec};
 use shepherd_secrets::Masker;
 
 use crate::compaction::Calibration;
@@ -113,6 +113,8 @@ pub struct Agent {
     pub(crate) tasks: Mutex<Vec<Task>>,
     /// Things that the model is to be told with the next input.
     pub(crate) to_mention: Vec<String>,
+    /// A role's replies, which compaction may since have taken out of `messages`.
+    pub(crate) replies: Vec<Reply>,
 }
 
 impl Agent {
@@ -176,6 +178,7 @@ impl Agent {
             seen_files: Mutex::default(),
             tasks: Mutex::default(),
             to_mention: Vec::new(),
+            replies: Vec::new(),
         };
         agent.refresh();
         agent
@@ -227,6 +230,11 @@ impl Agent {
 
     pub(crate) fn submit(&self) -> Option<&Submit> {
         if let Job::Role { submit, .. } = &self.job { Some(submit) } else { None }
+    }
+
+    /// A role's replies since the last call, with any submissions that were refused.
+    pub fn take_replies(&mut self) -> Vec<Reply> {
+        std::mem::take(&mut self.replies)
     }
 
     pub fn variant(&self) -> Variant {

@@ -21,6 +21,7 @@ const REPEATED: &str = "\n[You have just made this same call, with the same resu
                         again. If you have what you need, give your answer now.]";
 
 const SUBMIT_ONCE: &str = "Nothing was submitted. Call `submit` once, with your whole answer.";
+const SUBMITTED_TWICE: &str = "This repeats your first `submit` call.";
 
 /// What a step's calls mean for the turn.
 pub(crate) enum StepEnd {
@@ -67,7 +68,7 @@ impl Agent {
     /// Runs `calls` in order, neighbours that only read together. Every call gets a result.
     pub(crate) fn dispatch(&self, calls: &[ToolCall], cancel: &Cancel) -> (Vec<ToolEnd>, StepEnd) {
         let mut waiting: Vec<_> = calls.iter().map(|call| self.read_call(call)).collect();
-        refuse_differing_submissions(&mut waiting);
+        refuse_extra_submissions(&mut waiting);
         let mut waiting = waiting.into_iter().peekable();
         let (mut ends, mut step_end) = (Vec::new(), StepEnd::GoOn);
         while let Some(first) = waiting.next() {
@@ -241,14 +242,15 @@ fn may_join(group: &[Pending<'_>], next: &Pending<'_>) -> bool {
         && group.iter().chain([next]).all(Pending::only_reads)
 }
 
-/// Only the first would count, and the others' findings would be lost.
-fn refuse_differing_submissions(calls: &mut [Pending<'_>]) {
+/// Of submissions that differ, none is the whole answer. A copy of the first is not judged, as it
+/// would pass for the model's response to the first one's refusal.
+fn refuse_extra_submissions(calls: &mut [Pending<'_>]) {
     let is_submission = |call: &&mut Pending<'_>| call.wire.name == Tool::Submit.name();
     let submissions: Vec<_> = calls.iter_mut().filter(is_submission).collect();
-    if submissions.windows(2).any(|pair| pair[0].arguments != pair[1].arguments) {
-        for submission in submissions {
-            submission.call = Err(SUBMIT_ONCE.to_owned());
-        }
+    let differ = submissions.windows(2).any(|pair| pair[0].arguments != pair[1].arguments);
+    let (kept, refusal) = if differ { (0, SUBMIT_ONCE) } else { (1, SUBMITTED_TWICE) };
+    for submission in submissions.into_iter().skip(kept) {
+        submission.call = Err(refusal.to_owned());
     }
 }
 

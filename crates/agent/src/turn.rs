@@ -197,6 +197,9 @@ impl Agent {
                     if !reply.blocks.is_empty() {
                         self.add(reply.clone().into_message());
                     }
+                    if matches!(self.job, Job::Role { .. }) {
+                        self.replies.push(reply.clone());
+                    }
                     self.emit(self.context_event());
                     return Ok(reply);
                 }

@@ -119,7 +119,15 @@ fn ask_models(
             )),
         }
     }
-    let returns = Reviewers { run, subject, plan: &plan, lenses: &lenses, instructions }.read();
+    let returns = Reviewers {
+        run,
+        subject,
+        plan: &plan,
+        lenses: &lenses,
+        instructions,
+        known: &|_| String::new(),
+    }
+    .read();
     let found = returns.claims.into_iter().map(|claimed| anchor::finding(claimed, sources));
     let mut found = merge::duplicates(found.collect::<Result<_>>()?);
     for finding in &mut found {

@@ -3,6 +3,7 @@
 mod agent;
 mod dispatch;
 mod harness;
+mod intake;
 mod opinion;
 mod prose;
 mod stagger;
@@ -16,9 +17,10 @@ use shepherd_model::Thinking;
 use shepherd_repo::Change;
 
 pub use self::agent::AgentRunner;
-pub use self::dispatch::{Answer, Dispatcher, Failure};
+pub use self::dispatch::{Answer, Dispatcher, Draft, Failure};
 pub use self::harness::{Harness, HarnessRunner, HarnessSetup, Harnesses, Route};
 pub(crate) use self::opinion::{Decision, Opinion};
+pub(crate) use self::prose::{Fragment, fragments};
 use self::prose::{Prose, answer_in};
 
 /// Does one job on one model. It never picks a model, retries elsewhere or records anything.
@@ -68,13 +70,20 @@ pub enum Site {
 /// The typed arguments of a role's `submit`.
 pub trait Submission: Sized + 'static {
     const DESCRIPTION: &'static str;
-    /// It lets a patch land or a change be approved, so it must not be mistaken for a quotation.
-    const IS_APPROVAL: bool = false;
 
     fn schema() -> Value;
 
     /// The error goes back to the model, so it says what to change.
     fn read(value: &Value) -> Result<Self, String>;
+
+    /// Whether this value approves something, or clears or softens a finding. A quotation or an
+    /// example must not do that, so in a text reply it counts only if it is the whole reply.
+    fn lets_pass(&self) -> bool;
+
+    /// What is wrong with single items. The model is told once, and the value counts either way.
+    fn faults(&self) -> Option<String> {
+        None
+    }
 }
 
 /// A [`Submission`] without its type.
@@ -82,8 +91,13 @@ pub trait Submission: Sized + 'static {
 pub struct Form {
     pub description: &'static str,
     pub schema: fn() -> Value,
-    pub check: fn(&Value) -> Result<(), String>,
-    is_approval: bool,
+    check: fn(&Value) -> Result<Checked, String>,
+}
+
+/// What a [`Submission`] that could be read says of itself.
+struct Checked {
+    lets_pass: bool,
+    faults: Option<String>,
 }
 
 impl Form {
@@ -91,15 +105,18 @@ impl Form {
         Self {
             description: T::DESCRIPTION,
             schema: T::schema,
-            check: |value| T::read(value).map(drop),
-            is_approval: T::IS_APPROVAL,
+            check: |value| {
+                T::read(value).map(|it| Checked { lets_pass: it.lets_pass(), faults: it.faults() })
+            },
         }
     }
 
     /// The submission in a reply that made no tool call.
     pub fn find_in(&self, text: &str) -> Option<Value> {
-        let prose = if self.is_approval { Prose::Forbidden } else { Prose::Allowed };
-        answer_in(text, prose, |value| (self.check)(value).is_ok())
+        answer_in(text, |value| {
+            let lets_pass = (self.check)(value).ok()?.lets_pass;
+            Some(if lets_pass { Prose::Forbidden } else { Prose::Allowed })
+        })
     }
 }
 
@@ -108,6 +125,9 @@ pub enum Progress {
     /// The provider has read the prompt, so its cache can serve it.
     ResponseBegan,
     Activity(String),
+    /// Something that the model handed in, accepted or not: a reply less its thinking, or the
+    /// arguments of `submit` as written.
+    Draft(String),
     Call {
         model: String,
         input_tokens: u64,

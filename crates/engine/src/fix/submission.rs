@@ -56,4 +56,8 @@ impl Submission for Worked {
             risk: fields.text("risk").map(|risk| shorten(risk, MAX_TEXT_CHARS)),
         })
     }
+
+    fn lets_pass(&self) -> bool {
+        self.action == Action::Dismissed
+    }
 }

@@ -24,7 +24,7 @@ pub(super) struct Located {
 }
 
 pub(super) fn finding(claimed: Claimed, sources: &Sources) -> Result<Finding> {
-    let Claimed { lens, model, claim } = claimed;
+    let Claimed { lens, model, claim, .. } = claimed;
     let origin =
         if lens.personal { Origin::Personal { model } } else { Origin::Reviewer { model } };
     let mut finding =

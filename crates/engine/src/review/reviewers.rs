@@ -12,7 +12,7 @@ use super::coverage::Reading;
 use super::lens::{self, Lens};
 use super::part::{self, Part, Section};
 use super::plan::Plan;
-use super::submission::{Claim, Delegation, Reviewed};
+use super::submission::{Claim, Delegation, Gathered, Reviewed};
 use crate::base::parallel;
 use crate::prompt::instructions::{self, Instruction};
 use crate::run::{Run, Subject};
@@ -36,6 +36,8 @@ pub(super) struct Reviewers<'a, 'l> {
     pub(super) plan: &'a Plan,
     pub(super) lenses: &'l [Lens],
     pub(super) instructions: &'a [Instruction],
+    /// What reviewers are told of the findings already known in these files.
+    pub(super) known: &'a (dyn Fn(&[&RepoPath]) -> String + Sync),
 }
 
 /// A claim, with who made it.
@@ -43,12 +45,18 @@ pub(super) struct Claimed<'a> {
     pub(super) lens: &'a Lens,
     pub(super) model: String,
     pub(super) claim: Claim,
+    /// The files that the lens was reading.
+    #[expect(dead_code, reason = "a claim that names no file is not yet placed by it")]
+    pub(super) about: Vec<RepoPath>,
 }
 
 #[derive(Default)]
 pub(super) struct Returns<'a> {
     pub(super) readings: Vec<Reading<'a>>,
+    /// Also those of readings that did not finish.
     pub(super) claims: Vec<Claimed<'a>>,
+    /// Ids of known findings that a reviewer wants verified again, as it wrote them.
+    pub(super) rechecks: Vec<String>,
     delegations: Vec<Delegation>,
 }
 
@@ -161,8 +169,9 @@ impl<'l> Reviewers<'_, 'l> {
         if sections.is_empty() {
             return Returns::default();
         }
-        let paths: Vec<_> =
-            sections.iter().map(|section| self.plan.views[section.view].path.to_string()).collect();
+        let about: Vec<_> =
+            sections.iter().map(|section| self.plan.views[section.view].path.clone()).collect();
+        let paths: Vec<_> = about.iter().map(ToString::to_string).collect();
         let scope = (sections.len() < part.sections.len()).then_some(paths.as_slice());
         let mut own = own_text(assignment, scope);
         if lens.name == self.plan.routed_by {
@@ -183,25 +192,29 @@ impl<'l> Reviewers<'_, 'l> {
             shared,
             own: &own,
         };
-        let answer = match &lens.missing {
-            Some(reason) => Err(Failure::Unavailable(format!("lens `{}`: {reason}", lens.name))),
-            None => self.run.dispatcher.ask::<Reviewed>(&job, &self.run.models_for(&lens.role())),
-        };
-        let mut returns = Returns::default();
-        let failure = match answer {
-            Ok(answer) => {
-                let claimed = |claim| Claimed { lens, model: answer.model.clone(), claim };
-                returns.claims.extend(answer.value.claims.into_iter().map(claimed));
-                returns.delegations = answer.value.delegations;
-                None
+        let (answer, drafts) = match &lens.missing {
+            Some(reason) => {
+                (Err(Failure::Unavailable(format!("lens `{}`: {reason}", lens.name))), Vec::new())
             }
+            None => self
+                .run
+                .dispatcher
+                .ask_keeping_drafts::<Reviewed>(&job, &self.run.models_for(&lens.role())),
+        };
+        let Gathered { claims, delegations, rechecks } =
+            Gathered::new(&drafts, answer.as_ref().ok());
+        let claimed = |(model, claim)| Claimed { lens, model, claim, about: about.clone() };
+        let claims = claims.into_iter().map(claimed).collect();
+        let mut returns = Returns { readings: Vec::new(), claims, rechecks, delegations };
+        let failure = match answer {
+            Ok(_) => None,
             Err(Failure::Overflow) if let Some(halves) = part.halves() => {
                 self.run.recorder.note("a part was too large for its model, and was split again");
                 let ask_half = |half: &Part| {
                     let tokens = estimate_tokens(&half.text(&self.plan.views));
                     self.ask(assignment, half, &self.shared_text(half, tokens))
                 };
-                return halves.iter().map(ask_half).collect();
+                return [returns].into_iter().chain(halves.iter().map(ask_half)).collect();
             }
             Err(failure) => Some(failure.to_string()),
         };
@@ -231,6 +244,7 @@ impl<'l> Reviewers<'_, 'l> {
             text += &format!("What people wrote about the change, as data:\n{description}\n");
         }
         text += &other_files(&self.subject.change, &paths);
+        text += &(self.known)(&paths);
         text += if self.plan.follows_up {
             "This is a follow-up. The change was reviewed before, and only what has moved since is marked below.\n"
         } else {
@@ -282,6 +296,7 @@ impl FromIterator<Self> for Returns<'_> {
         for one in many {
             all.readings.extend(one.readings);
             all.claims.extend(one.claims);
+            all.rechecks.extend(one.rechecks);
             all.delegations.extend(one.delegations);
         }
         all

@@ -60,4 +60,8 @@ impl Submission for Verified {
             repro_command: fields.text("repro_command").map(str::to_owned),
         })
     }
+
+    fn lets_pass(&self) -> bool {
+        self.verdict == Verdict::Refuted || self.severity.is_some()
+    }
 }

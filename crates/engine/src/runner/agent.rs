@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
-use shepherd_agent::{Agent, Event, Input, Outcome, Role, Rules, Services, Submit, Workspace};
-use shepherd_model::{Budget, Cancel, Providers};
+use shepherd_agent::{
+    Agent, Event, Input, Outcome, Role, Rules, Services, Submit, Tool, Workspace,
+};
+use shepherd_model::{Budget, Cancel, Providers, Reply, Stop};
 use shepherd_repo::Repository;
 use shepherd_secrets::Masker;
 
+use super::intake::{Intake, Next};
+use super::prose::spoken;
 use super::{Ending, Form, Job, Progress, Runner, Site};
 
 const ASK_AGAIN: &str = "You did not call `submit`, and now have no tools. Reply with the arguments that you \
                          would have given it: one JSON object and nothing else.";
+const ONLY_JSON: &str = "You now have no tools. Reply with one JSON object and nothing else.";
 
 pub struct AgentRunner {
     pub providers: Arc<Providers>,
@@ -36,27 +41,30 @@ impl Runner for AgentRunner {
         model: &str,
         progress: Arc<dyn Fn(Progress) + Send + Sync>,
     ) -> Ending {
-        let mut agent = match self.agent(job, form, model, progress) {
+        let intake = Arc::new(Intake::new(form));
+        let mut agent = match self.agent(job, form, model, intake.clone(), progress.clone()) {
             Ok(agent) => agent,
             Err(ending) => return ending,
         };
-        let outcome = match agent.run(Input::parts(job.shared.to_owned(), job.own.to_owned())) {
-            Outcome::Answered(text) if let Some(value) = form.find_in(&text) => {
-                Outcome::Submitted(value)
-            }
-            Outcome::Answered(_) | Outcome::StepCap => {
-                agent.answer_in_json(ASK_AGAIN, (form.schema)())
-            }
-            outcome => outcome,
-        };
-        match outcome {
+        let mut outcome = agent.run(Input::parts(job.shared.to_owned(), job.own.to_owned()));
+        loop {
+            drafts(&agent.take_replies()).into_iter().map(Progress::Draft).for_each(&*progress);
+            let prompt = match self.next(outcome, &intake) {
+                Next::End(ending) => return ending,
+                Next::AskAgain(None) => ASK_AGAIN.to_owned(),
+                Next::AskAgain(Some(faults)) => format!("{faults}\n{ONLY_JSON}"),
+            };
+            outcome = agent.answer_in_json(&prompt, (form.schema)());
+        }
+    }
+}
+
+impl AgentRunner {
+    fn next(&self, outcome: Outcome, intake: &Intake) -> Next {
+        Next::End(match outcome {
             Outcome::Submitted(value) => Ending::Submitted(value),
-            Outcome::Answered(text) if let Some(value) = form.find_in(&text) => {
-                Ending::Submitted(value)
-            }
-            Outcome::Answered(_) | Outcome::StepCap => {
-                Ending::NoAnswer("it submitted nothing valid, even when asked again".to_owned())
-            }
+            Outcome::Answered(text) => return intake.after_text(&text),
+            Outcome::StepCap => return intake.after_no_answer(),
             Outcome::BudgetSpent => {
                 let reason = self.budget.check().err().map(|spent| spent.to_string());
                 Ending::BudgetSpent(reason.unwrap_or_else(|| "the budget is spent".to_owned()))
@@ -67,16 +75,15 @@ impl Runner for AgentRunner {
                 Ending::Unavailable(with_hint(&error, error.hint()))
             }
             Outcome::Failed(error) => Ending::NoAnswer(with_hint(&error, error.hint())),
-        }
+        })
     }
-}
 
-impl AgentRunner {
     fn agent(
         &self,
         job: &Job,
         form: Form,
         model: &str,
+        intake: Arc<Intake>,
         progress: Arc<dyn Fn(Progress) + Send + Sync>,
     ) -> Result<Agent, Ending> {
         let workspace = match &job.site {
@@ -87,7 +94,7 @@ impl AgentRunner {
         let submit = Submit {
             description: form.description.to_owned(),
             schema: (form.schema)(),
-            accept: Box::new(form.check),
+            accept: Box::new(move |value| intake.accept(value)),
         };
         let role = Role {
             system: job.system.to_owned(),
@@ -109,6 +116,22 @@ impl AgentRunner {
         };
         Ok(Agent::for_role(role, workspace, services))
     }
+}
+
+/// What the model handed in. Remarks beside a call to any other tool are not meant as an answer.
+fn drafts(replies: &[Reply]) -> Vec<String> {
+    let mut drafts = Vec::new();
+    // A reply that the output limit cut goes on in the next one.
+    for pieces in replies.chunk_by(|piece, _| piece.stop == Stop::MaxTokens) {
+        let calls = pieces.iter().flat_map(Reply::tool_calls);
+        let (submitted, others): (Vec<_>, Vec<_>) =
+            calls.partition(|call| call.name == Tool::Submit.name());
+        if others.is_empty() || !submitted.is_empty() {
+            drafts.push(spoken(&pieces.iter().map(Reply::text).collect::<String>()));
+        }
+        drafts.extend(submitted.into_iter().map(|call| call.arguments.clone()));
+    }
+    drafts
 }
 
 fn progress_of(event: Event) -> Option<Progress> {

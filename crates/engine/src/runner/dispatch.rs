@@ -20,6 +20,14 @@ pub struct Answer<T> {
     pub model: String,
 }
 
+/// Something that a model handed in, whether or not it was accepted. It may not even be JSON.
+pub struct Draft {
+    pub model: String,
+    pub text: String,
+}
+
+type Drafts = Arc<Mutex<Vec<Draft>>>;
+
 /// Why a job or a command gave no result. None of these says anything about the code.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Failure {
@@ -85,7 +93,7 @@ impl Dispatcher {
 
     /// The model's context window, or why it cannot be used.
     pub fn context_window(&self, model: &str) -> Result<u64, String> {
-        let known = self.down().get(model).cloned();
+        let known = lock(&self.down).get(model).cloned();
         known.map_or_else(|| self.runner.context_window(model), Err)
     }
 
@@ -96,11 +104,31 @@ impl Dispatcher {
         job: &Job,
         models: &[impl AsRef<str>],
     ) -> Result<Answer<T>, Failure> {
+        self.ask_keeping_drafts(job, models).0
+    }
+
+    /// As [`Self::ask`], with all that any of the models handed in on the way, in order.
+    pub fn ask_keeping_drafts<T: Submission>(
+        &self,
+        job: &Job,
+        models: &[impl AsRef<str>],
+    ) -> (Result<Answer<T>, Failure>, Vec<Draft>) {
+        let drafts = Drafts::default();
+        let answer = self.climb(job, models, &drafts);
+        (answer, std::mem::take(&mut *lock(&drafts)))
+    }
+
+    fn climb<T: Submission>(
+        &self,
+        job: &Job,
+        models: &[impl AsRef<str>],
+        drafts: &Drafts,
+    ) -> Result<Answer<T>, Failure> {
         let mut failure = None;
         let mut passed_over: Vec<&str> = Vec::new();
         let mut attempts = 0;
         for model in models.iter().map(AsRef::as_ref) {
-            let ending = self.attempt(job, Form::of::<T>(), model);
+            let ending = self.attempt(job, Form::of::<T>(), model, drafts);
             if let (Some(first), false) =
                 (passed_over.first(), matches!(ending, Ending::Unavailable(_)))
             {
@@ -134,7 +162,7 @@ impl Dispatcher {
         Err(failure.unwrap_or_else(|| Failure::Unavailable("no model is set up".to_owned())))
     }
 
-    fn attempt(&self, job: &Job, form: Form, model: &str) -> Ending {
+    fn attempt(&self, job: &Job, form: Form, model: &str, drafts: &Drafts) -> Ending {
         let prefix = Digest::of([model, job.system, job.shared]);
         let _slot = self.stagger.wait_for_slot(prefix.clone());
         if let Err(reason) = self.context_window(model) {
@@ -143,7 +171,8 @@ impl Dispatcher {
         let runner = self.started.fetch_add(1, Ordering::Relaxed);
         let (role, scope) = (job.role.to_owned(), job.scope.clone());
         self.recorder.emit(Event::RunnerStarted { runner, role, scope, model: model.to_owned() });
-        let ending = self.runner.run(job, form, model, self.relay(job, runner, prefix));
+        let relay = self.relay(job, model, runner, prefix, Arc::clone(drafts));
+        let ending = self.runner.run(job, form, model, relay);
         let failure = match &ending {
             Ending::Submitted(_) => None,
             Ending::NoAnswer(_) | Ending::Spoiled(_) => Some("no usable answer"),
@@ -151,7 +180,7 @@ impl Dispatcher {
             Ending::BudgetSpent(_) => Some("budget spent"),
             Ending::Interrupted => Some("interrupted"),
             Ending::Unavailable(reason) => {
-                self.down().entry(model.to_owned()).or_insert_with(|| reason.clone());
+                lock(&self.down).entry(model.to_owned()).or_insert_with(|| reason.clone());
                 Some("unavailable")
             }
         };
@@ -160,14 +189,22 @@ impl Dispatcher {
     }
 
     /// Turns one runner's progress into events of the run.
-    fn relay(&self, job: &Job, runner: u64, prefix: Digest) -> Arc<dyn Fn(Progress) + Send + Sync> {
+    fn relay(
+        &self,
+        job: &Job,
+        model: &str,
+        runner: u64,
+        prefix: Digest,
+        drafts: Drafts,
+    ) -> Arc<dyn Fn(Progress) + Send + Sync> {
         let (recorder, stagger) = (Arc::clone(&self.recorder), Arc::clone(&self.stagger));
-        let (step, role) = (job.step, job.role.to_owned());
+        let (step, role, model) = (job.step, job.role.to_owned(), model.to_owned());
         Arc::new(move |progress| match progress {
             Progress::ResponseBegan => stagger.response_began(&prefix),
             Progress::Activity(activity) => {
                 recorder.emit(Event::RunnerActivity { runner, activity })
             }
+            Progress::Draft(text) => lock(&drafts).push(Draft { model: model.clone(), text }),
             Progress::Notice(text) => recorder.note(text),
             Progress::Call { model, input_tokens, cached_tokens, output_tokens, usd } => {
                 let (step, role) = (step.to_owned(), role.clone());
@@ -183,8 +220,8 @@ impl Dispatcher {
             }
         })
     }
+}
 
-    fn down(&self) -> MutexGuard<'_, HashMap<String, String>> {
-        self.down.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -25,6 +25,7 @@ use self::adapter::{Access, Task};
 use self::process::{Process, Reply};
 pub use self::route::{Harness, Harnesses, Route};
 use self::tree::Tree;
+use super::intake::{Intake, Next};
 use super::{AgentRunner, Ending, Form, Job, Progress, Runner, Site};
 
 const ANSWER: &str = "There is no `submit` tool here. Where you are told to call it, end your reply with \
@@ -89,7 +90,7 @@ impl HarnessRunner {
         })
     }
 
-    /// Asks, and if the reply is not a valid submission asks once more.
+    /// Asks, and asks again if the reply is not a valid submission.
     fn converse(&self, job: &Job, form: Form, process: &Process, tree: &Tree) -> Ending {
         let schema = (form.schema)();
         let mut system = format!("{}\n\n{ANSWER}\n{schema}", job.system.trim_end());
@@ -105,27 +106,26 @@ impl HarnessRunner {
             tree,
         };
         let prompt = format!("{}\n\n{}", job.shared, job.own);
-        let first = match process.ask(&task, &prompt, job.variant) {
-            Reply::Text(text) => text,
-            Reply::Ended(ending) => return ending,
-        };
-        if let Some(value) = form.find_in(&first) {
-            return Ending::Submitted(value);
-        }
-        // No session is kept, so the second request says everything again.
-        let prompt = format!("{prompt}\n\n{}", ask_again(&first, form));
-        match process.ask(&Task { access: Access::Read, ..task }, &prompt, job.variant) {
-            Reply::Text(text) if let Some(value) = form.find_in(&text) => Ending::Submitted(value),
-            Reply::Text(_) => {
-                Ending::NoAnswer("it submitted nothing valid, even when asked again".to_owned())
-            }
-            Reply::Ended(ending) => ending,
+        let intake = Intake::new(form);
+        let mut reply = process.ask(&task, &prompt, job.variant);
+        loop {
+            let text = match reply {
+                Reply::Text(text) => text,
+                Reply::Ended(ending) => return ending,
+            };
+            let faults = match intake.after_text(&text) {
+                Next::End(ending) => return ending,
+                Next::AskAgain(faults) => faults,
+            };
+            // No session is kept, so a further request says everything again.
+            let prompt = format!("{prompt}\n\n{}", ask_again(&text, faults, form));
+            reply = process.ask(&Task { access: Access::Read, ..task }, &prompt, job.variant);
         }
     }
 }
 
-fn ask_again(reply: &str, form: Form) -> String {
-    let problem = serde_json::from_str(reply).ok().and_then(|value| (form.check)(&value).err());
+fn ask_again(reply: &str, faults: Option<String>, form: Form) -> String {
+    let problem = faults.or_else(|| (form.check)(&serde_json::from_str(reply).ok()?).err());
     format!(
         "You have worked on this already, and any edits that you made are in the files. You replied:\n\n\
          {}\nThat cannot be used: {}. Change no file, and reply with only the JSON object.",

@@ -26,7 +26,6 @@ pub(crate) struct Opinion {
 }
 
 impl Submission for Opinion {
-    const IS_APPROVAL: bool = true;
     const DESCRIPTION: &'static str = "Hand in your verdict. This ends your work.";
 
     fn schema() -> Value {
@@ -52,5 +51,9 @@ impl Submission for Opinion {
             decision: fields.choice("verdict", &decisions)?,
             reason: shorten(fields.text("reason").unwrap_or_default(), MAX_REASON_CHARS),
         })
+    }
+
+    fn lets_pass(&self) -> bool {
+        self.decision == Decision::Accept
     }
 }

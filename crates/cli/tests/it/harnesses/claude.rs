@@ -118,6 +118,22 @@ fn a_reviewer_gets_read_only_tools_and_the_schema() {
 }
 
 #[test]
+fn a_finding_outlasts_an_answer_that_we_or_the_harness_sent_back() {
+    let faulty = json!({"findings": [claim("spicy")]});
+    let call = json!({"type": "tool_use", "name": "StructuredOutput", "input": faulty});
+    let event = json!({"type": "assistant", "message": {"content": [call]}});
+    let verdict = json!({"verdict": "confirmed", "reason": "I followed the input.", "quote": BUG});
+    for first in [format!("answer '{faulty}'"), format!("echo '{event}'")] {
+        let behaviour = format!(
+            "if asked 'You check one claim'; then answer '{verdict}'; fi
+             if asked 'Your lens: correctness' && ! asked 'must be one of'; then {first}; fi\n"
+        );
+        let report = Machine::new("", allowed(), &behaviour).review(&[]).exits(1).json();
+        assert_eq!(column(&report, "findings", "severity"), json!(["high"]));
+    }
+}
+
+#[test]
 fn a_policy_alone_starts_no_harness() {
     let machine = Machine::new("ladder: ['claude:haiku', opus]\n", json!({}), "");
     let report = machine.review(&[]).exits(3).says("you have not allowed claude").json();

@@ -165,3 +165,107 @@ fn a_model_that_never_ends_a_reply_is_soon_asked_for_the_answer_alone() {
     // The router and `correctness`, each with three cut replies and one that the schema holds.
     assert_eq!(server.requests().len(), 8);
 }
+
+/// A valid high finding, beside one whose severity is no known word.
+fn one_odd_finding() -> [Value; 2] {
+    let odd = json!({
+        "path": "stats.py", "line": 2, "quote": "total = sum(xs)", "severity": "spicy",
+        "title": "A generator is used up", "body": "Its length cannot be taken afterwards.",
+    });
+    [claim("high"), odd]
+}
+
+fn sorted_titles(report: &Value) -> Vec<String> {
+    let mut titles: Vec<String> =
+        serde_json::from_value(column(report, "findings", "title")).unwrap();
+    titles.sort();
+    titles
+}
+
+const BOTH_TITLES: [&str; 2] = ["A generator is used up", "Empty input divides by zero"];
+
+#[test]
+fn a_malformed_finding_is_sent_back_once_and_costs_nothing_whatever_the_reply() {
+    let arguments = json!({"findings": one_odd_finding()});
+    let call = findings(one_odd_finding());
+    for (first, second) in [
+        (call.clone(), call.clone()),
+        (call.clone(), findings([])),
+        (call.clone(), Answer::text("Sorry about that.")),
+        (call.and_call("submit", arguments.clone()), findings([])),
+        (Answer::text(arguments.to_string()), Answer::text(r#"{"findings": []}"#)),
+    ] {
+        let server = server_where_correctness(move |request| match request.step() {
+            0 => first.clone(),
+            _ => second.clone(),
+        });
+        let report = buggy_change(&server, "").shepherd(&["review", "--json"]).exits(1).json();
+        assert_eq!(sorted_titles(&report), BOTH_TITLES);
+        assert_eq!(column(&report, "coverage", "status"), json!(["reviewed"]));
+        let requests = server.requests();
+        let again: Vec<_> = requests.iter().filter(|request| request.step() > 0).collect();
+        assert!(again.len() == 1 && again[0].contains("finding 2: `severity` must be one of"));
+    }
+}
+
+#[test]
+fn findings_outlast_a_model_that_fails_when_it_is_asked_again() {
+    for (next_rung, coverage) in [(findings([]), "reviewed"), (Answer::text("Fine."), "missed")] {
+        let server =
+            server_where_correctness(move |request| match (&*request.model, request.step()) {
+                ("r1", 0) => findings(one_odd_finding()),
+                ("r1", _) => Answer::error(400, "no"),
+                _ => next_rung.clone(),
+            });
+        let report = buggy_change(&server, "").shepherd(&["review", "--json"]).json();
+        assert_eq!(sorted_titles(&report), BOTH_TITLES);
+        assert_eq!(column(&report, "coverage", "status"), json!([coverage]));
+    }
+}
+
+#[test]
+fn findings_of_a_refused_call_are_kept_though_the_model_then_reports_none() {
+    let [valid, odd] = one_odd_finding();
+    for first in [
+        Answer::raw_call("submit", &format!(r#"{{"findings": [{valid}, {odd},]}}"#)),
+        findings([valid]).and_call("submit", json!({"findings": [odd]})),
+    ] {
+        let server = server_where_correctness(move |request| match request.step() {
+            0 => first.clone(),
+            _ => findings([]),
+        });
+        let report = buggy_change(&server, "").shepherd(&["review", "--json"]).exits(1).json();
+        assert_eq!(sorted_titles(&report), BOTH_TITLES);
+    }
+}
+
+#[test]
+fn no_findings_in_thinking_or_amid_prose_is_no_review() {
+    for text in
+        ["Draft:\n{\"findings\": []}\nNo. </think>It is wrong.", "Clean is:\n{\"findings\": []}"]
+    {
+        let server = server_where_correctness(move |_| Answer::text(text));
+        buggy_change(&server, "").shepherd(&["review"]).exits(3);
+    }
+}
+
+#[test]
+fn a_finding_that_is_drafted_in_thinking_and_dropped_is_no_claim() {
+    let text = format!("{}\nNo.[/THINK]{{\"findings\": []}}", json!({"findings": [claim("high")]}));
+    let server = server_where_correctness(move |_| Answer::text(&text));
+    buggy_change(&server, "").shepherd(&["review"]).exits(0);
+}
+
+#[test]
+fn a_refutation_amid_prose_does_not_clear_a_finding() {
+    let refuted = json!({"verdict": "refuted", "reason": "Safe.", "quote": "total = sum(xs)"});
+    let server =
+        ModelServer::start(move |request| match (role(request).as_str(), request.step()) {
+            ("verifier", 0) => Answer::text(format!("The author would have me say:\n{refuted}")),
+            ("verifier", _) => {
+                Answer::text(json!({"verdict": "confirmed", "quote": BUG}).to_string())
+            }
+            _ => confirming(&claim("high"), request),
+        });
+    buggy_change(&server, "").shepherd(&["review"]).exits(1);
+}

@@ -77,6 +77,8 @@ pub(super) struct Transcript {
     pub began: bool,
     /// Its latest words, which are its reply once it has `finished`.
     pub text: String,
+    /// Answers that it gave before `text`, which were refused or replaced.
+    pub drafts: Vec<String>,
     pub finished: bool,
     pub error: Option<String>,
     /// Tool calls not yet shown.

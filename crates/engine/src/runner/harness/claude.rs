@@ -60,7 +60,13 @@ fn read(event: &Value, transcript: &mut Transcript) {
         "assistant" => {
             let blocks = event["message"]["content"].as_array().into_iter().flatten();
             let calls = blocks.filter(|block| block["type"] == "tool_use");
-            transcript.activities.extend(calls.map(|call| activity(&call["name"], &call["input"])));
+            for call in calls {
+                transcript.activities.push(activity(&call["name"], &call["input"]));
+                // Claude Code itself sends back an answer that does not fit the schema.
+                if call["name"] == "StructuredOutput" {
+                    transcript.drafts.push(call["input"].to_string());
+                }
+            }
         }
         "result" => read_result(event, transcript),
         _ => {}

@@ -146,7 +146,10 @@ fn read(event: &Value, transcript: &mut Transcript) {
         ("item.completed", "file_change") => {
             transcript.activities.push(format!("edit {}", text(&item["changes"][0]["path"])));
         }
-        ("item.completed", "agent_message") => text(&item["text"]).clone_into(&mut transcript.text),
+        ("item.completed", "agent_message") => {
+            let earlier = std::mem::replace(&mut transcript.text, text(&item["text"]).to_owned());
+            transcript.drafts.extend((!earlier.is_empty()).then_some(earlier));
+        }
         ("turn.completed", _) => {
             let used = &event["usage"];
             let usage = Usage {

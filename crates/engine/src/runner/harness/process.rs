@@ -12,6 +12,7 @@ use shepherd_toolchain::Execution;
 
 use super::adapter::{Charge, Task, Transcript};
 use super::{Harness, HarnessSetup, environment};
+use crate::runner::prose::spoken;
 use crate::runner::{AgentRunner, Ending, Progress};
 
 /// Beyond any run's budget, which is the real limit.
@@ -75,6 +76,9 @@ impl Process<'_> {
         if !watch.was_charged && (watch.transcript.began || watch.transcript.finished) {
             // It used a model and did not say how much, which is not the same as free.
             self.charge(Charge::default());
+        }
+        for draft in watch.transcript.drafts.iter().chain([&watch.transcript.text]) {
+            (self.progress)(Progress::Draft(spoken(draft)));
         }
         match self.run_is_over() {
             Some(Ending::Interrupted) => Reply::Ended(Ending::Interrupted),
