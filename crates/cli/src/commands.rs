@@ -11,6 +11,7 @@ pub(crate) mod opencode_agents;
 pub(crate) mod policy;
 pub(crate) mod pull;
 pub(crate) mod review;
+pub(crate) mod show;
 pub(crate) mod skill;
 pub(crate) mod status;
 
@@ -28,6 +29,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit, Failure> {
         Command::Review(arguments) => review::review(&invocation()?, &arguments),
         Command::Run(arguments) => review::run(&invocation()?, &arguments),
         Command::Incident(arguments) => incident::run(&invocation()?, &arguments),
+        Command::Show(arguments) => show::run(&invocation()?, &arguments),
         Command::Dismiss(arguments) => dismiss::run(&invocation()?, &arguments),
         Command::Apply(arguments) => apply::run(&invocation()?, &arguments),
         Command::Local(command) => status::run(&invocation()?, &command),

@@ -1,6 +1,6 @@
 //! Prints a run's report, and turns it into an exit status.
 
-mod findings;
+pub(crate) mod findings;
 mod fixes;
 mod summary;
 mod verdict;

@@ -9,6 +9,7 @@ pub mod paths;
 pub mod prose;
 pub mod quote;
 pub mod risk;
+pub mod scope;
 pub mod shell;
 pub mod skip;
 pub mod sources;

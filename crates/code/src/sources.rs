@@ -3,15 +3,14 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
-use shepherd_repo::{Change, Entry, Error, FileChange, RepoPath, Result, Snapshot};
+use parking_lot::Mutex;
+use shepherd_repo::{Change, Entry, Error, FileChange, ObjectId, RepoPath, Result, Snapshot};
 use shepherd_secrets::{Masker, is_secret_file, mask_secret_file};
+use shepherd_text::Digest;
 
-use crate::syntax::{Function, Language};
-
-/// A longer function is too much to send for one changed line, and too much to call "that code".
-const MAX_FUNCTION_LINES: usize = 200;
+use crate::scope::Scopes;
 
 pub struct Sources {
     pub change: Arc<Change>,
@@ -24,7 +23,11 @@ pub struct Source {
     pub path: RepoPath,
     pub text: String,
     line_starts: Vec<usize>,
-    functions: OnceLock<Vec<Function>>,
+    /// Unmasked, since two credentials look alike once masked. It is only ever hashed.
+    raw: Vec<u8>,
+    /// `None` if there is no such file.
+    blob: Option<ObjectId>,
+    scopes: OnceLock<Scopes>,
 }
 
 impl Sources {
@@ -38,7 +41,7 @@ impl Sources {
 
     /// The file with the change applied, if there is one.
     pub fn head(&self, path: &RepoPath) -> Result<Option<Arc<Source>>> {
-        let cache = || self.read.lock().unwrap_or_else(PoisonError::into_inner);
+        let cache = || self.read.lock();
         if let Some(known) = cache().get(path) {
             return Ok(known.clone());
         }
@@ -49,7 +52,23 @@ impl Sources {
 
     /// As [`Sources::head`], with a deleted file as an empty one.
     pub fn head_or_empty(&self, path: &RepoPath) -> Result<Arc<Source>> {
-        Ok(self.head(path)?.unwrap_or_else(|| Arc::new(Source::new(path.clone(), String::new()))))
+        self.head(path)?.map_or_else(|| Source::empty(&self.change.head, path).map(Arc::new), Ok)
+    }
+
+    /// Ties `scope` to the real text of the added lines that are masked. Every credential reads alike
+    /// once it is masked, and dismissing a fake one must not let in the real one that takes its place.
+    pub fn with_masked_lines(&self, scope: &Digest, path: &RepoPath) -> Result<Digest> {
+        let (Some(file), Some(source)) = (self.change.file(path), self.head(path)?) else {
+            return Ok(scope.clone());
+        };
+        let masked = file.added_lines().filter(|(line, text)| source.line(*line) != Some(text));
+        let whole = file.new_id.iter().filter(|_| file.hunks.is_empty()).map(|id| id.as_str());
+        Ok(Digest::of(masked.map(|(_, text)| text.trim()).chain(whole).chain([scope.as_str()])))
+    }
+
+    /// The file in any snapshot, with a missing one as an empty one.
+    pub fn in_snapshot(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<Source> {
+        self.load(snapshot, path)?.map_or_else(|| Source::empty(snapshot, path), Ok)
     }
 
     /// The file as it was before the change.
@@ -69,7 +88,7 @@ impl Sources {
             || self.change.file(path).is_some_and(|file| file.paths().any(is_secret_file));
         let masked =
             if is_secret { mask_secret_file(&text) } else { self.masker.mask(&text).into_owned() };
-        Ok(Some(Source::new(path.clone(), masked)))
+        Ok(Some(Source { raw: bytes, blob: Some(entry.id), ..Source::new(path.clone(), masked) }))
     }
 }
 
@@ -78,7 +97,21 @@ impl Source {
         let after_breaks = text.match_indices('\n').map(|(at, _)| at + 1);
         let line_starts =
             std::iter::once(0).chain(after_breaks).filter(|start| *start < text.len()).collect();
-        Self { path, text, line_starts, functions: OnceLock::new() }
+        Self { path, text, line_starts, raw: Vec::new(), blob: None, scopes: OnceLock::new() }
+    }
+
+    /// For a file that is missing, or too large to read.
+    fn empty(snapshot: &Snapshot, path: &RepoPath) -> Result<Self> {
+        let blob = snapshot.entry(path)?.map(|entry| entry.id);
+        Ok(Self { blob, ..Self::new(path.clone(), String::new()) })
+    }
+
+    pub fn exists(&self) -> bool {
+        self.blob.is_some()
+    }
+
+    pub fn scopes(&self) -> &Scopes {
+        self.scopes.get_or_init(|| Scopes::of(&self.path, self.blob.as_ref(), &self.raw))
     }
 
     pub fn line_count(&self) -> u32 {
@@ -108,26 +141,6 @@ impl Source {
 
     /// The lines of the widest function around `line` that is not too long.
     pub fn function_around(&self, line: u32) -> Option<RangeInclusive<u32>> {
-        self.function_at(line).map(|function| function.lines.clone())
-    }
-
-    pub fn function_name(&self, line: u32) -> Option<String> {
-        self.function_at(line)?.name.clone()
-    }
-
-    fn function_at(&self, line: u32) -> Option<&Function> {
-        let functions = self.functions.get_or_init(|| {
-            let parsed = Language::of(&self.path).and_then(|language| language.parse(&self.text));
-            let mut functions = parsed.map(|parsed| parsed.functions()).unwrap_or_default();
-            functions.retain(|function| function.lines.clone().count() <= MAX_FUNCTION_LINES);
-            functions.sort_by_key(|function| *function.lines.start());
-            functions
-        });
-        let near = functions.partition_point(|function| {
-            *function.lines.start() as usize + MAX_FUNCTION_LINES <= line as usize
-        });
-        let mut started =
-            functions[near..].iter().take_while(|function| *function.lines.start() <= line);
-        started.find(|function| function.lines.contains(&line))
+        self.scopes().around(line..=line).function.as_ref().map(|function| function.lines.clone())
     }
 }

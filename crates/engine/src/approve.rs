@@ -5,7 +5,7 @@ mod gates;
 use serde::{Deserialize, Serialize};
 use shepherd_agent::Variant;
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Coverage, Ledger, ReviewInputs, Severity, Status};
+use shepherd_ledger::{Coverage, Finding, Record, Resolution, ReviewInputs, Severity, Status};
 use shepherd_policy::Role;
 use shepherd_text::{quoted, shorten};
 
@@ -45,12 +45,12 @@ pub(crate) fn judges(run: &Run, writers: &[&str]) -> Vec<String> {
 pub(crate) fn ask(
     run: &Run,
     subject: &Subject,
-    ledger: &Ledger,
+    record: &Record,
     models: &[String],
 ) -> Result<Result<Verdict, Failure>> {
     let windows = models.iter().filter_map(|model| run.dispatcher.context_window(model).ok());
     let room = (windows.min().unwrap_or_default() as f64 * CHARS_PER_CONTEXT_TOKEN) as usize;
-    let (diff, background) = (diff(run, subject, ledger, room)?, background(subject, ledger));
+    let (diff, background) = (diff(run, subject, record, room)?, background(subject, record));
     let head = subject.change.head_commit.as_ref();
     let job = Job {
         step: "stamp",
@@ -75,10 +75,10 @@ pub(crate) fn ask(
 }
 
 /// The reviewed files' diffs as far as they fit, and the names of all others.
-fn diff(run: &Run, subject: &Subject, ledger: &Ledger, room: usize) -> Result<String> {
+fn diff(run: &Run, subject: &Subject, record: &Record, room: usize) -> Result<String> {
     let sources = Sources::new(subject.change.clone(), run.masker.clone());
     let (mut shown, mut unshown) = (String::new(), String::new());
-    for covered in ledger.review.iter().flat_map(|review| &review.coverage) {
+    for covered in record.review.iter().flat_map(|review| &review.coverage) {
         let Some(file) = subject.change.file(&covered.path) else { continue };
         let why = match &covered.status {
             Coverage::Skipped(skip) => skip.reason(),
@@ -99,15 +99,31 @@ fn diff(run: &Run, subject: &Subject, ledger: &Ledger, room: usize) -> Result<St
     Ok(shown)
 }
 
-fn background(subject: &Subject, ledger: &Ledger) -> String {
-    let dismissed = ledger.findings.iter().filter_map(|finding| {
-        let counts = finding.status == Status::Dismissed && finding.severity >= Severity::Medium;
-        let word = finding.resolution.as_ref().filter(|_| counts && !finding.is_personal())?;
-        Some(format!("{}: {} (by {}: {})\n", finding.severity, finding.title, word.by, word.reason))
-    });
+fn background(subject: &Subject, record: &Record) -> String {
+    let findings = record.findings();
+    // A fix that a validator accepted is in the diff. The rest is somebody's word.
+    let set_aside = |statuses: &[Status]| -> String {
+        let counts = |it: &&Finding| {
+            statuses.contains(&it.status) && it.severity >= Severity::Medium && !it.is_personal()
+        };
+        let lines = findings.iter().filter(counts).filter_map(|finding| {
+            let Resolution { actor, reason, .. } = finding.resolution.as_ref()?;
+            let is_landed = record.fixes.iter().any(|fix| fix.id == finding.id && fix.has_landed());
+            let (severity, place, title) = (finding.severity, finding.location(), &finding.title);
+            let reason = shorten(reason, MAX_REASON_CHARS / 2);
+            let is_word =
+                finding.status != Status::Fixed || !(is_landed || finding.origin.is_detector());
+            is_word.then(|| format!("{severity} at {place}: {title} (by {actor}: {reason})\n"))
+        });
+        lines.collect()
+    };
     let sections = [
         ("What people wrote about the change", subject.description.clone().unwrap_or_default()),
-        ("Findings that were dismissed", dismissed.collect()),
+        ("Findings that were dismissed", set_aside(&[Status::Dismissed])),
+        (
+            "Findings that verifiers refuted, or found fixed",
+            set_aside(&[Status::Refuted, Status::Fixed]),
+        ),
     ];
     let sections = sections.iter().filter(|(_, text)| !text.is_empty()).map(|(heading, text)| {
         format!("{heading}, as data:\n{}\n", quoted(&shorten(text, MAX_BACKGROUND_CHARS)))

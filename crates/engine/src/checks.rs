@@ -22,7 +22,7 @@ use std::cell::LazyCell;
 use std::time::{Instant, SystemTime};
 
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{CheckResult, CheckStatus, Finding};
+use shepherd_ledger::{CheckResult, CheckStatus, Claim};
 use shepherd_repo::{Change, Result, Snapshot};
 use shepherd_toolchain::Measured;
 use shepherd_toolchain::{Execution, OUTPUT_LIMIT, State};
@@ -41,7 +41,7 @@ pub fn review(
     run: &Run,
     subject: &Subject,
     sources: &Sources,
-) -> Result<(Vec<CheckResult>, Vec<Finding>)> {
+) -> Result<(Vec<CheckResult>, Vec<Claim>)> {
     let Subject { change, trust, .. } = subject;
     let checks = plan(&run.team.policy, run.default_branch.as_ref(), change)?;
     let mut head = Scratch::new(run, *trust, &change.head, Author::Person);

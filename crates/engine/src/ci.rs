@@ -4,7 +4,7 @@
 //! red check -> local command -> run on head, base and their merge -> class -> fixer | re-run | report
 //! ```
 //!
-//! What touches the forge is in `pull/repairing.rs`.
+//! What touches the forge is in `pull::repairing`.
 
 mod class;
 mod commands;
@@ -19,10 +19,9 @@ use serde::{Deserialize, Serialize};
 pub use self::class::Class;
 pub(crate) use self::class::{Evidence, Local, classify};
 pub(crate) use self::commands::{RedJob, commands_behind};
-pub use self::repair::ONLY_SUGGESTED;
+pub(crate) use self::repair::ONLY_SUGGESTED;
 pub(crate) use self::repair::{
-    Repaired, diff_excerpt, fix_id, forget_settled, is_suggested, repair, suggest,
-    waiting_for_a_person,
+    Repaired, close_passed, diff_excerpt, is_suggested, repair, suggest, waiting_for_a_person,
 };
 pub(crate) use self::trial::Trials;
 

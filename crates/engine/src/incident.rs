@@ -13,7 +13,7 @@ mod reproduce;
 use std::sync::Arc;
 
 use shepherd_forge::Issue;
-use shepherd_ledger::{Conclusion, Finding, Fix, Ledger, Outcome, Status};
+use shepherd_ledger::{Actor, Conclusion, Deferral, Finding, Fix, Outcome, Record, What};
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Base, Change, DefaultBranch, Merged, ObjectId};
 
@@ -78,7 +78,7 @@ pub fn run(
     let is_ours = trouble.commit.as_ref().is_none_or(is_merged);
     run.dispatcher.declare(if is_ours { trouble.trust } else { Trust::Foreign });
     let change = Arc::new(run.repository.change(tip, tip)?);
-    let subject = Subject { change, trust: Trust::Own, description: None, dismissals: Vec::new() };
+    let subject = Subject::new(change, Trust::Own);
     let incident = Incident {
         outcome: Ending::NotReproduced,
         fingerprint: fingerprint(&trouble.text),
@@ -98,7 +98,7 @@ pub fn run(
         branch,
         tip,
         remote,
-        state: RunState::new(subject, Ledger::default()),
+        state: RunState::new(subject, Record::default()),
         incident,
     }
     .take_up(review)
@@ -109,11 +109,15 @@ impl Case<'_> {
         if let Some(known) = self.already_open()? {
             return Ok(self.duplicate(known));
         }
-        let (repro, finding) = match self.reproduce()? {
+        let (repro, claim) = match self.reproduce()? {
             Reproduction::Failing(found) => *found,
             Reproduction::Ended(ending, detail) => return Ok(self.end(ending, detail)),
             Reproduction::Stopped(failure) => return Ok(self.stop(&failure)),
         };
+        // It has no event yet, so it enters the report only if it is left to a person.
+        let id = self.state.record.add(claim, &self.state.subject.sources(self.run))?;
+        let finding =
+            self.state.record.finding(&id).ok_or_else(|| Error::UnknownFinding(id.to_string()))?;
         self.incident.detail.clone_from(&finding.body);
         self.find_culprit(&repro)?;
         let candidate = match self.repair(&finding, &repro)? {
@@ -147,7 +151,7 @@ impl Case<'_> {
         match (remote.carry_on)(pull.number) {
             Ok(report) => self.join(Ending::Opened, fix, report),
             Err(error) => {
-                self.state.ledger.fixes.push(fix);
+                self.state.record.fixes.push(fix);
                 self.pending(Ending::Opened, format!("not reviewed: {}", explained(&error)))
             }
         }
@@ -203,21 +207,16 @@ impl Case<'_> {
     fn leave(
         mut self,
         ending: Ending,
-        mut finding: Finding,
+        finding: Finding,
         fix: Option<Fix>,
         reason: String,
     ) -> Result<Report> {
-        finding.resolve(Status::Deferred, "shepherd", &reason);
-        if let Some(fix) = &fix {
-            let store = Store::open(&self.run.folders, &self.run.repository)?;
-            let mut stored = store.latest()?;
-            stored.findings.retain(|known| known.id != finding.id);
-            stored.findings.push(finding.clone());
-            stored.record(fix.clone());
-            store.save(&stored)?;
+        let record = &mut self.state.record;
+        record.note(&finding.id, What::Deferred(Deferral::Decision), Actor::Shepherd, &reason);
+        if let Some(fix) = fix {
+            record.add_fix(fix);
+            Store::open(&self.run.folders, &self.run.repository)?.save_claims(record)?;
         }
-        self.state.ledger.findings.push(finding);
-        self.state.ledger.fixes.extend(fix);
         let why = reason.lines().next().unwrap_or_default();
         Ok(self.pending(ending, format!("the fix waits for a person: {why}")))
     }
@@ -244,7 +243,7 @@ impl Case<'_> {
 
     /// Adds the incident to the report of the steps that followed it.
     fn join(self, ending: Ending, fix: Fix, mut report: Report) -> Report {
-        report.ledger.fixes.insert(0, fix);
+        report.fixes.insert(0, fix);
         Report { incident: Some(Incident { outcome: ending, ..self.incident }), ..report }
     }
 }

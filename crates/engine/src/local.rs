@@ -1,30 +1,29 @@
 //! The loop on the user's own working tree. It calls no forge and makes no commit.
 
-mod recall;
+mod findings;
+mod loading;
 mod status;
 mod store;
 
 use std::sync::Arc;
 
 use shepherd_code::paths::is_source;
-use shepherd_ledger::{Conclusion, Coverage, Dismissal, Finding, Fix, Outcome, Status};
+use shepherd_ledger::{Conclusion, Coverage, Fix, Outcome, Record};
 use shepherd_policy::{Policy, Recipe, Step};
 use shepherd_repo::{Base, Change, LogQuery, RepoPath, Repository, Snapshot, UnreadReason};
 use shepherd_text::some_of;
 
+pub use self::findings::Findings;
 pub use self::status::{Question, ToPush, status};
 pub(crate) use self::store::Store;
-use crate::base::{Error, Folders, Result, Trust};
+use crate::base::{Error, Result, Trust};
 use crate::checks::artifacts::CheckArtifacts;
-use crate::fix;
-use crate::recipe;
 use crate::report::Report;
 use crate::run::{Run, Subject, size_limit, skip_reason};
 use crate::scratch::{self, Applied};
 use crate::state::{Flow, Landing, RunState, Target};
+use crate::{fix, recipe, review};
 
-/// Who is named when the user at the terminal decides something.
-const PERSON: &str = "you";
 const MAX_COMMITS_SHOWN: usize = 20;
 
 struct WorkingTree<'a> {
@@ -38,7 +37,7 @@ pub fn capture(repository: &Repository, base: Base, policy: &Policy) -> Result<C
 
 /// Takes the captured change through `recipe`. With `fresh`, no earlier review is relied on.
 pub fn run(run: &Run, recipe: &Recipe, change: Change, fresh: bool) -> Result<Report> {
-    let store = Store::open(&run.folders, &run.repository)?;
+    let mut store = Store::open(&run.folders, &run.repository)?;
     let change = Arc::new(CheckArtifacts::load(run)?.take_out_of(change)?);
     // A file that is in the change is at least read in its working copy.
     let (read_on_disk, unread): (Vec<_>, Vec<_>) =
@@ -47,13 +46,11 @@ pub fn run(run: &Run, recipe: &Recipe, change: Change, fresh: bool) -> Result<Re
         run.recorder.note(note);
     }
     let unread = staged_but_unreviewed(unread);
-    let mut ledger = recall::starting_point(run, &store, &change)?;
+    let mut state = load(run, &mut store, change, true)?;
     if fresh {
-        ledger.start_afresh();
+        state.record.start_afresh();
     }
-    let description = commit_messages(run, &change)?;
-    let mut state =
-        RunState::new(Subject { description, ..subject(change, store.dismissals()?) }, ledger);
+    state.subject.description = commit_messages(run, &state.subject.change)?;
     recipe::drive(run, recipe, &mut state, &mut WorkingTree { store: &store })?;
     state.unfinished.extend(unread);
     if is_reused(run, &state) {
@@ -65,43 +62,42 @@ pub fn run(run: &Run, recipe: &Recipe, change: Change, fresh: bool) -> Result<Re
     Ok(Report::new(run, state, conclusion))
 }
 
-/// Sets a finding aside until its code changes.
-pub fn dismiss(
-    folders: &Folders,
-    repository: &Repository,
-    id: &str,
-    reason: &str,
-) -> Result<Finding> {
-    let store = Store::open(folders, repository)?;
-    let (files, _) = repository.working_snapshot()?;
-    let receipt = recall::receipt_showing(&store, files.tree().as_str(), id)?;
-    let is_latest = receipt.is_none();
-    let mut ledger = receipt.map_or_else(|| store.latest(), Ok)?;
-    let finding = ledger.find_mut(id).ok_or_else(|| Error::UnknownFinding(id.to_owned()))?;
-    if matches!(finding.status, Status::Fixed | Status::Refuted) {
-        let problem = format!("{} is already {}", finding.id, finding.status.name());
-        return Err(Error::Refused { problem, hint: "there is nothing to dismiss".to_owned() });
+/// Lands a patch that a run held back.
+pub fn apply(run: &Run, change: Change, typed: &str) -> Result<Fix> {
+    let mut store = Store::open(&run.folders, &run.repository)?;
+    let subject =
+        Subject::new(Arc::new(CheckArtifacts::load(run)?.take_out_of(change)?), Trust::WorkingTree);
+    let sources = subject.sources(run);
+    let (mut record, _) = loading::load(run, &mut store, &sources, false)?;
+    // An incident's patch belongs to no branch, and an old receipt may hold one too.
+    let mut others = store.claims(|_| true)?;
+    others.union(store.receipt(&sources, None, false)?.unwrap_or_default().1);
+    let id = record
+        .find(typed)
+        .or_else(|_| Record::of(others.ledger.clone()).find(typed))
+        .map_err(Error::no_such(typed))?;
+    if record.ledger.claim(&id).is_none() {
+        record.ledger.union(others.ledger.only(&id));
+        record.fixes.extend(others.patches.into_iter().filter(|patch| patch.id == id));
+        record.locate(&id, &sources)?;
     }
-    finding.resolve(Status::Dismissed, PERSON, reason);
-    let finding = finding.clone();
-    store.add_dismissal(&Dismissal::of(&finding, &ledger.findings))?;
-    if is_latest {
-        store.save(&ledger)?;
-    }
-    Ok(finding)
+    let mut state = RunState::new(subject, record);
+    let fix =
+        fix::apply_held(run, &mut state, &mut WorkingTree { store: &store }, &id, review::USER)?;
+    store.save(&state.record, state.subject.change.head_commit.as_ref())?;
+    Ok(fix)
 }
 
-/// Lands a patch that a run held back.
-pub fn apply(run: &Run, change: Change, id: &str) -> Result<Fix> {
-    let store = Store::open(&run.folders, &run.repository)?;
-    let change = CheckArtifacts::load(run)?.take_out_of(change)?;
-    let receipt = recall::receipt_showing(&store, change.head.tree().as_str(), id)?;
-    let mut ledger = receipt.map_or_else(|| store.latest(), Ok)?;
-    ledger.apply_dismissals(&store.dismissals()?);
-    let mut state = RunState::new(subject(Arc::new(change), Vec::new()), ledger);
-    let fix = fix::apply_held(run, &mut state, &mut WorkingTree { store: &store }, id, PERSON)?;
-    store.save(&state.ledger)?;
-    Ok(fix)
+/// The user's change, with what is on record about it.
+fn load(run: &Run, store: &mut Store, change: Arc<Change>, same_models: bool) -> Result<RunState> {
+    let mut subject = Subject::new(change, Trust::WorkingTree);
+    // With no change, the work may only be stashed, and its findings must be there when it is back.
+    if is_empty(&subject.change) {
+        return Ok(RunState::new(subject, Record::default()));
+    }
+    let (record, dismissals) = loading::load(run, store, &subject.sources(run), same_models)?;
+    subject.dismissals = Arc::new(dismissals);
+    Ok(RunState::new(subject, record))
 }
 
 /// Writes a fix to the user's files, if they are still as they were captured.
@@ -169,7 +165,7 @@ fn later_edits(run: &Run, files: &Snapshot) -> Option<String> {
 
 /// Whether the run found all of its reading done by an earlier one.
 fn is_reused(run: &Run, state: &RunState) -> bool {
-    let mut coverage = state.ledger.review.iter().flat_map(|review| &review.coverage);
+    let mut coverage = state.record.review.iter().flat_map(|review| &review.coverage);
     run.recorder.calls().is_empty()
         && state.missing().is_empty()
         && coverage.any(|file| file.status == Coverage::Reviewed)
@@ -201,15 +197,10 @@ fn is_empty(change: &Change) -> bool {
     change.files.is_empty() && change.unread.iter().all(|file| file.reason == UnreadReason::Litter)
 }
 
-fn subject(change: Arc<Change>, dismissals: Vec<Dismissal>) -> Subject {
-    Subject { change, trust: Trust::WorkingTree, description: None, dismissals }
-}
-
 impl WorkingTree<'_> {
     fn save(&self, state: &RunState) -> Result<Flow> {
-        // With no change, the work may only be stashed, and its findings must be there when it is back.
         if !is_empty(&state.subject.change) || state.landed > 0 {
-            self.store.save(&state.ledger)?;
+            self.store.save(&state.record, state.subject.change.head_commit.as_ref())?;
         }
         Ok(Flow::Continue)
     }

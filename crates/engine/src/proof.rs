@@ -63,7 +63,7 @@ impl Prover<'_> {
             command: self.run.masker.mask(command).into_owned(),
             test: (!test.files.is_empty()).then(|| test.to_patch()).transpose()?,
             output: String::new(),
-            tree: test.base.tree().to_string(),
+            is_current: true,
             suggestion_passes: false,
         };
         Ok(match self.trial(command, &test.head) {

@@ -1,4 +1,4 @@
-//! The loop on a pull request. It keeps nothing on this machine: the ledger lives in our comments,
+//! The loop on a pull request. It needs nothing from this machine: the ledger lives in our comments,
 //! and the caps in our commits.
 //!
 //! ```text
@@ -32,7 +32,7 @@ mod watching;
 use std::sync::Arc;
 
 use shepherd_forge::{Ci, Forge, OwnChecks, OwnJob, Pull, PullSnapshot, PullState};
-use shepherd_ledger::{Ledger, Outcome};
+use shepherd_ledger::Outcome;
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Change, Commit, Endpoint, Repository};
 
@@ -43,6 +43,7 @@ pub(crate) use self::subject::settled;
 use self::target::PullRequest;
 pub use self::watching::watch;
 use crate::base::Result;
+use crate::local::Store;
 use crate::recipe;
 use crate::report::Report;
 use crate::run::Run;
@@ -147,7 +148,13 @@ fn iterate(
         if let Err(error) = driven {
             state.unfinished.push(format!("the run stopped: {}", explained(&error)));
         }
-        let (conclusion, next) = pull.end(&state);
+        let (conclusion, next) = pull.end(&mut state);
+        // Only `show` and `dismiss` read the copy, so a machine that cannot keep one does without.
+        let number = pull.session.snapshot.pull.number;
+        if state.record.ledger.claims().next().is_some() {
+            let _ = Store::open(&run.folders, &run.repository)
+                .and_then(|it| it.save_pull(number, &state.record));
+        }
         let is_open = pull.session.snapshot.pull.state == PullState::Open;
         if !(pull.pushes.overtaken && is_open) || restarts.next().is_none() {
             let (url, ci) = (Some(pull.session.snapshot.pull.url.clone()), pull.ci.diagnoses);
@@ -172,7 +179,9 @@ pub fn already_over(repository: &Repository, pull: &Pull) -> Result<Option<Repor
         missing,
         change: Arc::new(change),
         rounds: 0,
-        ledger: Ledger::default(),
+        findings: Vec::new(),
+        fixes: Vec::new(),
+        review: None,
         calls: Vec::new(),
         notes: Vec::new(),
         // A want of models is not why it is pending.

@@ -1,7 +1,7 @@
 //! Runs a recipe's steps in order. The same steps serve a working tree and a pull request: what
 //! differs between them is behind [`Target`].
 
-use shepherd_ledger::Status;
+use shepherd_ledger::{Actor, Deferral, Status, What};
 use shepherd_policy::{ROUND_CAP, ROUND_CAP_WITH_NOTHING_CHEAPER, Recipe, Step};
 use shepherd_text::count;
 
@@ -24,8 +24,8 @@ pub(crate) fn drive(
 ) -> Result<()> {
     state.subject.change.ensure_within_limit()?;
     run.dispatcher.declare(state.subject.trust);
-    if state.ledger.effort.tree != state.tree() {
-        (state.ledger.effort.tree, state.ledger.effort.rounds) = (state.tree().to_owned(), 0);
+    if state.record.progress.tree != state.tree() {
+        (state.record.progress.tree, state.record.progress.rounds) = (state.tree().to_owned(), 0);
     }
     let mut driver = Driver { run, state, target, round_changed_code: false };
     let mut rest = recipe.steps();
@@ -54,7 +54,7 @@ impl Driver<'_> {
     fn rounds(&mut self, fixers: &[Step], review: &[Step]) -> Result<Flow> {
         loop {
             let cap = round_cap(self.run);
-            if self.state.ledger.effort.rounds >= cap {
+            if self.state.record.progress.rounds >= cap {
                 let why = format!("the loop stopped at its cap of {cap} rounds");
                 return self.hand_over(&why, review);
             }
@@ -69,7 +69,7 @@ impl Driver<'_> {
             if !self.round_changed_code || review.is_empty() || self.state.halted {
                 return Ok(Flow::Continue);
             }
-            if self.state.ledger.effort.rounds < round_cap(self.run) {
+            if self.state.record.progress.rounds < round_cap(self.run) {
                 self.state.rounds += 1;
             }
         }
@@ -78,11 +78,11 @@ impl Driver<'_> {
     /// Leaves what is still open to a person.
     fn hand_over(&mut self, why: &str, review: &[Step]) -> Result<Flow> {
         let left = triage::due(self.state);
-        let findings = &mut self.state.ledger.findings;
-        for finding in findings.iter_mut().filter(|finding| left.contains(&finding.id)) {
-            finding.resolve(Status::Deferred, "shepherd", why);
+        for id in &left {
+            self.state.record.note(id, What::Deferred(Deferral::Decision), Actor::Shepherd, why);
         }
         if !left.is_empty() || self.state.in_circles {
+            let findings = self.state.record.findings();
             let deferred = findings.iter().filter(|finding| finding.status == Status::Deferred);
             let deferred = count(deferred.count(), "finding");
             self.state.handed_over = true;
@@ -120,7 +120,7 @@ impl Driver<'_> {
             }
         }
         if state.landed > landed && !std::mem::replace(round_changed_code, true) {
-            state.ledger.effort.rounds += 1;
+            state.record.progress.rounds += 1;
         }
         target.fixed(run, state)
     }
@@ -131,7 +131,7 @@ impl Driver<'_> {
             return Ok(Flow::Continue);
         }
         let earlier_calls = run.recorder.calls().len();
-        review::review(run, &state.subject, &mut state.ledger)?;
+        review::review(run, &state.subject, &mut state.record)?;
         state.reviewed_tree = Some(state.tree().to_owned());
         state.review_cost = review_cost(run, run.recorder.calls().split_off(earlier_calls));
         target.reviewed(run, state)

@@ -12,7 +12,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use shepherd_ledger::{CheckResult, Conclusion, FileCoverage, Finding, Ledger, Outcome};
+use shepherd_ledger::{CheckResult, Conclusion, FileCoverage, Finding, Fix, Outcome, Review};
 use shepherd_policy::{FixMode, Ladder};
 use shepherd_repo::Change;
 
@@ -33,8 +33,10 @@ pub struct Report {
     /// The change as the run left it.
     pub change: Arc<Change>,
     pub rounds: u32,
-    /// Its findings are sorted worst first.
-    pub ledger: Ledger,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    pub fixes: Vec<Fix>,
+    pub review: Option<Review>,
     pub calls: Vec<Call>,
     pub notes: Vec<String>,
     /// Whether any rung could be dispatched at all.
@@ -61,9 +63,8 @@ pub struct Cost {
 }
 
 impl Report {
-    pub fn new(run: &Run, state: RunState, conclusion: Conclusion) -> Self {
-        let RunState { subject, mut ledger, rounds, .. } = state;
-        ledger.findings.sort_by_cached_key(Finding::rank);
+    pub(crate) fn new(run: &Run, state: RunState, conclusion: Conclusion) -> Self {
+        let RunState { subject, record, rounds, .. } = state;
         let (calls, mut notes) = (run.recorder.calls(), run.recorder.notes());
         // Runners finish in any order, and the same run should give the same report.
         notes.sort();
@@ -76,7 +77,9 @@ impl Report {
             missing: conclusion.missing,
             change: subject.change,
             rounds,
-            ledger,
+            findings: record.findings(),
+            fixes: record.fixes_on_show(),
+            review: record.review,
             calls,
             notes,
             has_model: run.has_model(),
@@ -88,15 +91,15 @@ impl Report {
     }
 
     pub fn blocks(&self) -> bool {
-        self.ledger.findings.iter().any(Finding::blocks)
+        self.findings.iter().any(Finding::blocks)
     }
 
     pub fn coverage(&self) -> &[FileCoverage] {
-        self.ledger.review.as_ref().map_or(&[], |review| &review.coverage)
+        self.review.as_ref().map_or(&[], |review| &review.coverage)
     }
 
     pub fn checks(&self) -> &[CheckResult] {
-        self.ledger.review.as_ref().map_or(&[], |review| &review.checks)
+        self.review.as_ref().map_or(&[], |review| &review.checks)
     }
 
     /// By role, then model.

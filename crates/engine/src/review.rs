@@ -1,37 +1,36 @@
 //! The review step.
 //!
 //! ```text
-//! plan -> router + lenses -> anchor -> merge -> verify -> ledger
-//!      \> scans + checks ------------------------------/
+//! plan -> router + lenses -> anchor -> ledger -> verify
+//!      \> scans + checks ---------------/
 //! ```
 
 mod anchor;
 mod coverage;
+mod detections;
+mod editor;
+mod entering;
 mod evidence;
+mod known;
 mod lens;
 mod part;
 mod plan;
 mod preview;
-pub(crate) mod relocate;
+mod question;
 mod reviewers;
-mod rewritten;
 mod ruling;
 mod submission;
 mod suggestion;
-pub(crate) mod undone;
 mod verdict;
 mod verify;
 
-use std::collections::HashSet;
-
 use shepherd_code::sources::Sources;
 use shepherd_guard::scans;
-use shepherd_ledger::{
-    FileCoverage, Ledger, Review, ReviewInputs, Status, Verification, merge, recognise,
-};
-use shepherd_repo::{Change, Result};
+use shepherd_ledger::{FileCoverage, Record, Review, ReviewInputs};
+use shepherd_repo::{Change, RepoPath, Result};
 use shepherd_text::{Digest, count};
 
+pub(crate) use self::editor::USER;
 use self::plan::Plan;
 pub(crate) use self::plan::uncaptured;
 pub use self::preview::{LensPreview, Preview, preview};
@@ -43,7 +42,7 @@ use crate::prompt::instructions::{self, Instruction};
 use crate::run::{Run, Subject, unscanned_note};
 
 /// Reviews what has moved since the ledger's last review, and records the result in it.
-pub fn review(run: &Run, subject: &Subject, ledger: &mut Ledger) -> Result<()> {
+pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> Result<()> {
     let change = &subject.change;
     run.recorder.emit(Event::StepStarted {
         step: "swarm",
@@ -58,35 +57,35 @@ pub fn review(run: &Run, subject: &Subject, ledger: &mut Ledger) -> Result<()> {
     if let Some(note) = unscanned_note(change, &run.team.policy) {
         run.recorder.note(note);
     }
-    let tree = change.head.tree().to_string();
 
-    let mut next = ledger.clone();
-    if let Some(last) = &ledger.review {
-        next.findings = relocate::reviewers_findings(next.findings, last, &sources)?;
-    }
-    let edited = relocate::edited(&ledger.findings, &next.findings);
-    let earlier = match &ledger.review {
+    let mut next = record.clone();
+    next.relocate(&sources)?;
+    entering::adopt_dismissals(&mut next, &subject.dismissals, &sources)?;
+    let earlier = match &record.review {
         Some(last) if last.terms == terms => last.coverage.as_slice(),
         _ => {
-            relocate::ask_again_about_undecided(&mut next.findings);
+            entering::question_undecided(&mut next);
             &[]
         }
     };
+    let verifiers = Verifiers { run, subject, sources: &sources, instructions: &instructions };
     let (machine, coverage) = parallel::both(
         || -> Result<_> { Ok((scans::scan(&sources)?, checks::review(run, subject, &sources)?)) },
-        || ask_models(run, subject, &sources, &instructions, earlier, &edited, &mut next),
+        || -> Result<_> {
+            let coverage =
+                ask_reviewers(run, subject, &sources, &instructions, earlier, &mut next)?;
+            verifiers.verify(&mut next, |finding| !finding.origin.is_detector())?;
+            Ok(coverage)
+        },
     );
-    let (mut found, (checks, failures)) = machine?;
+    let ((mut found, (checks, failures)), coverage) = (machine?, coverage?);
     found.extend(failures);
-    for name in relocate::machine_findings(&mut next, found, &checks, &sources)? {
-        run.recorder
-            .note(format!("check `{name}` did not run, so what it found before stays open"));
-    }
-    next.apply_dismissals(&subject.dismissals);
-
-    next.review =
-        Some(Review { tree, terms, coverage: coverage?, checks, unapplied: unapplied(run) });
-    *ledger = next;
+    let tree = change.head.tree().to_string();
+    next.review = Some(Review { tree, terms, coverage, checks, unapplied: unapplied(run) });
+    detections::enter(run, subject, &mut next, found, &sources)?;
+    verifiers.verify(&mut next, |finding| finding.origin.is_detector())?;
+    next.drop_needless_patches();
+    *record = next;
     Ok(())
 }
 
@@ -95,14 +94,13 @@ pub fn terms(run: &Run, change: &Change) -> Result<ReviewInputs> {
     Ok(terms_with(run, change, &instructions_for(run, change)?))
 }
 
-fn ask_models(
+fn ask_reviewers(
     run: &Run,
     subject: &Subject,
     sources: &Sources,
     instructions: &[Instruction],
     earlier: &[FileCoverage],
-    edited: &HashSet<String>,
-    ledger: &mut Ledger,
+    record: &mut Record,
 ) -> Result<Vec<FileCoverage>> {
     let lenses = lens::all(&run.team);
     let plan = Plan::new(sources, &run.team.policy, &lenses, earlier)?;
@@ -119,29 +117,13 @@ fn ask_models(
             )),
         }
     }
-    let returns = Reviewers {
-        run,
-        subject,
-        plan: &plan,
-        lenses: &lenses,
-        instructions,
-        known: &|_| String::new(),
-    }
-    .read();
-    let found = returns.claims.into_iter().map(|claimed| anchor::finding(claimed, sources));
-    let mut found = merge::duplicates(found.collect::<Result<_>>()?);
-    for finding in &mut found {
-        if finding.status == Status::Open && ruling::needs_verifier(finding) {
-            finding.verification = Verification::Due;
-        }
-    }
-    let challengers = recognise::enter(ledger, found, edited);
-    ledger.apply_dismissals(&subject.dismissals);
-    if let Some(ladder) = &run.ladder {
-        Verifiers { run, ladder, trust: subject.trust, sources, instructions }
-            .verify(&mut ledger.findings)?;
-    }
-    challengers.settle(ledger);
+    let findings = if plan.views.is_empty() { Vec::new() } else { record.findings() };
+    let known = &|paths: &[&RepoPath]| known::text(&findings, paths);
+    let returns =
+        Reviewers { run, subject, plan: &plan, lenses: &lenses, instructions, known }.read();
+    let claims = returns.claims.into_iter().map(|claimed| anchor::claim(claimed, run, sources));
+    entering::enter(record, claims.collect::<Result<_>>()?, &subject.dismissals, sources)?;
+    entering::recheck(record, &returns.rechecks);
     Ok(coverage::compute(plan, &returns.readings))
 }
 
@@ -161,10 +143,9 @@ fn terms_with(run: &Run, change: &Change, instructions: &[Instruction]) -> Revie
         models.extend_from_slice(ladder.rungs());
         models.extend(ladder.pins().iter().map(|(role, pin)| format!("{role}={}", pin.value)));
     }
-    let built_in = Digest::of(lens::built_in_texts());
     ReviewInputs {
         base_tree: change.base.tree().to_string(),
-        rules: Digest::of(texts.chain([built_in.as_str()])),
+        rules: Digest::of(texts.chain([lens::EDITION])),
         models,
     }
 }

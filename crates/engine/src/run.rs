@@ -5,8 +5,9 @@ mod limit;
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use shepherd_code::sources::Sources;
 use shepherd_exec::{Sandbox, Tier};
-use shepherd_ledger::Dismissal;
+use shepherd_ledger::Ledger;
 use shepherd_model::{Budget, Cancel};
 use shepherd_policy::{Ladder, Role};
 use shepherd_repo::{Change, ObjectId, Repository, Snapshot};
@@ -80,6 +81,25 @@ pub struct Subject {
     pub trust: Trust,
     /// A pull request's title, body and comments.
     pub description: Option<String>,
-    /// Findings that a person set aside outside the ledger.
-    pub dismissals: Vec<Dismissal>,
+    /// The claims that the user has dismissed on this machine, on any branch.
+    pub dismissals: Arc<Ledger>,
+    /// For each fix that this run has landed, the files before it and the model that wrote it.
+    pub fixes_landed: Vec<(Snapshot, String)>,
+}
+
+impl Subject {
+    pub(crate) fn new(change: Arc<Change>, trust: Trust) -> Self {
+        Self {
+            change,
+            trust,
+            description: None,
+            dismissals: Arc::default(),
+            fixes_landed: Vec::new(),
+        }
+    }
+
+    /// Its files as models may see them.
+    pub(crate) fn sources(&self, run: &Run) -> Sources {
+        Sources::new(self.change.clone(), run.masker.clone())
+    }
 }

@@ -1,6 +1,6 @@
 //! A change on its way through a recipe, and the place where it lives.
 
-use shepherd_ledger::{Fix, Ledger, missing_from_review};
+use shepherd_ledger::{Fix, Record, missing_from_review};
 use shepherd_policy::Step;
 use shepherd_repo::Snapshot;
 
@@ -10,18 +10,18 @@ use crate::run::{Run, Subject};
 use crate::scratch::Author;
 
 /// A change on its way through a recipe.
-pub struct RunState {
+pub(crate) struct RunState {
     /// The change as it is now, with every fix that has landed.
-    pub subject: Subject,
-    pub ledger: Ledger,
+    pub(crate) subject: Subject,
+    pub(crate) record: Record,
     /// Rounds of this run, from 1.
-    pub rounds: u32,
+    pub(crate) rounds: u32,
     /// How many fixes this run has landed.
-    pub landed: usize,
+    pub(crate) landed: usize,
     /// Steps that could not do their work, each with the reason.
-    pub unfinished: Vec<String>,
+    pub(crate) unfinished: Vec<String>,
     /// The loop gave up, and only a person can go on.
-    pub handed_over: bool,
+    pub(crate) handed_over: bool,
     pub(crate) check_cache: CheckCache,
     pub(crate) review_cost: ReviewCost,
     /// A fixer tried to take back an earlier fix.
@@ -40,7 +40,7 @@ pub(crate) struct ReviewCost {
 }
 
 /// Where a change lives.
-pub trait Target {
+pub(crate) trait Target {
     /// A review has ended, and its result is in the ledger.
     fn reviewed(&mut self, run: &Run, state: &mut RunState) -> Result<Flow>;
 
@@ -60,13 +60,13 @@ pub trait Target {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use]
-pub enum Flow {
+pub(crate) enum Flow {
     Continue,
     /// No later step runs. The reason is in [`RunState::unfinished`].
     Stop,
 }
 
-pub enum Landing {
+pub(crate) enum Landing {
     /// The change with the fix in it.
     Landed(Subject),
     /// Nothing was changed, for this reason, and no later fix can land either.
@@ -74,10 +74,10 @@ pub enum Landing {
 }
 
 impl RunState {
-    pub fn new(subject: Subject, ledger: Ledger) -> Self {
+    pub(crate) fn new(subject: Subject, record: Record) -> Self {
         Self {
             subject,
-            ledger,
+            record,
             rounds: 1,
             landed: 0,
             unfinished: Vec::new(),
@@ -90,13 +90,13 @@ impl RunState {
         }
     }
 
-    pub fn tree(&self) -> &str {
+    pub(crate) fn tree(&self) -> &str {
         self.subject.change.head.tree().as_str()
     }
 
     /// What keeps the present tree from counting as reviewed.
-    pub fn missing(&self) -> Vec<String> {
-        [missing_from_review(&self.ledger, self.tree()), self.unfinished.clone()].concat()
+    pub(crate) fn missing(&self) -> Vec<String> {
+        [missing_from_review(&self.record, self.tree()), self.unfinished.clone()].concat()
     }
 
     /// Ends this run's fixing. The reviews that are still to come go ahead.

@@ -6,10 +6,10 @@ use shepherd_code::credentials::{self, Leak, Leaked};
 use shepherd_code::sources::Sources;
 use shepherd_code::suppressions::{self, Suppression};
 use shepherd_code::{Certainty, Weakened, Weakening};
-use shepherd_ledger::{Finding, Origin, Severity};
+use shepherd_ledger::{Claim, Origin, Severity};
 use shepherd_repo::{RepoPath, Result};
 use shepherd_secrets::CredentialKind;
-use shepherd_text::{Digest, count, shorten, some_of};
+use shepherd_text::{count, shorten, some_of};
 
 /// The `lens` of a finding about a credential or a secret file.
 pub const CREDENTIALS: &str = "credentials";
@@ -26,7 +26,7 @@ struct Hit<'a> {
     body: String,
 }
 
-pub fn scan(sources: &Sources) -> Result<Vec<Finding>> {
+pub fn scan(sources: &Sources) -> Result<Vec<Claim>> {
     let change = &*sources.change;
     let weakened = shepherd_code::weakened_tests(change)?;
     let mut hits: Vec<_> = credentials::added(change, sources.masker()).iter().map(leak).collect();
@@ -48,26 +48,15 @@ pub fn scan(sources: &Sources) -> Result<Vec<Finding>> {
                 body += &format!(" The file has {left_out} more of these.");
             }
             let title = sources.masker().mask(&hit.title).into_owned();
-            let mut finding = Finding::new(Origin::Scan, hit.lens, hit.severity, title, body);
+            let mut finding = Claim::new(Origin::Scan, hit.lens, hit.severity, title, body);
             finding.put_on_line(sources, hit.path, hit.line)?;
             if hit.lens == CREDENTIALS {
-                finding.code = with_masked_text(&finding.code, hit.path, sources)?;
+                finding.scope = sources.with_masked_lines(&finding.scope, hit.path)?;
             }
             findings.push(finding);
         }
     }
     Ok(findings)
-}
-
-/// Every credential reads alike once it is masked, and dismissing a fake one must not let in the
-/// real one that takes its place.
-fn with_masked_text(code: &Digest, path: &RepoPath, sources: &Sources) -> Result<Digest> {
-    let (Some(file), Some(source)) = (sources.change.file(path), sources.head(path)?) else {
-        return Ok(code.clone());
-    };
-    let masked = file.added_lines().filter(|(line, text)| source.line(*line) != Some(text));
-    let whole = file.new_id.iter().filter(|_| file.hunks.is_empty()).map(|id| id.as_str());
-    Ok(Digest::of(masked.map(|(_, text)| text.trim()).chain(whole).chain([code.as_str()])))
 }
 
 fn leak<'a>(leak: &Leak<'a>) -> Hit<'a> {

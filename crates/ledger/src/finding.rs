@@ -1,68 +1,12 @@
-//! One problem with a change, and what has become of it.
-
-use std::fmt;
+//! A claim as people see it: where its code is now, and what its events come to.
 
 use serde::{Deserialize, Serialize};
-use shepherd_code::is_code;
-use shepherd_code::sources::{Source, Sources};
-use shepherd_repo::{Change, DiffLine, LineKind, RepoPath, Result};
 use shepherd_text::Digest;
 
-use crate::Repro;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    Nit,
-    Low,
-    Medium,
-    High,
-    Critical,
-}
-
-impl Severity {
-    pub const WORST_FIRST: [Self; 5] =
-        [Self::Critical, Self::High, Self::Medium, Self::Low, Self::Nit];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Critical => "critical",
-            Self::High => "high",
-            Self::Medium => "medium",
-            Self::Low => "low",
-            Self::Nit => "nit",
-        }
-    }
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Open,
-    Fixed,
-    Dismissed,
-    /// Left for a person.
-    Deferred,
-    Refuted,
-}
-
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Open => "open",
-            Self::Fixed => "fixed",
-            Self::Dismissed => "dismissed",
-            Self::Deferred => "deferred",
-            Self::Refuted => "refuted",
-        }
-    }
-}
+use crate::{
+    Actor, Claim, Deferral, Event, Id, Judgement, Origin, Place, Repro, Severity, Status,
+    Suggestion, What,
+};
 
 /// How much stands behind a finding, weakest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -77,109 +21,13 @@ pub enum Proof {
     Proved,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Origin {
-    /// The router, or a built-in or team lens.
-    Reviewer {
-        model: String,
-    },
-    /// One of the user's own lenses: shown locally, and never posted, fixed or blocking.
-    Personal {
-        model: String,
-    },
-    Scan,
-    Check {
-        name: String,
-    },
-    /// A thread on the pull request, such as another review bot's.
-    Thread {
-        id: String,
-    },
-}
-
-impl Origin {
-    /// The model that made the finding, if one did.
-    pub fn model(&self) -> Option<&str> {
-        match self {
-            Self::Reviewer { model } | Self::Personal { model } => Some(model),
-            Self::Scan | Self::Check { .. } | Self::Thread { .. } => None,
-        }
-    }
-}
-
-/// How a finding is tied to its lines.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Anchor {
-    /// The quote is on these lines of the changed file.
-    Quoted,
-    /// The quote is in lines that the change removed; the place is where they stood.
-    Removed,
-    /// The quote is nowhere, so the line rests on the reviewer's word.
-    Claimed,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
-    pub path: RepoPath,
-    /// First and last line in the changed file, from 1.
-    pub line: u32,
-    pub end_line: u32,
-    /// The whole lines that the finding is about, with credentials masked.
-    pub quote: String,
-    pub anchor: Anchor,
-}
-
-impl Place {
-    /// Whether `patch`, which starts from this place's tree, changes lines within a screen of it.
-    /// Comments count only if the place is one.
-    pub fn is_near(&self, patch: &Change) -> bool {
-        const SCREEN: u32 = 30;
-        let files = patch.files.iter().filter(|file| *file.base_path() == self.path);
-        let is_about_code = self.quote.lines().any(is_code);
-        let counts = |line: &DiffLine| {
-            line.kind != LineKind::Context && (!is_about_code || is_code(&line.text))
-        };
-        files.flat_map(|file| &file.hunks).any(|hunk| {
-            hunk.lines.iter().any(counts)
-                && hunk.old_start <= self.end_line.saturating_add(SCREEN)
-                && self.line <= hunk.old_start + hunk.old_count() + SCREEN
-        })
-    }
-
-    pub fn overlaps(&self, other: &Self) -> bool {
-        self.path == other.path && self.line <= other.end_line && other.line <= self.end_line
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", content = "text", rename_all = "snake_case")]
-pub enum Suggestion {
-    /// Replaces the place's lines, and the file still parses.
-    Exact(String),
-    /// Anything else. Never offered as a one-click change.
-    Advice(String),
-}
-
-impl Suggestion {
-    pub fn text(&self) -> &str {
-        let (Self::Exact(text) | Self::Advice(text)) = self;
-        text
-    }
-}
-
-/// Where a finding stands with the verifier.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "state", rename_all = "snake_case")]
+/// Where a finding stands with the verifiers.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verification {
     NotNeeded,
     Due,
-    /// It was judged before, and the code around it has changed since.
-    Stale,
     Judged {
         model: String,
-        reason: String,
     },
     /// Its own test has judged it.
     Tested,
@@ -190,84 +38,125 @@ pub enum Verification {
 }
 
 /// Who closed or deferred a finding, and why.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Resolution {
+    /// For a fixed finding, whoever changed the code.
+    pub by: String,
+    pub reason: String,
+    #[serde(skip)]
+    pub actor: Actor,
+    #[serde(skip)]
+    pub deferral: Option<Deferral>,
+    /// It was decided on the present files, and so is news.
+    #[serde(skip)]
+    pub is_recent: bool,
+}
+
+/// One line of a finding's history.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Happening {
+    pub what: &'static str,
     pub by: String,
     pub reason: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// Computed by a [`crate::Record`]. Changing one changes nothing else.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
-    /// Given by the ledger, and kept while lines shift, files move and the wording changes.
-    pub id: String,
-    /// `None` for a failure that points at no line.
-    pub place: Option<Place>,
-    /// The code that the finding is about: its function, or else its lines. A dismissal lasts
-    /// while this is unchanged.
-    pub code: Digest,
-    /// The name of that function, which tells the flagged line from a like one after an edit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub function: Option<String>,
-    pub severity: Severity,
+    pub id: Id,
+    pub origin: Origin,
     pub lens: String,
     pub title: String,
     pub body: String,
     pub suggestion: Option<Suggestion>,
-    pub origin: Origin,
-    /// Other lenses that reported the same thing.
-    pub also_by: Vec<String>,
-    /// Reviewers contradicted each other about it.
-    pub disputed: bool,
+    /// Where it is now, which is a guess if its code has changed.
+    pub place: Option<Place>,
+    /// Whether the lines that it quoted still stand at that place.
+    pub is_as_quoted: bool,
+    /// The bytes that its status is about.
+    pub scope: Digest,
+    /// For the findings of one bug, that of the worst.
+    pub severity: Severity,
     pub status: Status,
     pub proof: Proof,
     pub repro: Option<Repro>,
     pub verification: Verification,
     pub resolution: Option<Resolution>,
+    /// Other lenses that made the very same claim.
+    pub also_by: Vec<String>,
+    /// The finding that a verifier calls the same bug.
+    pub same_as: Option<Id>,
+    /// The unresolved findings of the same bug, which are shown and fixed under this one.
+    pub duplicates: Vec<Finding>,
+    /// It is among another finding's `duplicates`.
+    pub is_duplicate: bool,
+    /// The person whose dismissal no longer covers its code. No fixer touches it unasked.
+    pub reserved_for: Option<String>,
+    /// It has been closed or set aside before, on these bytes or on others.
+    pub was_closed: bool,
+    pub history: Vec<Happening>,
 }
 
 impl Finding {
-    /// An open finding with no place. Scans and checks state facts, so theirs need no verifier.
-    pub fn new(
-        origin: Origin,
-        lens: &str,
-        severity: Severity,
-        title: String,
-        body: String,
+    /// With the place and the suggestion as they were claimed.
+    pub(crate) fn new(
+        id: &Id,
+        claim: &Claim,
+        events: &[Event],
+        judgement: &Judgement,
+        change: &Digest,
     ) -> Self {
-        let proof = match origin {
-            Origin::Scan => Proof::Confirmed,
-            Origin::Check { .. } => Proof::Reproduced,
-            Origin::Reviewer { .. } | Origin::Personal { .. } | Origin::Thread { .. } => {
-                Proof::None
+        let mut also_by: Vec<String> = Vec::new();
+        let mut body = &claim.body;
+        for event in events {
+            match &event.what {
+                What::Reported { lens } if *lens != claim.lens && !also_by.contains(lens) => {
+                    also_by.push(lens.clone());
+                }
+                // What the check printed that time, if it differed.
+                What::Detected { .. } if !event.reason.is_empty() => body = &event.reason,
+                _ => {}
             }
-        };
+        }
+        let requests =
+            events.iter().filter(|it| it.what == What::FixRequested && !it.reason.is_empty());
+        let requests = requests.map(|it| format!("\n\n{} asks: {}", it.by, it.reason));
+        let repro = repro(events, judgement, change);
         Self {
-            id: String::new(),
-            place: None,
-            code: Digest::default(),
-            function: None,
-            severity,
-            lens: lens.to_owned(),
-            title,
-            body,
-            suggestion: None,
-            origin,
-            also_by: Vec::new(),
-            disputed: false,
-            status: Status::Open,
-            proof,
-            repro: None,
-            verification: Verification::NotNeeded,
-            resolution: None,
+            id: id.clone(),
+            origin: claim.origin.clone(),
+            lens: claim.lens.clone(),
+            title: claim.title.clone(),
+            body: body.clone() + &requests.collect::<String>(),
+            suggestion: claim.suggestion.clone(),
+            place: claim.place.clone(),
+            is_as_quoted: false,
+            scope: claim.scope.clone(),
+            severity: judgement.severity,
+            status: judgement.status,
+            proof: proof(claim, events, judgement),
+            repro,
+            verification: verification(events, judgement),
+            resolution: judgement
+                .decided_by
+                .map(|event| resolution(event, judgement.status, change)),
+            also_by,
+            same_as: judgement.same_as.cloned(),
+            duplicates: Vec::new(),
+            is_duplicate: false,
+            reserved_for: (judgement.dismissal.filter(|_| judgement.status.is_unresolved()))
+                .map(|event| event.by.to_string()),
+            was_closed: events.iter().any(|event| event.what.may_close()),
+            history: history(claim, events),
         }
     }
 
     pub fn is_personal(&self) -> bool {
-        matches!(self.origin, Origin::Personal { .. })
+        self.origin.is_personal()
     }
 
     pub fn is_unresolved(&self) -> bool {
-        matches!(self.status, Status::Open | Status::Deferred)
+        self.status.is_unresolved()
     }
 
     /// Whether it is the team's, unresolved, and at least this severe.
@@ -280,20 +169,17 @@ impl Finding {
     }
 
     pub fn awaits_verifier(&self) -> bool {
-        self.status == Status::Open
-            && matches!(self.verification, Verification::Due | Verification::Stale)
+        self.verification == Verification::Due
     }
 
-    pub fn resolve(&mut self, status: Status, by: &str, reason: &str) {
-        self.status = status;
-        self.resolution = Some(Resolution { by: by.to_owned(), reason: reason.to_owned() });
+    pub fn deferral(&self) -> Option<Deferral> {
+        self.resolution.as_ref()?.deferral
     }
 
     /// Where it is, in a few words.
-    pub fn scope(&self) -> String {
-        self.place
-            .as_ref()
-            .map_or_else(|| self.id.clone(), |place| format!("{}:{}", place.path, place.line))
+    pub fn location(&self) -> String {
+        let place = self.place.as_ref();
+        place.map_or_else(|| self.id.to_string(), |place| format!("{}:{}", place.path, place.line))
     }
 
     /// Whether its exact suggestion turned its test green.
@@ -304,16 +190,21 @@ impl Finding {
 
     /// What stands behind it, in a few words.
     pub fn evidence(&self) -> String {
-        match (&self.origin, &self.verification, self.proof) {
+        let evidence = match (&self.origin, &self.verification, self.proof) {
             (Origin::Check { name }, ..) => format!("check `{name}` fails"),
+            (Origin::Ci { check, .. }, ..) => format!("check `{check}` fails on the forge"),
             (Origin::Scan, ..) => "found by a scan".to_owned(),
             (_, _, Proof::Proved) => "proved by a test".to_owned(),
             (_, _, Proof::Reproduced) => "reproduced by a test".to_owned(),
-            (_, Verification::Judged { model, .. }, Proof::Confirmed) => {
+            (_, Verification::Judged { model }, Proof::Confirmed) => {
                 format!("confirmed by {model}")
             }
             (_, Verification::Undecided { reason }, _) => format!("unverified: {reason}"),
             _ => "unverified".to_owned(),
+        };
+        match &self.reserved_for {
+            Some(person) => format!("{evidence}; {person} dismissed it before its code changed"),
+            None => evidence,
         }
     }
 
@@ -324,30 +215,104 @@ impl Finding {
     }
 }
 
-impl Finding {
-    /// Puts it on one line of a file. The line of a deleted file is where it stood.
-    pub fn put_on_line(&mut self, sources: &Sources, path: &RepoPath, line: u32) -> Result<()> {
-        let source = sources.head_or_empty(path)?;
-        let anchor = if source.line(line).is_some() { Anchor::Quoted } else { Anchor::Removed };
-        let line = source.clamp(line);
-        let quote = source.quote(line..=line);
-        self.put_at(&source, Place { path: path.clone(), line, end_line: line, quote, anchor });
-        Ok(())
-    }
+/// Its test, unless a verifier has had to judge it since.
+fn repro(events: &[Event], judgement: &Judgement, change: &Digest) -> Option<Repro> {
+    let failed = events.iter().rposition(|event| matches!(event.what, What::TestFailed { .. }))?;
+    let test = events.iter().rev().find_map(|event| match &event.what {
+        What::TestFailed { test, .. } => test.as_deref(),
+        _ => None,
+    })?;
+    let What::TestFailed { suggestion_passes, .. } = events[failed].what else { return None };
+    let is_current = events[failed].change == *change;
+    let is_superseded = !is_current
+        && events[failed..]
+            .iter()
+            .any(|it| matches!(it.what, What::Confirmed { .. } | What::Refuted));
+    (!is_superseded && judgement.status != Status::Refuted).then(|| Repro {
+        suggestion_passes: suggestion_passes && (is_current || judgement.status == Status::Fixed),
+        is_current,
+        ..test.clone()
+    })
+}
 
-    /// Gives it its place in this file, and the digest of the code around it.
-    pub fn put_at(&mut self, source: &Source, place: Place) {
-        (self.code, self.function) = (place.code_in(source), source.function_name(place.line));
-        self.place = Some(place);
+fn proof(claim: &Claim, events: &[Event], judgement: &Judgement) -> Proof {
+    let shown = |event: &Event| match event.what {
+        What::Confirmed { .. } => Proof::Confirmed,
+        What::TestFailed { .. } => Proof::Reproduced,
+        _ => Proof::None,
+    };
+    let shown = match (&claim.origin, judgement.status) {
+        (Origin::Scan, _) => Proof::Confirmed,
+        (Origin::Check { .. } | Origin::Ci { .. } | Origin::Incident { .. }, _) => {
+            Proof::Reproduced
+        }
+        (_, Status::Refuted) => Proof::None,
+        (_, Status::Fixed | Status::Dismissed) => {
+            events.iter().map(shown).fold(Proof::None, Ord::max)
+        }
+        _ => judgement.verdicts.iter().copied().map(shown).fold(Proof::None, Ord::max),
+    };
+    let is_proved =
+        judgement.decided_by.is_some_and(|it| it.what == What::FixValidated { proved: true });
+    if is_proved { Proof::Proved } else { shown }
+}
+
+fn verification(events: &[Event], judgement: &Judgement) -> Verification {
+    if judgement.is_due {
+        return Verification::Due;
+    }
+    let is_verdict = |event: &&Event| {
+        matches!(event.what, What::Confirmed { .. } | What::Refuted | What::Upheld)
+    };
+    let earlier = events.iter().rfind(is_verdict).filter(|_| !judgement.status.is_unresolved());
+    let last = judgement.verdicts.last().copied();
+    match (last, judgement.verdicts.iter().copied().rfind(is_verdict).or(earlier)) {
+        (Some(Event { what: What::Undecided, reason, .. }), _) => {
+            Verification::Undecided { reason: reason.clone() }
+        }
+        (_, Some(verdict)) => Verification::Judged { model: verdict.by.to_string() },
+        (Some(_), None) => Verification::Tested,
+        (None, None) => Verification::NotNeeded,
     }
 }
 
-impl Place {
-    /// A digest of the quote and of the function that holds it.
-    pub fn code_in(&self, source: &Source) -> Digest {
-        let around =
-            source.function_around(self.line).map(|lines| source.quote(lines)).unwrap_or_default();
-        // Reformatting is no reason to ask a person again.
-        Digest::of(self.quote.split_whitespace().chain(around.split_whitespace()))
+fn resolution(event: &Event, status: Status, change: &Digest) -> Resolution {
+    let editor = event.edited_by.clone().filter(|_| status == Status::Fixed);
+    Resolution {
+        by: editor.unwrap_or_else(|| event.by.to_string()),
+        reason: event.reason.clone(),
+        actor: event.by.clone(),
+        deferral: if let What::Deferred(deferral) = event.what { Some(deferral) } else { None },
+        is_recent: event.change == *change,
     }
+}
+
+fn history(claim: &Claim, events: &[Event]) -> Vec<Happening> {
+    let by = match &claim.origin {
+        Origin::Thread { .. } => &claim.lens,
+        origin => origin.model().unwrap_or(Actor::Shepherd.name()),
+    };
+    let reason = format!("as {}, through {}", claim.severity, claim.lens);
+    let mut history = vec![Happening { what: "reported", by: by.to_owned(), reason }];
+    let mut severity_before = claim.severity;
+    for event in events {
+        let line = |what, reason| Happening { what, by: event.by.to_string(), reason };
+        let reason = match &event.what {
+            What::Reported { lens } => format!("again, through {lens}"),
+            What::Detected { .. } => String::new(),
+            What::Confirmed { severity, .. }
+                if std::mem::replace(&mut severity_before, *severity) != *severity =>
+            {
+                format!("as {severity}: {}", event.reason)
+            }
+            _ => event.reason.clone(),
+        };
+        history.push(line((&event.what).into(), reason));
+        if let What::Confirmed { same_as: Some(twin), .. } = &event.what {
+            history.push(line("same_as", twin.to_string()));
+        }
+    }
+    // A scan that finds the same thing in every review is not news each time.
+    history.dedup();
+    history
 }

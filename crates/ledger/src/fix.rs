@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 use shepherd_repo::{Change, Patch, RepoPath, Result};
 use shepherd_text::quoted;
 
-use crate::{FixFingerprint, Proof};
+use crate::{FixFingerprint, Id, Proof};
 
 /// One patch that passed the checks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Fix {
-    /// The id of the finding that it mends, or else one of its own.
-    pub id: String,
+    /// The id of the finding that it fixes, or else one of its own.
+    pub id: Id,
     pub step: String,
     pub summary: String,
     pub paths: Vec<RepoPath>,
@@ -22,6 +22,9 @@ pub struct Fix {
     pub validated_by: Option<String>,
     pub footprint: FixFingerprint,
     pub state: FixState,
+    /// It is held only because the fix mode lets us commit nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_suggestion: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -75,9 +78,10 @@ pub struct Repro {
     pub test: Option<Patch>,
     /// The end of what it printed.
     pub output: String,
-    /// The tree on which it failed.
-    pub tree: String,
-    /// On that tree, it passed with the finding's suggestion.
+    /// It has been seen to fail on the present files.
+    #[serde(skip)]
+    pub is_current: bool,
+    /// There, it passed with the finding's suggestion.
     pub suggestion_passes: bool,
 }
 

@@ -1,20 +1,29 @@
-//! The record of one change: its findings, its fixes, what its review covered, and the outcome.
+//! Claims that never change, events that only accumulate, and the status that follows from them.
+//!
+//! [`Ledger::status`] is the whole state machine. A [`Record`] ties a ledger to one state of a
+//! change, and shows its claims as [`Finding`]s.
 
+mod claim;
+mod event;
 mod finding;
 mod fingerprint;
 mod fix;
-pub mod merge;
+mod ledger;
 mod outcome;
-pub mod recognise;
 mod record;
+mod relocate;
+mod review;
+mod status;
+pub mod v1;
 
-pub use crate::finding::{
-    Anchor, Finding, Origin, Place, Proof, Resolution, Severity, Status, Suggestion, Verification,
-};
+pub use crate::claim::{Anchor, Claim, Id, Origin, Place, Severity, Suggestion};
+pub use crate::event::{Actor, Deferral, Event, Support, What};
+pub use crate::finding::{Finding, Happening, Proof, Resolution, Verification};
 pub use crate::fingerprint::FixFingerprint;
 pub use crate::fix::{Fix, FixState, LoopProgress, Repro};
+pub use crate::ledger::Ledger;
 pub use crate::outcome::{Conclusion, Outcome, missing_from_receipt, missing_from_review};
-pub use crate::recognise::Dismissal;
-pub use crate::record::{
-    CheckResult, CheckStatus, Coverage, FileCoverage, LEDGER_VERSION, Ledger, Review, ReviewInputs,
-};
+pub use crate::record::{NoSuchClaim, RECORD_VERSION, Record};
+pub use crate::relocate::{change_digest, scope_of_files};
+pub use crate::review::{CheckResult, CheckStatus, Coverage, FileCoverage, Review, ReviewInputs};
+pub use crate::status::{Judgement, Present, ROUTER, Status};

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use shepherd_text::{count, some_of};
 
-use crate::{CheckResult, CheckStatus, Coverage, Ledger, Review};
+use crate::{CheckResult, CheckStatus, Coverage, Record, Review};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     Reviewed,
     FixesUncommitted,
@@ -18,12 +19,7 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Reviewed => "reviewed",
-            Self::FixesUncommitted => "fixes_uncommitted",
-            Self::Ready => "ready",
-            Self::Pending => "pending",
-        }
+        self.into()
     }
 }
 
@@ -42,8 +38,8 @@ impl Conclusion {
 }
 
 /// What keeps `tree` from having a complete review. Empty if it has one.
-pub fn missing_from_review(ledger: &Ledger, tree: &str) -> Vec<String> {
-    let review = match &ledger.review {
+pub fn missing_from_review(record: &Record, tree: &str) -> Vec<String> {
+    let review = match &record.review {
         Some(review) if review.tree == tree => review,
         Some(_) => return vec!["not reviewed: swarm has not run since the last change".to_owned()],
         None => return vec!["not reviewed: swarm has not run".to_owned()],
@@ -51,10 +47,8 @@ pub fn missing_from_review(ledger: &Ledger, tree: &str) -> Vec<String> {
     let mut missing = review.unapplied.clone();
     missing.extend(missed_files(review));
     missing.extend(review.checks.iter().filter(|check| check.required).filter_map(did_not_run));
-    let unverified = ledger
-        .findings
-        .iter()
-        .filter(|finding| finding.awaits_verifier() && !finding.is_personal());
+    let findings = record.findings();
+    let unverified = findings.iter().filter(|it| it.awaits_verifier() && !it.is_personal());
     match unverified.count() {
         0 => {}
         number => missing.push(format!("not verified: {}", count(number, "finding"))),
@@ -64,10 +58,10 @@ pub fn missing_from_review(ledger: &Ledger, tree: &str) -> Vec<String> {
 
 /// As [`missing_from_review`], for a review that is to vouch for `tree` later on. One that skipped
 /// a check which a plain review would have run cannot, even if the policy does not name it.
-pub fn missing_from_receipt(ledger: &Ledger, tree: &str) -> Vec<String> {
-    let checks = ledger.review.iter().flat_map(|review| &review.checks);
+pub fn missing_from_receipt(record: &Record, tree: &str) -> Vec<String> {
+    let checks = record.review.iter().flat_map(|review| &review.checks);
     let skipped = checks.filter(|check| !check.required && check.status == CheckStatus::Skipped);
-    missing_from_review(ledger, tree).into_iter().chain(skipped.filter_map(did_not_run)).collect()
+    missing_from_review(record, tree).into_iter().chain(skipped.filter_map(did_not_run)).collect()
 }
 
 fn did_not_run(check: &CheckResult) -> Option<String> {

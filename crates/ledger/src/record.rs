@@ -1,198 +1,323 @@
-//! The record of one change: its findings, and what its last review covered.
+//! All that is known of one change: its ledger, its last review and its fixes.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use shepherd_code::skip::Skip;
-use shepherd_policy::Step;
-use shepherd_repo::RepoPath;
+use shepherd_code::sources::Sources;
+use shepherd_repo::{Result, Snapshot};
 use shepherd_text::Digest;
 
-use crate::{Dismissal, Finding, Fix, LoopProgress, Status};
+use crate::relocate::{Location, Locator, change_digest, is_intact};
+use crate::{
+    Actor, CheckStatus, Claim, Event, Finding, Fix, Id, Judgement, Ledger, LoopProgress, Origin,
+    Present, Resolution, Review, Status, Suggestion, Support, What,
+};
 
-/// The version of every stored form of a [`Ledger`].
-pub const LEDGER_VERSION: u32 = 1;
+/// The version of every stored form of a [`Record`].
+pub const RECORD_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ledger {
-    pub findings: Vec<Finding>,
+pub struct Record {
+    pub ledger: Ledger,
     pub review: Option<Review>,
     pub fixes: Vec<Fix>,
-    pub effort: LoopProgress,
+    pub progress: LoopProgress,
+    #[serde(skip)]
+    present: Present,
+    #[serde(skip)]
+    locations: BTreeMap<Id, Location>,
+    /// The claims whose code is not part of the change, because the base has it.
+    #[serde(skip)]
+    outside: BTreeSet<Id>,
 }
 
-/// The facts of one pass over one exact tree.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Review {
-    pub tree: String,
-    pub terms: ReviewInputs,
-    pub coverage: Vec<FileCoverage>,
-    pub checks: Vec<CheckResult>,
-    /// Parts of the policy that could not be applied, such as a lens that is not installed.
-    pub unapplied: Vec<String>,
+/// Why an id as somebody typed it names no one claim.
+#[derive(Debug, PartialEq, Eq)]
+pub enum NoSuchClaim {
+    Unknown,
+    Ambiguous(Vec<Id>),
 }
 
-impl Review {
-    /// What keeps it from being a review of `tree` under `terms`.
-    pub fn differences(
-        &self,
-        tree: &str,
-        terms: &ReviewInputs,
-        same_models: bool,
-    ) -> Vec<&'static str> {
-        let differences = [
-            (self.tree != tree, "the files have changed"),
-            (self.terms.base_tree != terms.base_tree, "the base has changed"),
-            (self.terms.rules != terms.rules, "the policy or instructions have changed"),
-            (same_models && self.terms.models != terms.models, "the models have changed"),
-        ];
-        differences.into_iter().filter_map(|(differs, what)| differs.then_some(what)).collect()
-    }
-}
-
-/// What a review depends on besides the change. Under other terms, nothing of it carries over.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ReviewInputs {
-    pub base_tree: String,
-    /// The policy, the lenses' texts and the instruction files.
-    pub rules: Digest,
-    /// The rungs and pins.
-    pub models: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct FileCoverage {
-    pub path: RepoPath,
-    pub blob: Option<String>,
-    pub status: Coverage,
-    /// The lenses that finished reading it.
-    pub lenses: Vec<String>,
-    /// Hashes of the stretches of its diff, in order, by which a later review tells what moved.
-    /// Empty unless the file was reviewed.
-    pub stretches: Vec<Digest>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "status", content = "reason", rename_all = "snake_case")]
-pub enum Coverage {
-    Reviewed,
-    /// Left out on purpose.
-    Skipped(Skip),
-    /// It should have been read, and was not.
-    Missed(String),
-}
-
-impl Coverage {
-    /// Why the file was not read.
-    pub fn reason(&self) -> Option<&str> {
-        match self {
-            Self::Reviewed => None,
-            Self::Skipped(skip) => Some(skip.reason()),
-            Self::Missed(reason) => Some(reason),
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CheckResult {
-    pub name: String,
-    pub command: String,
-    /// A review is unfinished if it could not run: the policy names it, or the run was cut short.
-    pub required: bool,
-    pub status: CheckStatus,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "status", content = "reason", rename_all = "snake_case")]
-pub enum CheckStatus {
-    Passed,
-    Failed(String),
-    /// It fails on the merge base in the same way.
-    BrokenBefore(String),
-    /// It could not start, or did not finish.
-    CouldNotRun(String),
-    /// None of its `paths` changed.
-    NotApplicable,
-    /// The user passed `--no-checks`.
-    Skipped,
-}
-
-impl CheckStatus {
-    /// Whether the command ran to its end.
-    pub fn ran(&self) -> bool {
-        matches!(self, Self::Passed | Self::Failed(_) | Self::BrokenBefore(_))
+impl Record {
+    pub fn of(ledger: Ledger) -> Self {
+        Self { ledger, ..Self::default() }
     }
 
-    /// Why it did not pass.
-    pub fn reason(&self) -> Option<String> {
-        Some(match self {
-            Self::Passed => return None,
-            Self::Failed(reason) | Self::CouldNotRun(reason) => reason.clone(),
-            Self::BrokenBefore(reason) => format!("broken before the change: {reason}"),
-            Self::NotApplicable => "none of its paths changed".to_owned(),
-            Self::Skipped => "skipped by --no-checks".to_owned(),
-        })
-    }
-}
-
-impl Ledger {
-    /// Whether `tree` was reviewed, and no fix has landed since.
-    pub fn describes(&self, tree: &str) -> bool {
-        self.effort.tree == tree && self.review.as_ref().is_some_and(|review| review.tree == tree)
+    /// Looks for every claim's code in the change. Until then each claim is open.
+    pub fn relocate(&mut self, sources: &Sources) -> Result<()> {
+        (self.present, self.locations, self.outside) = Default::default();
+        self.present.change = change_digest(&sources.change);
+        let ids: Vec<_> = self.ledger.claims().map(|(id, _)| id.clone()).collect();
+        ids.iter().try_for_each(|id| self.locate(id, sources))
     }
 
-    /// Adds a finding under a new id. The id follows from the flagged code and not from the
-    /// wording, so two machines that find the same thing mostly agree on it.
-    pub fn add(&mut self, mut finding: Finding) {
-        let about = match &finding.place {
-            Some(place) => format!("{}\n{}", place.path, place.quote.trim()),
-            None => finding.title.clone(),
-        };
-        let ids =
-            (0_u32..).map(|attempt| Digest::of([about.as_str(), &attempt.to_string()]).short());
-        let mut free = ids.filter(|id| self.findings.iter().all(|known| known.id != *id));
-        finding.id = free.next().unwrap_or_default();
-        self.findings.push(finding);
-    }
-
-    /// Closes the findings on which a person has given their word.
-    pub fn apply_dismissals(&mut self, dismissals: &[Dismissal]) {
-        let word_on = |finding: &Finding| {
-            let mut due = dismissals.iter().filter(|_| finding.is_unresolved());
-            due.find(|dismissal| dismissal.covers(finding, &self.findings)).map(|it| &it.finding)
-        };
-        let words: Vec<_> = self.findings.iter().map(word_on).collect();
-        for (finding, dismissed) in self.findings.iter_mut().zip(words) {
-            if let Some(dismissed) = dismissed {
-                (finding.status, finding.resolution) =
-                    (Status::Dismissed, dismissed.resolution.clone());
+    /// As [`Self::relocate`], for one claim.
+    pub fn locate(&mut self, id: &Id, sources: &Sources) -> Result<()> {
+        let Some(claim) = self.ledger.claim(id) else { return Ok(()) };
+        let events = self.ledger.events(id);
+        self.present.change = change_digest(&sources.change);
+        for support in events.iter().flat_map(|event| &event.rests_on).collect::<BTreeSet<_>>() {
+            if is_intact(support, sources)? {
+                self.present.intact.insert(support.clone());
             }
         }
-        self.drop_stale_patches();
+        let (change, locator) =
+            (&sources.change, Locator { ledger: &self.ledger, sources, id, claim });
+        let location = locator.locate(&self.present)?;
+        let is_reported_now = events.iter().any(|event| {
+            matches!(event.what, What::Reported { .. }) && event.change == self.present.change
+        });
+        let is_outside =
+            match claim.origin {
+                Origin::Ci { .. } | Origin::Incident { .. } => {
+                    events.iter().all(|event| event.scope != location.scope)
+                }
+                Origin::Scan | Origin::Check { .. } | Origin::Thread { .. } => false,
+                _ if claim.base == change.base.tree().as_str() || is_reported_now => false,
+                _ if claim.causes.is_empty() => locator.is_in(&change.base, &location)?,
+                _ => {
+                    claim.causes.iter().chain(claim.path()).all(|path| {
+                        change.files.iter().all(|file| file.paths().all(|it| it != path))
+                    }) && claim.causes.iter().try_fold(true, |all, path| {
+                        // A file that has been renamed since is in neither tree.
+                        change.base.entry(path).map(|entry| all && entry.is_some())
+                    })?
+                }
+            };
+        if is_outside {
+            self.outside.insert(id.clone())
+        } else {
+            self.outside.remove(id)
+        };
+        self.present.scopes.insert(id.clone(), location.scope.clone());
+        self.locations.insert(id.clone(), location);
+        Ok(())
+    }
+
+    /// Whether the claim was about a change that `default_branch` has since taken in.
+    pub fn is_merged(&self, id: &Id, default_branch: &Snapshot, sources: &Sources) -> Result<bool> {
+        let (Some(claim), Some(location)) = (self.ledger.claim(id), self.locations.get(id)) else {
+            return Ok(false);
+        };
+        if claim.origin.is_detector() {
+            let is_fixed = self.judgement(id).is_some_and(|it| it.status == Status::Fixed);
+            return Ok(is_fixed && claim.base != sources.change.base.tree().as_str());
+        }
+        Ok(self.outside.contains(id)
+            && claim.causes.is_empty()
+            && Locator { ledger: &self.ledger, sources, id, claim }
+                .is_in(default_branch, location)?)
+    }
+
+    /// Enters a claim about the change as it is now.
+    pub fn add(&mut self, claim: Claim, sources: &Sources) -> Result<Id> {
+        let id = self.ledger.add(Claim { base: sources.change.base.tree().to_string(), ..claim });
+        self.locate(&id, sources)?;
+        Ok(id)
+    }
+
+    /// Records an event about the claim's present bytes, unless it names others. Whatever it rests
+    /// on must be in the present files.
+    pub fn append(&mut self, id: &Id, mut event: Event) {
+        if event.scope == Digest::default() {
+            event.scope = self.present.scopes.get(id).cloned().unwrap_or_default();
+        }
+        event.change = self.present.change.clone();
+        event.rests_on.retain(|support| support.scope != event.scope);
+        self.present.intact.extend(event.rests_on.iter().cloned());
+        if self.present.scopes.get(id) == Some(&event.scope)
+            && self.ledger.claim(id).is_some_and(|it| !it.origin.is_reviewer())
+        {
+            self.outside.remove(id);
+        }
+        self.ledger.append(id, event);
+    }
+
+    /// As [`Self::append`], for an event that rests on nothing else.
+    pub fn note(&mut self, id: &Id, what: What, by: Actor, reason: &str) {
+        self.append(id, Event::new(what, by, reason));
+    }
+
+    pub fn judgement(&self, id: &Id) -> Option<Judgement<'_>> {
+        self.ledger.status(id, &self.present)
+    }
+
+    /// A record of the one claim and those that it could be the same as, for a verifier to add to.
+    pub fn excerpt(&self, ids: &[&Id]) -> Self {
+        let mut excerpt = Self::default();
+        (excerpt.present.change, excerpt.present.intact) =
+            (self.present.change.clone(), self.present.intact.clone());
+        for &id in ids {
+            excerpt.ledger.union(self.ledger.only(id));
+            excerpt
+                .present
+                .scopes
+                .extend(self.present.scopes.get(id).map(|it| (id.clone(), it.clone())));
+            excerpt.locations.extend(self.locations.get(id).map(|it| (id.clone(), it.clone())));
+        }
+        excerpt
+    }
+
+    /// Takes in the events that were added to an [`Self::excerpt`] of it.
+    pub fn rejoin(&mut self, excerpt: Self) {
+        self.ledger.union(excerpt.ledger);
+        self.present.intact.extend(excerpt.present.intact);
+    }
+
+    /// Whether the claim is about something that this change does.
+    pub fn is_about_the_change(&self, id: &Id) -> bool {
+        let applies = |name: &str| {
+            let checks = self.review.as_ref().map(|review| &review.checks);
+            checks.is_none_or(|all| {
+                all.iter().any(|it| it.name == name && it.status != CheckStatus::NotApplicable)
+            })
+        };
+        match self.ledger.claim(id).map(|claim| &claim.origin) {
+            Some(Origin::Check { name }) => applies(name),
+            origin => origin.is_some() && !self.outside.contains(id),
+        }
+    }
+
+    /// One claim by itself, whichever change it is about.
+    pub fn finding_anywhere(&self, id: &Id) -> Option<Finding> {
+        let (claim, judgement) = (self.ledger.claim(id)?, self.judgement(id)?);
+        let mut finding =
+            Finding::new(id, claim, self.ledger.events(id), &judgement, &self.present.change);
+        if let Some(Location { scope, place, is_as_quoted }) = self.locations.get(id).cloned() {
+            let quote = |place: &Option<crate::Place>| place.as_ref().map(|it| it.quote.clone());
+            if let Some(Suggestion::Exact(text)) = &claim.suggestion
+                && quote(&place) != quote(&claim.place)
+            {
+                finding.suggestion = Some(Suggestion::Advice(text.clone()));
+            }
+            // Once it is fixed, what it was about says more than whatever stands there now.
+            let place = if is_as_quoted || finding.status != Status::Fixed {
+                place
+            } else {
+                claim.place.clone()
+            };
+            (finding.scope, finding.place, finding.is_as_quoted) = (scope, place, is_as_quoted);
+        }
+        Some(finding)
+    }
+
+    /// One claim by itself. If it is not about the change, it reads as dismissed for that reason.
+    pub fn finding(&self, id: &Id) -> Option<Finding> {
+        let mut finding = self.finding_anywhere(id)?;
+        if finding.is_unresolved() && !self.is_about_the_change(id) {
+            finding.status = Status::Dismissed;
+            finding.resolution = Some(Resolution {
+                by: Actor::Shepherd.to_string(),
+                reason: "it is no longer part of this change".to_owned(),
+                actor: Actor::Shepherd,
+                deferral: None,
+                is_recent: true,
+            });
+        }
+        Some(finding)
+    }
+
+    /// The findings about the change, worst first.
+    pub fn findings(&self) -> Vec<Finding> {
+        let ids = self.ledger.claims().map(|(id, _)| id).filter(|id| self.is_about_the_change(id));
+        let mut findings: Vec<_> = ids.filter_map(|id| self.finding(id)).collect();
+        group(&mut findings);
+        findings.sort_by_cached_key(Finding::rank);
+        findings
+    }
+
+    /// The claim whose id starts with `typed`. Of several, the one that is unresolved.
+    pub fn find(&self, typed: &str) -> std::result::Result<Id, NoSuchClaim> {
+        let typed = typed.trim().to_ascii_lowercase();
+        let ids = self.ledger.claims().map(|(id, _)| id);
+        let all: Vec<_> = ids
+            .filter(|id| !typed.is_empty() && id.as_str().starts_with(&typed))
+            .cloned()
+            .collect();
+        let is_unresolved = |id: &&Id| self.finding(id).is_some_and(|it| it.is_unresolved());
+        let unresolved: Vec<_> = all.iter().filter(is_unresolved).collect();
+        match (all.as_slice(), unresolved.as_slice()) {
+            ([], _) => Err(NoSuchClaim::Unknown),
+            ([id], _) => Ok(id.clone()),
+            // Ids from an older format can be alike in all that is shown of them.
+            (_, [id]) if all.iter().all(|it| it.to_string() == id.to_string()) => Ok((*id).clone()),
+            _ => Err(NoSuchClaim::Ambiguous(all)),
+        }
+    }
+
+    /// Whether the claim's code is now in a state that has been claimed or judged before.
+    pub fn has_known_scope(&self, id: &Id) -> bool {
+        self.ledger.scopes(id).any(|scope| Some(scope) == self.present.scopes.get(id))
+    }
+
+    /// The code that a person who speaks of the claim has in mind: the present code if it has been
+    /// judged, and otherwise the last that was.
+    pub fn scope_on_show(&self, id: &Id) -> Digest {
+        let present = self.present.scopes.get(id).filter(|_| self.has_known_scope(id));
+        present.or(self.ledger.scopes(id).next_back()).cloned().unwrap_or_default()
+    }
+
+    /// The scope around the place that was guessed for a finding, for a verdict to rest on.
+    pub fn shown_scope(&self, id: &Id, sources: &Sources) -> Result<Option<Support>> {
+        let place = self.locations.get(id).and_then(|location| location.place.as_ref());
+        let moved =
+            place.filter(|place| self.ledger.claim(id).and_then(Claim::path) != Some(&place.path));
+        let Some(place) = moved else { return Ok(None) };
+        let source = sources.head_or_empty(&place.path)?;
+        let scope = source.scopes().around(place.line..=place.end_line).digest.clone();
+        Ok(Some(Support { path: place.path.clone(), scope }))
+    }
+
+    /// Whether `tree` was reviewed, and no fix has landed since.
+    pub fn describes(&self, tree: &str) -> bool {
+        self.progress.tree == tree && self.review.as_ref().is_some_and(|review| review.tree == tree)
     }
 
     /// Adds a fix, in place of any patch that was held for the same finding.
-    pub fn record(&mut self, fix: Fix) {
-        self.fixes.retain(|known| known.id != fix.id || known.has_landed());
+    pub fn add_fix(&mut self, fix: Fix) {
+        self.turn_down_patch(&fix.id);
         self.fixes.push(fix);
     }
 
-    /// Forgets held patches whose findings no longer wait for a person.
-    pub fn drop_stale_patches(&mut self) {
-        let waits = |fix: &Fix| {
-            self.findings
-                .iter()
-                .any(|finding| finding.id == fix.id && finding.status == Status::Deferred)
-        };
-        let has_finding =
-            |fix: &Fix| [Step::Triage.name(), Step::CiRepair.name()].contains(&fix.step.as_str());
-        self.fixes.retain(|fix| fix.has_landed() || !has_finding(fix) || waits(fix));
+    pub fn held_patch(&self, id: &Id) -> Option<&Fix> {
+        self.fixes.iter().find(|fix| fix.id == *id && !fix.has_landed())
     }
 
-    /// Makes the next review read the whole change, and triage try again where it gave up.
+    pub fn turn_down_patch(&mut self, id: &Id) {
+        self.fixes.retain(|fix| fix.id != *id || fix.has_landed());
+    }
+
+    /// Forgets the held patches of findings that are closed.
+    pub fn drop_needless_patches(&mut self) {
+        let is_closed = |id: &Id| self.judgement(id).is_none_or(|it| !it.status.is_unresolved());
+        let closed: Vec<_> =
+            self.fixes.iter().map(|fix| fix.id.clone()).filter(is_closed).collect();
+        closed.iter().for_each(|id| self.turn_down_patch(id));
+    }
+
+    /// The fixes that landed, and the patches that wait for a person on the present files.
+    pub fn fixes_on_show(&self) -> Vec<Fix> {
+        let waits =
+            |fix: &Fix| self.finding(&fix.id).is_some_and(|it| it.status == Status::Deferred);
+        self.fixes.iter().filter(|fix| fix.has_landed() || waits(fix)).cloned().collect()
+    }
+
+    /// The findings of all claims, whether or not they are about the change.
+    pub fn all_findings(&self) -> impl Iterator<Item = Finding> {
+        self.ledger.claims().filter_map(|(id, _)| self.finding(id))
+    }
+
+    /// Makes the next review read the whole change and verify what is open, and triage try again
+    /// where it gave up.
     pub fn start_afresh(&mut self) {
-        let has_patch = |id: &str| self.fixes.iter().any(|fix| fix.id == id && !fix.has_landed());
-        for finding in &mut self.findings {
-            if finding.status == Status::Deferred && !has_patch(&finding.id) {
-                (finding.status, finding.resolution) = (Status::Open, None);
+        for finding in self.findings() {
+            if finding.status == Status::Deferred && self.held_patch(&finding.id).is_none() {
+                self.note(&finding.id, What::Reopened, Actor::Shepherd, "--fresh");
+            }
+            if finding.is_unresolved()
+                && self.judgement(&finding.id).is_some_and(|it| !it.verdicts.is_empty())
+            {
+                self.note(&finding.id, What::Questioned, Actor::Shepherd, "--fresh");
             }
         }
         self.forget_coverage();
@@ -204,14 +329,35 @@ impl Ledger {
             review.terms.rules = Digest::default();
         }
     }
+}
 
-    /// The finding whose id is, or alone starts with, `id`.
-    pub fn find_mut(&mut self, id: &str) -> Option<&mut Finding> {
-        let id = id.trim().to_ascii_lowercase();
-        let mut matches = self
-            .findings
-            .iter_mut()
-            .filter(|finding| !id.is_empty() && finding.id.starts_with(&id));
-        matches.next().filter(|_| matches.next().is_none())
+/// Puts the unresolved findings of one bug under the first of them, at the severity of the worst.
+fn group(findings: &mut [Finding]) {
+    let unresolved = findings.iter().enumerate().filter(|(_, finding)| finding.is_unresolved());
+    let index: BTreeMap<&Id, usize> = unresolved.map(|(at, finding)| (&finding.id, at)).collect();
+    let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    for &member in index.values() {
+        let mut chain = vec![member];
+        let lead = loop {
+            let last = chain[chain.len() - 1];
+            let Some(&next) = findings[last].same_as.as_ref().and_then(|id| index.get(id)) else {
+                break last;
+            };
+            if let Some(ring) = chain.iter().position(|at| *at == next) {
+                break chain[ring..].iter().copied().fold(next, usize::min);
+            }
+            chain.push(next);
+        };
+        groups.entry(lead).or_default().extend((lead != member).then_some(member));
+    }
+    for (lead, members) in groups {
+        let worst =
+            members.iter().map(|at| findings[*at].severity).fold(findings[lead].severity, Ord::max);
+        findings[lead].severity = worst;
+        for at in members {
+            (findings[at].severity, findings[at].is_duplicate) = (worst, true);
+            let member = findings[at].clone();
+            findings[lead].duplicates.push(member);
+        }
     }
 }

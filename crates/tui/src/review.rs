@@ -160,7 +160,7 @@ pub(crate) fn summary(report: &Report, width: usize) -> Vec<Row> {
         _ if report.blocks() => BAD.patch(BOLD),
         _ => GOOD,
     };
-    let all = &report.ledger.findings;
+    let all = &report.findings;
     let open = all.iter().filter(|finding| finding.is_unresolved()).count();
     let read = report.coverage().iter().filter(|file| file.status == Coverage::Reviewed).count();
     let facts = if report.change.files.is_empty() && report.change.unread.is_empty() {
@@ -176,7 +176,7 @@ pub(crate) fn summary(report: &Report, width: usize) -> Vec<Row> {
             .iter()
             .flat_map(|missing| row::marked(span("! ", CAUTION), [plain(missing)], width)),
     );
-    rows.extend(report.ledger.fixes.iter().flat_map(|fix| fix_rows(fix, report, width)));
+    rows.extend(report.fixes.iter().flat_map(|fix| fix_rows(fix, report, width)));
     let (standing, closed): (Vec<&Finding>, Vec<&Finding>) =
         all.iter().partition(|finding| finding.is_unresolved());
     rows.extend(

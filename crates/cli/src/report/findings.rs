@@ -13,11 +13,11 @@ const MAX_QUOTED_CHARS: usize = 2_000;
 
 /// The findings that still stand, worst first.
 pub(super) fn render(report: &Report, width: usize) -> String {
-    let standing = report.ledger.findings.iter().filter(|finding| finding.is_unresolved());
+    let standing = report.findings.iter().filter(|it| it.is_unresolved() && !it.is_duplicate);
     standing.map(|finding| render_one(finding, width) + "\n\n").collect()
 }
 
-fn render_one(finding: &Finding, width: usize) -> String {
+pub(crate) fn render_one(finding: &Finding, width: usize) -> String {
     let level = match finding.severity {
         _ if finding.is_personal() => Level::NOTE,
         Severity::Critical | Severity::High => Level::ERROR,
@@ -31,7 +31,7 @@ fn render_one(finding: &Finding, width: usize) -> String {
         level
             .with_name(finding.severity.name())
             .primary_title(inert(&finding.title))
-            .id(&finding.id),
+            .id(finding.id.to_string()),
     );
     let mut suggested = None;
 
@@ -65,6 +65,16 @@ fn render_one(finding: &Finding, width: usize) -> String {
     }
     if !finding.body.trim().is_empty() && finding.body != finding.title {
         group = group.element(Level::NOTE.no_name().message(wrapped(finding.body.trim_end())));
+    }
+    for other in &finding.duplicates {
+        let text = format!(
+            "{} ({}, from {})\n{}",
+            other.title,
+            other.id,
+            other.lens,
+            other.body.trim_end()
+        );
+        group = group.element(footer("same bug", &text));
     }
     if let Some(advice) = finding.suggestion.as_ref().filter(|_| suggested.is_none()) {
         group = group.element(footer("advice", advice.text()));

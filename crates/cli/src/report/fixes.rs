@@ -21,7 +21,7 @@ pub(super) fn landed(report: &Report) -> Vec<String> {
             inert(&fix.evidence())
         )
     };
-    report.ledger.fixes.iter().filter(|fix| fix.has_landed()).map(line).collect()
+    report.fixes.iter().filter(|fix| fix.has_landed()).map(line).collect()
 }
 
 pub(super) fn for_a_person(report: &Report) -> Vec<String> {
@@ -33,13 +33,7 @@ pub(super) fn for_a_person(report: &Report) -> Vec<String> {
         }
         text
     };
-    report
-        .ledger
-        .findings
-        .iter()
-        .filter(|finding| finding.status == Status::Deferred)
-        .map(entry)
-        .collect()
+    report.findings.iter().filter(|finding| finding.status == Status::Deferred).map(entry).collect()
 }
 
 /// The patch that waits for a person's word on `finding`, with its diff, if it still applies.
@@ -47,7 +41,7 @@ pub(super) fn held_for<'r>(finding: &Finding, report: &'r Report) -> Option<(&'r
     let is_held = |fix: &&Fix| {
         finding.status == Status::Deferred && fix.id == finding.id && !fix.has_landed()
     };
-    let fix = report.ledger.fixes.iter().find(is_held)?;
+    let fix = report.fixes.iter().find(is_held)?;
     Some((fix, held_diff(fix, &report.change.head)?))
 }
 

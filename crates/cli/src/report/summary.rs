@@ -52,20 +52,20 @@ fn incident(incident: &Incident) -> Vec<String> {
 
 fn closed(report: &Report) -> Vec<String> {
     let has_fix = |finding: &Finding| {
-        finding.status == Status::Fixed
-            && report.ledger.fixes.iter().any(|fix| fix.id == finding.id)
+        finding.status == Status::Fixed && report.fixes.iter().any(|fix| fix.id == finding.id)
     };
     let line = |finding: &Finding| {
         let resolution = finding
             .resolution
             .as_ref()
+            .filter(|it| it.is_recent || finding.status != Status::Fixed)
             .filter(|_| !finding.is_unresolved() && !has_fix(finding))?;
         let (status, title, by) =
             (finding.status.name(), inert(&finding.title), inert(&resolution.by));
         let reason = shorten(&inert(&resolution.reason).replace('\n', " "), 160);
         Some(format!("{status} {}: {title} {DIM}(by {by}: {reason}){DIM:#}", finding.id))
     };
-    report.ledger.findings.iter().filter_map(line).collect()
+    report.findings.iter().filter_map(line).collect()
 }
 
 fn coverage(report: &Report) -> Vec<String> {

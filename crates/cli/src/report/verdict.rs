@@ -23,9 +23,10 @@ pub(super) fn render(report: &Report) -> String {
 
 fn detail(report: &Report) -> Option<String> {
     let standing = |severity: Severity| {
-        let findings = report.ledger.findings.iter();
-        let number =
-            findings.filter(|it| it.is_open_at(severity) && it.severity == severity).count();
+        let findings = report.findings.iter();
+        let number = findings
+            .filter(|it| it.is_open_at(severity) && it.severity == severity && !it.is_duplicate)
+            .count();
         (number > 0).then(|| format!("{number} {severity}"))
     };
     let tally: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(standing).collect();
@@ -53,7 +54,7 @@ fn next_steps(report: &Report) -> Vec<String> {
     if report.outcome == Outcome::FixesUncommitted {
         steps.push("The fixes are in the working tree; nothing is staged or committed.".to_owned());
     }
-    let held = report.ledger.findings.iter().filter_map(|it| fixes::held_for(it, report));
+    let held = report.findings.iter().filter_map(|it| fixes::held_for(it, report));
     steps.extend(held.map(|(fix, _)| match report.url {
         // The way depends on the fix mode, and the comment with the patch gives it.
         Some(_) => format!("To take the held patch {}, see the pull request", fix.id),
@@ -68,7 +69,7 @@ fn next_steps(report: &Report) -> Vec<String> {
 
 /// How to have the open findings fixed, if no fix was tried.
 pub(crate) fn how_to_fix(report: &Report) -> Option<String> {
-    worst_open(report).filter(|_| report.has_model && report.ledger.fixes.is_empty())?;
+    worst_open(report).filter(|_| report.has_model && report.fixes.is_empty())?;
     let step = match report.fix_mode? {
         FixMode::Suggest if report.url.is_some() => {
             "Nothing is fixed while the policy's fixes.mode is suggest. With push, `shepherd run` \
@@ -85,6 +86,6 @@ pub(crate) fn how_to_fix(report: &Report) -> Option<String> {
 }
 
 fn worst_open(report: &Report) -> Option<&Finding> {
-    let mut findings = report.ledger.findings.iter();
+    let mut findings = report.findings.iter();
     findings.find(|it| it.status == Status::Open && it.is_open_at(Severity::Medium))
 }

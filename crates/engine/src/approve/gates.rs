@@ -4,7 +4,7 @@ use std::fmt;
 
 use shepherd_code::skip::{Skip, is_lockfile};
 use shepherd_guard::scans;
-use shepherd_ledger::{CheckResult, CheckStatus, Coverage, Finding, Ledger, Severity, Status};
+use shepherd_ledger::{CheckResult, CheckStatus, Coverage, Finding, Record, Severity, Status};
 use shepherd_policy::Policy;
 use shepherd_repo::{Change, RepoPath, Result};
 use shepherd_text::{count, some_of};
@@ -37,9 +37,13 @@ pub(crate) enum Concern {
 }
 
 /// The gates that follow from the findings and the checks.
-pub(crate) fn in_ledger(ledger: &Ledger, is_reviewed: bool) -> Vec<Gate> {
-    let standing = ledger.findings.iter().filter(|it| it.is_open_at(Severity::Medium)).count();
-    let checks = ledger.review.iter().flat_map(|review| &review.checks);
+pub(crate) fn in_ledger(record: &Record, is_reviewed: bool) -> Vec<Gate> {
+    let standing = record
+        .findings()
+        .iter()
+        .filter(|it| it.is_open_at(Severity::Medium) && !it.is_duplicate)
+        .count();
+    let checks = record.review.iter().flat_map(|review| &review.checks);
     let unpassed = checks.filter(|check| {
         check.required && !matches!(check.status, CheckStatus::Passed | CheckStatus::NotApplicable)
     });
@@ -56,13 +60,13 @@ pub(crate) fn in_ledger(ledger: &Ledger, is_reviewed: bool) -> Vec<Gate> {
         (standing > 0).then_some(Gate::Findings(standing)),
         (!is_reviewed).then_some(Gate::Unreviewed),
         listing(unpassed.map(label), Gate::Checks),
-        credentials(ledger).any(Finding::is_unresolved).then_some(Gate::Credential),
+        credentials(record).any(|it| it.is_unresolved()).then_some(Gate::Credential),
     ];
     gates.into_iter().flatten().collect()
 }
 
 /// The gates that ask for a person, whatever the review found.
-pub(crate) fn for_a_person(policy: &Policy, change: &Change, ledger: &Ledger) -> Result<Vec<Gate>> {
+pub(crate) fn for_a_person(policy: &Policy, change: &Change, record: &Record) -> Result<Vec<Gate>> {
     let paths = |matches: &dyn Fn(&RepoPath) -> bool| -> Vec<String> {
         let paths = change.files.iter().flat_map(|file| file.paths());
         paths.filter(|path| matches(path)).map(ToString::to_string).collect()
@@ -71,7 +75,7 @@ pub(crate) fn for_a_person(policy: &Policy, change: &Change, ledger: &Ledger) ->
     let is_policy = |path: &RepoPath| {
         shepherd_guard::is_policy(path, policy) || shepherd_code::is_instructions(path)
     };
-    let unread = ledger.review.iter().flat_map(|review| &review.coverage).filter(|file| {
+    let unread = record.review.iter().flat_map(|review| &review.coverage).filter(|file| {
         matches!(file.status, Coverage::Skipped(skip) if !matches!(skip, Skip::Ignored | Skip::Lockfile))
             && !policy.ignore.matches(&file.path.to_str_lossy())
     });
@@ -93,7 +97,7 @@ pub(crate) fn for_a_person(policy: &Policy, change: &Change, ledger: &Ledger) ->
             Concern::Tests,
         ),
         listing(unread.map(|file| file.path.to_string()), Concern::Unread),
-        (credentials(ledger).any(|finding| finding.status == Status::Dismissed))
+        (credentials(record).any(|finding| finding.status == Status::Dismissed))
             .then_some(Concern::DismissedCredential),
         (lines as u64 > max_lines).then_some(Concern::Lines { changed: lines, limit: max_lines }),
         (files as u64 > max_files).then_some(Concern::Files { changed: files, limit: max_files }),
@@ -101,8 +105,8 @@ pub(crate) fn for_a_person(policy: &Policy, change: &Change, ledger: &Ledger) ->
     Ok(concerns.into_iter().flatten().map(Gate::Person).collect())
 }
 
-fn credentials(ledger: &Ledger) -> impl Iterator<Item = &Finding> {
-    ledger.findings.iter().filter(|finding| finding.lens == scans::CREDENTIALS)
+fn credentials(record: &Record) -> impl Iterator<Item = Finding> {
+    record.findings().into_iter().filter(|finding| finding.lens == scans::CREDENTIALS)
 }
 
 fn listing<T>(names: impl IntoIterator<Item = String>, gate: fn(Vec<String>) -> T) -> Option<T> {
@@ -117,7 +121,12 @@ impl fmt::Display for Gate {
             Self::Conflict(paths) => write!(f, "it conflicts with its base in {}", some_of(paths)),
             Self::ChangesRequested(logins) => write!(f, "{} requested changes", some_of(logins)),
             Self::Findings(number) => {
-                write!(f, "{} of medium or above, open or deferred", count(*number, "finding"))
+                let verb = if *number == 1 { "needs" } else { "need" };
+                write!(
+                    f,
+                    "{} of medium or above {verb} a fix or your decision",
+                    count(*number, "finding")
+                )
             }
             Self::Unreviewed => f.write_str("this head has no complete review"),
             Self::Checks(names) => write!(f, "not every policy check passed: {}", some_of(names)),

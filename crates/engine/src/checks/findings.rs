@@ -1,7 +1,7 @@
 //! Words a check's faults as findings.
 
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Finding, Origin, Severity};
+use shepherd_ledger::{Claim, Origin, Severity};
 use shepherd_repo::Result;
 use shepherd_text::{Digest, count, shorten};
 
@@ -18,7 +18,7 @@ pub(super) fn from_faults(
     check: &Planned,
     faults: &[Fault],
     sources: &Sources,
-) -> Result<Vec<Finding>> {
+) -> Result<Vec<Claim>> {
     let findings = faults.iter().take(MOST_FINDINGS).map(|fault| {
         let (title, lead) = match fault.kind {
             Some(_) => (format!("{}: {}", check.name, fault.summary()), String::new()),
@@ -29,11 +29,11 @@ pub(super) fn from_faults(
         let severity = if fault.is_fatal { Severity::High } else { Severity::Low };
         let origin = Origin::Check { name: check.name.clone() };
         let mut finding =
-            Finding::new(origin, LENS, severity, shorten(&title, 160), lead + &block.join("\n"));
+            Claim::new(origin, LENS, severity, shorten(&title, 160), lead + &block.join("\n"));
         match &fault.spot {
             Some((path, line)) => finding.put_on_line(sources, path, *line)?,
             // A dismissal then lasts while the failure reads the same.
-            None => finding.code = Digest::of(fault.text.lines().map(steady)),
+            None => finding.scope = Digest::of(fault.text.lines().map(steady)),
         }
         Ok(finding)
     });

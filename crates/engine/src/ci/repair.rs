@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use shepherd_code::skip;
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Finding, Fix, Ledger, Origin, Proof, Repro, Severity, Status};
+use shepherd_ledger::{
+    Actor, Claim, Deferral, Event, Fix, Id, Origin, Proof, Record, Repro, Severity, Status, What,
+};
 use shepherd_policy::{Role, Step};
 use shepherd_repo::Change;
-use shepherd_text::{Digest, quoted, shorten};
+use shepherd_text::{quoted, shorten};
 
 use super::class::gist;
 use crate::base::Result;
@@ -18,12 +20,10 @@ use crate::run::Run;
 use crate::state::RunState;
 
 const INSTRUCTIONS: &str = include_str!("prompt.md");
-/// Keeps a check on the forge apart from the policy's check of the same name.
-const IN_CI: &str = " on the forge";
 const MAX_DIFF_CHARS: usize = 16_000;
 
 /// Why a repair that passed every check is held all the same.
-pub const ONLY_SUGGESTED: &str = "the fix mode is `suggest`";
+pub(crate) const ONLY_SUGGESTED: &str = "the fix mode is `suggest`";
 
 pub(crate) enum Repaired {
     Fixed(Box<Candidate>),
@@ -31,11 +31,6 @@ pub(crate) enum Repaired {
     ForAPerson(String),
     /// Nothing was decided, for this reason.
     Stopped(String),
-}
-
-/// Repairs go by their command, which the jobs of a matrix share.
-pub(crate) fn fix_id(command: &str) -> String {
-    Digest::of([Step::CiRepair.name(), command]).short()
 }
 
 /// `failed` holds the earlier attempts at this command, and gains those that fail now.
@@ -53,7 +48,7 @@ pub(crate) fn repair(
     let assignment = Assignment {
         step: Step::CiRepair,
         role: Role::CiRepair,
-        id: fix_id(&repro.command),
+        id: Id::of_repair(&repro.command),
         scope: check.to_owned(),
         instructions: INSTRUCTIONS,
         brief: brief(run, state, check, &repro, log)?,
@@ -76,76 +71,93 @@ pub(crate) fn repair(
         Handled::Held(held) => {
             let reasons = held.fix.reasons().join("\n");
             // It may pass only because it asks less.
-            state.ledger.record(Fix { proof: Proof::None, ..held.fix });
-            ("shepherd".to_owned(), reasons)
+            state.record.add_fix(Fix { proof: Proof::None, ..held.fix });
+            (Actor::Shepherd, reasons)
         }
-        Handled::Dismissed { model: by, reason } | Handled::Deferred { by, reason } => (by, reason),
+        Handled::Dismissed { model, reason } => (Actor::Model(model), reason),
+        Handled::Deferred { by, reason } => (by, reason),
     };
-    defer(&mut state.ledger, finding(check, repro), &by, &reason);
+    defer(run, state, check, repro, Event::new(What::Deferred(Deferral::Decision), by, &reason))?;
     Ok(Repaired::ForAPerson(reason))
 }
 
 /// Holds an accepted repair, so that it is shown and does not land.
 pub(crate) fn suggest(
-    ledger: &mut Ledger,
+    run: &Run,
+    state: &mut RunState,
     check: &str,
     repro: Repro,
     repair: Candidate,
 ) -> Result<()> {
-    ledger.record(repair.fix.held(vec![ONLY_SUGGESTED.to_owned()], &repair.patch)?);
-    let title = format!("{check} is red, and a repair is suggested");
-    defer(ledger, Finding { title, ..finding(check, repro) }, "shepherd", ONLY_SUGGESTED);
+    let fix = repair.fix.held(vec![ONLY_SUGGESTED.to_owned()], &repair.patch)?;
+    state.record.add_fix(Fix { is_suggestion: true, ..fix });
+    let deferral =
+        Event::new(What::Deferred(Deferral::Suggestion), Actor::Shepherd, ONLY_SUGGESTED);
+    defer(run, state, check, repro, deferral)
+}
+
+pub(crate) fn is_suggested(record: &Record, command: &str) -> bool {
+    let finding = record.finding(&Id::of_repair(command));
+    finding.is_some_and(|finding| finding.deferral() == Some(Deferral::Suggestion))
+}
+
+fn defer(
+    run: &Run,
+    state: &mut RunState,
+    check: &str,
+    repro: Repro,
+    deferral: Event,
+) -> Result<()> {
+    let title = format!("{check} is red, and its repair waits for a person");
+    let body = format!("`{}` fails on this change, and not so on its base.", gist(&repro.command));
+    let origin = Origin::Ci { check: check.to_owned(), command: repro.command.clone() };
+    let claim = Claim::new(origin, Step::CiRepair.name(), Severity::High, title, body);
+    let id = state.record.add(claim, &state.subject.sources(run))?;
+    let command = repro.command.clone();
+    let failed = What::TestFailed { test: Some(Box::new(repro)), suggestion_passes: false };
+    state.record.note(&id, failed, Actor::Shepherd, &command);
+    state.record.append(&id, deferral);
     Ok(())
-}
-
-pub(crate) fn is_suggested(ledger: &Ledger, command: &str) -> bool {
-    let id = fix_id(command);
-    ledger.fixes.iter().any(|fix| fix.id == id && fix.reasons() == [ONLY_SUGGESTED])
-}
-
-fn defer(ledger: &mut Ledger, mut finding: Finding, by: &str, reason: &str) {
-    finding.resolve(Status::Deferred, by, reason);
-    ledger.findings.retain(|known| known.id != finding.id);
-    ledger.findings.push(finding);
 }
 
 /// Why `command` is out of a fixer's hands on this head: triage or an earlier run got no further,
 /// or a person has spoken.
-pub(crate) fn waiting_for_a_person(run: &Run, ledger: &Ledger, command: &str) -> Option<String> {
+pub(crate) fn waiting_for_a_person(run: &Run, record: &Record, command: &str) -> Option<String> {
     let name = Planned::running(&run.team.policy, "", command).name;
-    let (id, origin) = (fix_id(command), Origin::Check { name });
-    let about = ledger.findings.iter().filter(|finding| {
-        (finding.id == id || finding.origin == origin) && finding.severity >= Severity::High
+    let (id, origin) = (Id::of_repair(command), Origin::Check { name });
+    let mut about = record.findings();
+    about.retain(|finding| {
+        (finding.id == id || finding.origin == origin) && finding.severity.blocks()
     });
-    about.filter_map(|finding| Some((finding.status, finding.resolution.as_ref()?))).find_map(
-        |(status, resolution)| match status {
-            Status::Deferred if resolution.reason == ONLY_SUGGESTED => None,
-            Status::Deferred => Some(resolution.reason.clone()),
-            Status::Dismissed => {
-                Some(format!("{} dismissed it, and CI still fails", resolution.by))
+    about.into_iter().find_map(|finding| {
+        match (finding.status, finding.reserved_for, finding.resolution) {
+            (_, Some(person), _) if finding.id != id => {
+                Some(format!("{person} dismissed it before its code changed"))
             }
-            Status::Open | Status::Fixed | Status::Refuted => None,
-        },
-    )
-}
-
-/// Drops what waited for a person on a check that has since passed.
-pub(crate) fn forget_settled(ledger: &mut Ledger, has_passed: impl Fn(&str) -> bool) {
-    ledger.findings.retain(|finding| match &finding.origin {
-        Origin::Check { name } if finding.lens == Step::CiRepair.name() => {
-            finding.status == Status::Fixed || !name.strip_suffix(IN_CI).is_some_and(&has_passed)
+            (Status::Deferred, _, Some(it)) if it.deferral != Some(Deferral::Suggestion) => {
+                Some(it.reason)
+            }
+            (Status::Dismissed, _, Some(it)) => {
+                Some(format!("{} dismissed it, and CI still fails", it.by))
+            }
+            _ => None,
         }
-        _ => true,
-    });
-    ledger.drop_stale_patches();
+    })
 }
 
-fn finding(check: &str, repro: Repro) -> Finding {
-    let origin = Origin::Check { name: format!("{check}{IN_CI}") };
-    let title = format!("{check} is red, and its repair needs a decision");
-    let body = format!("`{}` fails on this change, and not so on its base.", gist(&repro.command));
-    let finding = Finding::new(origin, Step::CiRepair.name(), Severity::High, title, body);
-    Finding { id: fix_id(&repro.command), repro: Some(repro), ..finding }
+/// Closes what waited for a person on a check that has since passed.
+pub(crate) fn close_passed(record: &mut Record, has_passed: impl Fn(&str) -> bool) {
+    for finding in record.findings().iter().filter(|finding| finding.is_unresolved()) {
+        if matches!(&finding.origin, Origin::Ci { check, .. } if has_passed(check)) {
+            record.note(
+                &finding.id,
+                What::CheckClean,
+                Actor::Shepherd,
+                "the check has passed since",
+            );
+            record.turn_down_patch(&finding.id);
+        }
+    }
 }
 
 fn brief(run: &Run, state: &RunState, check: &str, repro: &Repro, log: &str) -> Result<String> {

@@ -1,6 +1,7 @@
 //! Gives an assignment to a fixer, and once more to a stronger one if that fails.
 
 use shepherd_agent::Variant;
+use shepherd_ledger::Actor;
 use shepherd_policy::{Ladder, Step};
 use shepherd_repo::{Change, RepoPath};
 use shepherd_text::quoted;
@@ -9,13 +10,12 @@ use super::examine::{Examiner, Work};
 use super::submission::{Action, Worked};
 use super::{Assignment, Handled};
 use crate::base::Result;
-use crate::checks;
 use crate::prompt::instructions;
-use crate::proof;
 use crate::run::Run;
 use crate::runner::{Failure, Job};
 use crate::scratch::AgentTree;
 use crate::state::RunState;
+use crate::{checks, proof};
 
 const SYSTEM: &str = include_str!("prompts/fixer.md");
 const MOST_ATTEMPTS: usize = 2;
@@ -83,7 +83,7 @@ impl Fixer<'_> {
         if self.assignment.step == Step::Triage {
             reason += "\n`shepherd run --fresh` tries again";
         }
-        Ok(Handled::Deferred { by: "shepherd".to_owned(), reason })
+        Ok(Handled::Deferred { by: Actor::Shepherd, reason })
     }
 
     /// One try, on the first of `models` that can be used.
@@ -178,7 +178,9 @@ impl Fixer<'_> {
             (model.to_owned(), self.run.masker.mask(&worked.summary).into_owned());
         Ok(match worked.action {
             Action::Dismissed => Attempt::Handled(Handled::Dismissed { model, reason }),
-            Action::Deferred => Attempt::Handled(Handled::Deferred { by: model, reason }),
+            Action::Deferred => {
+                Attempt::Handled(Handled::Deferred { by: Actor::Model(model), reason })
+            }
             Action::Fixed => {
                 let work = Work {
                     model,

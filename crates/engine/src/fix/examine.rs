@@ -1,10 +1,13 @@
 //! Decides what a fixer's patch is worth. Everything here runs on the captured change plus that
 //! patch, in a tree that the fixer never touched.
 
+use shepherd_code::is_code;
 use shepherd_guard::{Facts, Hold, Rule, Task, Verdict};
-use shepherd_ledger::{Fix, FixFingerprint, FixState, Origin, Proof, Status};
+use shepherd_ledger::{
+    Actor, Finding, Fix, FixFingerprint, FixState, Origin, Place, Proof, Status,
+};
 use shepherd_policy::Step;
-use shepherd_repo::{Change, Snapshot};
+use shepherd_repo::{Change, DiffLine, LineKind, Snapshot};
 use shepherd_text::ending;
 use shepherd_toolchain::{Comparison, Measured, State};
 
@@ -68,7 +71,7 @@ impl Examiner<'_> {
             Ok(candidate) => Handled::Held(Box::new(candidate)),
             Err(Refusal::Failed(reason)) => return Ok(Attempt::Failed(reason)),
             Err(Refusal::Unfit(reasons)) => {
-                Handled::Deferred { by: "the guard".to_owned(), reason: reasons.join("\n") }
+                Handled::Deferred { by: Actor::Shepherd, reason: reasons.join("\n") }
             }
             Err(Refusal::Stopped(failure)) => Handled::Stopped(failure),
         }))
@@ -97,7 +100,10 @@ impl Examiner<'_> {
         let mut fix = self.record(&patch, proof, &checked);
         if reasons.is_empty() {
             let doubts = doubts(&self.evidence(&patch, &fix, &planned, &checked)?);
-            match validate(self.fixer, &patch, &fix, &doubts)? {
+            // The checks passed with the bug too, so they do not show that it is gone.
+            let is_unshown = fix.proof != Proof::Proved
+                && self.fixer.assignment.finding.is_some_and(|it| !it.origin.is_detector());
+            match validate(self.fixer, &patch, &fix, &doubts, is_unshown)? {
                 Validation::NotNeeded => {}
                 Validation::Accepted { model } => fix.validated_by = Some(model),
                 Validation::Rejected(reason) => return Err(Refusal::Failed(reason)),
@@ -156,16 +162,22 @@ impl Examiner<'_> {
 
     fn guard(&self, patch: &Change, planned: &[Planned]) -> Result<Verdict> {
         let Fixer { run, state, assignment, .. } = *self.fixer;
-        let landed = state.ledger.fixes.iter().filter(|fix| fix.has_landed());
-        let deferred =
-            state.ledger.findings.iter().filter(|finding| finding.status == Status::Deferred);
+        let landed = state.record.fixes.iter().filter(|fix| fix.has_landed());
+        // Like words or a like place may be the very thing that a person chose to keep.
+        let is_a_persons = |finding: &Finding| {
+            let is_dismissed = finding.status == Status::Dismissed
+                && finding.resolution.as_ref().is_some_and(|it| it.actor.is_person());
+            finding.status == Status::Deferred
+                || finding.origin.is_reviewer() && (is_dismissed || finding.reserved_for.is_some())
+        };
+        let deferred = state.record.all_findings().filter(is_a_persons);
         let place = assignment.finding.and_then(|finding| finding.place.as_ref());
         let facts = Facts {
             policy: &run.team.policy,
             masker: &run.masker,
             commands: &Vec::from_iter(planned.iter().map(|check| check.command.clone())),
             earlier_fixes: &Vec::from_iter(landed.map(|fix| fix.footprint.clone())),
-            deferred: &Vec::from_iter(deferred.filter_map(|finding| finding.place.clone())),
+            deferred: &Vec::from_iter(deferred.filter_map(|finding| finding.place)),
             written: &self.work.written,
             task: match assignment.step {
                 Step::Simplify => Task::Simplify { change: &state.subject.change },
@@ -259,6 +271,7 @@ impl Examiner<'_> {
             validated_by: None,
             footprint: FixFingerprint::of(patch),
             state: FixState::Landed,
+            is_suggestion: false,
         }
     }
 
@@ -283,7 +296,7 @@ impl Examiner<'_> {
                 _ => None,
             },
             proved: fix.proof == Proof::Proved,
-            reaches_the_finding: place.is_none_or(|place| place.is_near(patch)),
+            reaches_the_finding: place.is_none_or(|place| is_near(place, patch)),
         })
     }
 }
@@ -305,4 +318,18 @@ fn red_output(checks: &[Measured]) -> String {
     let red = checks.iter().find(|check| !has_passed(check));
     red.map(|check| format!("\n{}", ending(&check.execution.output, MAX_OUTPUT_CHARS)))
         .unwrap_or_default()
+}
+
+/// Whether `patch` changes code within a screen of `place`, or comments if the place is one.
+fn is_near(place: &Place, patch: &Change) -> bool {
+    const SCREEN: u32 = 30;
+    let files = patch.files.iter().filter(|file| *file.base_path() == place.path);
+    let is_about_code = place.quote.lines().any(is_code);
+    let counts =
+        |line: &DiffLine| line.kind != LineKind::Context && (!is_about_code || is_code(&line.text));
+    files.flat_map(|file| &file.hunks).any(|hunk| {
+        hunk.lines.iter().any(counts)
+            && hunk.old_start <= place.end_line.saturating_add(SCREEN)
+            && place.line <= hunk.old_start + hunk.old_count() + SCREEN
+    })
 }

@@ -1,6 +1,6 @@
 //! Patches that wait for a person's word.
 
-use shepherd_ledger::{Fix, FixState, Status};
+use shepherd_ledger::{Actor, Fix, FixState, Id};
 use shepherd_repo::{Change, Merged, Patch, Snapshot};
 use shepherd_text::some_of;
 
@@ -9,22 +9,20 @@ use crate::base::{Error, Result};
 use crate::run::Run;
 use crate::state::{RunState, Target};
 
-/// Lands the held patch whose id is, or alone starts with, `id`, on the word of `person`.
-pub fn apply_held(
+/// Lands the patch that is held for the finding `id`, on the word of `person`.
+pub(crate) fn apply_held(
     run: &Run,
     state: &mut RunState,
     target: &mut dyn Target,
-    id: &str,
+    id: &Id,
     person: &str,
 ) -> Result<Fix> {
-    let finding = state.ledger.find_mut(id).ok_or_else(|| Error::UnknownFinding(id.to_owned()))?;
-    let (id, is_waiting) = (finding.id.clone(), finding.status == Status::Deferred);
     let refused = |problem: String| Error::Refused {
         problem,
         hint: "`shepherd run` makes a fix for the files as they are now".to_owned(),
     };
-    let held =
-        state.ledger.fixes.iter().find(|fix| fix.id == id && is_waiting && !fix.has_landed());
+    let is_waiting = state.record.judgement(id).is_some_and(|it| it.status.is_unresolved());
+    let held = state.record.held_patch(id).filter(|_| is_waiting);
     let Some(held @ Fix { state: FixState::Held { patch, .. }, .. }) = held else {
         return Err(refused(format!("no patch is held for {id}")));
     };
@@ -35,14 +33,16 @@ pub fn apply_held(
             return Err(refused(format!("the patch for {id} no longer fits {}", some_of(&paths))));
         }
     };
-    let fix =
-        Fix { state: FixState::Landed, validated_by: Some(person.to_owned()), ..held.clone() };
-    if let Some(refusal) = land(run, state, target, fix.clone(), &fixed)? {
+    let fix = Fix {
+        state: FixState::Landed,
+        validated_by: Some(person.to_owned()),
+        is_suggestion: false,
+        ..held.clone()
+    };
+    if let Some(refusal) =
+        land(run, state, target, fix.clone(), &fixed, Actor::Person(person.to_owned()))?
+    {
         return Err(refused(refusal));
-    }
-    if let Some(finding) = state.ledger.find_mut(&id) {
-        finding.resolve(Status::Fixed, person, &fix.summary);
-        finding.proof = finding.proof.max(fix.proof);
     }
     Ok(fix)
 }
@@ -53,7 +53,8 @@ pub fn held_diff(fix: &Fix, head: &Snapshot) -> Option<String> {
     patch_diff(patch, head)
 }
 
-pub(crate) fn patch_diff(patch: &Patch, head: &Snapshot) -> Option<String> {
+/// What applying `patch` to `head` would do, if it fits.
+pub fn patch_diff(patch: &Patch, head: &Snapshot) -> Option<String> {
     let Ok(Merged::Clean(fixed)) = patch.apply_to(head) else { return None };
     Change::between(head, &fixed).ok().map(|change| change.unified())
 }

@@ -6,7 +6,7 @@ use shepherd_ledger::Coverage;
 use shepherd_policy::{Role, Step};
 use shepherd_text::{Digest, count, quoted, some_of};
 
-use super::{Assignment, Attempt, Fixer, Handled, land};
+use super::{Assignment, Attempt, Fixer, Handled, land, voucher};
 use crate::base::{Event, Result};
 use crate::prompt::view::View;
 use crate::run::Run;
@@ -21,7 +21,7 @@ const MAX_DIFF_CHARS: usize = 60_000;
 
 pub(crate) fn run(run: &Run, state: &mut RunState, target: &mut dyn Target) -> Result<()> {
     let lines = shepherd_guard::code_lines_added(&state.subject.change)?;
-    let effort = &mut state.ledger.effort;
+    let effort = &mut state.record.progress;
     effort.simplified_lines = effort.simplified_lines.min(lines);
     let is_due = lines >= effort.simplified_lines + MIN_LINES;
     let Some(ladder) = run.ladder.as_ref().filter(|_| is_due) else { return Ok(()) };
@@ -36,7 +36,7 @@ pub(crate) fn run(run: &Run, state: &mut RunState, target: &mut dyn Target) -> R
     let assignment = Assignment {
         step: Step::Simplify,
         role: Role::Simplify,
-        id: Digest::of([state.tree()]).short(),
+        id: Digest::of([state.tree()]).into(),
         scope: count(state.subject.change.files.len(), "file"),
         instructions: INSTRUCTIONS,
         brief: brief(run, state)?,
@@ -56,7 +56,9 @@ pub(crate) fn run(run: &Run, state: &mut RunState, target: &mut dyn Target) -> R
             return Ok(());
         }
         Attempt::Handled(Handled::Accepted(accepted)) => {
-            if let Some(refusal) = land(run, state, target, accepted.fix, &accepted.patch.head)? {
+            let by = voucher(&accepted.fix);
+            if let Some(refusal) = land(run, state, target, accepted.fix, &accepted.patch.head, by)?
+            {
                 state.halt(format!("simplify did not finish: {refusal}"));
                 return Ok(());
             }
@@ -69,13 +71,14 @@ pub(crate) fn run(run: &Run, state: &mut RunState, target: &mut dyn Target) -> R
             reason.lines().next().unwrap_or_default()
         ));
     }
-    state.ledger.effort.simplified_lines = shepherd_guard::code_lines_added(&state.subject.change)?;
+    state.record.progress.simplified_lines =
+        shepherd_guard::code_lines_added(&state.subject.change)?;
     Ok(())
 }
 
 fn brief(run: &Run, state: &RunState) -> Result<String> {
     let sources = Sources::new(state.subject.change.clone(), run.masker.clone());
-    let coverage = state.ledger.review.iter().flat_map(|review| &review.coverage);
+    let coverage = state.record.review.iter().flat_map(|review| &review.coverage);
     let skipped: Vec<_> = coverage
         .filter(|file| matches!(file.status, Coverage::Skipped(_)))
         .map(|file| &file.path)
@@ -100,7 +103,7 @@ fn brief(run: &Run, state: &RunState) -> Result<String> {
         text += &format!("\nAlso changed, and not shown: {}\n", some_of(&not_shown));
     }
     let fixes: String = state
-        .ledger
+        .record
         .fixes
         .iter()
         .filter(|fix| fix.has_landed())

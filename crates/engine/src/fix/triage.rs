@@ -2,15 +2,17 @@
 
 use shepherd_code::sources::Sources;
 use shepherd_guard::scans;
-use shepherd_ledger::{Finding, Origin, Proof, Severity, Status};
+use shepherd_ledger::{
+    Actor, Deferral, Finding, Id, Origin, Proof, Record, Severity, Status, What,
+};
 use shepherd_policy::{Ladder, Role, Step};
 use shepherd_text::{count, quoted};
 
-use super::{Assignment, Attempt, Fixer, Handled, land};
+use super::{Assignment, Attempt, Fixer, Handled, land, voucher};
 use crate::base::{Event, Result};
 use crate::prompt::view::View;
 use crate::proof::{Prover, Trial};
-use crate::review::{Verifiers, relocate};
+use crate::review::Verifiers;
 use crate::run::Run;
 use crate::runner::Failure;
 use crate::state::{RunState, Target};
@@ -18,12 +20,19 @@ use crate::state::{RunState, Target};
 const INSTRUCTIONS: &str = include_str!("prompts/triage.md");
 
 /// The ids of the findings that triage would take up, worst first.
-pub(crate) fn due(state: &RunState) -> Vec<String> {
-    let is_due =
-        |finding: &&Finding| finding.status == Status::Open && finding.is_open_at(Severity::Medium);
-    let mut due: Vec<_> = state.ledger.findings.iter().filter(is_due).collect();
-    due.sort_by_cached_key(|finding| finding.rank());
-    due.into_iter().map(|finding| finding.id.clone()).collect()
+pub(crate) fn due(state: &RunState) -> Vec<Id> {
+    state.record.findings().into_iter().filter(is_due).map(|finding| finding.id).collect()
+}
+
+fn is_due(finding: &Finding) -> bool {
+    // Its code has changed under a verdict or a quote, and the next review says if it stands.
+    let is_in_doubt = finding.awaits_verifier() && (finding.was_closed || !finding.is_as_quoted);
+    let is_a_persons =
+        |finding: &Finding| finding.reserved_for.is_some() || finding.status == Status::Deferred;
+    finding.is_open_at(Severity::Medium)
+        && !(finding.is_duplicate || is_in_doubt)
+        && !is_a_persons(finding)
+        && !finding.duplicates.iter().any(is_a_persons)
 }
 
 pub(crate) fn run(run: &Run, state: &mut RunState, target: &mut dyn Target) -> Result<()> {
@@ -48,63 +57,64 @@ pub(crate) fn run(run: &Run, state: &mut RunState, target: &mut dyn Target) -> R
 
 /// Deals with one finding, or says what keeps triage from going on.
 fn take_up(
-    id: &str,
+    id: &Id,
     run: &Run,
     ladder: &Ladder,
     state: &mut RunState,
     target: &mut dyn Target,
 ) -> Result<Option<String>> {
-    let Some(mut finding) = state.ledger.find_mut(id).cloned() else { return Ok(None) };
-    let sources = Sources::new(state.subject.change.clone(), run.masker.clone());
-    match still_stands(&mut finding, run, state, &sources)? {
+    let Some(mut finding) =
+        state.record.findings().into_iter().find(|it| it.id == *id && is_due(it))
+    else {
+        return Ok(None);
+    };
+    match still_stands(&mut finding, run, state)? {
         Ok(true) => {}
         Ok(false) => return Ok(None),
         Err(failure) => return Ok(Some(failure.to_string())),
     }
-    match decide(&finding, run, ladder, state, &sources)? {
+    let mut verdicts = None;
+    let handled = decide(&finding, run, ladder, state, &mut verdicts)?;
+    let is_settled = verdicts.map(|verdicts| state.record.rejoin(verdicts)).is_some();
+    let deferred = What::Deferred(Deferral::Decision);
+    match handled {
         Handled::Stopped(failure) => return Ok(Some(failure.to_string())),
-        Handled::Dismissed { model, reason } => finding.resolve(Status::Dismissed, &model, &reason),
-        Handled::Deferred { by, reason } => finding.resolve(Status::Deferred, &by, &reason),
+        Handled::Dismissed { .. } if is_settled => {}
+        Handled::Dismissed { model, reason } => {
+            state.record.note(id, What::Dismissed, Actor::Model(model), &reason)
+        }
+        Handled::Deferred { by, reason } => state.record.note(id, deferred, by, &reason),
         Handled::Held(held) => {
-            finding.resolve(Status::Deferred, "shepherd", &held.fix.reasons().join("\n"));
+            state.record.note(id, deferred, Actor::Shepherd, &held.fix.reasons().join("\n"));
             state.in_circles |= held.undoes_a_fix;
-            state.ledger.record(held.fix);
+            state.record.add_fix(held.fix);
         }
         Handled::Accepted(accepted) => {
-            finding.resolve(Status::Fixed, &accepted.fix.written_by, &accepted.fix.summary);
-            finding.proof = finding.proof.max(accepted.fix.proof);
-            if let Some(refusal) = land(run, state, target, accepted.fix, &accepted.patch.head)? {
-                return Ok(Some(refusal));
-            }
+            let by = voucher(&accepted.fix);
+            return land(run, state, target, accepted.fix, &accepted.patch.head, by);
         }
-    }
-    if let Some(known) = state.ledger.find_mut(id) {
-        *known = finding;
     }
     Ok(None)
 }
 
-/// Brings the finding up to the present tree. If another fix seems to have settled it, the review
-/// that follows will say.
+/// Whether no earlier fix of this run seems to have settled the finding. If one does, the review
+/// that follows will say. A test that no longer shows the problem is taken out of `finding`.
 fn still_stands(
     finding: &mut Finding,
     run: &Run,
     state: &RunState,
-    sources: &Sources,
 ) -> Result<Result<bool, Failure>> {
     let head = &state.subject.change.head;
-    let has_moved = state.ledger.review.as_ref().is_none_or(|review| review.tree != state.tree());
-    if has_moved && finding.place.is_some() && !relocate::follow(finding, sources)? {
-        return Ok(Ok(false));
-    }
-    if let Origin::Check { name } = &finding.origin {
-        return Ok(Ok(!(has_moved && state.check_cache.saw_pass(name, head))));
+    let has_moved = state.record.review.as_ref().is_none_or(|review| review.tree != state.tree());
+    if finding.origin.is_detector() && has_moved {
+        let passes = matches!(&finding.origin, Origin::Check { name } if state.check_cache.saw_pass(name, head));
+        return Ok(Ok(finding.is_as_quoted && !passes));
     }
     // A test proves a fix only if it fails on the very files that the fix is made to.
-    if let Some(repro) = finding.repro.take_if(|repro| repro.tree != state.tree()) {
+    if let Some(repro) = finding.repro.take_if(|repro| !repro.is_current) {
         match (Prover { run, trust: state.subject.trust }).retry(&repro, head)? {
             Trial::Passed if has_moved => return Ok(Ok(false)),
-            Trial::Failed(_) => finding.repro = Some(repro),
+            Trial::Failed(_) => (finding.repro, finding.proof) = (Some(repro), Proof::Reproduced),
             Trial::Passed | Trial::Inconclusive(_) => finding.proof = Proof::Confirmed,
             Trial::Stopped(failure) => return Ok(Err(failure)),
         }
@@ -112,36 +122,38 @@ fn still_stands(
     Ok(Ok(true))
 }
 
+/// `verdicts` gains what verifiers say, if a fixer disputes the finding.
 fn decide(
     finding: &Finding,
     run: &Run,
     ladder: &Ladder,
     state: &RunState,
-    sources: &Sources,
+    verdicts: &mut Option<Record>,
 ) -> Result<Handled> {
+    let sources = &state.subject.sources(run);
     if finding.lens == scans::CREDENTIALS && finding.origin == Origin::Scan {
         let reason =
             "no model sees a credential: a person removes it, and revokes it if it was ever shared";
-        return Ok(Handled::Deferred { by: "shepherd".to_owned(), reason: reason.to_owned() });
+        return Ok(Handled::Deferred { by: Actor::Shepherd, reason: reason.to_owned() });
     }
     let assignment = Assignment {
         step: Step::Triage,
         role: Role::Triage,
         id: finding.id.clone(),
-        scope: finding.scope(),
+        scope: finding.location(),
         instructions: INSTRUCTIONS,
         brief: brief(finding, sources)?,
         finding: Some(finding),
         repro: finding.repro.as_ref(),
-        disputed: finding.disputed.into(),
+        disputed: false.into(),
     };
-    let earlier = state.ledger.fixes.iter().filter(|fix| fix.id == finding.id && fix.has_landed());
+    let earlier = state.record.fixes.iter().filter(|fix| fix.id == finding.id && fix.has_landed());
     let failed = earlier
         .map(|fix| format!("{}: its fix landed, and the problem was found again", fix.written_by));
     let fixer = Fixer { run, ladder, state, assignment: &assignment };
     fixer.handle(failed.collect(), |handled| match handled {
         Handled::Dismissed { model, reason } => {
-            weigh_dismissal(finding, model, reason, &fixer, sources)
+            weigh_dismissal(finding, model, reason, &fixer, sources, verdicts)
         }
         handled => Ok(Attempt::Handled(handled)),
     })
@@ -154,6 +166,7 @@ fn weigh_dismissal(
     reason: String,
     fixer: &Fixer,
     sources: &Sources,
+    verdicts: &mut Option<Record>,
 ) -> Result<Attempt> {
     if finding.proof >= Proof::Reproduced || finding.origin == Origin::Scan {
         return Ok(Attempt::Failed(format!(
@@ -161,26 +174,27 @@ fn weigh_dismissal(
             finding.evidence()
         )));
     }
-    if finding.proof == Proof::None && finding.severity < Severity::High {
+    if finding.proof == Proof::None && !finding.severity.blocks() && !finding.was_closed {
         return Ok(Attempt::Handled(Handled::Dismissed { model, reason }));
     }
-    if fixer.assignment.disputed.replace(true) && !finding.disputed {
+    if fixer.assignment.disputed.replace(true) {
         return Ok(Attempt::Failed(
             "it dismissed the finding, which the top rung had upheld".to_owned(),
         ));
     }
-    let Fixer { run, ladder, state, .. } = *fixer;
-    let verifiers =
-        Verifiers { run, ladder, trust: state.subject.trust, sources, instructions: &[] };
-    Ok(match verifiers.settle(finding, &reason)? {
-        Ok(top) if top.refuted => {
-            Attempt::Handled(Handled::Dismissed { model: top.model, reason: top.reason })
-        }
-        Ok(top) => Attempt::Failed(format!(
+    let Fixer { run, state, .. } = *fixer;
+    let verifiers = Verifiers { run, subject: &state.subject, sources, instructions: &[] };
+    let settled = match verifiers.settle(&state.record, &finding.id, &model, &reason)? {
+        Ok(settled) => verdicts.insert(settled),
+        Err(failure) => return Ok(Attempt::Handled(Handled::Stopped(failure))),
+    };
+    let judgement = settled.judgement(&finding.id).filter(|it| it.status.is_unresolved());
+    Ok(match judgement.as_ref().and_then(|it| it.verdicts.last()) {
+        Some(last) => Attempt::Failed(format!(
             "it dismissed the finding, and {} upheld it: {}",
-            top.model, top.reason
+            last.by, last.reason
         )),
-        Err(failure) => Attempt::Handled(Handled::Stopped(failure)),
+        None => Attempt::Handled(Handled::Dismissed { model, reason }),
     })
 }
 
@@ -188,6 +202,13 @@ fn brief(finding: &Finding, sources: &Sources) -> Result<String> {
     let mut text =
         format!("A {} finding from {} ({}):\n", finding.severity, finding.lens, finding.evidence());
     text += &quoted(&format!("{}\n{}", finding.title, finding.body));
+    for other in &finding.duplicates {
+        let words = quoted(&format!("{}\n{}", other.title, other.body));
+        text += &format!(
+            "\nThe same bug was also reported at {}, and that must go too:\n{words}",
+            other.location()
+        );
+    }
     if let Some(place) = &finding.place {
         let view = View::around(&place.path, place.line..=place.end_line, sources)?;
         text += &format!(

@@ -27,15 +27,21 @@ pub(super) enum Validation {
     Stopped(Failure),
 }
 
+/// `doubts` call for a model other than the author. If it `is_unshown` that the patch removes the
+/// problem, any fresh context will do where there is no other.
 pub(super) fn validate(
     fixer: &Fixer,
     patch: &Change,
     fix: &Fix,
     doubts: &[String],
+    is_unshown: bool,
 ) -> Result<Validation> {
-    if doubts.is_empty() {
-        return Ok(Validation::NotNeeded);
-    }
+    let unshown = ["no test shows that it removes the problem".to_owned()];
+    let (may_be_the_author, doubts) = match doubts {
+        [] if is_unshown => (true, &unshown[..]),
+        [] => return Ok(Validation::NotNeeded),
+        doubts => (false, doubts),
+    };
     let Fixer { run, ladder, assignment, .. } = *fixer;
     let sources =
         Sources::new(Arc::new(Change::between(&patch.base, &patch.head)?), run.masker.clone());
@@ -52,6 +58,13 @@ pub(super) fn validate(
     };
     let mut models = validators(ladder, &fix.written_by);
     models.retain(|model| run.dispatcher.is_set_up(model));
+    if models.is_empty() && may_be_the_author {
+        run.recorder.note(format!(
+            "{} validated its own fix in a fresh context, as there is no second model",
+            fix.written_by
+        ));
+        models.push(fix.written_by.clone());
+    }
     let mut why_not =
         "there is no second model; for later fixes, `--ladder` can name one".to_owned();
     while !models.is_empty() {

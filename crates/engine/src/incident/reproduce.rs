@@ -1,7 +1,7 @@
 //! Has a runner write a test for the reported failure, and sees for itself that it fails.
 
 use shepherd_agent::Variant;
-use shepherd_ledger::{Finding, Origin, Proof, Repro, Severity};
+use shepherd_ledger::{Claim, Origin, Repro, Severity};
 use shepherd_policy::Role;
 use shepherd_repo::{Change, Result};
 use shepherd_text::{quoted, shorten};
@@ -18,7 +18,7 @@ const SYSTEM: &str = include_str!("prompts/reproduce.md");
 const MAX_TITLE_CHARS: usize = 100;
 
 pub(super) enum Reproduction {
-    Failing(Box<(Repro, Finding)>),
+    Failing(Box<(Repro, Claim)>),
     Ended(Ending, String),
     Stopped(Failure),
 }
@@ -62,7 +62,7 @@ impl Case<'_> {
                 Ok(repro) => {
                     return Ok(Reproduction::Failing(Box::new((
                         repro,
-                        self.finding(model, summary),
+                        self.claim(model, summary),
                     ))));
                 }
                 Err(Unshown::Passes(repro)) if let Some(end) = self.already_fixed(&repro)? => {
@@ -137,16 +137,10 @@ impl Case<'_> {
         Ok((self.run.dispatcher.ask(&job, models)?, agent_tree.capture()?))
     }
 
-    fn finding(&self, model: String, cause: String) -> Finding {
+    fn claim(&self, model: String, cause: String) -> Claim {
         let title = shorten(cause.lines().next().unwrap_or_default(), MAX_TITLE_CHARS);
-        let finding = Finding::new(
-            Origin::Reviewer { model },
-            Role::Incident.name(),
-            Severity::High,
-            title,
-            cause,
-        );
-        Finding { id: self.incident.fingerprint.short(), proof: Proof::Reproduced, ..finding }
+        let origin = Origin::Incident { model, fingerprint: self.incident.fingerprint.clone() };
+        Claim::new(origin, Role::Incident.name(), Severity::High, title, cause)
     }
 }
 

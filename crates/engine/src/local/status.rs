@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use shepherd_code::paths::is_source;
-use shepherd_ledger::{Conclusion, Finding, Ledger, Outcome, missing_from_receipt};
+use shepherd_ledger::{Conclusion, Outcome, missing_from_receipt};
 use shepherd_repo::{Change, DefaultBranch, FileStatus, ObjectId};
 
-use super::recall::{self, Record};
-use super::{Store, is_empty, named, staged_apart, staged_but_unreviewed, subject};
+use super::{Store, is_empty, load, named, staged_apart, staged_but_unreviewed};
 use crate::base::Result;
 use crate::checks::artifacts::CheckArtifacts;
 use crate::report::Report;
@@ -31,7 +30,7 @@ pub struct ToPush<'a> {
 
 /// What is on record about the change as it is now.
 pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> {
-    let store = Store::open(&run.folders, &run.repository)?;
+    let mut store = Store::open(&run.folders, &run.repository)?;
     let change = Arc::new(match &question.to_push {
         // As when a release is tagged. The working tree has no bearing on it.
         Some(to_push) if to_push.is_published(run)? => {
@@ -39,7 +38,8 @@ pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> 
         }
         _ => CheckArtifacts::load(run)?.take_out_of(change)?,
     });
-    let (ledger, mut missing) = on_record(run, &store, &change, question.same_models)?;
+    let mut state = load(run, &mut store, change.clone(), question.same_models)?;
+    let mut missing = on_record(run, &mut state, question.same_models)?;
     missing.extend(staged_but_unreviewed(staged_apart(run, &change)));
     if let Some(to_push) = &question.to_push {
         // A hook may have stashed the user's edits, so that they see no reason for `pending`.
@@ -48,43 +48,36 @@ pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> 
         });
         missing.extend(to_push.objection(run, &change)?.or(advice));
     }
-    let state = RunState::new(subject(change, Vec::new()), ledger);
-    Ok(Report::new(run, state, Conclusion::unless_missing(Outcome::Reviewed, missing)))
+    let mut report =
+        Report::new(run, state, Conclusion::unless_missing(Outcome::Reviewed, missing));
+    if report.review.is_none() {
+        // Of files that nobody has reviewed, only what was open is worth listing.
+        report.findings.retain(|it| it.is_unresolved() && !(it.was_closed && it.awaits_verifier()));
+        report.fixes.retain(|fix| !fix.has_landed());
+    }
+    Ok(report)
 }
 
-/// The ledger that speaks for the change, and what it lacks.
-fn on_record(
-    run: &Run,
-    store: &Store,
-    change: &Arc<Change>,
-    same_models: bool,
-) -> Result<(Ledger, Vec<String>)> {
-    let dismissals = store.dismissals()?;
-    Ok(match recall::record(run, store, change, same_models)? {
-        Record::Current(mut ledger) => {
-            ledger.apply_dismissals(&dismissals);
-            // A file that cannot be captured may have appeared without changing the tree.
-            if let Some(review) = &mut ledger.review {
+/// What the record lacks. A review of other files is taken out of it.
+fn on_record(run: &Run, state: &mut RunState, same_models: bool) -> Result<Vec<String>> {
+    let change = &state.subject.change;
+    let (tree, terms) = (change.head.tree().as_str(), review::terms(run, change)?);
+    let why = match &mut state.record.review {
+        None if is_empty(change) => return Ok(Vec::new()),
+        None => "no review has run on this branch".to_owned(),
+        Some(review) => match review.differences(tree, &terms, same_models).as_slice() {
+            [] => {
+                // A file that cannot be captured may have appeared without changing the tree.
                 let unread: HashSet<_> = change.unread.iter().map(|file| &file.path).collect();
                 review.coverage.retain(|file| !unread.contains(&file.path));
                 review.coverage.extend(review::uncaptured(change, &run.team.policy));
+                return Ok(missing_from_receipt(&state.record, tree));
             }
-            let missing = missing_from_receipt(&ledger, change.head.tree().as_str());
-            (ledger, missing)
-        }
-        Record::Outdated(..) if is_empty(change) => (Ledger::default(), Vec::new()),
-        Record::Outdated(mut ledger, differences) => {
-            let why = match ledger.review.take() {
-                None => "no review has run on this branch".to_owned(),
-                Some(_) if differences.is_empty() => "a fix was taken back".to_owned(),
-                Some(_) => format!("{} since the last review", differences.join(" and ")),
-            };
-            ledger.apply_dismissals(&dismissals);
-            ledger.findings.retain(Finding::is_unresolved);
-            ledger.fixes.retain(|fix| !fix.has_landed());
-            (ledger, vec![format!("not reviewed: {why}")])
-        }
-    })
+            differences => format!("{} since the last review", differences.join(" and ")),
+        },
+    };
+    state.record.review = None;
+    Ok(vec![format!("not reviewed: {why}")])
 }
 
 impl ToPush<'_> {

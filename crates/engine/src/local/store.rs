@@ -1,29 +1,85 @@
 //! What local runs remember, in the user's state folder and so out of any change's reach.
 //!
 //! ```text
-//! reviews/<repository>/branches/<working tree and branch>.json       the latest ledger
-//!                     /receipts/<tree>-<base>-<rules>-<models>.json  a complete review's ledger
-//!                     /dismissals/<finding and code>.json            a person's word
+//! reviews/<repository>/claims/<file>.json                            the ledger and held patches
+//!                     /dismissed.json                                the claims that the user dismissed
+//!                     /branches/<working tree and branch>.json       a branch's claims and last review
+//!                     /receipts/<tree>-<base>-<rules>-<models>.json  a complete review's coverage
+//!                     /pulls/<number>.json                           a copy of a pull request's ledger
 //! ```
+//!
+//! All branches share one ledger, in a file for each source file, so that a run reads only what its
+//! change touches. Every write to it is a union with what is there.
 
-use std::fs;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
 
-use shepherd_ledger::{Dismissal, Ledger, ReviewInputs, missing_from_receipt};
-use shepherd_repo::Repository;
+use serde::{Deserialize, Serialize};
+use shepherd_code::sources::Sources;
+use shepherd_ledger::v1::{OldFinding, OldLedger};
+use shepherd_ledger::{
+    Fix, Id, Ledger, LoopProgress, Record, Review, ReviewInputs, missing_from_receipt,
+};
+use shepherd_repo::{ObjectId, RepoPath, Repository};
 use shepherd_text::Digest;
 
-use crate::base::stored::{read, write};
+use crate::base::stored::{Versioned, newest_first, read, read_either, write};
 use crate::base::{Error, Folders, Result};
 
-/// Older receipts are dropped. Losing one costs a review, and nothing that a person wrote.
+/// Older receipts are dropped. Losing one costs a review, and no finding.
 const MAX_RECEIPTS: usize = 200;
 
 pub(crate) struct Store {
-    latest: PathBuf,
-    receipts: PathBuf,
-    dismissals: PathBuf,
+    folder: PathBuf,
+    branch: PathBuf,
+    /// Claims that the default branch has taken in, and that this branch no longer lists.
+    pub(super) merged: BTreeSet<Id>,
+}
+
+/// A branch's file, or a receipt.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Listing {
+    /// The claims that are about the change, each with the name of the file that holds it.
+    pub(super) claims: BTreeMap<Id, Digest>,
+    pub(super) review: Option<Review>,
+    /// The rest is only in a branch's file.
+    #[serde(default)]
+    pub(super) head: Option<ObjectId>,
+    #[serde(default)]
+    pub(super) landed: Vec<Fix>,
+    #[serde(default)]
+    pub(super) progress: LoopProgress,
+}
+
+/// Some claims, and the patches that are held for them.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Claims {
+    pub(super) ledger: Ledger,
+    pub(super) patches: Vec<Fix>,
+}
+
+impl Claims {
+    pub(super) fn union(&mut self, other: Self) {
+        let new: Vec<_> = other
+            .patches
+            .into_iter()
+            .filter(|new| self.patches.iter().all(|it| it.id != new.id))
+            .collect();
+        self.patches.extend(new);
+        self.ledger.union(other.ledger);
+    }
+
+    fn of(record: &Record) -> Self {
+        let patches = record.fixes.iter().filter(|fix| !fix.has_landed()).cloned().collect();
+        Self { ledger: record.ledger.clone(), patches }
+    }
+}
+
+/// The name of the file for the claims about `path`.
+pub(super) fn shard(path: Option<&RepoPath>) -> Digest {
+    Digest::of(path.map(RepoPath::as_bytes))
 }
 
 impl Store {
@@ -31,95 +87,206 @@ impl Store {
         let folder = folders.reviews(repository);
         let branch = repository.current_branch()?.unwrap_or_default();
         let root = repository.root().as_os_str().as_encoded_bytes();
-        let branch = Digest::of([root, branch.as_bytes()]);
-        Ok(Self {
-            latest: folder.join(format!("branches/{branch}.json")),
-            receipts: folder.join("receipts"),
-            dismissals: folder.join("dismissals"),
-        })
+        let branch =
+            folder.join(format!("branches/{}.json", Digest::of([root, branch.as_bytes()])));
+        Ok(Self { folder, branch, merged: BTreeSet::new() })
     }
 
-    /// The ledger of this branch's last run.
-    pub(crate) fn latest(&self) -> Result<Ledger> {
-        Ok(read(&self.latest)?.unwrap_or_default())
+    /// This branch's listing. One in format 1 brings its claims along.
+    pub(super) fn branch(&self, sources: &Sources) -> Result<Option<(Listing, Claims)>> {
+        listing(&self.branch, sources)
     }
 
-    /// The newest complete review of this tree under these terms.
-    pub(crate) fn receipt(
+    /// The base of this branch's last review.
+    pub(super) fn last_base(&self) -> Result<Option<ObjectId>> {
+        #[derive(Deserialize)]
+        struct Reviewed {
+            review: Option<Review>,
+        }
+        let review = read::<Reviewed>(&self.branch)?.and_then(|it| it.review);
+        Ok(review.and_then(|review| review.terms.base_tree.parse().ok()))
+    }
+
+    pub(super) fn branches(&self, sources: &Sources) -> Result<Vec<(Listing, Claims)>> {
+        let paths = newest_first(&self.folder.join("branches"))?;
+        paths.iter().filter_map(|path| listing(path, sources).transpose()).collect()
+    }
+
+    /// The newest complete review of the head of `sources`. With no `terms`, under any.
+    pub(super) fn receipt(
         &self,
-        tree: &str,
-        terms: &ReviewInputs,
+        sources: &Sources,
+        terms: Option<&ReviewInputs>,
         same_models: bool,
-    ) -> Result<Option<Ledger>> {
-        let [tree, base, rules, models] = receipt_key(tree, terms).map(Some);
-        self.newest_receipt(&[tree, base, rules, models.filter(|_| same_models)])
-    }
-
-    /// The newest complete review of this tree, under any terms.
-    pub(crate) fn receipt_of_tree(&self, tree: &str) -> Result<Option<Ledger>> {
-        self.newest_receipt(&[Some(Digest::of([tree]))])
-    }
-
-    /// The newest complete review of any change to this base.
-    pub(crate) fn receipt_on_base(&self, base_tree: &str) -> Result<Option<Ledger>> {
-        self.newest_receipt(&[None, Some(Digest::of([base_tree]))])
-    }
-
-    /// `key` is the start of a [`receipt_key`], with `None` where any part will do.
-    fn newest_receipt(&self, key: &[Option<Digest>]) -> Result<Option<Ledger>> {
+    ) -> Result<Option<(Listing, Claims)>> {
+        let tree = sources.change.head.tree().as_str();
+        let mut key = terms
+            .map_or_else(|| vec![Digest::of([tree])], |terms| receipt_key(tree, terms).to_vec());
+        key.truncate(if same_models { 4 } else { 3 });
         let is_wanted = |path: &PathBuf| {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
-            let mut parts = name.split('-').zip(key);
-            parts.all(|(part, wanted)| wanted.as_ref().is_none_or(|it| it.as_str() == part))
+            name.split('-').zip(&key).all(|(part, wanted)| wanted.as_str() == part)
         };
-        newest_first(&self.receipts)?
-            .into_iter()
-            .find(is_wanted)
-            .map_or(Ok(None), |path| read(&path))
+        let found = newest_first(&self.folder.join("receipts"))?.into_iter().find(is_wanted);
+        found.map_or(Ok(None), |path| listing(&path, sources))
     }
 
-    /// Keeps the ledger as this branch's latest, and as a receipt if its review is complete.
-    pub(crate) fn save(&self, ledger: &Ledger) -> Result<()> {
-        write(&self.latest, ledger)?;
-        let Some(review) = &ledger.review else { return Ok(()) };
-        // Once a fix has landed, the ledger calls fixed what the reviewed tree still has.
-        if ledger.describes(&review.tree) && missing_from_receipt(ledger, &review.tree).is_empty() {
+    /// The claims in the files that `is_wanted` chooses by name.
+    pub(super) fn claims(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Claims> {
+        self.union_of("claims", is_wanted)
+    }
+
+    pub(super) fn pull_claims(&self) -> Result<Claims> {
+        self.union_of("pulls", |_| true)
+    }
+
+    fn union_of(&self, folder: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Claims> {
+        let mut all = Claims::default();
+        for path in newest_first(&self.folder.join(folder))? {
+            if is_wanted(&path.file_stem().unwrap_or_default().to_string_lossy()) {
+                all.union(read(&path)?.unwrap_or_default());
+            }
+        }
+        Ok(all)
+    }
+
+    /// The claims that the user has dismissed at some time, with all that they did to them.
+    pub(crate) fn dismissals(&self, sources: &Sources) -> Result<Ledger> {
+        let mut dismissed =
+            read::<Claims>(&self.folder.join("dismissed.json"))?.unwrap_or_default().ledger;
+        for path in newest_first(&self.folder.join("dismissals"))? {
+            if let Some(old) = read::<OldFinding>(&path)? {
+                dismissed.union(old.migrate(sources)?);
+            }
+        }
+        Ok(dismissed)
+    }
+
+    pub(super) fn save_dismissal(&self, ledger: Ledger) -> Result<()> {
+        let (_lock, path) = (self.lock()?, self.folder.join("dismissed.json"));
+        let mut dismissed: Claims = match read(&path)? {
+            Some(dismissed) => dismissed,
+            None if path.exists() => {
+                let problem = format!("{} is damaged", path.display());
+                return Err(Error::Refused {
+                    problem,
+                    hint: "repair it, or move it away to start with no dismissals".to_owned(),
+                });
+            }
+            None => Claims::default(),
+        };
+        dismissed.ledger.union(ledger);
+        write(&path, &dismissed)
+    }
+
+    /// Keeps a copy for `shepherd show` and `shepherd dismiss`. No review reads it.
+    pub(crate) fn save_pull(&self, number: u64, record: &Record) -> Result<()> {
+        write(&self.folder.join(format!("pulls/{number}.json")), &Claims::of(record))
+    }
+
+    /// Adds the record's claims and held patches to the repository's, and to no branch.
+    pub(crate) fn save_claims(&self, record: &Record) -> Result<()> {
+        let _lock = self.lock()?;
+        self.write_claims(record)
+    }
+
+    /// Keeps the record as this branch's, and leaves a receipt if its review is complete.
+    pub(crate) fn save(&self, record: &Record, head: Option<&ObjectId>) -> Result<()> {
+        let _lock = self.lock()?;
+        // The claims go first, so that nothing which vouches for a review is ever without them.
+        self.write_claims(record)?;
+        let listed = || record.ledger.claims().map(|(id, claim)| (id.clone(), shard(claim.path())));
+        let mut claims = match read_either::<Listing, OldLedger>(&self.branch)? {
+            Some(Versioned::Current(listing)) => listing.claims,
+            _ => BTreeMap::new(),
+        };
+        claims.retain(|id, _| !self.merged.contains(id));
+        claims.extend(listed());
+        let (review, progress) = (record.review.clone(), record.progress.clone());
+        let landed = record.fixes.iter().filter(|fix| fix.has_landed()).cloned().collect();
+        write(&self.branch, &Listing { claims, review, head: head.cloned(), landed, progress })?;
+
+        let Some(review) = &record.review else { return Ok(()) };
+        if record.describes(&review.tree) && missing_from_receipt(record, &review.tree).is_empty() {
             let name = receipt_key(&review.tree, &review.terms).map(|part| part.to_string());
-            write(&self.receipts.join(format!("{}.json", name.join("-"))), ledger)?;
-            for old in newest_first(&self.receipts)?.into_iter().skip(MAX_RECEIPTS) {
-                // Another run may have been quicker.
+            let receipt = Listing {
+                claims: listed().collect(),
+                review: Some(review.clone()),
+                ..Listing::default()
+            };
+            let receipts = self.folder.join("receipts");
+            write(&receipts.join(format!("{}.json", name.join("-"))), &receipt)?;
+            for old in newest_first(&receipts)?.into_iter().skip(MAX_RECEIPTS) {
+                // One that cannot be removed only takes room.
                 let _ = fs::remove_file(old);
             }
         }
         Ok(())
     }
 
-    pub(crate) fn dismissals(&self) -> Result<Vec<Dismissal>> {
-        newest_first(&self.dismissals)?.iter().filter_map(|path| read(path).transpose()).collect()
+    fn write_claims(&self, record: &Record) -> Result<()> {
+        let mut shards: BTreeMap<Digest, Claims> = BTreeMap::new();
+        for (id, claim) in record.ledger.claims() {
+            let patches = Vec::from_iter(record.held_patch(id).cloned());
+            shards
+                .entry(shard(claim.path()))
+                .or_default()
+                .union(Claims { ledger: record.ledger.only(id), patches });
+        }
+        for (name, mut claims) in shards {
+            let path = self.folder.join(format!("claims/{name}.json"));
+            let stored: Claims = read(&path)?.unwrap_or_default();
+            let mut others = stored.clone();
+            others.patches.retain(|patch| record.ledger.claim(&patch.id).is_none());
+            claims.union(others);
+            if claims != stored {
+                write(&path, &claims)?;
+            }
+        }
+        Ok(())
     }
 
-    pub(crate) fn add_dismissal(&self, dismissal: &Dismissal) -> Result<()> {
-        let finding = &dismissal.finding;
-        let name = Digest::of([&finding.id, &finding.title, finding.code.as_str()]);
-        write(&self.dismissals.join(format!("{name}.json")), dismissal)
+    /// Keeps two runs from each writing a union that lacks the other's part.
+    fn lock(&self) -> Result<File> {
+        let path = self.folder.join("lock");
+        if !path.exists() {
+            fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&self.folder)
+                .map_err(Error::at(&self.folder))?;
+        }
+        let file =
+            File::options().create(true).append(true).open(&path).map_err(Error::at(&path))?;
+        file.lock().map_err(Error::at(&path))?;
+        Ok(file)
     }
+}
+
+fn listing(path: &std::path::Path, sources: &Sources) -> Result<Option<(Listing, Claims)>> {
+    Ok(match read_either::<Listing, OldLedger>(path)? {
+        None => None,
+        Some(Versioned::Current(listing)) => Some((listing, Claims::default())),
+        Some(Versioned::First(old)) => {
+            let record = old.migrate(sources)?;
+            let claims = Claims::of(&record);
+            let listing = Listing {
+                claims: record
+                    .ledger
+                    .claims()
+                    .map(|(id, claim)| (id.clone(), shard(claim.path())))
+                    .collect(),
+                review: record.review,
+                head: None,
+                landed: record.fixes.into_iter().filter(Fix::has_landed).collect(),
+                progress: record.progress,
+            };
+            Some((listing, claims))
+        }
+    })
 }
 
 fn receipt_key(tree: &str, terms: &ReviewInputs) -> [Digest; 4] {
     let ReviewInputs { base_tree, rules, models } = terms;
     [Digest::of([tree]), Digest::of([base_tree]), Digest::of([rules.as_str()]), Digest::of(models)]
-}
-
-fn newest_first(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = match fs::read_dir(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries.map_err(Error::at(folder))?,
-    };
-    let paths = entries.flatten().map(|entry| entry.path());
-    let mut paths: Vec<_> =
-        paths.filter(|path| path.extension().is_some_and(|it| it == "json")).collect();
-    paths.sort_by_cached_key(|path| {
-        std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok())
-    });
-    Ok(paths)
 }

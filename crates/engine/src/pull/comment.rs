@@ -2,7 +2,7 @@
 
 use shepherd_forge::markup::inert;
 use shepherd_forge::{Body, InlineComment, Lines, NewReview, Thread};
-use shepherd_ledger::{Anchor, Finding, Status, Suggestion};
+use shepherd_ledger::{Anchor, Finding, Ledger, Status, Suggestion};
 use shepherd_repo::{Change, Snapshot};
 use shepherd_text::{Digest, count, shorten};
 
@@ -31,6 +31,7 @@ pub(super) fn can_go_inline(finding: &Finding, change: &Change) -> bool {
 pub(super) fn review(
     commit: &str,
     head: &Snapshot,
+    ledger: &Ledger,
     findings: &[&Finding],
     elsewhere: usize,
 ) -> NewReview {
@@ -40,11 +41,11 @@ pub(super) fn review(
     if elsewhere > 0 {
         text += &format!(" The summary comment has {elsewhere} more.");
     }
-    let comments = findings.iter().filter_map(|finding| inline(finding, head)).collect();
+    let comments = findings.iter().filter_map(|finding| inline(finding, head, ledger)).collect();
     NewReview { commit: commit.to_owned(), body: Body::new(text), comments }
 }
 
-fn inline(finding: &Finding, head: &Snapshot) -> Option<InlineComment> {
+fn inline(finding: &Finding, head: &Snapshot, ledger: &Ledger) -> Option<InlineComment> {
     let place = finding.place.as_ref()?;
     let suggestion = finding.suggestion.as_ref();
     let exact = suggestion.filter(|it| matches!(it, Suggestion::Exact(_))).map(Suggestion::text);
@@ -68,9 +69,9 @@ fn inline(finding: &Finding, head: &Snapshot) -> Option<InlineComment> {
         path: place.path.to_str_lossy().into_owned(),
         lines: Lines { first: place.line, last: place.end_line },
         body: Body::new(text)
-            .mark(FINDING_MARK, &finding.id)
+            .mark(FINDING_MARK, finding.id.as_str())
             .mark(SEVERITY_MARK, finding.severity.name())
-            .mark(RECORD_MARK, restoring::record(finding, head)),
+            .mark(RECORD_MARK, restoring::record(finding, ledger)),
         suggestion: exact.map(str::to_owned),
     })
 }
@@ -101,7 +102,7 @@ pub(super) fn reply(thread: &Thread, finding: &Finding, commit: Option<&String>)
 }
 
 fn marked_closed(body: Body, finding: &Finding) -> Body {
-    body.mark(CLOSED_MARK, finding.code.as_str()).mark(STATUS_MARK, finding.status.name())
+    body.mark(CLOSED_MARK, finding.scope.as_str()).mark(STATUS_MARK, finding.status.name())
 }
 
 fn news(finding: &Finding, commit: Option<&String>) -> String {

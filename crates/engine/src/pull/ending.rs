@@ -14,23 +14,26 @@ use crate::state::RunState;
 
 impl PullRequest<'_> {
     /// A result that could not be posted is `pending`, whatever it was.
-    pub(super) fn end(&mut self, state: &RunState) -> (Conclusion, Next) {
+    pub(super) fn end(&mut self, state: &mut RunState) -> (Conclusion, Next) {
         let unread = self.session.confirm().err().map(|error| Head::Unread(explained(&error)));
-        let mut missing = Vec::new();
-        let published = self.facts(state, unread).and_then(|facts| {
+        let mut ending =
+            (Conclusion { outcome: Outcome::Pending, missing: Vec::new() }, Next::Stop);
+        let published = self.publish(state, |pull, state| {
+            let facts = pull.facts(state, unread.clone())?;
             let (conclusion, status) = conclude(&facts);
-            missing.clone_from(&conclusion.missing);
-            self.withdraw_approvals(state)?;
-            self.publish(state, &conclusion, status)?;
-            let mut checks = self.session.snapshot.ci.checks.iter();
+            let mut checks = pull.session.snapshot.ci.checks.iter();
             let awaits_a_person = checks.any(|check| check.state == CheckState::ActionRequired);
             let next = match next(&facts) {
-                _ if self.ci.left_for_triage => Next::Again,
+                _ if pull.ci.left_for_triage => Next::Again,
                 Next::Wait if awaits_a_person => Next::Stop,
                 next => next,
             };
-            Ok((conclusion, next))
+            ending = (conclusion.clone(), next);
+            pull.withdraw_approvals(state)?;
+            Ok((conclusion, status))
         });
+        let mut missing = ending.0.missing.clone();
+        let published = published.map(|()| ending);
         published.unwrap_or_else(|error| {
             missing.push(format!("the summary was not posted: {}", explained(&error)));
             // The run is already reported as failed, so a second error would add nothing.
@@ -63,7 +66,8 @@ impl PullRequest<'_> {
         }
         let mut unreviewed = self.unreviewed(state)?;
         let threads = self.session.snapshot.threads.iter();
-        if let orphans @ 1.. = threads.filter(|it| restoring::is_orphan(it, &state.ledger)).count()
+        if let orphans @ 1.. =
+            threads.filter(|it| restoring::is_orphan(it, &state.record.ledger)).count()
         {
             unreviewed.push(format!("not reviewed: {} of another run", count(orphans, "thread")));
         }
@@ -74,7 +78,7 @@ impl PullRequest<'_> {
             unfinished: state.unfinished.clone(),
             handed_over: self.pushes.barred.is_some() || state.handed_over,
             fixes_in_working_tree: self.pushes.unpushed.is_some(),
-            blocked: state.ledger.findings.iter().any(Finding::blocks),
+            blocked: state.record.findings().iter().any(Finding::blocks),
             stamp,
             diagnoses: if has(Step::CiRepair) {
                 self.ci.standing_diagnoses(&self.session)
@@ -92,9 +96,9 @@ impl PullRequest<'_> {
         if state.subject.change.excess.is_some() {
             return Ok(vec!["not reviewed: the change is past the limit on size".to_owned()]);
         }
-        let missing = missing_from_review(&state.ledger, state.tree());
+        let missing = missing_from_review(&state.record, state.tree());
         let terms = review::terms(self.run, &state.subject.change)?;
-        let reviews = state.ledger.review.iter().filter(|_| missing.is_empty());
+        let reviews = state.record.review.iter().filter(|_| missing.is_empty());
         let differences = reviews.flat_map(|review| review.differences(state.tree(), &terms, true));
         let outdated: Vec<_> = differences.map(|what| format!("not reviewed: {what}")).collect();
         Ok([missing, outdated].concat())

@@ -1,19 +1,19 @@
 //! Brings what people and other bots wrote on the pull request into the ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use shepherd_code::sources::Sources;
 use shepherd_forge::{Access, PullSnapshot, Side, Thread};
-use shepherd_ledger::{Finding, Ledger, Origin, Severity, Status};
+use shepherd_ledger::{Actor, Claim, Deferral, Event, Finding, Id, Origin, Record, Status, What};
 use shepherd_policy::FixMode;
 use shepherd_repo::RepoPath;
-use shepherd_text::shorten;
+use shepherd_text::{Digest, shorten};
 
 use super::command::Verb;
+use super::state::State;
 use super::user_command::UserCommand;
-use super::{offer, restoring, threads};
+use super::{offer, threads};
 use crate::base::Result;
-use crate::review::relocate;
 use crate::run::Run;
 
 const MAX_TITLE_CHARS: usize = 100;
@@ -27,20 +27,24 @@ pub(super) struct Feedback<'a> {
     pub(super) access: &'a dyn Fn(&str) -> shepherd_forge::Result<Access>,
     /// Whether this run's recipe triages, and so can answer a thread or land a held patch.
     pub(super) triages: bool,
+    /// Before the review, which may yet bring back a finding that a command names.
+    pub(super) is_early: bool,
+    /// For each claim that the pull request showed when this pass began, the code that it showed.
+    pub(super) scopes_on_show: &'a BTreeMap<Id, Digest>,
+    /// A stored state that vouches for nothing. It can only narrow a dismissal that is heard again.
+    pub(super) unverified: Option<&'a State>,
 }
 
 #[derive(Default)]
 pub(super) struct Heard {
     pub(super) to_apply: Vec<Wanted>,
-    /// The ids of the findings that a command dismissed.
-    pub(super) dismissed: Vec<String>,
     /// Why a command had no effect.
     pub(super) remarks: Vec<String>,
 }
 
 /// A held fix that a person has asked for.
 pub(super) struct Wanted {
-    pub(super) fix: String,
+    pub(super) fix: Id,
     pub(super) by: String,
     /// The key of their command, which is not yet among those dealt with.
     pub(super) command: String,
@@ -48,51 +52,50 @@ pub(super) struct Wanted {
 
 enum Effect {
     Done,
-    Dismissed(String),
-    Apply(String),
+    Apply(Id),
     Ignored(&'static str),
+    /// It is heard again later.
+    NotYet,
 }
 
 impl Feedback<'_> {
-    /// `commands` holds the ones that were dealt with, and gains those that are now.
-    pub(super) fn hear(
-        &self,
-        ledger: &mut Ledger,
-        commands: &mut BTreeMap<String, bool>,
-    ) -> Result<Heard> {
-        self.follow_adopted(ledger)?;
-        restoring::restore(&self.snapshot.threads, ledger, &self.sources)?;
+    /// `state` holds the commands that were dealt with, and gains those that are now.
+    pub(super) fn hear(&self, record: &mut Record, state: &mut State) -> Result<Heard> {
         let mut heard = Heard::default();
-        for order in UserCommand::all(self.snapshot) {
-            let waits_for_triage =
-                order.command.verb == Verb::Apply && !self.triages && !self.only_suggests();
-            if commands.contains_key(&order.key()) || waits_for_triage {
+        for command in UserCommand::all(self.snapshot) {
+            let (key, login) = (command.key(), &command.comment.author.login);
+            if state.commands.contains_key(&key) {
                 continue;
             }
-            let login = &order.comment.author.login;
-            match self.obey(&order, ledger)? {
-                Effect::Done => drop(commands.insert(order.key(), true)),
-                Effect::Dismissed(id) => {
-                    commands.insert(order.key(), true);
-                    heard.dismissed.push(id);
-                }
+            match self.obey(&command, record, state)? {
+                Effect::Done => drop(state.commands.insert(key, true)),
                 Effect::Apply(fix) => {
-                    heard.to_apply.push(Wanted { fix, by: login.clone(), command: order.key() })
+                    heard.to_apply.push(Wanted { fix, by: login.clone(), command: key })
                 }
                 Effect::Ignored(reason) => {
-                    commands.insert(order.key(), false);
+                    state.commands.insert(key, false);
                     heard.remarks.push(format!("a command by {login} was ignored: {reason}"));
                 }
+                Effect::NotYet => {}
             }
         }
         for thread in &self.snapshot.threads {
             let is_left_to_people = thread.resolved_by.is_none() && threads::is_persons(thread);
             if self.triages && threads::is_unanswered(thread) && !is_left_to_people {
-                self.adopt(thread, ledger)?;
+                self.adopt(thread, record)?;
             }
         }
-        for finding in ledger.findings.iter_mut().filter(|finding| finding.is_unresolved()) {
-            self.weigh_thread(finding, commands)?;
+        let present: HashSet<_> = self.snapshot.threads.iter().map(|thread| &thread.id).collect();
+        for finding in record.findings().iter().filter(|finding| finding.is_unresolved()) {
+            if matches!(&finding.origin, Origin::Thread { id } if !present.contains(id)) {
+                record.note(
+                    &finding.id,
+                    What::Dismissed,
+                    Actor::Shepherd,
+                    "its thread was deleted",
+                );
+            }
+            self.weigh_thread(finding, record, state)?;
         }
         Ok(heard)
     }
@@ -101,9 +104,17 @@ impl Feedback<'_> {
         self.run.team.policy.fixes.mode.value == FixMode::Suggest
     }
 
-    fn obey(&self, order: &UserCommand, ledger: &mut Ledger) -> Result<Effect> {
-        let (login, verb) = (&order.comment.author.login, order.command.verb);
-        let words = shorten(&self.run.masker.mask(order.words()), MAX_REASON_CHARS);
+    fn obey(
+        &self,
+        command: &UserCommand,
+        record: &mut Record,
+        state: &mut State,
+    ) -> Result<Effect> {
+        let (login, verb) = (&command.comment.author.login, command.command.verb);
+        if verb == Verb::Apply && (self.is_early || !self.triages && !self.only_suggests()) {
+            return Ok(Effect::NotYet);
+        }
+        let words = shorten(&self.run.masker.mask(command.words()), MAX_REASON_CHARS);
         let refusal = match (verb, (self.access)(login)?) {
             (_, Access::NoWrite) => Some("it takes write access"),
             (_, Access::Unknown) => Some("the token cannot tell whether they have write access"),
@@ -121,57 +132,93 @@ impl Feedback<'_> {
             return Ok(Effect::Done);
         }
         if verb == Verb::Apply {
-            return Ok(self.apply(order, ledger));
+            return Ok(self.apply(command, record));
         }
-        let closed_for = order.thread.and_then(threads::closed_for);
-        if let Some(thread) = order.thread.filter(|it| threads::is_unanswered(it)) {
-            self.adopt(thread, ledger)?;
+        if let Some(thread) = command.thread.filter(|it| threads::is_unanswered(it)) {
+            self.adopt(thread, record)?;
         }
-        let mut named = ledger.findings.iter_mut().filter(|finding| order.is_about(finding));
-        let (Some(finding), None) = (named.next(), named.next()) else {
-            return Ok(Effect::Ignored("it names no finding; outside a thread, give the id first"));
+        let mut named: Vec<_> =
+            record.findings().into_iter().filter(|it| command.is_about(it)).collect();
+        if named.len() > 1 {
+            named.retain(Finding::is_unresolved);
+        }
+        let finding = match named.as_slice() {
+            [finding] => finding,
+            _ if self.is_early => return Ok(Effect::NotYet),
+            _ => {
+                return Ok(Effect::Ignored(
+                    "it names no finding; outside a thread, give the id first",
+                ));
+            }
         };
         if matches!(finding.status, Status::Fixed | Status::Refuted) {
             return Ok(Effect::Ignored("that finding is closed"));
         }
-        if closed_for.is_some_and(|code| code != finding.code.as_str()) {
-            return Ok(Effect::Ignored("the code has changed since that thread was closed"));
-        }
+        let by = Actor::Person(login.clone());
         if verb == Verb::Dismiss {
-            finding.resolve(Status::Dismissed, login, &words);
+            self.dismiss(
+                finding,
+                Event::new(What::Dismissed, by, &words),
+                command.key(),
+                command.thread,
+                record,
+                state,
+            );
         } else {
-            (finding.status, finding.resolution) = (Status::Open, None);
-            finding.severity = finding.severity.max(Severity::Medium);
-            if !words.is_empty() {
-                finding.body += &format!("\n\n{login} asks: {words}");
-            }
+            let mut event = Event::new(What::FixRequested, by, &words);
+            event.scope = record.scope_on_show(&finding.id);
+            record.append(&finding.id, event);
         }
         // Either way, the person has turned down a patch that was held for it.
-        let id = finding.id.clone();
-        ledger.fixes.retain(|fix| fix.id != id || fix.has_landed());
-        Ok(if verb == Verb::Dismiss { Effect::Dismissed(id) } else { Effect::Done })
+        record.turn_down_patch(&finding.id);
+        Ok(Effect::Done)
+    }
+
+    /// A dismissal is about the code that the person was shown. If that has changed since, a
+    /// verifier is asked whether their reason holds.
+    fn dismiss(
+        &self,
+        finding: &Finding,
+        mut event: Event,
+        key: String,
+        thread: Option<&Thread>,
+        record: &mut Record,
+        state: &mut State,
+    ) {
+        let as_heard_before =
+            self.unverified.filter(|it| it.commands.contains_key(&key)).map(|old| {
+                let events = old.record.ledger.events(&finding.id).iter();
+                let dismissal =
+                    events.rev().find(|it| it.what == What::Dismissed).map(|it| &it.scope);
+                // With no word on which code it was about, it is about none that is there now.
+                old.dismissed_scopes.get(&key).or(dismissal).cloned().unwrap_or(Digest::of([&key]))
+            });
+        let when_closed = thread.and_then(threads::closed_for).and_then(|scope| scope.parse().ok());
+        let on_show = self.scopes_on_show.get(&finding.id).unwrap_or(&finding.scope);
+        event.scope = as_heard_before.or(when_closed).unwrap_or(on_show.clone());
+        state.dismissed_scopes.insert(key, event.scope.clone());
+        record.append(&finding.id, event);
     }
 
     /// Only a patch that was on show when the command was written may land.
-    fn apply(&self, order: &UserCommand, ledger: &Ledger) -> Effect {
-        let is_meant = |id: &str| {
-            order.names(id) || ledger.findings.iter().any(|it| it.id == id && order.is_about(it))
-        };
-        let mut held = ledger.fixes.iter().filter(|fix| !fix.has_landed());
-        let Some(fix) = held.find(|fix| is_meant(&fix.id)) else {
+    fn apply(&self, command: &UserCommand, record: &Record) -> Effect {
+        let is_meant =
+            |id: &Id| record.finding(id).is_some_and(|finding| command.is_about(&finding));
+        let fixes = record.fixes_on_show();
+        let Some(fix) = fixes.iter().find(|fix| !fix.has_landed() && is_meant(&fix.id)) else {
             return Effect::Ignored("no patch is held for it");
         };
-        let beside = order.thread.map_or(&self.snapshot.comments, |thread| &thread.replies);
-        if beside.iter().any(|shown| offer::shows(shown, fix) && shown.id < order.comment.id) {
+        let beside = command.thread.map_or(&self.snapshot.comments, |thread| &thread.replies);
+        if beside.iter().any(|shown| offer::shows(shown, fix) && shown.id < command.comment.id) {
             Effect::Apply(fix.id.clone())
         } else {
             Effect::Ignored("apply must be written below the patch")
         }
     }
 
-    /// Enters a thread that no finding stands for, such as another bot's.
-    fn adopt(&self, thread: &Thread, ledger: &mut Ledger) -> Result<()> {
-        if ledger.findings.iter().any(|finding| threads::is_about(thread, finding)) {
+    /// Enters a thread that no claim stands for, such as another bot's.
+    fn adopt(&self, thread: &Thread, record: &mut Record) -> Result<()> {
+        if record.ledger.claims().any(|(id, claim)| threads::is_about(thread, id, &claim.origin)) {
             return Ok(());
         }
         let login = &thread.first.author.login;
@@ -182,62 +229,65 @@ impl Feedback<'_> {
         let origin = Origin::Thread { id: thread.id.clone() };
         let (severity, title) =
             (threads::severity_of(thread), shorten(title.trim(), MAX_TITLE_CHARS));
-        let mut finding = Finding::new(origin, login, severity, title, text);
+        let mut claim = Claim::new(origin, login, severity, title, text);
         if let Ok(path) = RepoPath::parse(&thread.path) {
             let line = thread.line.filter(|_| thread.side == Side::New).unwrap_or(1);
-            finding.put_on_line(&self.sources, &path, line)?;
+            claim.put_on_line(&self.sources, &path, line)?;
         }
-        ledger.add(finding);
+        claim.scope = Digest::of([&thread.id]);
+        record.add(claim, &self.sources)?;
         Ok(())
     }
 
-    /// A review does not carry these along, because no reviewer made them.
-    fn follow_adopted(&self, ledger: &mut Ledger) -> Result<()> {
-        let is_adopted = |finding: &Finding| matches!(finding.origin, Origin::Thread { .. });
-        ledger.findings.retain(|finding| {
-            !is_adopted(finding)
-                || self.snapshot.threads.iter().any(|it| threads::is_about(it, finding))
-        });
-        for finding in ledger.findings.iter_mut().filter(|it| is_adopted(it) && it.is_unresolved())
-        {
-            relocate::follow(finding, &self.sources)?;
-        }
-        Ok(())
-    }
-
-    /// What it means for a standing finding that its thread was resolved, or that a person wrote in it.
-    fn weigh_thread(&self, finding: &mut Finding, commands: &BTreeMap<String, bool>) -> Result<()> {
-        let about = self.snapshot.threads.iter().rfind(|thread| threads::is_about(thread, finding));
-        let Some(thread) = about else { return Ok(()) };
+    /// What it means for an unresolved finding that its thread was resolved, or that a person wrote in it.
+    fn weigh_thread(
+        &self,
+        finding: &Finding,
+        record: &mut Record,
+        state: &mut State,
+    ) -> Result<()> {
+        let mut all = self.snapshot.threads.iter();
+        let Some(thread) = all.rfind(|it| threads::is_about(it, &finding.id, &finding.origin))
+        else {
+            return Ok(());
+        };
         let last_word = thread.comments().filter(|it| threads::is_by_person(it)).last();
-        let is_fix_wanted = last_word
-            .and_then(|comment| UserCommand::of(comment, Some(thread)))
-            .is_some_and(|order| {
-                order.command.verb == Verb::Fix && commands.get(&order.key()) == Some(&true)
-            });
+        let is_fix_wanted =
+            last_word.and_then(|comment| UserCommand::of(comment, Some(thread))).is_some_and(
+                |it| it.command.verb == Verb::Fix && state.commands.get(&it.key()) == Some(&true),
+            );
+        let key = Digest::of(["resolved", &thread.id]).to_string();
         match &thread.resolved_by {
             _ if is_fix_wanted => {}
             // That accepted the fix, and says nothing of a finding that has come back.
-            Some(_) if threads::was_closed_as_fixed(thread) => {}
+            Some(_)
+                if threads::was_closed_as_fixed(thread) || state.commands.contains_key(&key) => {}
             Some(login) => {
                 // Once we have closed it, it may be we who resolved it.
-                let is_theirs = threads::closed_for(thread)
-                    .is_none_or(|code| code == finding.code.as_str() && *login != self.snapshot.me);
+                let is_theirs = threads::closed_for(thread).is_none() || *login != self.snapshot.me;
                 if is_theirs
-                    && finding.severity <= Severity::Medium
+                    && !finding.severity.blocks()
                     && (!thread.first.text.ours || (self.access)(login)? == Access::Write)
                 {
-                    finding.resolve(Status::Dismissed, login, "resolved the thread");
+                    let event = Event::new(
+                        What::Dismissed,
+                        Actor::Person(login.clone()),
+                        "resolved the thread",
+                    );
+                    self.dismiss(finding, event, key.clone(), Some(thread), record, state);
+                    state.commands.insert(key, true);
                 }
             }
             None if finding.status == Status::Open && threads::is_persons(thread) => {
-                finding.resolve(Status::Deferred, DISCUSSION, "a person is discussing it");
+                record.note(
+                    &finding.id,
+                    What::Deferred(Deferral::Discussion),
+                    Actor::Shepherd,
+                    "a person is discussing it",
+                );
             }
             None => {}
         }
         Ok(())
     }
 }
-
-/// Stands for who deferred a finding, when it waits for a conversation to end.
-pub(super) const DISCUSSION: &str = "its thread";

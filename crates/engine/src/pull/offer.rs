@@ -31,7 +31,7 @@ pub(super) fn shows(comment: &Comment, fix: &Fix) -> bool {
 }
 
 fn digest(fix: &Fix) -> Digest {
-    Digest::of([fix.id.clone(), serde_json::to_string(&fix.state).unwrap_or_default()])
+    Digest::of([fix.id.to_string(), serde_json::to_string(&fix.state).unwrap_or_default()])
 }
 
 /// `None` unless the fix is held, and still fits `head`.

@@ -5,29 +5,28 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use shepherd_forge::{Comment, Error as ForgeError, Thread};
-use shepherd_ledger::{Finding, Ledger, Origin, Severity, Status};
+use shepherd_ledger::{Deferral, Finding, Origin, Record, Severity, Status};
 use shepherd_policy::FixMode;
 use shepherd_secrets::Masker;
 
-use super::feedback::DISCUSSION;
 use super::offer::{self, Taking};
+use super::state::State;
 use super::target::PullRequest;
 use super::{comment, threads};
-use crate::base::Result;
-use crate::ci::ONLY_SUGGESTED;
+use crate::base::{Error, Result};
 use crate::state::RunState;
 
 const MAX_INLINE_COMMENTS: usize = 10;
 
 impl PullRequest<'_> {
-    /// The ledger of the pull request's head, less all that must stay on this machine.
-    pub(super) fn public_ledger(&self, state: &RunState) -> Ledger {
-        let (masker, mut ledger) = (&self.run.masker, self.pushes.on_head(state).1.clone());
-        ledger.findings.retain(|finding| !finding.is_personal());
-        mask_each(&mut ledger.findings, masker);
-        mask_each(&mut ledger.fixes, masker);
-        ledger.review.iter_mut().for_each(|review| mask_each(&mut review.checks, masker));
-        ledger
+    /// The record of the pull request's head, less all that must stay on this machine.
+    pub(super) fn public_record(&self, state: &RunState) -> Result<Record> {
+        let (masker, mut record) = (&self.run.masker, self.pushes.on_head(state).1.clone());
+        record.ledger =
+            masked(&record.ledger.select(|_, claim| !claim.origin.is_personal()), masker)?;
+        (record.fixes, record.review) =
+            (masked(&record.fixes, masker)?, masked(&record.review, masker)?);
+        Ok(record)
     }
 
     /// One review with the worst of the findings that have had none.
@@ -35,16 +34,30 @@ impl PullRequest<'_> {
         if !self.session.may_post() || self.head_moved() {
             return Ok(());
         }
-        let ledger = self.public_ledger(state);
-        let standing = || ledger.findings.iter().filter(|it| it.is_open_at(Severity::Medium));
-        self.stored.state.posted.retain(|id| standing().any(|finding| finding.id == *id));
-        let mut new: Vec<&Finding> = standing()
-            .filter(|finding| !finding.awaits_verifier())
-            .filter(|finding| !matches!(finding.origin, Origin::Thread { .. }))
-            .filter(|finding| threads::thread_of(finding, &self.session.snapshot.threads).is_none())
+        let record = self.public_record(state)?;
+        let mut unresolved = record.findings();
+        unresolved.retain(|finding| finding.is_open_at(Severity::Medium));
+        let (all, State { posted, waiting, .. }) =
+            (&self.session.snapshot.threads, &mut self.stored.state);
+        posted.retain(|id| unresolved.iter().any(|finding| finding.id.to_string() == *id));
+        // A duplicate is shown with its bug, unless that was posted as something less.
+        let is_shown_elsewhere = |finding: &Finding| {
+            let lead =
+                unresolved.iter().find(|lead| lead.duplicates.iter().any(|it| it.id == finding.id));
+            let own = record.judgement(&finding.id).map(|it| it.severity);
+            lead.is_some_and(|lead| {
+                threads::thread_of(lead, all).is_none_or(|it| Some(threads::severity_of(it)) >= own)
+            })
+        };
+        let mut new: Vec<&Finding> = (unresolved.iter())
+            .filter(|finding| {
+                !finding.awaits_verifier() && !matches!(finding.origin, Origin::Thread { .. })
+            })
+            .filter(|finding| {
+                threads::thread_of(finding, all).is_none() && !is_shown_elsewhere(finding)
+            })
             .filter(|it| {
-                !self.stored.state.posted.contains(&it.id)
-                    && !self.stored.state.waiting.contains(&it.id)
+                !posted.contains(&it.id.to_string()) && !waiting.contains(&it.id.to_string())
             })
             .collect();
         let number = new.len();
@@ -64,6 +77,7 @@ impl PullRequest<'_> {
         let review = comment::review(
             &self.stored.state.head,
             &state.subject.change.head,
+            &record.ledger,
             &new,
             number - found,
         );
@@ -71,8 +85,8 @@ impl PullRequest<'_> {
         self.session
             .withdraw_success(&self.stored.state.head, "a run has new findings on this head")?;
         self.session.writing().post_review(self.session.snapshot.pull.number, &review)?;
-        self.stored.state.posted.extend(new.iter().map(|finding| finding.id.clone()));
-        self.stored.state.waiting.extend(waiting.iter().map(|finding| finding.id.clone()));
+        self.stored.state.posted.extend(new.iter().map(|finding| finding.id.to_string()));
+        self.stored.state.waiting.extend(waiting.iter().map(|finding| finding.id.to_string()));
         Ok(())
     }
 
@@ -83,29 +97,30 @@ impl PullRequest<'_> {
         if !self.session.may_post() || self.head_moved() {
             return Ok(());
         }
-        let (ledger, all) = (self.public_ledger(state), self.session.snapshot.threads.clone());
-        let commits = self.pushes.commits_by_fix(&ledger);
-        for finding in ledger.findings.iter().filter(|finding| finding.status != Status::Open) {
-            let is_held = ledger.fixes.iter().any(|it| it.id == finding.id && !it.has_landed());
-            let is_discussed = finding.resolution.as_ref().is_some_and(|it| it.by == DISCUSSION);
+        let (record, all) = (self.public_record(state)?, self.session.snapshot.threads.clone());
+        let commits = self.pushes.commits_by_fix(&record);
+        for finding in record.all_findings().filter(|finding| finding.status != Status::Open) {
+            let is_held = record.held_patch(&finding.id).is_some();
+            let is_discussed = finding.deferral() == Some(Deferral::Discussion);
             let says_nothing_new = finding.is_unresolved() && (is_held || is_discussed);
-            if let Some(thread) = threads::thread_of(finding, &all).filter(|_| !says_nothing_new) {
-                self.answer(thread, finding, commits.get(&finding.id))?;
+            if let Some(thread) = threads::thread_of(&finding, &all).filter(|_| !says_nothing_new) {
+                self.answer(thread, &finding, commits.get(&finding.id))?;
             }
         }
 
-        self.offer_held_patches(state, &ledger, &all)
+        self.offer_held_patches(state, &record, &all)
     }
 
     fn offer_held_patches(
         &mut self,
         state: &RunState,
-        ledger: &Ledger,
+        record: &Record,
         all: &[Thread],
     ) -> Result<()> {
         let head = self.pushes.on_head(state).0.change.head.clone();
-        for finding in ledger.findings.iter().filter(|finding| finding.status == Status::Deferred) {
-            let held = ledger.fixes.iter().find(|fix| fix.id == finding.id && !fix.has_landed());
+        for finding in record.findings().iter().filter(|finding| finding.status == Status::Deferred)
+        {
+            let held = record.held_patch(&finding.id);
             let thread = threads::thread_of(finding, all);
             let beside = thread.map_or(&self.session.snapshot.comments, |thread| &thread.replies);
             let unshown =
@@ -113,7 +128,7 @@ impl PullRequest<'_> {
             let Some(fix) = unshown else { continue };
             let taking = match (self.run.team.policy.fixes.mode.value, thread) {
                 (FixMode::Suggest, _) => Taking::GitApply,
-                _ if fix.reasons() == [ONLY_SUGGESTED] => Taking::GitApply,
+                _ if fix.is_suggestion => Taking::GitApply,
                 (_, Some(_)) => Taking::Reply,
                 (_, None) => Taking::Comment,
             };
@@ -165,8 +180,8 @@ impl PullRequest<'_> {
     }
 }
 
-/// Masks every text in them, in case one came by a way that does not mask.
-fn mask_each<T: Serialize + DeserializeOwned>(items: &mut Vec<T>, masker: &Masker) {
+/// Masks every text in it, in case one came by a way that does not mask.
+fn masked<T: Serialize + DeserializeOwned>(item: &T, masker: &Masker) -> Result<T> {
     fn mask(value: &mut Value, masker: &Masker) {
         match value {
             Value::String(text) => *text = masker.mask(text).into_owned(),
@@ -175,10 +190,14 @@ fn mask_each<T: Serialize + DeserializeOwned>(items: &mut Vec<T>, masker: &Maske
             _ => {}
         }
     }
-    let masked = |item: &T| {
-        let mut value = serde_json::to_value(item).ok()?;
+    let masked = serde_json::to_value(item).and_then(|mut value| {
         mask(&mut value, masker);
-        serde_json::from_value(value).ok()
-    };
-    *items = items.iter().filter_map(masked).collect();
+        serde_json::from_value(value)
+    });
+    masked.map_err(|_| Error::Refused {
+        problem:
+            "a credential stands where the ledger cannot do without it, such as in a file's name"
+                .to_owned(),
+        hint: "take it out of the change".to_owned(),
+    })
 }

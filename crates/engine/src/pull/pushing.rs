@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use shepherd_ledger::{Fix, Ledger};
+use shepherd_ledger::{Fix, Id, Record};
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Change, Pushed, Snapshot};
 use shepherd_text::{count, some_of};
@@ -13,12 +13,11 @@ use super::session::Session;
 use super::stored::Stored;
 use super::subject::network;
 use super::{Consent, Proposal};
-use crate::approve;
 use crate::base::{Error, Result};
 use crate::local::land_in_working_tree;
 use crate::run::{Run, Subject};
-use crate::scratch;
 use crate::state::{Flow, Landing, RunState};
+use crate::{approve, scratch};
 
 /// Our commits on the branch, and the fixes that have yet to reach it.
 pub(super) struct PushState<'a> {
@@ -38,8 +37,8 @@ pub(super) struct PushState<'a> {
 }
 
 pub(super) struct Checkpoint {
-    subject: Subject,
-    ledger: Ledger,
+    pub(super) subject: Subject,
+    pub(super) record: Record,
     pub(super) landed: usize,
     history: History,
 }
@@ -87,23 +86,25 @@ impl<'a> PushState<'a> {
     }
 
     /// The change and its ledger without the fixes that the forge does not have.
-    pub(super) fn on_head<'b>(&'b self, state: &'b RunState) -> (&'b Subject, &'b Ledger) {
+    pub(super) fn on_head<'b>(&'b self, state: &'b RunState) -> (&'b Subject, &'b Record) {
         let before = self.unpushed.as_ref();
-        before.map_or((&state.subject, &state.ledger), |it| (&it.subject, &it.ledger))
+        before.map_or((&state.subject, &state.record), |it| (&it.subject, &it.record))
     }
 
     /// For the fixes that still stand. A forge shows a whole commit id as a short link.
-    pub(super) fn commits_by_fix(&self, ledger: &Ledger) -> BTreeMap<String, String> {
+    pub(super) fn commits_by_fix(&self, record: &Record) -> BTreeMap<Id, String> {
         let commits = self.history.commits_by_fix();
-        let landed = ledger.fixes.iter().filter(|fix| fix.has_landed());
+        let landed = record.fixes.iter().filter(|fix| fix.has_landed());
         landed
-            .filter_map(|fix| Some((fix.id.clone(), commits.get(fix.id.as_str())?.to_string())))
+            .filter_map(|fix| {
+                Some((fix.id.clone(), commits.get(fix.id.to_string().as_str())?.to_string()))
+            })
             .collect()
     }
 
     /// The models that may judge the change, given which ones wrote its fixes.
     pub(super) fn judges(&self, state: &RunState) -> Vec<String> {
-        let landed = state.ledger.fixes.iter().filter(|fix| fix.has_landed());
+        let landed = state.record.fixes.iter().filter(|fix| fix.has_landed());
         let writers = landed.map(|fix| fix.written_by.as_str()).chain(self.history.writers());
         approve::judges(self.run, &writers.collect::<Vec<_>>())
     }
@@ -191,7 +192,7 @@ impl<'a> PushState<'a> {
         let history = std::mem::replace(&mut self.history, history);
         self.unpushed.get_or_insert_with(|| Checkpoint {
             subject: state.subject.clone(),
-            ledger: state.ledger.clone(),
+            record: state.record.clone(),
             landed: state.landed,
             history,
         });
@@ -269,8 +270,8 @@ impl<'a> PushState<'a> {
     /// Forgets commits that never reached the forge: their findings stand as they did.
     pub(super) fn drop_unpushed(&mut self, state: &mut RunState) {
         if let Some(before) = self.unpushed.take_if(|_| self.recipe.mode() == FixMode::Push) {
-            (state.subject, state.ledger, state.landed) =
-                (before.subject, before.ledger, before.landed);
+            (state.subject, state.record, state.landed) =
+                (before.subject, before.record, before.landed);
             self.history = before.history;
         }
     }

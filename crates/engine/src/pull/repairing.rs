@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use shepherd_forge::{Check, CheckState, Ci, CiVerdict, Job, Run as WorkflowRun};
-use shepherd_ledger::Repro;
+use shepherd_ledger::{Id, Repro};
 use shepherd_policy::{FixMode, Step};
 use shepherd_text::{Digest, shorten, some_of};
 use shepherd_toolchain::job_log;
@@ -111,7 +111,7 @@ impl PullRequest<'_> {
             return Ok(Flow::Continue);
         }
         let checks = self.ci.others_checks(&self.session).checks;
-        ci::forget_settled(&mut state.ledger, |name| {
+        ci::close_passed(&mut state.record, |name| {
             let mut named = checks.iter().filter(|check| label(check) == name).peekable();
             named.peek().is_some() && named.all(|check| check.state == CheckState::Succeeded)
         });
@@ -246,7 +246,7 @@ impl PullRequest<'_> {
     /// Whether all that the fix mode allows has been done about it.
     fn has_suggested(&self, state: &RunState, diagnosis: &Diagnosis) -> bool {
         let command = diagnosis.command.as_deref().unwrap_or_default();
-        self.only_suggests() && ci::is_suggested(&state.ledger, command)
+        self.only_suggests() && ci::is_suggested(&state.record, command)
     }
 
     fn repair(
@@ -256,7 +256,7 @@ impl PullRequest<'_> {
         inquiry: &Inquiry,
     ) -> Result<()> {
         let (run, command) = (self.run, diagnosis.command.clone().unwrap_or_default());
-        if let Some(reason) = ci::waiting_for_a_person(run, &state.ledger, &command) {
+        if let Some(reason) = ci::waiting_for_a_person(run, &state.record, &command) {
             diagnosis.needs_decision(reason);
             return Ok(());
         }
@@ -269,14 +269,15 @@ impl PullRequest<'_> {
             return Ok(());
         }
         let Some(Local::Fails(output)) = inquiry.local.clone() else { return Ok(()) };
-        let (id, tree) = (ci::fix_id(&command), state.tree().to_owned());
+        let id = Id::of_repair(&command).to_string();
         let attempts = self.stored.state.repairs.attempts.entry(id.clone()).or_default();
         // Our commits count even if the stored state was lost.
         attempts.resize(
             attempts.len().max(self.pushes.history.commits_of(&id)),
             did_not_help("a model"),
         );
-        let repro = Repro { command, test: None, output, tree, suggestion_passes: false };
+        let repro =
+            Repro { command, test: None, output, is_current: true, suggestion_passes: false };
         let (check, log) = (&diagnosis.check, &inquiry.log);
         let repaired = ci::repair(run, state, check, repro.clone(), log, attempts)?;
         attempts.iter_mut().for_each(|it| *it = shorten(&run.masker.mask(it), MAX_REASON_CHARS));
@@ -287,11 +288,14 @@ impl PullRequest<'_> {
             }
             Repaired::Stopped(reason) => Some(reason),
             Repaired::Fixed(fixed) if self.only_suggests() => {
-                ci::suggest(&mut state.ledger, check, repro, *fixed)?;
+                ci::suggest(run, state, check, repro, *fixed)?;
                 diagnosis.action = Some(PATCH_SUGGESTED.to_owned());
                 return Ok(());
             }
-            Repaired::Fixed(fixed) => fix::land(run, state, self, fixed.fix, &fixed.patch.head)?,
+            Repaired::Fixed(fixed) => {
+                let by = fix::voucher(&fixed.fix);
+                fix::land(run, state, self, fixed.fix, &fixed.patch.head, by)?
+            }
         };
         match left {
             Some(reason) => {
@@ -312,19 +316,19 @@ impl PullRequest<'_> {
             // The repair is gone, and CI never judged it.
             self.ci.diagnoses.clear();
         } else if let (true, Some(fix), Some(repaired)) =
-            (landed, state.ledger.fixes.last(), self.ci.diagnoses.last())
+            (landed, state.record.fixes.last(), self.ci.diagnoses.last())
         {
             run.recorder.note(repaired.to_string());
             if self.pushes.unpushed.is_none() {
                 let attempts =
-                    self.stored.state.repairs.attempts.entry(fix.id.clone()).or_default();
+                    self.stored.state.repairs.attempts.entry(fix.id.to_string()).or_default();
                 attempts.push(did_not_help(&fix.written_by));
             }
         }
         if self.fixed(run, state)? == Flow::Stop || flow == Flow::Stop {
             return Ok(Flow::Stop);
         }
-        review::review(run, &state.subject, &mut state.ledger)?;
+        review::review(run, &state.subject, &mut state.record)?;
         let flow = self.reviewed(run, state)?;
         self.ci.left_for_triage = self.pushes.unpushed.is_none()
             && self.recipe.steps().contains(&Step::Triage)

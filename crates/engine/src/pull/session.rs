@@ -135,12 +135,20 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Creates or updates our comment that carries `mark`, and returns its URL.
-    pub(super) fn upsert(&mut self, mark: &str, body: &Body) -> Result<String> {
+    /// The URL of our comment that carries `mark`, if it says `body` already.
+    pub(super) fn unchanged(&self, mark: &str, body: &Body) -> Option<String> {
         let marked = self.snapshot.comments.iter().filter(|comment| comment.text.has_mark(mark));
         match marked.collect::<Vec<_>>()[..] {
-            [only] if !self.wrote && only.text.says(body) => Ok(only.url.clone()),
-            _ => Ok(self.writing().upsert_comment(self.snapshot.pull.number, mark, body)?.url),
+            [only] if !self.wrote && only.text.says(body) => Some(only.url.clone()),
+            _ => None,
+        }
+    }
+
+    /// Creates or updates our comment that carries `mark`, and returns its URL.
+    pub(super) fn upsert(&mut self, mark: &str, body: &Body) -> Result<String> {
+        match self.unchanged(mark, body) {
+            Some(url) => Ok(url),
+            None => Ok(self.writing().upsert_comment(self.snapshot.pull.number, mark, body)?.url),
         }
     }
 

@@ -1,10 +1,10 @@
 //! Stamp on a pull request: its gates, its verdict for one head, and the real approval.
 
-use std::collections::BTreeSet;
-
 use shepherd_forge::markup::code_span;
 use shepherd_forge::{Approval, Body, Mergeability, ReviewState, Thread};
-use shepherd_ledger::{Finding, Ledger, Severity, Status};
+use shepherd_ledger::{
+    Actor, Event as LedgerEvent, Finding, Id, Record, ReviewInputs, Severity, Status, What,
+};
 use shepherd_repo::Merged;
 
 use super::command::Verb;
@@ -26,50 +26,89 @@ const BASE_MARK: &str = "base";
 
 /// What stamp keeps track of during one pass.
 pub(super) struct StampState {
-    /// This pass takes no part of its review from the stored state.
+    /// This pass takes no part of its review, and no model's verdict, from the stored state.
     reads_whole_head: bool,
-    /// The findings that the stored state calls dismissed, or that a person has dismissed since.
-    pub(super) dismissed_outside: BTreeSet<String>,
     /// Why the model gave no verdict.
     failure: Option<String>,
 }
 
 impl StampState {
-    pub(super) fn new(stored: &Ledger) -> Self {
-        let dismissed = stored.findings.iter().filter(|it| it.status == Status::Dismissed);
-        let dismissed_outside = dismissed.map(|finding| finding.id.clone()).collect();
-        Self { reads_whole_head: false, dismissed_outside, failure: None }
+    pub(super) fn new(stored: &Record, terms: &ReviewInputs) -> Self {
+        let is_reused = stored.review.as_ref().is_some_and(|review| review.terms == *terms);
+        Self { reads_whole_head: !is_reused && closed_by_models(stored).is_empty(), failure: None }
     }
 
-    /// The next review reads everything, and asks again about what was refuted.
-    pub(super) fn distrust_stored_review(&mut self, ledger: &mut Ledger) {
-        ledger.forget_coverage();
-        ledger.findings.retain(|finding| finding.status != Status::Refuted);
+    /// The next review reads everything, and asks again about what models set aside.
+    fn distrust_stored_review(&mut self, record: &mut Record) {
+        record.forget_coverage();
+        for id in closed_by_models(record) {
+            record.note(
+                &id,
+                What::Questioned,
+                Actor::Shepherd,
+                "a real approval rests on no stored verdict",
+            );
+        }
         self.reads_whole_head = true;
     }
+}
 
-    /// By models in this very run, or by a command about this code that is on the pull request now.
-    fn is_dismissal_backed(&self, session: &Session, finding: &Finding) -> Result<bool> {
-        if !self.dismissed_outside.contains(&finding.id) {
-            return Ok(true);
-        }
-        let is_outdated = |thread: &Thread| {
-            threads::closed_for(thread).is_some_and(|it| it != finding.code.as_str())
+/// The findings that would keep stamp from approving, but for verifiers who found them wrong, or
+/// found that a person's reason or another finding's dismissal covers them.
+fn closed_by_models(record: &Record) -> Vec<Id> {
+    let is_by_models = |finding: &Finding| {
+        let by_a_person_here = |it: &LedgerEvent| {
+            it.what == What::Dismissed && it.by.is_person() && it.scope == finding.scope
         };
-        let mut its_threads =
-            session.snapshot.threads.iter().filter(|it| threads::is_about(it, finding));
+        match finding.status {
+            Status::Refuted => finding.severity >= Severity::Medium,
+            Status::Dismissed => {
+                finding.severity.blocks()
+                    && !record.ledger.events(&finding.id).iter().any(by_a_person_here)
+            }
+            Status::Open | Status::Deferred | Status::Fixed => false,
+        }
+    };
+    record.findings().into_iter().filter(is_by_models).map(|finding| finding.id).collect()
+}
+
+/// Whether the pull request shows, now, a command by another writer that dismissed the finding, or
+/// the one that it is the same as.
+fn is_dismissal_backed(session: &Session, record: &Record, finding: &Finding) -> Result<bool> {
+    let twin = finding.same_as.as_ref().and_then(|id| record.finding(id));
+    let mut logins = Vec::new();
+    for finding in twin.iter().chain([finding]).filter(|it| it.status == Status::Dismissed) {
+        let Some(judgement) = record.judgement(&finding.id) else { continue };
+        let is_upheld = judgement.verdicts.iter().any(|verdict| verdict.what == What::Upheld);
+        let as_claimed = record
+            .ledger
+            .claim(&finding.id)
+            .filter(|_| finding.is_as_quoted)
+            .map(|it| it.scope.as_str());
+        let is_outdated = |thread: &Thread| {
+            !is_upheld
+                && threads::closed_for(thread)
+                    .is_some_and(|it| it != finding.scope.as_str() && Some(it) != as_claimed)
+        };
+        let mut its_threads = session
+            .snapshot
+            .threads
+            .iter()
+            .filter(|it| threads::is_about(it, &finding.id, &finding.origin));
         // A command in the conversation does not show which version of the code it meant.
         let has_come_back = its_threads.any(is_outdated);
-        let by = finding.resolution.as_ref().map(|resolution| &resolution.by);
-        let orders = UserCommand::all(&session.snapshot).filter(|order| {
-            order.command.verb == Verb::Dismiss
-                && order.is_about(finding)
-                && by == Some(&order.comment.author.login)
-                && !order.comment.editor_unknown
-                && !order.thread.map_or(has_come_back, is_outdated)
+        let commands = UserCommand::all(&session.snapshot).filter(|command| {
+            command.command.verb == Verb::Dismiss
+                && command.is_about(finding)
+                && judgement
+                    .dismissal
+                    .is_some_and(|it| it.by.name() == command.comment.author.login)
+                && !command.comment.editor_unknown
+                && !command.thread.map_or(has_come_back, is_outdated)
         });
-        session.any_other_writer(orders.map(|order| &order.comment.author.login))
+        logins.extend(commands.map(|command| &command.comment.author.login));
     }
+    session.any_other_writer(logins.into_iter())
 }
 
 impl PullRequest<'_> {
@@ -96,14 +135,14 @@ impl PullRequest<'_> {
             self.run
                 .recorder
                 .note("a real approval rests on no stored review, so the whole head is read again");
-            self.stamp.distrust_stored_review(&mut state.ledger);
-            review::review(self.run, &state.subject, &mut state.ledger)?;
+            self.stamp.distrust_stored_review(&mut state.record);
+            review::review(self.run, &state.subject, &mut state.record)?;
             self.post_findings(state)?;
             if !self.gates(state)?.is_empty() {
                 return Ok(());
             }
         }
-        match approve::ask(self.run, &state.subject, &state.ledger, &judges)? {
+        match approve::ask(self.run, &state.subject, &state.record, &judges)? {
             Ok(verdict) => self.stored.state.verdict = Some(verdict),
             Err(failure) => {
                 self.stamp.failure = Some(failure.to_string());
@@ -137,7 +176,7 @@ impl PullRequest<'_> {
             reviews.iter().filter(|review| review.state == ReviewState::ChangesRequested);
         let objectors: Vec<_> = objectors.map(|review| review.author.login.clone()).collect();
         gates.extend((!objectors.is_empty()).then_some(Gate::ChangesRequested(objectors)));
-        gates.extend(approve::in_ledger(&state.ledger, self.unreviewed(state)?.is_empty()));
+        gates.extend(approve::in_ledger(&state.record, self.unreviewed(state)?.is_empty()));
         gates.extend(self.gates_for_a_person(state)?);
         Ok(gates)
     }
@@ -145,7 +184,7 @@ impl PullRequest<'_> {
     /// Those that ask for a person, unless one has approved this head.
     fn gates_for_a_person(&self, state: &RunState) -> Result<Vec<Gate>> {
         let (policy, reviews) = (&self.run.team.policy, self.session.snapshot.standing_reviews());
-        let concerns = approve::for_a_person(policy, &state.subject.change, &state.ledger)?;
+        let concerns = approve::for_a_person(policy, &state.subject.change, &state.record)?;
         let approvers = reviews.iter().filter(|review| {
             review.state == ReviewState::Approved
                 && review.commit.as_ref() == Some(&self.stored.state.head)
@@ -183,11 +222,11 @@ impl PullRequest<'_> {
             self.stored.remark("no real approval: the token is the author's own");
             return Ok(false);
         }
-        for finding in &state.ledger.findings {
+        for finding in &state.record.findings() {
             let counts = finding.severity >= Severity::High && !finding.is_personal();
             if counts
                 && finding.status == Status::Dismissed
-                && !self.stamp.is_dismissal_backed(&self.session, finding)?
+                && !is_dismissal_backed(&self.session, &state.record, finding)?
             {
                 self.stored.remark(format!(
                     "no real approval: the {} finding {} needs a `/shepherd dismiss`, \
@@ -238,14 +277,14 @@ impl PullRequest<'_> {
             return Ok(());
         }
         let head = self.session.snapshot.pull.head.clone();
-        let (subject, ledger) = self.pushes.on_head(state);
+        let (subject, record) = self.pushes.on_head(state);
         let tree = subject.change.head.tree().as_str();
         let base = subject.change.base.tree().to_string();
         let is_current = !self.head_moved() && self.pushes.unpushed.is_none();
         let is_rejected = |it: &Verdict| it.head == head && it.decision != Decision::Accept;
         let objects = !self.head_moved()
-            && ledger.review.as_ref().is_some_and(|review| review.tree == tree)
-            && (ledger.findings.iter().any(|finding| finding.is_open_at(Severity::Medium))
+            && record.review.as_ref().is_some_and(|review| review.tree == tree)
+            && (record.findings().iter().any(|finding| finding.is_open_at(Severity::Medium))
                 || self.stored.state.verdict.as_ref().is_some_and(is_rejected));
         for review in self.session.snapshot.reviews.clone() {
             let reason = match review.commit {

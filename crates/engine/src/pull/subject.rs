@@ -73,12 +73,9 @@ pub(super) fn fetch(
     repository.deepen(&setup.base, &[&head_ref, &base_ref], &network)?;
 
     let is_own = snapshot.pull.author.login == snapshot.me;
-    let subject = Subject {
-        change: Arc::new(run.pull_change(&base, &head)?),
-        trust: if is_own { Trust::Own } else { Trust::Foreign },
-        description: Some(description(snapshot, &run.masker)),
-        dismissals: Vec::new(),
-    };
+    let trust = if is_own { Trust::Own } else { Trust::Foreign };
+    let mut subject = Subject::new(Arc::new(run.pull_change(&base, &head)?), trust);
+    subject.description = Some(description(snapshot, &run.masker));
     Ok((subject, base))
 }
 

@@ -2,76 +2,114 @@
 
 use shepherd_forge::markup::code_span;
 use shepherd_forge::{Body, MAX_BODY_CHARS, Status, StatusState};
-use shepherd_ledger::{Conclusion, Ledger, Outcome, Severity};
+use shepherd_ledger::{Conclusion, Finding, Outcome, Severity};
 use shepherd_policy::FixMode;
 
 use super::comment::AUTOMATED;
 use super::session::{STATUS, Session};
-use super::state::{self, Encoded, Loaded, SUMMARY_MARK, State};
+use super::state::{self, PieceSet, SUMMARY_MARK, State};
 use super::target::PullRequest;
 use super::threads;
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::report::markdown::{Context, Page, line, tally};
 use crate::runner::Decision;
 use crate::state::RunState;
 
-const MAX_PAGE_CHARS: usize = MAX_BODY_CHARS - state::FIRST_PIECE_CHARS - 200;
+const MAX_PAGE_CHARS: usize = MAX_BODY_CHARS - state::FIRST_PIECE_CHARS - 300;
+const MAX_RACES: usize = 4;
+
+#[derive(PartialEq, Eq)]
+enum Published {
+    Done,
+    /// Another run was quicker, and what it stored must be taken in first.
+    Raced,
+}
 
 impl PullRequest<'_> {
     /// Stores what models have done since the last time, in case this run gets no further.
-    pub(super) fn save_progress(&mut self, state: &RunState) -> Result<()> {
+    pub(super) fn save_progress(&mut self, state: &mut RunState) -> Result<()> {
         if !self.stored.mark_calls_saved() {
             return Ok(());
         }
         let missing = vec!["a run is at work on this head, or was stopped".to_owned()];
-        self.publish(
-            state,
-            &Conclusion { outcome: Outcome::Pending, missing },
-            StatusState::Pending,
-        )
+        let conclusion = Conclusion { outcome: Outcome::Pending, missing };
+        self.publish(state, |_, _| Ok((conclusion.clone(), StatusState::Pending)))
     }
 
+    /// Stores the union of our ledger and whatever other runs have stored, under what `conclude` makes of that.
     pub(super) fn publish(
+        &mut self,
+        state: &mut RunState,
+        mut conclude: impl FnMut(&mut Self, &RunState) -> Result<(Conclusion, StatusState)>,
+    ) -> Result<()> {
+        for _ in 0..MAX_RACES {
+            self.catch_up(state)?;
+            let (conclusion, status) = conclude(self, state)?;
+            if !self.session.may_post()
+                || self.stored.is_superseded
+                || self.try_to_publish(state, &conclusion, status)? == Published::Done
+            {
+                return Ok(());
+            }
+        }
+        Err(Error::Refused {
+            problem: "other runs keep storing their state here".to_owned(),
+            hint: "run again once they have ended".to_owned(),
+        })
+    }
+
+    fn try_to_publish(
         &mut self,
         state: &RunState,
         conclusion: &Conclusion,
         status: StatusState,
-    ) -> Result<()> {
-        if !self.session.may_post() {
-            return Ok(());
-        }
-        // A run on the newer head knows better.
-        if let Loaded::Intact(stored) = State::load(&self.session.snapshot.comments)?
-            && self.head_moved()
-            && stored.head == self.session.snapshot.pull.head
-        {
-            return Ok(());
-        }
-        let mut stored = self.stored.state_to_store(self.public_ledger(state));
-        let encoded = stored.encode().unwrap_or_else(|| {
-            stored
-                .notes
-                .push("the ledger is too large to store, so the next run starts afresh".to_owned());
-            let bare = State { ledger: Ledger::default(), ..stored.clone() };
-            bare.encode().unwrap_or(Encoded { summary: String::new(), further: Vec::new() })
-        });
+    ) -> Result<Published> {
+        let stored = self.stored.state_to_store(self.public_record(state)?);
+        let encoded = stored.encode().ok_or_else(|| Error::Refused {
+            problem: "the ledger is too large to store in comments".to_owned(),
+            hint: "split the pull request".to_owned(),
+        })?;
+        let (findings, fixes) = (stored.record.findings(), stored.record.fixes_on_show());
         let missing: Vec<_> =
             conclusion.missing.iter().map(|it| self.run.masker.mask(it).into_owned()).collect();
         let page = Page {
             outcome: conclusion.outcome,
             missing: &missing,
-            ledger: &stored.ledger,
+            findings: &findings,
+            fixes: &fixes,
+            review: stored.record.review.as_ref(),
             spending: &stored.spending,
             notes: &stored.notes,
-            context: self.context(state, &stored, conclusion.outcome),
+            context: self.context(state, &stored, &findings, conclusion.outcome),
         };
-        let summary = Body::new(page.render(MAX_PAGE_CHARS)).mark(SUMMARY_MARK, &encoded.summary);
-        let is_ci_current = !self.session.has_written();
-        let url = self.session.upsert(SUMMARY_MARK, &summary)?;
-        store_further_pieces(&mut self.session, &encoded.further)?;
+        let (forge, number) = (self.session.setup.forge, self.session.snapshot.pull.number);
+        let is_same_state = self.stored.last_mark.as_deref() == Some(encoded.mark());
+        let set = match PieceSet::in_use(&self.session.snapshot.comments) {
+            _ if encoded.further.is_empty() => PieceSet::First,
+            set if is_same_state => set,
+            set => set.other(),
+        };
+        let summary = encoded.store_in(Body::new(page.render(MAX_PAGE_CHARS)), set, forge, number);
+        let mut is_ci_current = !self.session.has_written();
+        let url = match self.session.unchanged(SUMMARY_MARK, &summary) {
+            Some(url) => url,
+            None => {
+                let _lock = self.session.lock_posting()?;
+                let threads = self.session.snapshot.threads.len();
+                self.session.refresh()?;
+                if self.stored.is_overtaken(&self.session.snapshot)
+                    || self.session.snapshot.threads.len() > threads
+                {
+                    return Ok(Published::Raced);
+                }
+                is_ci_current = true;
+                let url = store(&mut self.session, &summary, &encoded.further, set)?;
+                self.stored.last_mark = Some(encoded.mark().to_owned());
+                url
+            }
+        };
 
-        let standing =
-            tally(stored.ledger.findings.iter().filter(|it| it.is_open_at(Severity::Nit)));
+        let standing = tally(findings.iter().filter(|it| it.is_open_at(Severity::Nit)));
         let detail = missing.first().cloned().unwrap_or(standing);
         let name = match (conclusion.outcome, status) {
             (Outcome::Pending, StatusState::Failure) => "needs a person",
@@ -82,14 +120,20 @@ impl PullRequest<'_> {
         let status =
             Status { name: STATUS, state: status, description: &description, url: Some(&url) };
         if is_ci_current && status.is_shown_in(&self.session.snapshot.ci) {
-            return Ok(());
+            return Ok(Published::Done);
         }
-        self.session.set_status(&self.stored.state.head, status)
+        self.session.set_status(&self.stored.state.head, status).map(|()| Published::Done)
     }
 
-    fn context(&self, state: &RunState, stored: &State, outcome: Outcome) -> Context {
+    fn context(
+        &self,
+        state: &RunState,
+        stored: &State,
+        findings: &[Finding],
+        outcome: Outcome,
+    ) -> Context {
         let (head, tree) = (&stored.head, self.pushes.on_head(state).0.change.head.tree().as_str());
-        let is_reviewed = shepherd_ledger::missing_from_review(&stored.ledger, tree).is_empty();
+        let is_reviewed = shepherd_ledger::missing_from_review(&stored.record, tree).is_empty();
         let mut opening = vec![match outcome {
             Outcome::Ready => {
                 format!("Reviewed {head}. CI is green and no thread is open.")
@@ -106,8 +150,7 @@ impl PullRequest<'_> {
             .verdict
             .as_ref()
             .filter(|it| it.head == *head && it.decision == Decision::Accept);
-        let is_objected_to =
-            stored.ledger.findings.iter().any(|it| it.is_open_at(Severity::Medium));
+        let is_objected_to = findings.iter().any(|it| it.is_open_at(Severity::Medium));
         opening.extend(verdict.filter(|_| is_reviewed && !is_objected_to).map(|verdict| {
             format!(
                 "**Stamp:** {} accepts this head. {}",
@@ -118,7 +161,7 @@ impl PullRequest<'_> {
 
         opening.extend(stored.ignored.iter().map(|why| format!("⚠️ {}", line(why))));
 
-        let thread_urls = stored.ledger.findings.iter().filter_map(|finding| {
+        let thread_urls = findings.iter().filter_map(|finding| {
             let thread = threads::thread_of(finding, &self.session.snapshot.threads)?;
             Some((finding.id.clone(), thread.first.url.clone()))
         });
@@ -136,25 +179,33 @@ impl PullRequest<'_> {
         Context {
             opening,
             thread_urls: thread_urls.collect(),
-            commits: self.pushes.commits_by_fix(&stored.ledger),
+            commits: self.pushes.commits_by_fix(&stored.record),
             footer: format!("<sub>{AUTOMATED}. This comment is updated in place.{commands}</sub>"),
         }
     }
 }
 
-fn store_further_pieces(session: &mut Session, pieces: &[String]) -> Result<()> {
-    for index in 0..state::MAX_FURTHER_PIECES {
-        let mark = state::piece_mark(index);
-        if let Some(piece) = pieces.get(index) {
-            let text =
-                format!("<sub>{AUTOMATED}. This comment holds part of the summary's record.</sub>");
-            session.upsert(&mark, &Body::new(text).mark(&mark, piece))?;
-        } else if let Some(old) =
-            session.snapshot.comments.iter().find(|it| it.text.has_mark(&mark))
+/// Gives the summary's URL. The pieces go first, since the summary is what makes them count.
+fn store(
+    session: &mut Session,
+    summary: &Body,
+    pieces: &[String],
+    set: PieceSet,
+) -> Result<String> {
+    for (index, piece) in pieces.iter().enumerate() {
+        let text =
+            format!("<sub>{AUTOMATED}. This comment holds part of the summary's record.</sub>");
+        session.upsert(&set.mark(index), &Body::new(text).mark(&set.mark(index), piece))?;
+    }
+    let url = session.upsert(SUMMARY_MARK, summary)?;
+    for mark in (pieces.len()..state::MAX_FURTHER_PIECES)
+        .flat_map(|index| [set.mark(index), set.other().mark(index)])
+    {
+        if let Some(id) =
+            session.snapshot.comments.iter().find(|it| it.text.has_mark(&mark)).map(|it| it.id)
         {
-            let id = old.id;
             session.writing().delete_comment(id)?;
         }
     }
-    Ok(())
+    Ok(url)
 }

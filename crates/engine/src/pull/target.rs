@@ -1,9 +1,8 @@
 //! One pass of a recipe over one pull request. Each step that needs several of its parts is in a
 //! sibling module.
 
-use shepherd_code::sources::Sources;
 use shepherd_forge::{PullSnapshot, PullState};
-use shepherd_ledger::Fix;
+use shepherd_ledger::{Actor, Deferral, Fix, Status, What};
 use shepherd_policy::{Recipe, Step};
 use shepherd_repo::ObjectId;
 
@@ -14,11 +13,11 @@ use super::repairing::CiState;
 use super::session::Session;
 use super::stamping::StampState;
 use super::stored::Stored;
-use super::{Setup, restoring, subject};
+use super::{Setup, subject};
 use crate::base::Result;
 use crate::fix::apply_held;
 use crate::local::Store;
-use crate::review::{self, undone};
+use crate::review;
 use crate::run::Run;
 use crate::state::{Flow, Landing, RunState, Target};
 
@@ -44,23 +43,25 @@ impl<'a> PullRequest<'a> {
         mut snapshot: PullSnapshot,
         first_note: usize,
     ) -> Result<(Self, RunState)> {
-        let (subject, base) = subject::fetch(run, setup, &mut snapshot)?;
-        let history = History::read(&run.repository, &subject.change)?;
-        let sources = Sources::new(subject.change.clone(), run.masker.clone());
+        let (mut subject, base) = subject::fetch(run, setup, &mut snapshot)?;
+        let (history, sources) =
+            (History::read(&run.repository, &subject.change)?, subject.sources(run));
         let session = Session::new(run, setup, snapshot);
-        let (stored, mut ledger) = Stored::load(run, &session, &history, &sources, first_note)?;
-        let mut stamp = StampState::new(&ledger);
-        let terms = review::terms(run, &subject.change)?;
-        if setup.fresh || ledger.review.as_ref().is_none_or(|review| review.terms != terms) {
-            stamp.distrust_stored_review(&mut ledger);
+        let (stored, record) = Stored::load(run, &session, &history, &sources, first_note)?;
+        let stamp = StampState::new(&record, &review::terms(run, &subject.change)?);
+        // Nothing of a dry run is posted, so the user's own word can count in it.
+        if setup.read_only.is_some() {
+            subject.dismissals =
+                Store::open(&run.folders, &run.repository)?.dismissals(&sources)?.into();
         }
-        restoring::restore(&session.snapshot.threads, &mut ledger, &sources)?;
         let mut pushes = PushState::new(run, recipe, history);
         pushes.check_working_tree(&session, &subject.change)?;
 
         let mut pull =
             Self { run, recipe, base, session, stored, pushes, stamp, ci: CiState::default() };
-        let state = RunState::new(subject, ledger);
+        let mut state = RunState::new(subject, record);
+        // A dismissal that is heard now saves a verifier, or gets the one that it needs.
+        pull.listen(&mut state, true)?;
         pull.withdraw_approvals(&state)?;
         Ok((pull, state))
     }
@@ -69,27 +70,54 @@ impl<'a> PullRequest<'a> {
         self.session.snapshot.pull.head != self.stored.state.head
     }
 
-    /// Takes in what was said on the pull request, and posts what the review found.
-    pub(super) fn post_findings(&mut self, state: &mut RunState) -> Result<Heard> {
-        self.session.refresh_if_stale()?;
-        if !self.pushes.history.head_is_ours() {
-            undone::leave_to_a_person(&mut state.ledger, &state.subject.change.head)?;
+    /// Takes in what other runs have stored or posted since this one last looked.
+    pub(super) fn catch_up(&mut self, state: &mut RunState) -> Result<()> {
+        let mut records = vec![(&state.subject, &mut state.record)];
+        records.extend(self.pushes.unpushed.as_mut().map(|it| (&it.subject, &mut it.record)));
+        let mut ledgers: Vec<_> =
+            records.iter_mut().map(|(_, record)| &mut record.ledger).collect();
+        if self.stored.take_in_others(
+            &self.session,
+            &mut ledgers,
+            &state.subject.sources(self.run),
+        )? {
+            for (subject, record) in records {
+                record.relocate(&subject.sources(self.run))?;
+            }
         }
+        Ok(())
+    }
+
+    /// Takes in what was said on the pull request.
+    fn listen(&mut self, state: &mut RunState, is_early: bool) -> Result<Heard> {
         let feedback = Feedback {
             run: self.run,
             snapshot: &self.session.snapshot,
-            sources: Sources::new(state.subject.change.clone(), self.run.masker.clone()),
+            sources: state.subject.sources(self.run),
             access: &|login| self.session.setup.forge.access(login),
             triages: self.recipe.steps().contains(&Step::Triage),
+            is_early,
+            scopes_on_show: &self.stored.scopes_on_show,
+            unverified: self.stored.unverified.as_ref(),
         };
         let known_commands = self.stored.state.commands.len();
-        let heard = feedback.hear(&mut state.ledger, &mut self.stored.state.commands)?;
-        self.stamp.dismissed_outside.extend(heard.dismissed.iter().cloned());
+        let heard = feedback.hear(&mut state.record, &mut self.stored.state)?;
         heard.remarks.iter().for_each(|remark| self.run.recorder.note(remark));
         if self.stored.state.commands.len() > known_commands {
             self.stored.state.ignored =
                 heard.remarks.iter().rev().take(MAX_IGNORED_SHOWN).cloned().collect();
         }
+        Ok(heard)
+    }
+
+    /// Takes in what was said during the review, and posts what that found.
+    pub(super) fn post_findings(&mut self, state: &mut RunState) -> Result<Heard> {
+        self.session.refresh_if_stale()?;
+        self.catch_up(state)?;
+        if !self.pushes.history.head_is_ours() {
+            leave_undone_fixes_to_a_person(state)?;
+        }
+        let heard = self.listen(state, false)?;
         if self.recipe.steps().len() > 1 {
             self.save_progress(state)?;
         }
@@ -119,7 +147,8 @@ impl Target for PullRequest<'_> {
     fn reviewed(&mut self, run: &Run, state: &mut RunState) -> Result<Flow> {
         // It was a review of the working tree, whose receipt is for `shepherd local status`.
         if self.pushes.unpushed.is_some() {
-            Store::open(&run.folders, &run.repository)?.save(&state.ledger)?;
+            Store::open(&run.folders, &run.repository)?
+                .save(&state.record, state.subject.change.head_commit.as_ref())?;
             return Ok(Flow::Continue);
         }
         let heard = self.post_findings(state)?;
@@ -139,7 +168,7 @@ impl Target for PullRequest<'_> {
         if state.landed == landed {
             return Ok(Flow::Continue);
         }
-        review::review(run, &state.subject, &mut state.ledger)?;
+        review::review(run, &state.subject, &mut state.record)?;
         self.reviewed(run, state)
     }
 
@@ -180,4 +209,26 @@ impl Target for PullRequest<'_> {
         }
         Ok(Flow::Continue)
     }
+}
+
+/// Defers the findings that stand again without our fix: to push it once more would overrule the
+/// person who took it out.
+fn leave_undone_fixes_to_a_person(state: &mut RunState) -> Result<()> {
+    let RunState { record, subject, .. } = state;
+    for finding in
+        record.findings().iter().filter(|it| it.status == Status::Open && !it.awaits_verifier())
+    {
+        if let Some(fix) = record.fixes.iter().rfind(|fix| fix.id == finding.id && fix.has_landed())
+            && !fix.footprint.stands_in(&subject.change.head)?
+        {
+            record.note(
+                &finding.id,
+                What::Deferred(Deferral::Decision),
+                Actor::Shepherd,
+                "its fix was taken back",
+            );
+            record.fixes.retain(|fix| fix.id != finding.id);
+        }
+    }
+    Ok(())
 }

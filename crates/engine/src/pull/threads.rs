@@ -1,7 +1,7 @@
 //! Whose a thread is, and which finding it is about.
 
 use shepherd_forge::{Comment, Thread};
-use shepherd_ledger::{Finding, Origin, Severity, Status};
+use shepherd_ledger::{Finding, Id, Origin, Severity, Status};
 
 use super::command::Command;
 
@@ -9,9 +9,9 @@ use super::command::Command;
 pub(super) const FINDING_MARK: &str = "finding";
 /// Beside it, for when the stored state is lost.
 pub(super) const SEVERITY_MARK: &str = "severity";
-/// Also beside it: the finding itself, as [`super::restoring`] stores it.
+/// Also beside it: its claim, as [`super::restoring`] stores it.
 pub(super) const RECORD_MARK: &str = "record";
-/// On our comment once the finding is closed: the digest of the code as it was then.
+/// On our comment once the finding is closed: its scope at that time.
 pub(super) const CLOSED_MARK: &str = "closed";
 /// Beside that: the finding's status.
 pub(super) const STATUS_MARK: &str = "status";
@@ -29,7 +29,7 @@ pub(super) fn is_persons(thread: &Thread) -> bool {
         || thread.replies.iter().any(|reply| is_by_person(reply) && !is_only_command(reply))
 }
 
-/// The digest of the code for which we closed the thread's finding, if we did.
+/// The scope for which we closed the thread's finding, if we did.
 pub(super) fn closed_for(thread: &Thread) -> Option<&str> {
     thread.comments().find_map(|comment| comment.text.mark(CLOSED_MARK))
 }
@@ -50,10 +50,15 @@ pub(super) fn is_open(thread: &Thread, can_resolve: bool) -> bool {
     thread.resolved_by.is_none() && (can_resolve || !is_marked)
 }
 
-pub(super) fn is_about(thread: &Thread, finding: &Finding) -> bool {
-    match &finding.origin {
+pub(super) fn is_about(thread: &Thread, id: &Id, origin: &Origin) -> bool {
+    match origin {
         Origin::Thread { id } => *id == thread.id,
-        _ => thread.first.text.mark(FINDING_MARK) == Some(&finding.id),
+        // An older thread has only as much of the id as people see.
+        _ => thread
+            .first
+            .text
+            .mark(FINDING_MARK)
+            .is_some_and(|mark| !mark.is_empty() && id.as_str().starts_with(mark)),
     }
 }
 
@@ -61,7 +66,9 @@ pub(super) fn is_about(thread: &Thread, finding: &Finding) -> bool {
 pub(super) fn thread_of<'a>(finding: &Finding, threads: &'a [Thread]) -> Option<&'a Thread> {
     let is_spent =
         |thread: &Thread| finding.is_unresolved() && thread.first.text.mark(CLOSED_MARK).is_some();
-    threads.iter().rfind(|thread| is_about(thread, finding) && !is_spent(thread))
+    threads
+        .iter()
+        .rfind(|thread| is_about(thread, &finding.id, &finding.origin) && !is_spent(thread))
 }
 
 /// Someone else's remark is worth a look from triage, and no more is known about it.

@@ -66,7 +66,8 @@ impl PullRequest<'_> {
                 let subject = Subject { change, ..state.subject.clone() };
                 self.pushes.advance(state, &subject)?;
                 state.subject = subject;
-                state.ledger.effort.tree = state.tree().to_owned();
+                state.record.relocate(&state.subject.sources(self.run))?;
+                state.record.progress.tree = state.tree().to_owned();
                 return Ok(true);
             }
         };

@@ -54,8 +54,8 @@ impl<'a> UserCommand<'a> {
 
     pub(super) fn is_about(&self, finding: &Finding) -> bool {
         match self.thread {
-            Some(thread) => threads::is_about(thread, finding),
-            None => self.names(&finding.id),
+            Some(thread) => threads::is_about(thread, &finding.id, &finding.origin),
+            None => self.names(finding.id.as_str()),
         }
     }
 }

@@ -19,8 +19,8 @@ pub fn to_json(report: &Report) -> Value {
         "head": report.change.head_commit,
         "tree": report.change.head.tree(),
         "rounds": report.rounds,
-        "findings": Value::from_iter(report.ledger.findings.iter().map(finding)),
-        "fixes": Value::from_iter(report.ledger.fixes.iter().map(|it| fix(it, report))),
+        "findings": Value::from_iter(report.findings.iter().map(finding)),
+        "fixes": Value::from_iter(report.fixes.iter().map(|it| fix(it, report))),
         "coverage": Value::from_iter(report.coverage().iter().map(coverage)),
         "checks": Value::from_iter(report.checks().iter().map(check)),
         "calls": report.calls,
@@ -34,11 +34,11 @@ fn finding(finding: &Finding) -> Value {
     let place = finding.place.as_ref();
     let suggestion = finding.suggestion.as_ref();
     let verified_by = match &finding.verification {
-        Verification::Judged { model, .. } => Some(model),
+        Verification::Judged { model } => Some(model),
         _ => None,
     };
     json!({
-        "id": finding.id,
+        "id": finding.id.to_string(),
         "path": place.map(|place| place.path.to_str_lossy()),
         "line": place.map(|place| place.line),
         "end_line": place.map(|place| place.end_line),
@@ -57,12 +57,14 @@ fn finding(finding: &Finding) -> Value {
         "found_by": finding.origin.model(),
         "verified_by": verified_by,
         "resolution": finding.resolution,
+        "same_as": finding.same_as.as_ref().map(ToString::to_string),
+        "history": finding.history,
     })
 }
 
 fn fix(fix: &Fix, report: &Report) -> Value {
     json!({
-        "id": fix.id,
+        "id": fix.id.to_string(),
         "step": fix.step,
         "status": if fix.has_landed() { "landed" } else { "held" },
         "summary": fix.summary,

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use shepherd_forge::MAX_BODY_CHARS;
 use shepherd_forge::markup::{code_block, code_span, inert, inert_line};
 use shepherd_ledger::{
-    CheckResult, CheckStatus, Coverage, FileCoverage, Finding, Fix, FixState, Ledger, Outcome,
+    CheckResult, CheckStatus, Coverage, FileCoverage, Finding, Fix, FixState, Id, Outcome, Review,
     Severity, Status,
 };
 use shepherd_text::{count, shorten, some_of};
@@ -19,6 +19,7 @@ use super::{Report, Spending};
 const SECTION_CHARS: usize = 3_000;
 const LINE_CHARS: usize = 400;
 const BODY_CHARS: usize = 4_000;
+const MAX_DUPLICATES: usize = 5;
 
 pub fn to_markdown(report: &Report) -> String {
     let mut spending = Spending::default();
@@ -26,7 +27,9 @@ pub fn to_markdown(report: &Report) -> String {
     let page = Page {
         outcome: report.outcome,
         missing: &report.missing,
-        ledger: &report.ledger,
+        findings: &report.findings,
+        fixes: &report.fixes,
+        review: report.review.as_ref(),
         spending: &spending,
         notes: &report.notes,
         context: Context::default(),
@@ -38,7 +41,9 @@ pub fn to_markdown(report: &Report) -> String {
 pub(crate) struct Page<'a> {
     pub(crate) outcome: Outcome,
     pub(crate) missing: &'a [String],
-    pub(crate) ledger: &'a Ledger,
+    pub(crate) findings: &'a [Finding],
+    pub(crate) fixes: &'a [Fix],
+    pub(crate) review: Option<&'a Review>,
     pub(crate) spending: &'a Spending,
     pub(crate) notes: &'a [String],
     pub(crate) context: Context,
@@ -49,19 +54,19 @@ pub(crate) struct Page<'a> {
 pub(crate) struct Context {
     pub(crate) opening: Vec<String>,
     /// By finding.
-    pub(crate) thread_urls: BTreeMap<String, String>,
+    pub(crate) thread_urls: BTreeMap<Id, String>,
     /// By fix.
-    pub(crate) commits: BTreeMap<String, String>,
+    pub(crate) commits: BTreeMap<Id, String>,
     pub(crate) footer: String,
 }
 
 impl Page<'_> {
     /// In at most `limit` characters, given one that leaves room for every section.
     pub(crate) fn render(&self, limit: usize) -> String {
-        let mut findings: Vec<_> = self.ledger.findings.iter().collect();
+        let mut findings: Vec<_> = self.findings.iter().collect();
         findings.retain(|finding| !finding.is_personal() && finding.status != Status::Refuted);
         findings.sort_by_cached_key(|finding| (!finding.is_unresolved(), finding.rank()));
-        let review = self.ledger.review.as_ref();
+        let review = self.review;
         let is_model = |word: &str| self.spending.by_model().any(|(model, ..)| model == word);
         let notes = joined_by_model(self.notes, is_model);
 
@@ -69,7 +74,7 @@ impl Page<'_> {
         before.extend(self.context.opening.iter().cloned());
         before.push(list("**Missing**", self.missing.iter().map(|text| line(text))));
         let after = [
-            list("**Fixes**", self.ledger.fixes.iter().map(|fix| self.fix(fix))),
+            list("**Fixes**", self.fixes.iter().map(|fix| self.fix(fix))),
             review.map(|review| coverage(&review.coverage)).unwrap_or_default(),
             review.map(|review| checks(&review.checks)).unwrap_or_default(),
             cost(self.spending),
@@ -104,7 +109,9 @@ impl Page<'_> {
         let rows = findings.iter().map(|finding| self.row(finding));
         let table = HEADER.to_owned() + &fit(rows, "\n", (room / 2).saturating_sub(HEADER.len()));
         let unthreaded = findings.iter().filter(|finding| {
-            finding.is_unresolved() && !self.context.thread_urls.contains_key(&finding.id)
+            finding.is_unresolved()
+                && !finding.is_duplicate
+                && !self.context.thread_urls.contains_key(&finding.id)
         });
         let room = room.saturating_sub(table.chars().count() + 2);
         let texts = fit(unthreaded.map(|finding| in_full(finding)), "\n\n", room);
@@ -122,7 +129,7 @@ impl Page<'_> {
 
     fn fix(&self, fix: &Fix) -> String {
         let mut text = match (&fix.state, self.context.commits.get(&fix.id)) {
-            (FixState::Held { .. }, _) => format!("**Held** {}: ", code_span(&fix.id)),
+            (FixState::Held { .. }, _) => format!("**Held** {}: ", code_span(&fix.id.to_string())),
             (FixState::Landed, Some(commit)) => format!("{commit} "),
             (FixState::Landed, None) => String::new(),
         };
@@ -144,10 +151,11 @@ pub(crate) fn badge(severity: Severity) -> String {
     format!("{sign}&nbsp;{severity}")
 }
 
-/// "1 high, 2 medium".
+/// "1 high, 2 medium". The findings of one bug count once.
 pub(crate) fn tally<'a>(findings: impl Iterator<Item = &'a Finding> + Clone) -> String {
     let tally = Severity::WORST_FIRST.into_iter().filter_map(|severity| {
-        let number = findings.clone().filter(|finding| finding.severity == severity).count();
+        let number =
+            findings.clone().filter(|it| it.severity == severity && !it.is_duplicate).count();
         (number > 0).then(|| format!("{number} {severity}"))
     });
     tally.collect::<Vec<_>>().join(", ")
@@ -156,6 +164,14 @@ pub(crate) fn tally<'a>(findings: impl Iterator<Item = &'a Finding> + Clone) -> 
 /// What has become of a finding, on one line. `commit` is that of our fix for it.
 pub(crate) fn fate(finding: &Finding, commit: Option<&String>) -> String {
     match (finding.status, &finding.resolution, commit) {
+        (Status::Open, ..)
+            if let Some(twin) = finding.same_as.as_ref().filter(|_| finding.is_duplicate) =>
+        {
+            format!("open: the same bug as {}", code_span(&twin.to_string()))
+        }
+        (Status::Open, ..) if let Some(person) = &finding.reserved_for => {
+            format!("open: its code has changed since {} dismissed it", line(person))
+        }
         (Status::Fixed, _, Some(commit)) => format!("fixed in {commit}"),
         (Status::Open, ..) | (_, None, _) => finding.status.name().to_owned(),
         (Status::Deferred, Some(resolution), _) => {
@@ -178,7 +194,20 @@ pub(crate) fn claim(finding: &Finding, test: Option<&str>) -> String {
         let test = test.unwrap_or_default();
         format!("<details><summary>The failing test</summary>\n\n{test}{session}\n\n</details>")
     });
-    let parts = body.map(|body| prose(&shorten(body, BODY_CHARS))).into_iter().chain(repro);
+    let duplicates = finding.duplicates.iter().take(MAX_DUPLICATES).map(|other| {
+        let (id, body) =
+            (code_span(&other.id.to_string()), prose(&shorten(&other.body, LINE_CHARS * 2)));
+        format!(
+            "The same bug, as {} puts it ({id}): **{}**\n\n{body}",
+            line(&other.lens),
+            line(&other.title)
+        )
+    });
+    let parts = body
+        .map(|body| prose(&shorten(body, BODY_CHARS)))
+        .into_iter()
+        .chain(duplicates)
+        .chain(repro);
     parts.collect::<Vec<_>>().join("\n\n")
 }
 
@@ -205,7 +234,7 @@ pub(crate) fn credentials(finding: &Finding) -> String {
     let (lenses, proof) = (line(&lenses.join(", ")), line(&finding.evidence()));
     let tested =
         if finding.suggestion_is_tested() { " · the suggestion passes that test" } else { "" };
-    format!("{lenses} · {proof}{tested} · {}", code_span(&finding.id))
+    format!("{lenses} · {proof}{tested} · {}", code_span(&finding.id.to_string()))
 }
 
 /// Outside text on one line of bounded length.
@@ -312,19 +341,37 @@ fn fit(mut entries: impl Iterator<Item = String>, separator: &str, room: usize) 
 
 #[cfg(test)]
 mod tests {
-    use shepherd_ledger::Origin;
+    use shepherd_ledger::{Claim, Origin, Record};
 
     use super::*;
 
     fn finding(severity: Severity, title: &str, body: &str) -> Finding {
         let origin = Origin::Reviewer { model: "m".to_owned() };
-        Finding::new(origin, "correctness", severity, title.to_owned(), body.to_owned())
+        let mut record = Record::default();
+        let id = record.ledger.add(Claim::new(
+            origin,
+            "correctness",
+            severity,
+            title.to_owned(),
+            body.to_owned(),
+        ));
+        record.finding(&id).unwrap()
     }
 
     fn render(findings: Vec<Finding>, texts: &[String], limit: usize) -> String {
-        let (ledger, spending) = (&Ledger { findings, ..Ledger::default() }, &Spending::default());
+        let (findings, spending) = (&findings, &Spending::default());
         let (outcome, context) = (Outcome::Pending, Context::default());
-        Page { outcome, missing: texts, ledger, spending, notes: texts, context }.render(limit)
+        Page {
+            outcome,
+            missing: texts,
+            findings,
+            fixes: &[],
+            review: None,
+            spending,
+            notes: texts,
+            context,
+        }
+        .render(limit)
     }
 
     #[test]

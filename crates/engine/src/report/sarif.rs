@@ -13,7 +13,7 @@ pub fn to_sarif(report: &Report) -> Value {
     let shown = |finding: &&Finding| {
         !finding.is_personal() && (finding.is_unresolved() || finding.status == Status::Dismissed)
     };
-    let findings = report.ledger.findings.iter().filter(shown);
+    let findings = report.findings.iter().filter(shown);
     let lenses: BTreeSet<_> = findings.clone().map(|finding| &finding.lens).collect();
     let rules = lenses
         .iter()
@@ -46,7 +46,7 @@ fn result(finding: &Finding) -> Value {
         "ruleId": finding.lens,
         "level": level,
         "message": message(format!("{}\n\n{}", finding.title, finding.body).trim_end()),
-        "partialFingerprints": {"shepherd/v1": finding.id},
+        "partialFingerprints": {"shepherd/v1": finding.id.to_string()},
         "properties": {"severity": finding.severity, "proof": finding.proof, "status": finding.status},
     });
     if let Some(place) = &finding.place {

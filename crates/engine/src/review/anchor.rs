@@ -5,16 +5,18 @@ use std::sync::Arc;
 use shepherd_code::chunk;
 use shepherd_code::quote::{Haystack, Hit, is_telling};
 use shepherd_code::sources::{Source, Sources};
-use shepherd_ledger::{Anchor, Finding, Origin, Place, Status, Suggestion};
+use shepherd_ledger::{Anchor, Claim, Origin, Place, Suggestion, scope_of_files};
 use shepherd_repo::{FileChange, RepoPath, Result};
-use shepherd_text::Digest;
+use shepherd_text::shorten;
 
 use super::reviewers::Claimed;
-use super::submission::Claim;
-use super::suggestion;
+use super::{submission, suggestion};
+use crate::run::Run;
 
 /// A changed line is preferred to an unchanged one that is up to this much nearer.
 const CHANGED_LINE_PULL: u32 = 10;
+/// One line of a minified file would otherwise fill the comment that stores its claim.
+const MAX_QUOTE_CHARS: usize = 4_000;
 const MAX_FILES_SEARCHED: usize = 5_000;
 
 pub(super) struct Located {
@@ -23,31 +25,41 @@ pub(super) struct Located {
     pub(super) whole_lines: bool,
 }
 
-pub(super) fn finding(claimed: Claimed, sources: &Sources) -> Result<Finding> {
-    let Claimed { lens, model, claim, .. } = claimed;
+pub(super) fn claim(claimed: Claimed, run: &Run, sources: &Sources) -> Result<Claim> {
+    let Claimed { lens, model, claim: stated, about } = claimed;
     let origin =
         if lens.personal { Origin::Personal { model } } else { Origin::Reviewer { model } };
-    let mut finding =
-        Finding::new(origin, &lens.name, claim.severity, claim.title.clone(), claim.body.clone());
-    let Some(Located { source, place, whole_lines }) = locate_claim(&claim, sources)? else {
-        finding.code = Digest::of([sources.change.head.tree().as_str()]);
-        finding.resolve(
-            Status::Refuted,
-            "shepherd",
-            "neither its file nor its quote is in the repository",
-        );
-        return Ok(finding);
+    let masked = |text: &str| run.masker.mask(text).into_owned();
+    let mut claim = Claim::new(
+        origin,
+        &lens.name,
+        stated.severity,
+        masked(&stated.title),
+        masked(&stated.body),
+    );
+    let Some(Located { source, mut place, whole_lines }) = locate_claim(&stated, sources)? else {
+        // A wrong file name is no reason to think that the rest is wrong.
+        let (path, quote) = (shorten(&stated.path, 200), shorten(&stated.quote, MAX_QUOTE_CHARS));
+        claim.body +=
+            &masked(&format!("\n\nIt names `{path}` and quotes code that is not there:\n{quote}"));
+        (claim.scope, claim.causes) = (scope_of_files(&about, &sources.change.head)?, about);
+        return Ok(claim);
     };
-    finding.suggestion = claim.suggestion.map(|text| {
+    claim.suggestion = stated.suggestion.map(|text| {
         let replacement = (whole_lines && place.anchor == Anchor::Quoted)
             .then(|| suggestion::exact(&text, &source, &place));
         replacement.flatten().map_or(Suggestion::Advice(text), Suggestion::Exact)
     });
-    finding.put_at(&source, place);
-    Ok(finding)
+    place.quote = shorten(&place.quote, MAX_QUOTE_CHARS);
+    claim.put_at(&source, place);
+    let before = sources.in_snapshot(&sources.change.base, &source.path)?;
+    if before.scopes().find(&claim.scope).is_some() {
+        claim.causes = about;
+    }
+    Ok(claim)
 }
 
-fn locate_claim(claim: &Claim, sources: &Sources) -> Result<Option<Located>> {
+fn locate_claim(claim: &submission::Claim, sources: &Sources) -> Result<Option<Located>> {
     let path = named_file(&claim.path, sources)?;
     if let Some(path) = &path
         && let Some(located) = locate(&claim.quote, path, claim.line, sources)?
@@ -155,23 +167,13 @@ pub(super) fn locate_anywhere(
     Ok(None)
 }
 
-/// The best of [`places_of`].
+/// The best place for `quote` in one file, among its lines and those that the change removed.
 pub(super) fn locate(
     quote: &str,
     path: &RepoPath,
     near: Option<u32>,
     sources: &Sources,
 ) -> Result<Option<Located>> {
-    Ok(places_of(quote, path, near, sources)?.next())
-}
-
-/// The places for `quote` in one file, best first, among its lines and those that the change removed.
-pub(super) fn places_of(
-    quote: &str,
-    path: &RepoPath,
-    near: Option<u32>,
-    sources: &Sources,
-) -> Result<impl Iterator<Item = Located> + use<>> {
     let source = sources.head_or_empty(path)?;
     let file = sources.change.file(path);
     let place = |hit: &Hit, quote, anchor| {
@@ -213,5 +215,5 @@ pub(super) fn places_of(
     });
     let located =
         move |(place, whole_lines)| Located { source: source.clone(), place, whole_lines };
-    Ok(candidates.into_iter().map(located))
+    Ok(candidates.into_iter().next().map(located))
 }

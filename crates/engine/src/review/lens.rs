@@ -1,10 +1,10 @@
 //! The reviewers that a policy provides.
 
+pub(super) use shepherd_ledger::ROUTER;
 use shepherd_policy::{Globs, Role, Scope};
 
 use crate::team::TeamPolicy;
 
-pub(super) const ROUTER: &str = "router";
 pub(super) const CORRECTNESS: &str = "correctness";
 pub(super) const SECURITY: &str = "security";
 
@@ -91,14 +91,20 @@ pub(super) fn routing_text(lenses: &[Lens]) -> String {
     format!("\n{ROUTING}\n{menu}")
 }
 
-/// The built-in prompts. A receipt from other prompts is not a receipt for these.
-pub(super) fn built_in_texts() -> impl Iterator<Item = &'static str> {
-    let others = [
-        super::reviewers::SYSTEM,
-        FIRST_PASS,
-        ROUTING,
-        super::verify::SYSTEM,
-        super::verify::PROVER,
-    ];
-    BUILT_IN.into_iter().map(|(_, _, text)| text).chain(others)
+/// Stands for the built-in lenses in a receipt. Change it when reviewers are told to look for
+/// something new, so that what they read before is read again.
+pub(super) const EDITION: &str = "8bfca84b009ed4ee92462837";
+
+#[cfg(test)]
+mod tests {
+    use shepherd_text::Digest;
+
+    use super::*;
+
+    #[test]
+    fn whoever_edits_a_reviewers_prompt_is_asked_about_the_edition() {
+        let others = [crate::review::reviewers::SYSTEM, FIRST_PASS, ROUTING];
+        let texts = Digest::of(BUILT_IN.into_iter().map(|(_, _, text)| text).chain(others));
+        assert_eq!(texts.as_str(), "a42174aa9ca949ddf6c23054", "does EDITION need to change too?");
+    }
 }

@@ -46,7 +46,6 @@ pub(super) struct Claimed<'a> {
     pub(super) model: String,
     pub(super) claim: Claim,
     /// The files that the lens was reading.
-    #[expect(dead_code, reason = "a claim that names no file is not yet placed by it")]
     pub(super) about: Vec<RepoPath>,
 }
 

@@ -1,15 +1,9 @@
-//! Who verifies a finding, and what their verdict comes to. No I/O.
+//! Who verifies a finding. No I/O.
 
-use shepherd_ledger::{Anchor, Finding, Severity};
+use shepherd_ledger::{Finding, Severity};
 use shepherd_policy::{Ladder, Role};
 
 use super::lens::{CORRECTNESS, ROUTER, SECURITY};
-use super::verdict::{Verdict, Verified};
-
-pub(super) fn needs_verifier(finding: &Finding) -> bool {
-    let unanchored = finding.place.as_ref().is_some_and(|place| place.anchor == Anchor::Claimed);
-    finding.severity >= Severity::Medium || finding.lens == ROUTER || unanchored
-}
 
 /// Whether it is the kind of claim that a failing test can show, and matters enough to try.
 pub(super) fn deserves_a_test(finding: &Finding) -> bool {
@@ -20,9 +14,6 @@ pub(super) fn deserves_a_test(finding: &Finding) -> bool {
 
 /// The models to ask first, in order of fallback.
 pub(super) fn first_verifiers(finding: &Finding, ladder: &Ladder) -> Vec<String> {
-    if finding.disputed {
-        return vec![ladder.top().to_owned()];
-    }
     let role = if finding.lens == ROUTER { Role::Router } else { Role::Lens(finding.lens.clone()) };
     let seat = ladder.seat(&role).model;
     // The finder of a stored finding may have left the ladder since.
@@ -43,35 +34,27 @@ pub(super) fn first_verifiers(finding: &Finding, ladder: &Ladder) -> Vec<String>
     models
 }
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Ruling {
-    Confirmed(Severity),
-    Refuted,
-    /// Ask the rung above, if there is one.
-    Undecided,
-    /// It would take a critical finding out of the way, which only the top rung may do.
-    ForTheTop,
-}
-
-/// `has_evidence` is whether the verifier's quote is code that really stands in the repository.
-pub(super) fn weigh(
-    claimed: Severity,
-    answer: &Verified,
-    has_evidence: bool,
-    is_top: bool,
-) -> Ruling {
-    let ruling = match (answer.verdict, answer.severity) {
-        (Verdict::Refuted, _) if has_evidence => Ruling::Refuted,
-        (Verdict::Refuted | Verdict::Unsure, _) => Ruling::Undecided,
-        // Talking a finding down is half a refutation, and needs the same evidence.
-        (Verdict::Confirmed, Some(severity)) if severity > claimed || has_evidence => {
-            Ruling::Confirmed(severity)
+/// The models to ask after `first` has spoken for the change, in order of fallback. `usable` is
+/// whether a model is set up. Empty if no other model is.
+pub(super) fn second_verifiers(
+    first: &str,
+    severity: Severity,
+    ladder: &Ladder,
+    usable: impl Fn(&str) -> bool,
+) -> Vec<String> {
+    let pins = [Role::Verifier, Role::Validator].map(|role| ladder.pins().get(role.name()));
+    let downwards =
+        ladder.rungs().iter().rev().chain(pins.into_iter().flatten().map(|pin| &pin.value));
+    let top = ladder.rungs().iter().rfind(|rung| usable(rung));
+    // The top rung has a say in whatever happens to a critical finding.
+    if let Some(top) = top.filter(|top| severity == Severity::Critical && *top != first) {
+        return vec![top.clone()];
+    }
+    let mut models: Vec<String> = Vec::new();
+    for model in ladder.climb(first).iter().chain(downwards) {
+        if model != first && usable(model) && !models.contains(model) {
+            models.push(model.clone());
         }
-        (Verdict::Confirmed, _) => Ruling::Confirmed(claimed),
-    };
-    let unblocks = matches!(
-        ruling,
-        Ruling::Refuted | Ruling::Confirmed(Severity::Medium | Severity::Low | Severity::Nit)
-    );
-    if claimed == Severity::Critical && unblocks && !is_top { Ruling::ForTheTop } else { ruling }
+    }
+    models
 }

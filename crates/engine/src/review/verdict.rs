@@ -22,6 +22,7 @@ pub(super) struct Verified {
     pub(super) quote: String,
     pub(super) path: Option<String>,
     pub(super) severity: Option<Severity>,
+    pub(super) same_as: Option<String>,
     pub(super) repro_command: Option<String>,
 }
 
@@ -37,6 +38,7 @@ impl Submission for Verified {
                 "path": {"type": "string", "description": "The file that holds the quote"},
                 "verdict": {"type": "string", "enum": ["confirmed", "refuted", "unsure"]},
                 "severity": severity_schema(),
+                "same_as": {"type": "string", "description": "The id of a listed finding, only if it is this very bug"},
                 "repro_command": {"type": "string", "description": "Only if you were asked to write a test"},
             },
             "required": ["reason", "quote", "verdict"],
@@ -57,11 +59,12 @@ impl Submission for Verified {
             quote: fields.raw_text("quote").unwrap_or_default().to_owned(),
             path: fields.text("path").map(str::to_owned),
             severity: fields.text("severity").map(|_| read_severity(fields)).transpose()?,
+            same_as: fields.text("same_as").map(str::to_owned),
             repro_command: fields.text("repro_command").map(str::to_owned),
         })
     }
 
     fn lets_pass(&self) -> bool {
-        self.verdict == Verdict::Refuted || self.severity.is_some()
+        self.verdict == Verdict::Refuted || self.severity.is_some() || self.same_as.is_some()
     }
 }

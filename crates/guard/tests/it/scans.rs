@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use shepherd_code::sources::Sources;
 use shepherd_guard::scans;
-use shepherd_ledger::Finding;
+use shepherd_ledger::Claim;
 use shepherd_repo::Change;
 use shepherd_secrets::Masker;
 
@@ -12,13 +12,13 @@ use crate::patches::{GO, GONE, PYTHON, Project, RUST, TYPESCRIPT, path, polyglot
 
 const OWN_KEY: &str = "the-key-of-a-local-server";
 
-fn findings(change: Change) -> Vec<Finding> {
+fn findings(change: Change) -> Vec<Claim> {
     scans::scan(&Sources::new(Arc::new(change), Arc::new(Masker::new([OWN_KEY])))).unwrap()
 }
 
 /// Each finding as `path:line severity title`.
 fn found(change: Change) -> Vec<String> {
-    let line = |finding: &Finding| {
+    let line = |finding: &Claim| {
         let place = finding.place.as_ref().unwrap();
         format!("{}:{} {} {}", place.path, place.line, finding.severity, finding.title)
     };

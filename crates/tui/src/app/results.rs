@@ -71,7 +71,7 @@ impl App {
             Done::Undone(undone) => self.transcript.block(listings::undone(&undone, width)),
             Done::Reviewed(report) => {
                 self.transcript.block(review::summary(&report, width));
-                self.findings = report.ledger.findings;
+                self.findings = report.findings;
                 self.findings.retain(|finding| finding.is_unresolved());
                 if !self.findings.is_empty() {
                     self.transcript

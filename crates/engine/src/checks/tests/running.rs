@@ -36,7 +36,7 @@ fn setting(tier: Tier, commands: &[&str]) -> (TestRepo, Run, Change) {
 fn review(run: &Run, change: Change, trust: Trust) -> (Vec<CheckStatus>, usize) {
     let change = Arc::new(change);
     let sources = Sources::new(change.clone(), run.masker.clone());
-    let subject = Subject { change, trust, description: None, dismissals: Vec::new() };
+    let subject = Subject::new(change, trust);
     let (results, findings) = checks::review(run, &subject, &sources).unwrap();
     (results.into_iter().map(|result| result.status).collect(), findings.len())
 }
@@ -135,7 +135,7 @@ fn an_inferred_check_that_gets_no_scratch_tree_keeps_the_review_unfinished() {
     repo.write(run.folders.cache.join("trees"), "a file where a folder belongs");
     let change = Arc::new(change);
     let sources = Sources::new(change.clone(), run.masker.clone());
-    let subject = Subject { change, trust: Trust::Own, description: None, dismissals: Vec::new() };
+    let subject = Subject::new(change, Trust::Own);
     let (results, _) = checks::review(&run, &subject, &sources).unwrap();
     let [vet] = results.as_slice() else { panic!("{results:?}") };
     assert!(matches!(&vet.status, CheckStatus::CouldNotRun(why) if why.contains("trees")));

@@ -2,7 +2,8 @@
 
 use shepherd_fuzz::{Inputs, parts, target};
 
-use super::State;
+use super::{State, decode};
+use crate::base::stored::Versioned;
 
 target!(
     fuzz_state,
@@ -10,14 +11,17 @@ target!(
         let [note, damage] = parts(input);
         let state = State { notes: vec![note], ..State::default() };
         let summary = state.encode().unwrap().summary;
-        let read = |summary: &str| State::decode(summary, |index| (index < 2).then_some(&damage));
-        assert_eq!(read(&summary).as_ref(), Ok(&state));
+        let read = |summary: &str| match decode(summary, |index| (index < 2).then_some(&damage)) {
+            Ok(Versioned::Current(state)) => Some(state),
+            _ => None,
+        };
+        assert_eq!(read(&summary).as_ref(), Some(&state));
 
         let start = input.len() % summary.len();
         let mut damaged = summary.clone();
         damaged.replace_range(start..summary.len().min(start + damage.len()), &damage);
         for summary in [&damaged, &summary[..start], &damage] {
-            assert!(read(summary).ok().is_none_or(|read| read == state), "{summary}");
+            assert!(read(summary).is_none_or(|read| read == state), "{summary}");
         }
     },
     Inputs {

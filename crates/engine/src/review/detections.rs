@@ -1,0 +1,84 @@
+//! Enters what the scans and checks report. They run in every review, so a claim of theirs that
+//! is not made again is gone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use shepherd_code::sources::Sources;
+use shepherd_ledger::{Actor, Claim, Event, Id, Origin, Record, Status, What, change_digest};
+use shepherd_repo::Result;
+
+use super::editor::editor;
+use crate::run::{Run, Subject};
+
+/// The record's review must be the one in which they were `found`.
+pub(super) fn enter(
+    run: &Run,
+    subject: &Subject,
+    record: &mut Record,
+    mut found: Vec<Claim>,
+    sources: &Sources,
+) -> Result<()> {
+    // A migrated claim keeps its old id, so each is looked up by the id that it would get now.
+    let by_content = |ledger: &shepherd_ledger::Ledger| -> Vec<(Id, Id)> {
+        let claims = ledger.claims().filter(|(_, claim)| claim.origin.is_detector());
+        claims.map(|(id, claim)| (claim.id(), id.clone())).collect()
+    };
+    let own = by_content(&record.ledger);
+    let ids: BTreeMap<_, _> = own.iter().cloned().chain(by_content(&subject.dismissals)).collect();
+    let (mut twins, mut reported) = (BTreeMap::new(), BTreeSet::new());
+    found.sort_by_key(|claim| claim.place.as_ref().map(|place| place.line));
+    for mut claim in found {
+        let before: &mut u32 = twins.entry(claim.id()).or_default();
+        claim.offset = std::mem::replace(before, *before + 1);
+        let id = match ids.get(&claim.id()) {
+            Some(id) => {
+                record.ledger.union(subject.dismissals.only(id));
+                id.clone()
+            }
+            None => record.add(claim.clone(), sources)?,
+        };
+        detect(record, &id, claim, sources)?;
+        reported.insert(id);
+    }
+    for (_, id) in own.iter().filter(|(_, id)| !reported.contains(id)) {
+        let Some(finding) = record.finding(id).filter(|_| record.is_about_the_change(id)) else {
+            continue;
+        };
+        let mut checks = record.review.iter().flat_map(|review| &review.checks);
+        match &finding.origin {
+            _ if finding.status == Status::Fixed => {}
+            Origin::Check { name } if !checks.any(|it| it.name == *name && it.status.ran()) => {
+                if finding.is_unresolved() {
+                    run.recorder.note(format!(
+                        "check `{name}` did not run, so what it found before stays open"
+                    ));
+                }
+            }
+            _ => {
+                let clean =
+                    Event::new(What::CheckClean, Actor::Shepherd, "it is no longer reported");
+                let edited_by = editor(run, subject, sources, finding.place.as_ref())?;
+                record.append(id, clean.with_editor(edited_by));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Records that `claim` was reported on this change, unless the last word on it says so already.
+fn detect(record: &mut Record, id: &Id, claim: Claim, sources: &Sources) -> Result<()> {
+    let what = What::Detected { line: claim.place.map_or(0, |place| place.line) };
+    let mut events =
+        record.ledger.events(id).iter().filter(|it| it.change == change_digest(&sources.change));
+    let last = events.rfind(|it| {
+        matches!(it.what, What::Detected { .. } | What::CheckClean | What::FixValidated { .. })
+    });
+    if last.is_none_or(|last| last.what != what || last.scope != claim.scope) {
+        let is_new_output = record.finding(id).is_some_and(|finding| finding.body != claim.body);
+        let mut event =
+            Event::new(what, Actor::Shepherd, if is_new_output { &claim.body } else { "" });
+        event.scope = claim.scope;
+        record.append(id, event);
+    }
+    record.locate(id, sources)
+}

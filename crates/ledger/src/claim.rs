@@ -1,0 +1,294 @@
+//! What somebody said is wrong with a change. A claim never changes once it is made.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use shepherd_code::scope::Scope;
+use shepherd_code::sources::{Source, Sources};
+use shepherd_repo::{RepoPath, Result};
+use shepherd_text::Digest;
+
+/// Names a claim or a fix. People see and type only its start.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Id(pub(crate) String);
+
+impl Id {
+    /// Repairs of CI go by their command, which the jobs of a matrix share.
+    pub fn of_repair(command: &str) -> Self {
+        Digest::of(["ci-repair", command]).into()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<Digest> for Id {
+    fn from(digest: Digest) -> Self {
+        Self(digest.to_string())
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.7}", self.0)
+    }
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Severity {
+    Nit,
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+impl Severity {
+    pub const WORST_FIRST: [Self; 5] =
+        [Self::Critical, Self::High, Self::Medium, Self::Low, Self::Nit];
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn blocks(self) -> bool {
+        self >= Self::High
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Origin {
+    /// The router, or a built-in or team lens.
+    Reviewer {
+        model: String,
+    },
+    /// One of the user's own lenses: shown locally, and never posted, fixed or blocking.
+    Personal {
+        model: String,
+    },
+    Scan,
+    Check {
+        name: String,
+    },
+    /// A thread on the pull request, such as another review bot's.
+    Thread {
+        id: String,
+    },
+    /// A check that is red on the forge.
+    Ci {
+        check: String,
+        command: String,
+    },
+    /// A failure on the default branch.
+    Incident {
+        model: String,
+        fingerprint: Digest,
+    },
+}
+
+impl Origin {
+    /// The model that made the claim, if one did.
+    pub fn model(&self) -> Option<&str> {
+        match self {
+            Self::Reviewer { model } | Self::Personal { model } | Self::Incident { model, .. } => {
+                Some(model)
+            }
+            Self::Scan | Self::Check { .. } | Self::Thread { .. } | Self::Ci { .. } => None,
+        }
+    }
+
+    pub fn is_reviewer(&self) -> bool {
+        matches!(self, Self::Reviewer { .. } | Self::Personal { .. })
+    }
+
+    pub fn is_personal(&self) -> bool {
+        matches!(self, Self::Personal { .. })
+    }
+
+    /// Whether code makes the claim, and makes it again in every review for as long as it holds.
+    pub fn is_detector(&self) -> bool {
+        matches!(self, Self::Scan | Self::Check { .. })
+    }
+}
+
+/// How a finding is tied to its lines.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Anchor {
+    /// The quote is on these lines of the changed file.
+    Quoted,
+    /// The quote is in lines that the change removed; the place is where they stood.
+    Removed,
+    /// The quote is nowhere, so the line rests on the reviewer's word.
+    Claimed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub path: RepoPath,
+    /// First and last line in the changed file, from 1.
+    pub line: u32,
+    pub end_line: u32,
+    /// The whole lines that the finding is about, with credentials masked.
+    pub quote: String,
+    pub anchor: Anchor,
+}
+
+impl Place {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.path == other.path && self.line <= other.end_line && other.line <= self.end_line
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "text", rename_all = "snake_case")]
+pub enum Suggestion {
+    /// Replaces the place's lines, and the file still parses.
+    Exact(String),
+    /// Anything else. Never offered as a one-click change.
+    Advice(String),
+}
+
+impl Suggestion {
+    pub fn text(&self) -> &str {
+        let (Self::Exact(text) | Self::Advice(text)) = self;
+        text
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub origin: Origin,
+    pub lens: String,
+    pub severity: Severity,
+    pub title: String,
+    pub body: String,
+    pub suggestion: Option<Suggestion>,
+    /// Where it was when it was made. `None` if it points at no line.
+    pub place: Option<Place>,
+    /// The bytes that it was made about.
+    pub scope: Digest,
+    /// The name of that function, by which to guess where it is once it has been edited.
+    pub function: Option<String>,
+    /// Tells it from the same words about an identical line. For a reviewer's claim it is the line
+    /// within the scope; for a scan's or a check's, the number of like claims before it.
+    pub offset: u32,
+    /// The tree that the change was measured from.
+    pub base: String,
+    /// The changed files that cause it, if its own code is not part of the change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<RepoPath>,
+}
+
+impl Claim {
+    /// A claim with no place.
+    pub fn new(
+        origin: Origin,
+        lens: &str,
+        severity: Severity,
+        title: String,
+        body: String,
+    ) -> Self {
+        Self {
+            origin,
+            lens: lens.to_owned(),
+            severity,
+            title,
+            body,
+            suggestion: None,
+            place: None,
+            scope: Digest::default(),
+            function: None,
+            offset: 0,
+            base: String::new(),
+            causes: Vec::new(),
+        }
+    }
+
+    /// Follows from what it says about which code, so every machine gives it the same one.
+    pub fn id(&self) -> Id {
+        let (path, quote) = match &self.place {
+            Some(place) => (place.path.to_string(), place.quote.trim()),
+            None => (String::new(), ""),
+        };
+        let (kind, offset): (&str, _) = ((&self.origin).into(), self.offset.to_string());
+        let stated = [kind, &path, quote, &offset, self.severity.name(), &self.title];
+        Id::from(match &self.origin {
+            Origin::Reviewer { .. } | Origin::Personal { .. } => {
+                Digest::of(stated.into_iter().chain([self.scope.as_str(), &self.body]))
+            }
+            // Their output varies from run to run, and they follow their code by themselves.
+            Origin::Scan => Digest::of(stated),
+            Origin::Check { name } => Digest::of(stated.into_iter().chain([name.as_str()])),
+            Origin::Thread { id } => Digest::of([kind, id]),
+            Origin::Ci { command, .. } => return Id::of_repair(command),
+            Origin::Incident { fingerprint, .. } => fingerprint.clone(),
+        })
+    }
+
+    pub fn path(&self) -> Option<&RepoPath> {
+        self.place.as_ref().map(|place| &place.path)
+    }
+
+    /// Ties a reviewer's claim to its place in `source`.
+    pub fn put_at(&mut self, source: &Source, place: Place) {
+        let scope = place.scope_in(source);
+        self.offset = place.line.saturating_sub(scope.first_line());
+        (self.scope, self.function) = (scope.digest.clone(), scope.name().map(str::to_owned));
+        self.place = Some(place);
+    }
+
+    /// Ties a scan's or a check's claim to one line. Outside a function its scope is that line
+    /// alone, because that is all that the tool objects to.
+    pub fn put_on_line(&mut self, sources: &Sources, path: &RepoPath, line: u32) -> Result<()> {
+        let source = sources.head_or_empty(path)?;
+        let anchor = if source.line(line).is_some() { Anchor::Quoted } else { Anchor::Removed };
+        let place = Place::of(&source, source.clamp(line)..=source.clamp(line), anchor);
+        self.scope = place.narrow_scope_in(&source);
+        self.place = Some(place);
+        Ok(())
+    }
+}
+
+impl Place {
+    pub fn of(source: &Source, lines: std::ops::RangeInclusive<u32>, anchor: Anchor) -> Self {
+        let (line, end_line) = lines.clone().into_inner();
+        Self { path: source.path.clone(), line, end_line, quote: source.quote(lines), anchor }
+    }
+
+    pub fn scope_in<'a>(&self, source: &'a Source) -> &'a Scope {
+        match self.anchor {
+            Anchor::Quoted => source.scopes().around(self.line..=self.end_line),
+            Anchor::Removed => source.scopes().above(self.line),
+            // The line is only the reviewer's guess.
+            Anchor::Claimed => source.scopes().file(),
+        }
+    }
+
+    pub(crate) fn narrow_scope_in(&self, source: &Source) -> Digest {
+        let scope = self.scope_in(source);
+        if scope.function.is_some() {
+            return scope.digest.clone();
+        }
+        let twins = source.numbered(scope.lines()).filter(|(_, text)| *text == self.quote);
+        Digest::of([&self.quote, &twins.count().to_string()])
+    }
+}

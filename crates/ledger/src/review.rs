@@ -1,0 +1,120 @@
+//! What one review covered. A receipt holds this and no verdict on any finding.
+
+use serde::{Deserialize, Serialize};
+use shepherd_code::skip::Skip;
+use shepherd_repo::RepoPath;
+use shepherd_text::Digest;
+
+/// The facts of one pass over one exact tree.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub tree: String,
+    pub terms: ReviewInputs,
+    pub coverage: Vec<FileCoverage>,
+    pub checks: Vec<CheckResult>,
+    /// Parts of the policy that could not be applied, such as a lens that is not installed.
+    pub unapplied: Vec<String>,
+}
+
+impl Review {
+    /// What keeps it from being a review of `tree` under `terms`.
+    pub fn differences(
+        &self,
+        tree: &str,
+        terms: &ReviewInputs,
+        same_models: bool,
+    ) -> Vec<&'static str> {
+        let differences = [
+            (self.tree != tree, "the files have changed"),
+            (self.terms.base_tree != terms.base_tree, "the base has changed"),
+            (self.terms.rules != terms.rules, "the policy or instructions have changed"),
+            (same_models && self.terms.models != terms.models, "the models have changed"),
+        ];
+        differences.into_iter().filter_map(|(differs, what)| differs.then_some(what)).collect()
+    }
+}
+
+/// What a review depends on besides the change. Under other terms, nothing of it carries over.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReviewInputs {
+    pub base_tree: String,
+    /// The policy, the lenses' texts and the instruction files.
+    pub rules: Digest,
+    /// The rungs and pins.
+    pub models: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileCoverage {
+    pub path: RepoPath,
+    pub blob: Option<String>,
+    pub status: Coverage,
+    /// The lenses that finished reading it.
+    pub lenses: Vec<String>,
+    /// Hashes of the stretches of its diff, in order, by which a later review tells what moved.
+    /// Empty unless the file was reviewed.
+    pub stretches: Vec<Digest>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "status", content = "reason", rename_all = "snake_case")]
+pub enum Coverage {
+    Reviewed,
+    /// Left out on purpose.
+    Skipped(Skip),
+    /// It should have been read, and was not.
+    Missed(String),
+}
+
+impl Coverage {
+    /// Why the file was not read.
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Reviewed => None,
+            Self::Skipped(skip) => Some(skip.reason()),
+            Self::Missed(reason) => Some(reason),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub name: String,
+    pub command: String,
+    /// A review is unfinished if it could not run: the policy names it, or the run was cut short.
+    pub required: bool,
+    pub status: CheckStatus,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "status", content = "reason", rename_all = "snake_case")]
+pub enum CheckStatus {
+    Passed,
+    Failed(String),
+    /// It fails on the merge base in the same way.
+    BrokenBefore(String),
+    /// It could not start, or did not finish.
+    CouldNotRun(String),
+    /// None of its `paths` changed.
+    NotApplicable,
+    /// The user passed `--no-checks`.
+    Skipped,
+}
+
+impl CheckStatus {
+    /// Whether the command ran to its end.
+    pub fn ran(&self) -> bool {
+        matches!(self, Self::Passed | Self::Failed(_) | Self::BrokenBefore(_))
+    }
+
+    /// Why it did not pass.
+    pub fn reason(&self) -> Option<String> {
+        Some(match self {
+            Self::Passed => return None,
+            Self::Failed(reason) | Self::CouldNotRun(reason) => reason.clone(),
+            Self::BrokenBefore(reason) => format!("broken before the change: {reason}"),
+            Self::NotApplicable => "none of its paths changed".to_owned(),
+            Self::Skipped => "skipped by --no-checks".to_owned(),
+        })
+    }
+}
