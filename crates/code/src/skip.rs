@@ -76,7 +76,8 @@ pub enum Skip {
     Binary,
     Submodule,
     TooLarge,
-    Litter,
+    #[serde(rename = "litter")]
+    CheckArtifact,
 }
 
 impl Skip {
@@ -90,7 +91,7 @@ impl Skip {
             Self::Binary => "binary",
             Self::Submodule => "submodule",
             Self::TooLarge => "too large to read",
-            Self::Litter => "left by a check",
+            Self::CheckArtifact => "left by a check",
         }
     }
 }

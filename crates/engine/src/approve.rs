@@ -24,9 +24,10 @@ const CHARS_PER_CONTEXT_TOKEN: f64 = 1.5;
 
 /// A model's word on one head.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Verdict {
+pub(crate) struct StampVerdict {
     pub(crate) head: String,
-    pub(crate) terms: ReviewInputs,
+    #[serde(rename = "terms")]
+    pub(crate) inputs: ReviewInputs,
     pub(crate) model: String,
     pub(crate) decision: Decision,
     pub(crate) reason: String,
@@ -47,7 +48,7 @@ pub(crate) fn ask(
     subject: &Subject,
     record: &Record,
     models: &[String],
-) -> Result<Result<Verdict, Failure>> {
+) -> Result<Result<StampVerdict, Failure>> {
     let windows = models.iter().filter_map(|model| run.dispatcher.context_window(model).ok());
     let room = (windows.min().unwrap_or_default() as f64 * CHARS_PER_CONTEXT_TOKEN) as usize;
     let (diff, background) = (diff(run, subject, record, room)?, background(subject, record));
@@ -63,10 +64,10 @@ pub(crate) fn ask(
         shared: &diff,
         own: &background,
     };
-    let terms = crate::review::terms(run, &subject.change)?;
-    Ok(run.dispatcher.ask::<Opinion>(&job, models).map(|answer| Verdict {
+    let inputs = crate::review::inputs(run, &subject.change)?;
+    Ok(run.dispatcher.ask::<Opinion>(&job, models).map(|answer| StampVerdict {
         head: head.map(ToString::to_string).unwrap_or_default(),
-        terms,
+        inputs,
         model: answer.model,
         decision: answer.value.decision,
         reason: run.masker.mask(&shorten(&answer.value.reason, MAX_REASON_CHARS)).into_owned(),

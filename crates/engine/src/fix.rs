@@ -1,7 +1,7 @@
 //! The path that every fix takes, whichever step asked for it.
 //!
 //! ```text
-//! fixer in a scratch tree -> patch -> fixes.after -> guard -> test -> checks -> validator -> venue
+//! fixer in a scratch tree -> patch -> fixes.after -> guard -> test -> checks -> validator -> target
 //! ```
 
 mod attempt;
@@ -66,7 +66,7 @@ pub(crate) enum Handled {
     Accepted(Box<Candidate>),
     /// It waits for a person. Its state says why.
     Held(Box<Candidate>),
-    /// The fixer holds that there is nothing to mend.
+    /// The fixer holds that there is nothing to fix.
     Dismissed { model: String, reason: String },
     /// Left to a person, with no patch to offer.
     Deferred { by: Actor, reason: String },

@@ -194,7 +194,8 @@ fn commit_messages(run: &Run, change: &Change) -> Result<Option<String>> {
 }
 
 fn is_empty(change: &Change) -> bool {
-    change.files.is_empty() && change.unread.iter().all(|file| file.reason == UnreadReason::Litter)
+    change.files.is_empty()
+        && change.unread.iter().all(|file| file.reason == UnreadReason::CheckArtifact)
 }
 
 impl WorkingTree<'_> {

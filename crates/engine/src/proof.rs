@@ -1,6 +1,6 @@
 //! Runs the tests that models write. Only what happens here makes a finding reproduced or proved.
 
-use shepherd_guard::{Facts, Task, Verdict};
+use shepherd_guard::{Clearance, Facts, Task};
 use shepherd_ledger::{Finding, Place, Repro, Suggestion};
 use shepherd_repo::{Change, Edit, Merged, Result, Snapshot};
 use shepherd_text::ending;
@@ -87,7 +87,7 @@ impl Prover<'_> {
             written: test,
             task: Task::Fix { lines: 0 },
         };
-        if let Verdict::Held(holds) = shepherd_guard::judge(test, &facts)? {
+        if let Clearance::Held(holds) = shepherd_guard::judge(test, &facts)? {
             return Ok(Some(
                 holds.iter().map(|hold| hold.reason.as_str()).collect::<Vec<_>>().join("; "),
             ));

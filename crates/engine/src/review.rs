@@ -50,7 +50,7 @@ pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> Result<()> {
     });
     let sources = Sources::new(change.clone(), run.masker.clone());
     let instructions = instructions_for(run, change)?;
-    let terms = terms_with(run, change, &instructions);
+    let inputs = inputs_with(run, change, &instructions);
     if run.skip_checks {
         run.recorder.note("checks were skipped (--no-checks)");
     }
@@ -62,7 +62,7 @@ pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> Result<()> {
     next.relocate(&sources)?;
     entering::adopt_dismissals(&mut next, &subject.dismissals, &sources)?;
     let earlier = match &record.review {
-        Some(last) if last.terms == terms => last.coverage.as_slice(),
+        Some(last) if last.inputs == inputs => last.coverage.as_slice(),
         _ => {
             entering::question_undecided(&mut next);
             &[]
@@ -81,7 +81,7 @@ pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> Result<()> {
     let ((mut found, (checks, failures)), coverage) = (machine?, coverage?);
     found.extend(failures);
     let tree = change.head.tree().to_string();
-    next.review = Some(Review { tree, terms, coverage, checks, unapplied: unapplied(run) });
+    next.review = Some(Review { tree, inputs, coverage, checks, unapplied: unapplied(run) });
     detections::enter(run, subject, &mut next, found, &sources)?;
     verifiers.verify(&mut next, |finding| finding.origin.is_detector())?;
     next.drop_needless_patches();
@@ -89,9 +89,9 @@ pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> Result<()> {
     Ok(())
 }
 
-/// The terms that a review of `change` would run under now.
-pub fn terms(run: &Run, change: &Change) -> Result<ReviewInputs> {
-    Ok(terms_with(run, change, &instructions_for(run, change)?))
+/// The inputs that a review of `change` would run under now.
+pub fn inputs(run: &Run, change: &Change) -> Result<ReviewInputs> {
+    Ok(inputs_with(run, change, &instructions_for(run, change)?))
 }
 
 fn ask_reviewers(
@@ -134,7 +134,7 @@ fn instructions_for(run: &Run, change: &Change) -> Result<Vec<Instruction>> {
     )
 }
 
-fn terms_with(run: &Run, change: &Change, instructions: &[Instruction]) -> ReviewInputs {
+fn inputs_with(run: &Run, change: &Change, instructions: &[Instruction]) -> ReviewInputs {
     let policy = run.team.digest();
     let texts =
         instructions.iter().map(|instruction| instruction.text.as_str()).chain([policy.as_str()]);

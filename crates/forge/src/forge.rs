@@ -1,11 +1,12 @@
 //! The connection to one repository, with its reads and its simple writes.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::api::{Api, ApiCall as Call, encode};
+use crate::api::{Api, ApiCall, encode};
 use crate::dialect::Dialect;
 use crate::error::if_found;
 use crate::gitea::Gitea;
@@ -87,7 +88,7 @@ impl Forge {
 
     /// Asked once for each login between two changes that [`Self::poll`] sees.
     pub fn access(&self, login: &str) -> Result<Access> {
-        let mut known = self.access.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.access.lock();
         if let Some(access) = known.get(login) {
             return Ok(*access);
         }
@@ -97,7 +98,7 @@ impl Forge {
     }
 
     pub(crate) fn forget_access(&self) {
-        self.access.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.access.lock().clear();
     }
 
     pub fn anchors(&self, number: u64) -> Result<Anchors> {
@@ -112,7 +113,7 @@ impl Forge {
     /// Adds to the conversation of a pull request.
     pub fn create_comment(&self, number: u64, body: &Body) -> Result<Posted> {
         let call =
-            Call::post(format!("issues/{number}/comments"), json!({ "body": body.render()? }));
+            ApiCall::post(format!("issues/{number}/comments"), json!({ "body": body.render()? }));
         self.api.create(&call, || {
             let comments = self.dialect.comments(number)?;
             Ok(comments.iter().rfind(|comment| comment.text.says(body)).map(Posted::from))
@@ -120,13 +121,14 @@ impl Forge {
     }
 
     fn update_comment(&self, id: u64, body: &Body) -> Result<()> {
-        let call = Call::patch(format!("issues/comments/{id}"), json!({ "body": body.render()? }));
+        let call =
+            ApiCall::patch(format!("issues/comments/{id}"), json!({ "body": body.render()? }));
         self.api.send(&call).map(drop)
     }
 
     /// A comment that is already gone counts as deleted.
     pub fn delete_comment(&self, id: u64) -> Result<()> {
-        if_found(self.api.send(&Call::delete(format!("issues/comments/{id}")))).map(drop)
+        if_found(self.api.send(&ApiCall::delete(format!("issues/comments/{id}")))).map(drop)
     }
 
     /// Leaves exactly one comment of ours with the mark `name`, which `body` must carry. Forges have
@@ -162,6 +164,6 @@ impl Forge {
             "description": status.short_description(),
             "target_url": status.url,
         });
-        self.api.send(&Call::post(format!("statuses/{}", encode(commit)), body)).map(drop)
+        self.api.send(&ApiCall::post(format!("statuses/{}", encode(commit)), body)).map(drop)
     }
 }

@@ -6,7 +6,7 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::api::ApiCall as Call;
+use crate::api::ApiCall;
 use crate::error::if_visible;
 use crate::{Forge, Kind, Result};
 
@@ -16,7 +16,7 @@ const REACTION: &str = "eyes";
 #[must_use]
 pub struct PostingLock<'a> {
     forge: &'a Forge,
-    release: Option<Call>,
+    release: Option<ApiCall>,
 }
 
 /// The result of trying to take the lock.
@@ -30,7 +30,7 @@ pub enum LockAttempt<'a> {
 /// Another run holds the lock, or was killed while holding it.
 pub struct HeldLock<'a> {
     forge: &'a Forge,
-    release: Call,
+    release: ApiCall,
 }
 
 impl Forge {
@@ -40,12 +40,12 @@ impl Forge {
             id: u64,
         }
         let (path, body) = (format!("issues/{number}/reactions"), json!({ "content": REACTION }));
-        let Some(reply) = if_visible(self.api.send(&Call::post(&path, body.clone())))? else {
+        let Some(reply) = if_visible(self.api.send(&ApiCall::post(&path, body.clone())))? else {
             return Ok(LockAttempt::Acquired(PostingLock { forge: self, release: None }));
         };
         let release = match self.repo().site.kind() {
-            Kind::GitHub => Call::delete(format!("{path}/{}", reply.json::<Reaction>()?.id)),
-            Kind::Gitea => Call::delete_described(path, body),
+            Kind::GitHub => ApiCall::delete(format!("{path}/{}", reply.json::<Reaction>()?.id)),
+            Kind::Gitea => ApiCall::delete_described(path, body),
         };
         let held = HeldLock { forge: self, release };
         Ok(if reply.is_created() {

@@ -20,7 +20,7 @@ pub struct PullSnapshot {
 
 impl PullSnapshot {
     /// Each reviewer's last approval or request for changes, unless it was dismissed.
-    pub fn standing_reviews(&self) -> Vec<&Review> {
+    pub fn current_reviews(&self) -> Vec<&Review> {
         let mut latest: Vec<&Review> = Vec::new();
         for review in self.reviews.iter().filter(|review| review.state != ReviewState::Commented) {
             latest.retain(|earlier| earlier.author != review.author);

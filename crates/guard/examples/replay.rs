@@ -10,7 +10,7 @@ use std::error::Error;
 use std::path::Path;
 
 use shepherd_code::syntax::Language;
-use shepherd_guard::{Facts, Task, Verdict};
+use shepherd_guard::{Clearance, Facts, Task};
 use shepherd_policy::Policy;
 use shepherd_repo::{Change, Commit, LogQuery, Repository};
 use shepherd_secrets::Masker;
@@ -122,7 +122,7 @@ impl Tally {
         let mut remarks = BTreeSet::new();
         self.replayed += 1;
         match shepherd_guard::judge(patch, &facts)? {
-            Verdict::Pass { old_tests } => {
+            Clearance::Pass { old_tests } => {
                 self.passed += 1;
                 remarks
                     .extend(old_tests.map(|_| "pass once the old tests are run again".to_owned()));
@@ -131,7 +131,7 @@ impl Tally {
                 remarks.extend(areas.first().map(|_| "pass and need a second model".to_owned()));
                 println!("pass {title} {areas:?}");
             }
-            Verdict::Held(holds) => {
+            Clearance::Held(holds) => {
                 println!("HELD {title}");
                 for hold in holds {
                     println!("       {}", inert(&hold.to_string()).replace('\n', "\n       "));

@@ -61,7 +61,7 @@ pub enum Task<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Clearance {
     Pass {
         /// The fixed code with the tests as they were, if the patch may bear on existing tests.
         /// The pass stands only if the checks do as well there as on the patch itself.
@@ -71,7 +71,7 @@ pub enum Verdict {
     Held(Vec<Hold>),
 }
 
-pub fn judge(patch: &Change, facts: &Facts) -> Result<Verdict> {
+pub fn judge(patch: &Change, facts: &Facts) -> Result<Clearance> {
     let tests = test_code::review(patch)?;
     let mut holds = places::holds(patch, facts)?;
     holds.extend(tests.holds);
@@ -83,9 +83,9 @@ pub fn judge(patch: &Change, facts: &Facts) -> Result<Verdict> {
     if holds.is_empty() {
         let old_tests =
             tests.needs_rerun.then(|| transplant::old_tests_on_new_code(patch)).transpose()?;
-        return Ok(Verdict::Pass { old_tests: old_tests.filter(|it| *it != patch.head) });
+        return Ok(Clearance::Pass { old_tests: old_tests.filter(|it| *it != patch.head) });
     }
-    Ok(Verdict::Held(hold::for_a_person(holds, facts.masker)))
+    Ok(Clearance::Held(hold::for_a_person(holds, facts.masker)))
 }
 
 fn additions(patch: &Change, masker: &Masker) -> Result<Vec<Hold>> {

@@ -20,7 +20,8 @@ pub struct Fix {
     pub checks: Vec<String>,
     pub written_by: String,
     pub validated_by: Option<String>,
-    pub footprint: FixFingerprint,
+    #[serde(rename = "footprint")]
+    pub fingerprint: FixFingerprint,
     pub state: FixState,
     /// It is held only because the fix mode lets us commit nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

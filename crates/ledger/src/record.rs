@@ -326,7 +326,7 @@ impl Record {
     /// Makes the next review read the whole change.
     pub fn forget_coverage(&mut self) {
         if let Some(review) = &mut self.review {
-            review.terms.rules = Digest::default();
+            review.inputs.rules = Digest::default();
         }
     }
 }

@@ -9,7 +9,8 @@ use shepherd_text::Digest;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Review {
     pub tree: String,
-    pub terms: ReviewInputs,
+    #[serde(rename = "terms")]
+    pub inputs: ReviewInputs,
     pub coverage: Vec<FileCoverage>,
     pub checks: Vec<CheckResult>,
     /// Parts of the policy that could not be applied, such as a lens that is not installed.
@@ -17,24 +18,24 @@ pub struct Review {
 }
 
 impl Review {
-    /// What keeps it from being a review of `tree` under `terms`.
+    /// What keeps it from being a review of `tree` under `inputs`.
     pub fn differences(
         &self,
         tree: &str,
-        terms: &ReviewInputs,
+        inputs: &ReviewInputs,
         same_models: bool,
     ) -> Vec<&'static str> {
         let differences = [
             (self.tree != tree, "the files have changed"),
-            (self.terms.base_tree != terms.base_tree, "the base has changed"),
-            (self.terms.rules != terms.rules, "the policy or instructions have changed"),
-            (same_models && self.terms.models != terms.models, "the models have changed"),
+            (self.inputs.base_tree != inputs.base_tree, "the base has changed"),
+            (self.inputs.rules != inputs.rules, "the policy or instructions have changed"),
+            (same_models && self.inputs.models != inputs.models, "the models have changed"),
         ];
         differences.into_iter().filter_map(|(differs, what)| differs.then_some(what)).collect()
     }
 }
 
-/// What a review depends on besides the change. Under other terms, nothing of it carries over.
+/// What a review depends on besides the change. Under other inputs, nothing of it carries over.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReviewInputs {
     pub base_tree: String,
@@ -51,9 +52,10 @@ pub struct FileCoverage {
     pub status: Coverage,
     /// The lenses that finished reading it.
     pub lenses: Vec<String>,
-    /// Hashes of the stretches of its diff, in order, by which a later review tells what moved.
+    /// Hashes of the chunks of its diff, in order, by which a later review tells what moved.
     /// Empty unless the file was reviewed.
-    pub stretches: Vec<Digest>,
+    #[serde(rename = "stretches")]
+    pub chunks: Vec<Digest>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -153,7 +153,7 @@ impl OldFinding {
             scope: self.code.clone(),
             function: self.function.clone(),
             offset: if origin.is_detector() { context.twins } else { 0 },
-            base: context.review.map(|review| review.terms.base_tree.clone()).unwrap_or_default(),
+            base: context.review.map(|review| review.inputs.base_tree.clone()).unwrap_or_default(),
             causes: changed.filter(|_| !is_inside && origin.is_reviewer()).cloned().collect(),
             ..Claim::new(origin, &self.lens, self.severity, self.title.clone(), self.body.clone())
         }
@@ -162,7 +162,7 @@ impl OldFinding {
     fn migrate_in(&self, context: &Context, sources: &Sources) -> Result<Ledger> {
         let claim = self.claim(context);
         let change =
-            context.review.map(|review| Digest::of([&review.terms.base_tree, &review.tree]));
+            context.review.map(|review| Digest::of([&review.inputs.base_tree, &review.tree]));
         let judged = self.scope_if_unchanged(&claim, context, sources)?;
         let event = |order, what, by, reason: &str| Event {
             order,
@@ -207,7 +207,7 @@ impl OldFinding {
                 test: Some(Box::new(repro.clone())),
                 suggestion_passes: repro.suggestion_passes,
             };
-            let change = context.review.map(|review| Digest::of([&review.terms.base_tree, tree]));
+            let change = context.review.map(|review| Digest::of([&review.inputs.base_tree, tree]));
             events.push(Event {
                 change: change.unwrap_or_default(),
                 ..event(3, what, Actor::Shepherd, &repro.command)
@@ -317,7 +317,7 @@ impl OldFinding {
         claim: &Claim,
         sources: &Sources,
     ) -> Result<Event> {
-        if !fix.footprint.stands_in(&sources.change.head)? {
+        if !fix.fingerprint.stands_in(&sources.change.head)? {
             return Ok(Event { scope: Digest::default(), ..fixed });
         }
         let mut record = Record::of(Ledger::of(self.id(), claim.clone(), Vec::new()));

@@ -85,7 +85,7 @@ pub enum UnreadReason {
     /// One of more untracked files than the limit on a change allows, none of which would be reviewed.
     Bulk,
     /// A check left it in the working tree.
-    Litter,
+    CheckArtifact,
 }
 
 impl fmt::Display for UnreadReason {
@@ -97,7 +97,7 @@ impl fmt::Display for UnreadReason {
             Self::Filtered => "goes through a git filter; stage it to include it",
             Self::LeftOut => "kept out of scratch trees",
             Self::Bulk => "one of too many untracked files",
-            Self::Litter => "left by a check",
+            Self::CheckArtifact => "left by a check",
         })
     }
 }

@@ -177,10 +177,10 @@ pub(crate) fn summary(report: &Report, width: usize) -> Vec<Row> {
             .flat_map(|missing| row::marked(span("! ", CAUTION), [plain(missing)], width)),
     );
     rows.extend(report.fixes.iter().flat_map(|fix| fix_rows(fix, report, width)));
-    let (standing, closed): (Vec<&Finding>, Vec<&Finding>) =
+    let (unresolved, closed): (Vec<&Finding>, Vec<&Finding>) =
         all.iter().partition(|finding| finding.is_unresolved());
     rows.extend(
-        standing.into_iter().chain(closed).flat_map(|finding| findings::headline(finding, width)),
+        unresolved.into_iter().chain(closed).flat_map(|finding| findings::headline(finding, width)),
     );
     rows
 }

@@ -13,8 +13,8 @@ const MAX_QUOTED_CHARS: usize = 2_000;
 
 /// The findings that still stand, worst first.
 pub(super) fn render(report: &Report, width: usize) -> String {
-    let standing = report.findings.iter().filter(|it| it.is_unresolved() && !it.is_duplicate);
-    standing.map(|finding| render_one(finding, width) + "\n\n").collect()
+    let unresolved = report.findings.iter().filter(|it| it.is_unresolved() && !it.is_duplicate);
+    unresolved.map(|finding| render_one(finding, width) + "\n\n").collect()
 }
 
 pub(crate) fn render_one(finding: &Finding, width: usize) -> String {

@@ -22,14 +22,14 @@ pub(super) fn render(report: &Report) -> String {
 }
 
 fn detail(report: &Report) -> Option<String> {
-    let standing = |severity: Severity| {
+    let unresolved = |severity: Severity| {
         let findings = report.findings.iter();
         let number = findings
             .filter(|it| it.is_open_at(severity) && it.severity == severity && !it.is_duplicate)
             .count();
         (number > 0).then(|| format!("{number} {severity}"))
     };
-    let tally: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(standing).collect();
+    let tally: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(unresolved).collect();
     if !tally.is_empty() {
         Some(tally.join(", "))
     } else if report.outcome == Outcome::Pending {

@@ -38,7 +38,7 @@ pub(crate) enum Concern {
 
 /// The gates that follow from the findings and the checks.
 pub(crate) fn in_ledger(record: &Record, is_reviewed: bool) -> Vec<Gate> {
-    let standing = record
+    let unresolved = record
         .findings()
         .iter()
         .filter(|it| it.is_open_at(Severity::Medium) && !it.is_duplicate)
@@ -57,7 +57,7 @@ pub(crate) fn in_ledger(record: &Record, is_reviewed: bool) -> Vec<Gate> {
         _ => check.name.clone(),
     };
     let gates = [
-        (standing > 0).then_some(Gate::Findings(standing)),
+        (unresolved > 0).then_some(Gate::Findings(unresolved)),
         (!is_reviewed).then_some(Gate::Unreviewed),
         listing(unpassed.map(label), Gate::Checks),
         credentials(record).any(|it| it.is_unresolved()).then_some(Gate::Credential),

@@ -71,7 +71,8 @@ impl CheckArtifacts {
             });
         let head =
             change.head.with_paths_from(&change.base, artifacts.iter().map(|it| &it.path))?;
-        let unread = |file: FileChange| Unread { path: file.path, reason: UnreadReason::Litter };
+        let unread =
+            |file: FileChange| Unread { path: file.path, reason: UnreadReason::CheckArtifact };
         change.unread.extend(artifacts.into_iter().map(unread));
         Ok(Change { head, files, ..change })
     }

@@ -9,7 +9,7 @@ use super::Planned;
 use super::blame::{Fault, steady};
 
 const LENS: &str = "checks";
-/// One mistake can set off hundreds of errors; the rest show once these are mended.
+/// One mistake can set off hundreds of errors; the rest show once these are fixed.
 pub(super) const MOST_FINDINGS: usize = 20;
 const LINES_AT_EACH_END: usize = 15;
 const LONGEST_LINE: usize = 240;

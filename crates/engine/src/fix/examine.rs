@@ -2,7 +2,7 @@
 //! patch, in a tree that the fixer never touched.
 
 use shepherd_code::is_code;
-use shepherd_guard::{Facts, Hold, Rule, Task, Verdict};
+use shepherd_guard::{Clearance, Facts, Hold, Rule, Task};
 use shepherd_ledger::{
     Actor, Finding, Fix, FixFingerprint, FixState, Origin, Place, Proof, Status,
 };
@@ -81,8 +81,8 @@ impl Examiner<'_> {
         let patch = self.whole_patch()?;
         let planned = self.plan_checks(&patch)?;
         let (holds, old_tests) = match self.guard(&patch, &planned)? {
-            Verdict::Pass { old_tests } => (Vec::new(), old_tests),
-            Verdict::Held(holds) => (holds, None),
+            Clearance::Pass { old_tests } => (Vec::new(), old_tests),
+            Clearance::Held(holds) => (holds, None),
         };
         let mut reasons: Vec<_> = holds.iter().map(ToString::to_string).collect();
         if holds.iter().any(cannot_be_offered) {
@@ -160,7 +160,7 @@ impl Examiner<'_> {
         Ok(planned)
     }
 
-    fn guard(&self, patch: &Change, planned: &[Planned]) -> Result<Verdict> {
+    fn guard(&self, patch: &Change, planned: &[Planned]) -> Result<Clearance> {
         let Fixer { run, state, assignment, .. } = *self.fixer;
         let landed = state.record.fixes.iter().filter(|fix| fix.has_landed());
         // Like words or a like place may be the very thing that a person chose to keep.
@@ -176,7 +176,7 @@ impl Examiner<'_> {
             policy: &run.team.policy,
             masker: &run.masker,
             commands: &Vec::from_iter(planned.iter().map(|check| check.command.clone())),
-            earlier_fixes: &Vec::from_iter(landed.map(|fix| fix.footprint.clone())),
+            earlier_fixes: &Vec::from_iter(landed.map(|fix| fix.fingerprint.clone())),
             deferred: &Vec::from_iter(deferred.filter_map(|finding| finding.place)),
             written: &self.work.written,
             task: match assignment.step {
@@ -269,7 +269,7 @@ impl Examiner<'_> {
             checks: passing.map(|check| check.name.clone()).collect(),
             written_by: self.work.model.clone(),
             validated_by: None,
-            footprint: FixFingerprint::of(patch),
+            fingerprint: FixFingerprint::of(patch),
             state: FixState::Landed,
             is_suggestion: false,
         }

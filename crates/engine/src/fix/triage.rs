@@ -29,10 +29,9 @@ fn is_due(finding: &Finding) -> bool {
     let is_in_doubt = finding.awaits_verifier() && (finding.was_closed || !finding.is_as_quoted);
     let is_a_persons =
         |finding: &Finding| finding.reserved_for.is_some() || finding.status == Status::Deferred;
-    finding.is_open_at(Severity::Medium)
-        && !(finding.is_duplicate || is_in_doubt)
-        && !is_a_persons(finding)
-        && !finding.duplicates.iter().any(is_a_persons)
+    let is_left_alone =
+        is_in_doubt || is_a_persons(finding) || finding.duplicates.iter().any(is_a_persons);
+    finding.is_open_at(Severity::Medium) && !finding.is_duplicate && !is_left_alone
 }
 
 pub(crate) fn run(run: &Run, state: &mut RunState, target: &mut dyn Target) -> Result<()> {

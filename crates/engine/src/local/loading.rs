@@ -23,12 +23,12 @@ pub(super) fn load(
     same_models: bool,
 ) -> Result<(Record, Ledger)> {
     let change = &sources.change;
-    let (tree, terms) = (change.head.tree().as_str(), review::terms(run, change)?);
+    let (tree, inputs) = (change.head.tree().as_str(), review::inputs(run, change)?);
     let (mut listing, mut known) = match store.branch(sources)? {
         Some(branch) => branch,
         None => inherit(run, store, sources)?,
     };
-    let mut receipt = store.receipt(sources, Some(&terms), same_models)?;
+    let mut receipt = store.receipt(sources, Some(&inputs), same_models)?;
     listing.claims.extend(receipt.iter().flat_map(|(receipt, _)| receipt.claims.clone()));
     let touched = change.files.iter().flat_map(|file| file.paths()).map(|path| shard(Some(path)));
     let shards: BTreeSet<_> =
@@ -62,7 +62,7 @@ pub(super) fn load(
     let is_current = record
         .review
         .as_ref()
-        .is_some_and(|it| it.differences(tree, &terms, same_models).is_empty());
+        .is_some_and(|it| it.differences(tree, &inputs, same_models).is_empty());
     if let Some((receipt, _)) =
         receipt.filter(|_| !is_current || !missing_from_receipt(&record, tree).is_empty())
     {

@@ -61,11 +61,11 @@ pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> 
 /// What the record lacks. A review of other files is taken out of it.
 fn on_record(run: &Run, state: &mut RunState, same_models: bool) -> Result<Vec<String>> {
     let change = &state.subject.change;
-    let (tree, terms) = (change.head.tree().as_str(), review::terms(run, change)?);
+    let (tree, inputs) = (change.head.tree().as_str(), review::inputs(run, change)?);
     let why = match &mut state.record.review {
         None if is_empty(change) => return Ok(Vec::new()),
         None => "no review has run on this branch".to_owned(),
-        Some(review) => match review.differences(tree, &terms, same_models).as_slice() {
+        Some(review) => match review.differences(tree, &inputs, same_models).as_slice() {
             [] => {
                 // A file that cannot be captured may have appeared without changing the tree.
                 let unread: HashSet<_> = change.unread.iter().map(|file| &file.path).collect();

@@ -104,7 +104,7 @@ impl Store {
             review: Option<Review>,
         }
         let review = read::<Reviewed>(&self.branch)?.and_then(|it| it.review);
-        Ok(review.and_then(|review| review.terms.base_tree.parse().ok()))
+        Ok(review.and_then(|review| review.inputs.base_tree.parse().ok()))
     }
 
     pub(super) fn branches(&self, sources: &Sources) -> Result<Vec<(Listing, Claims)>> {
@@ -112,16 +112,16 @@ impl Store {
         paths.iter().filter_map(|path| listing(path, sources).transpose()).collect()
     }
 
-    /// The newest complete review of the head of `sources`. With no `terms`, under any.
+    /// The newest complete review of the head of `sources`. With no `inputs`, under any.
     pub(super) fn receipt(
         &self,
         sources: &Sources,
-        terms: Option<&ReviewInputs>,
+        inputs: Option<&ReviewInputs>,
         same_models: bool,
     ) -> Result<Option<(Listing, Claims)>> {
         let tree = sources.change.head.tree().as_str();
-        let mut key = terms
-            .map_or_else(|| vec![Digest::of([tree])], |terms| receipt_key(tree, terms).to_vec());
+        let mut key = inputs
+            .map_or_else(|| vec![Digest::of([tree])], |inputs| receipt_key(tree, inputs).to_vec());
         key.truncate(if same_models { 4 } else { 3 });
         let is_wanted = |path: &PathBuf| {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -208,7 +208,7 @@ impl Store {
 
         let Some(review) = &record.review else { return Ok(()) };
         if record.describes(&review.tree) && missing_from_receipt(record, &review.tree).is_empty() {
-            let name = receipt_key(&review.tree, &review.terms).map(|part| part.to_string());
+            let name = receipt_key(&review.tree, &review.inputs).map(|part| part.to_string());
             let receipt = Listing {
                 claims: listed().collect(),
                 review: Some(review.clone()),
@@ -286,7 +286,7 @@ fn listing(path: &std::path::Path, sources: &Sources) -> Result<Option<(Listing,
     })
 }
 
-fn receipt_key(tree: &str, terms: &ReviewInputs) -> [Digest; 4] {
-    let ReviewInputs { base_tree, rules, models } = terms;
+fn receipt_key(tree: &str, inputs: &ReviewInputs) -> [Digest; 4] {
+    let ReviewInputs { base_tree, rules, models } = inputs;
     [Digest::of([tree]), Digest::of([base_tree]), Digest::of([rules.as_str()]), Digest::of(models)]
 }

@@ -81,7 +81,7 @@ impl PullRequest<'_> {
             blocked: state.record.findings().iter().any(Finding::blocks),
             stamp,
             diagnoses: if has(Step::CiRepair) {
-                self.ci.standing_diagnoses(&self.session)
+                self.ci.current_diagnoses(&self.session)
             } else {
                 Vec::new()
             },
@@ -97,9 +97,10 @@ impl PullRequest<'_> {
             return Ok(vec!["not reviewed: the change is past the limit on size".to_owned()]);
         }
         let missing = missing_from_review(&state.record, state.tree());
-        let terms = review::terms(self.run, &state.subject.change)?;
+        let inputs = review::inputs(self.run, &state.subject.change)?;
         let reviews = state.record.review.iter().filter(|_| missing.is_empty());
-        let differences = reviews.flat_map(|review| review.differences(state.tree(), &terms, true));
+        let differences =
+            reviews.flat_map(|review| review.differences(state.tree(), &inputs, true));
         let outdated: Vec<_> = differences.map(|what| format!("not reviewed: {what}")).collect();
         Ok([missing, outdated].concat())
     }

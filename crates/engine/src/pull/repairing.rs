@@ -67,7 +67,7 @@ impl CiState {
         self.others_checks(session).verdict()
     }
 
-    pub(super) fn standing_diagnoses(&self, session: &Session) -> Vec<String> {
+    pub(super) fn current_diagnoses(&self, session: &Session) -> Vec<String> {
         let checks = self.others_checks(session).checks;
         let is_red = |name: &str| checks.iter().any(|it| it.state.is_red() && label(it) == name);
         self.diagnoses.iter().filter(|it| is_red(&it.check)).map(ToString::to_string).collect()
@@ -164,7 +164,7 @@ impl PullRequest<'_> {
     }
 
     fn forget_outdated(&mut self, state: &RunState) -> Result<()> {
-        let rules = review::terms(self.run, &state.subject.change)?.rules;
+        let rules = review::inputs(self.run, &state.subject.change)?.rules;
         let (head, memory) = (self.stored.state.head.as_str(), &mut self.stored.state.repairs);
         let about = Digest::of([head, state.tree(), self.base.as_str(), rules.as_str()]);
         if std::mem::replace(&mut memory.about, about.clone()) != about {

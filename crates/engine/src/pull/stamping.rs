@@ -14,7 +14,7 @@ use super::session::Session;
 use super::target::PullRequest;
 use super::threads;
 use super::user_command::UserCommand;
-use crate::approve::{self, Gate, Verdict};
+use crate::approve::{self, Gate, StampVerdict};
 use crate::base::{Event, Result};
 use crate::report::markdown::line;
 use crate::review;
@@ -33,8 +33,8 @@ pub(super) struct StampState {
 }
 
 impl StampState {
-    pub(super) fn new(stored: &Record, terms: &ReviewInputs) -> Self {
-        let is_reused = stored.review.as_ref().is_some_and(|review| review.terms == *terms);
+    pub(super) fn new(stored: &Record, inputs: &ReviewInputs) -> Self {
+        let is_reused = stored.review.as_ref().is_some_and(|review| review.inputs == *inputs);
         Self { reads_whole_head: !is_reused && closed_by_models(stored).is_empty(), failure: None }
     }
 
@@ -157,7 +157,7 @@ impl PullRequest<'_> {
         let gates = self.gates(state)?;
         Ok(match self.stored.verdict(state)?.cloned() {
             _ if !gates.is_empty() => Stamp::Held(gates),
-            Some(Verdict { decision, model, reason, .. }) => {
+            Some(StampVerdict { decision, model, reason, .. }) => {
                 Stamp::Judged { decision, model, reason }
             }
             None if self.pushes.judges(state).is_empty() => Stamp::NoModel,
@@ -171,7 +171,7 @@ impl PullRequest<'_> {
         let snapshot = &self.session.snapshot;
         let mut gates = Vec::from_iter(snapshot.pull.draft.then_some(Gate::Draft));
         gates.extend(self.conflict(state)?);
-        let reviews = snapshot.standing_reviews();
+        let reviews = snapshot.current_reviews();
         let objectors =
             reviews.iter().filter(|review| review.state == ReviewState::ChangesRequested);
         let objectors: Vec<_> = objectors.map(|review| review.author.login.clone()).collect();
@@ -183,7 +183,7 @@ impl PullRequest<'_> {
 
     /// Those that ask for a person, unless one has approved this head.
     fn gates_for_a_person(&self, state: &RunState) -> Result<Vec<Gate>> {
-        let (policy, reviews) = (&self.run.team.policy, self.session.snapshot.standing_reviews());
+        let (policy, reviews) = (&self.run.team.policy, self.session.snapshot.current_reviews());
         let concerns = approve::for_a_person(policy, &state.subject.change, &state.record)?;
         let approvers = reviews.iter().filter(|review| {
             review.state == ReviewState::Approved
@@ -255,7 +255,7 @@ impl PullRequest<'_> {
             line(&verdict.reason)
         );
         let _lock = self.session.lock_posting()?;
-        let body = Body::new(text).mark(BASE_MARK, &verdict.terms.base_tree);
+        let body = Body::new(text).mark(BASE_MARK, &verdict.inputs.base_tree);
         match self.session.writing().approve(
             self.session.snapshot.pull.number,
             &verdict.head,
@@ -267,7 +267,7 @@ impl PullRequest<'_> {
                 self.stored.remark(format!("the forge refused a real approval: {reason}"))
             }
         }
-        self.stored.state.verdict = Some(Verdict { submitted: true, ..verdict });
+        self.stored.state.verdict = Some(StampVerdict { submitted: true, ..verdict });
         Ok(())
     }
 
@@ -281,7 +281,7 @@ impl PullRequest<'_> {
         let tree = subject.change.head.tree().as_str();
         let base = subject.change.base.tree().to_string();
         let is_current = !self.head_moved() && self.pushes.unpushed.is_none();
-        let is_rejected = |it: &Verdict| it.head == head && it.decision != Decision::Accept;
+        let is_rejected = |it: &StampVerdict| it.head == head && it.decision != Decision::Accept;
         let objects = !self.head_moved()
             && record.review.as_ref().is_some_and(|review| review.tree == tree)
             && (record.findings().iter().any(|finding| finding.is_open_at(Severity::Medium))

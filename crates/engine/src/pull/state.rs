@@ -26,7 +26,7 @@ use shepherd_ledger::{RECORD_VERSION, Record};
 use shepherd_text::Digest;
 
 use super::repairing::Memory;
-use crate::approve::Verdict;
+use crate::approve::StampVerdict;
 use crate::base::stored::Versioned;
 use crate::base::{Error, Result};
 use crate::report::Spending;
@@ -51,7 +51,7 @@ pub(super) struct State<R = Record> {
     pub(super) spending: Spending,
     /// From the last run that did any work.
     pub(super) notes: Vec<String>,
-    pub(super) verdict: Option<Verdict>,
+    pub(super) verdict: Option<StampVerdict>,
     /// Each command that was dealt with, and whether it was obeyed.
     pub(super) commands: BTreeMap<String, bool>,
     /// For each of them that dismissed a finding, the scope that it was about.

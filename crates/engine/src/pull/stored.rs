@@ -12,7 +12,7 @@ use super::history::History;
 use super::restoring;
 use super::session::Session;
 use super::state::{Loaded, State, stored_mark};
-use crate::approve::Verdict;
+use crate::approve::StampVerdict;
 use crate::base::Result;
 use crate::review;
 use crate::run::Run;
@@ -173,9 +173,13 @@ impl<'a> Stored<'a> {
     }
 
     /// Stamp's verdict, if it is about this head under the present policy.
-    pub(super) fn verdict(&self, state: &RunState) -> Result<Option<&Verdict>> {
-        let terms = review::terms(self.run, &state.subject.change)?;
-        Ok(self.state.verdict.as_ref().filter(|it| it.head == self.state.head && it.terms == terms))
+    pub(super) fn verdict(&self, state: &RunState) -> Result<Option<&StampVerdict>> {
+        let inputs = review::inputs(self.run, &state.subject.change)?;
+        Ok(self
+            .state
+            .verdict
+            .as_ref()
+            .filter(|it| it.head == self.state.head && it.inputs == inputs))
     }
 
     /// `record` must be fit for the public.

@@ -109,8 +109,8 @@ impl PullRequest<'_> {
             }
         };
 
-        let standing = tally(findings.iter().filter(|it| it.is_open_at(Severity::Nit)));
-        let detail = missing.first().cloned().unwrap_or(standing);
+        let unresolved = tally(findings.iter().filter(|it| it.is_open_at(Severity::Nit)));
+        let detail = missing.first().cloned().unwrap_or(unresolved);
         let name = match (conclusion.outcome, status) {
             (Outcome::Pending, StatusState::Failure) => "needs a person",
             (outcome, _) => outcome.name(),

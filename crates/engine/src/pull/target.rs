@@ -48,7 +48,7 @@ impl<'a> PullRequest<'a> {
             (History::read(&run.repository, &subject.change)?, subject.sources(run));
         let session = Session::new(run, setup, snapshot);
         let (stored, record) = Stored::load(run, &session, &history, &sources, first_note)?;
-        let stamp = StampState::new(&record, &review::terms(run, &subject.change)?);
+        let stamp = StampState::new(&record, &review::inputs(run, &subject.change)?);
         // Nothing of a dry run is posted, so the user's own word can count in it.
         if setup.read_only.is_some() {
             subject.dismissals =
@@ -219,7 +219,7 @@ fn leave_undone_fixes_to_a_person(state: &mut RunState) -> Result<()> {
         record.findings().iter().filter(|it| it.status == Status::Open && !it.awaits_verifier())
     {
         if let Some(fix) = record.fixes.iter().rfind(|fix| fix.id == finding.id && fix.has_landed())
-            && !fix.footprint.stands_in(&subject.change.head)?
+            && !fix.fingerprint.stands_in(&subject.change.head)?
         {
             record.note(
                 &finding.id,

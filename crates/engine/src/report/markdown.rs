@@ -95,9 +95,10 @@ impl Page<'_> {
             Outcome::FixesUncommitted => ("🛠️", "fixes left in the working tree"),
             Outcome::Reviewed => (if blocks { "❌" } else { "☑️" }, "reviewed"),
         };
-        let standing = tally(findings.iter().copied().filter(|finding| finding.is_unresolved()));
-        let standing = if standing.is_empty() { standing } else { format!(" ({standing})") };
-        format!("### {sign} shepherd: {outcome}{standing}")
+        let unresolved = tally(findings.iter().copied().filter(|finding| finding.is_unresolved()));
+        let unresolved =
+            if unresolved.is_empty() { unresolved } else { format!(" ({unresolved})") };
+        format!("### {sign} shepherd: {outcome}{unresolved}")
     }
 
     /// A row for each finding, then the whole text of those that have no thread to hold it.

@@ -56,20 +56,14 @@ pub(super) fn compute(plan: Plan, readings: &[Reading]) -> Vec<FileCoverage> {
             .filter(|(_, tally)| tally.failure.is_none())
             .map(|(lens, _)| (*lens).to_owned())
             .collect();
-        let mut stretches = Vec::new();
+        let mut chunks = Vec::new();
         if status == Coverage::Reviewed {
-            stretches = pending.stretches;
+            chunks = pending.chunks;
             lenses.extend(pending.earlier_lenses);
             lenses.sort();
             lenses.dedup();
         }
-        coverage.push(FileCoverage {
-            path: view.path,
-            blob: pending.blob,
-            status,
-            lenses,
-            stretches,
-        });
+        coverage.push(FileCoverage { path: view.path, blob: pending.blob, status, lenses, chunks });
     }
     coverage.sort_by(|one, other| one.path.cmp(&other.path));
     coverage

@@ -34,10 +34,10 @@ pub(super) struct Plan {
 
 pub(super) struct Pending {
     pub(super) blob: Option<String>,
-    pub(super) stretches: Vec<Digest>,
+    pub(super) chunks: Vec<Digest>,
     /// The lenses that read it whatever the router says.
     pub(super) lenses: Vec<String>,
-    /// Those that read its unmoved stretches before.
+    /// Those that read its unmoved chunks before.
     pub(super) earlier_lenses: Vec<String>,
 }
 
@@ -47,7 +47,7 @@ enum Fate {
 }
 
 impl Plan {
-    /// `earlier` is the coverage of a review under the same terms.
+    /// `earlier` is the coverage of a review under the same inputs.
     pub(super) fn new(
         sources: &Sources,
         policy: &Policy,
@@ -112,7 +112,7 @@ pub(crate) fn uncaptured(change: &Change, policy: &Policy) -> Vec<FileCoverage> 
         let status = match (skip_reason(policy, &unread.path), unread.reason) {
             (Some(skip), _) => Coverage::Skipped(skip),
             (None, UnreadReason::NestedRepository) => Coverage::Skipped(Skip::Submodule),
-            (None, UnreadReason::Litter) => Coverage::Skipped(Skip::Litter),
+            (None, UnreadReason::CheckArtifact) => Coverage::Skipped(Skip::CheckArtifact),
             (None, UnreadReason::TooLarge | UnreadReason::Bulk) if !is_source => {
                 Coverage::Skipped(Skip::TooLarge)
             }
@@ -134,13 +134,13 @@ fn fate(
     if let Some(status) = not_to_read(file, policy) {
         return Ok(Fate::Settled(unread_file(&file.path, blob, status)));
     }
-    let stretches = chunk::cut(file);
-    let digests: Vec<_> = stretches.iter().map(|chunk| chunk.digest.clone()).collect();
-    let moved = chunk::moved(earlier.map_or(&[], |earlier| &earlier.stretches), &digests);
+    let chunks = chunk::cut(file);
+    let digests: Vec<_> = chunks.iter().map(|chunk| chunk.digest.clone()).collect();
+    let moved = chunk::moved(earlier.map_or(&[], |earlier| &earlier.chunks), &digests);
     if let Some(earlier) = earlier.filter(|_| !moved.contains(&true)) {
         return Ok(Fate::Settled(FileCoverage { blob, ..earlier.clone() }));
     }
-    let edits: Vec<_> = stretches
+    let edits: Vec<_> = chunks
         .into_iter()
         .zip(moved)
         .filter(|(_, moved)| *moved)
@@ -161,7 +161,7 @@ fn fate(
     };
     let pending = Pending {
         blob,
-        stretches: digests,
+        chunks: digests,
         lenses: lenses.iter().filter(must_read).map(|lens| lens.name.clone()).collect(),
         earlier_lenses: earlier.map(|earlier| earlier.lenses.clone()).unwrap_or_default(),
     };
@@ -193,5 +193,5 @@ fn not_to_read(file: &FileChange, policy: &Policy) -> Option<Coverage> {
 }
 
 fn unread_file(path: &RepoPath, blob: Option<String>, status: Coverage) -> FileCoverage {
-    FileCoverage { path: path.clone(), blob, status, lenses: Vec::new(), stretches: Vec::new() }
+    FileCoverage { path: path.clone(), blob, status, lenses: Vec::new(), chunks: Vec::new() }
 }

@@ -32,7 +32,7 @@ fn a_write_takes_effect_once_wherever_the_failure_strikes() {
         assert_eq!(snapshot.comments.iter().map(|it| it.id).collect::<Vec<_>>(), [comment.id]);
         assert_eq!(snapshot.threads.iter().map(|it| it.replies.len()).collect::<Vec<_>>(), [1]);
         assert_eq!(snapshot.reviews.iter().filter(|it| it.text.ours).count(), 2);
-        assert!(snapshot.standing_reviews().is_empty());
+        assert!(snapshot.current_reviews().is_empty());
 
         github.report_run(&scene.head, vec![JobReport::new("test", Some("failure"), "")]);
         let run = forge.failed_runs(&scene.head).unwrap().remove(0);
@@ -110,7 +110,7 @@ fn a_push_during_the_approval_withdraws_it() {
     });
     let approval = scene.forge.approve(scene.number, &scene.head, &Body::default());
     assert_eq!(approval, Ok(Approval::HeadMoved));
-    assert!(scene.snapshot().standing_reviews().is_empty());
+    assert!(scene.snapshot().current_reviews().is_empty());
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Patches between snapshots, and the guard's word on them.
 
-use shepherd_guard::{Facts, Hold, Rule, Task, Verdict};
+use shepherd_guard::{Clearance, Facts, Hold, Rule, Task};
 use shepherd_policy::Policy;
 use shepherd_repo::{Change, Edit, RepoPath, Repository, Snapshot};
 use shepherd_secrets::Masker;
@@ -91,8 +91,8 @@ pub(crate) fn patch_of(base: &Snapshot, files: &[(&str, &str)]) -> Change {
 
 pub(crate) fn holds(patch: &Change, facts: &Facts) -> Vec<Hold> {
     match shepherd_guard::judge(patch, facts).unwrap() {
-        Verdict::Pass { .. } => Vec::new(),
-        Verdict::Held(holds) => holds,
+        Clearance::Pass { .. } => Vec::new(),
+        Clearance::Held(holds) => holds,
     }
 }
 

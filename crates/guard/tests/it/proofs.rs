@@ -1,6 +1,6 @@
 //! Tests told apart from the code beside them, so that either can be tried without the other.
 
-use shepherd_guard::Verdict;
+use shepherd_guard::Clearance;
 
 use crate::patches::{PYTHON, Project, RUST, patch_of, path, polyglot, text_of};
 
@@ -10,7 +10,7 @@ fn edited_tests_come_with_the_fixed_code_under_the_tests_as_they_were() {
     let old_tests = |files: &[(&str, &str)]| {
         let patch = project.patch(files);
         match shepherd_guard::judge(&patch, &project.facts(&patch)).unwrap() {
-            Verdict::Pass { old_tests } => old_tests,
+            Clearance::Pass { old_tests } => old_tests,
             held => panic!("{held:?}"),
         }
     };

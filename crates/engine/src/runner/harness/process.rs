@@ -1,9 +1,10 @@
 //! Starts a harness, follows its output, and stops it at the run's limits.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use shepherd_agent::Variant;
 use shepherd_exec::{Command, Outcome};
 use shepherd_model::says_overflow;
@@ -107,7 +108,7 @@ impl Process<'_> {
         };
         let command = command.timeout(LONGEST_RUN).on_stdout_line(&on_line);
         let outcome = command.should_stop(&should_stop).run_unsandboxed();
-        (watch.into_inner().unwrap_or_else(PoisonError::into_inner), outcome)
+        (watch.into_inner(), outcome)
     }
 
     fn run_is_over(&self) -> Option<Ending> {
@@ -195,5 +196,5 @@ impl Process<'_> {
 }
 
 fn lock(watch: &Mutex<Watch>) -> MutexGuard<'_, Watch> {
-    watch.lock().unwrap_or_else(PoisonError::into_inner)
+    watch.lock()
 }

@@ -138,14 +138,14 @@ pub(super) fn our_approval_stays_with_its_commit_and_can_be_withdrawn(host: &dyn
     host.force_push(Who::Author, "feature/x", &[(FILE, &content(&[7]))]);
     let snapshot = scene.snapshot();
     let in_force: Vec<_> =
-        snapshot.standing_reviews().iter().map(|it| (it.state, &it.commit)).collect();
+        snapshot.current_reviews().iter().map(|it| (it.state, &it.commit)).collect();
     assert_eq!(in_force, [(ReviewState::Approved, &Some(scene.head.clone()))]);
 
     for _ in 0..2 {
         scene.forge.withdraw_approval(scene.number, approval.id, "The head moved.").unwrap();
     }
     assert_eq!(approve(), Approval::HeadMoved);
-    assert!(scene.snapshot().standing_reviews().is_empty());
+    assert!(scene.snapshot().current_reviews().is_empty());
 }
 
 pub(super) fn our_own_pull_request_cannot_be_approved(host: &dyn TestForge) {

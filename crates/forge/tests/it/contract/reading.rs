@@ -129,11 +129,7 @@ pub(super) fn a_reviewers_last_verdict_stands(host: &dyn TestForge) {
     let scene = Scene::on(host);
     let in_force = || -> Vec<_> {
         let snapshot = scene.snapshot();
-        snapshot
-            .standing_reviews()
-            .iter()
-            .map(|it| (it.state, it.commit.clone().unwrap()))
-            .collect()
+        snapshot.current_reviews().iter().map(|it| (it.state, it.commit.clone().unwrap())).collect()
     };
     host.request_changes(Who::Reviewer, scene.number, "No");
     host.start_thread(Who::Reviewer, scene.number, FILE, 5, "Also this");
