@@ -19,6 +19,7 @@ mod name;
 mod notes;
 mod outcome;
 mod prompt;
+pub mod prose;
 mod quoted_secrets;
 mod resume;
 mod seen_files;

@@ -9,12 +9,9 @@
 //! concluded from it or remembered.
 
 pub(crate) mod artifacts;
-mod blame;
 mod cache;
 mod findings;
 mod in_place;
-mod locate;
-mod plan;
 #[cfg(test)]
 mod tests;
 
@@ -24,13 +21,12 @@ use std::time::{Instant, SystemTime};
 use shepherd_code::sources::Sources;
 use shepherd_ledger::{CheckResult, CheckStatus, Claim};
 use shepherd_repo::{Change, Result, Snapshot};
-use shepherd_toolchain::Measured;
-use shepherd_toolchain::{Execution, OUTPUT_LIMIT, State};
+use shepherd_toolchain::blame::{self, Attribution, Blame};
+use shepherd_toolchain::plan::{Planned, plan};
+use shepherd_toolchain::{Execution, Measured, OUTPUT_LIMIT, State};
 
-use self::blame::Blame;
 pub(crate) use self::cache::CheckCache;
 pub use self::in_place::InPlace;
-pub use self::plan::{Planned, plan, plan_all, suggest};
 use crate::base::{Event, Trust};
 use crate::run::{Run, Subject};
 use crate::runner::Failure;
@@ -61,7 +57,7 @@ pub fn review(
             faults.retain(|fault| !reported.iter().any(|known| findings::is_repeat(known, fault)));
             found.extend(findings::from_faults(check, &faults, sources)?);
             reported.extend(faults.into_iter().take(findings::MOST_FINDINGS));
-            status
+            status_of(status)
         };
         let result = CheckResult { name, command, required, status };
         run.recorder.emit(Event::CheckEnded(result.clone()));
@@ -95,7 +91,7 @@ fn judge(
     if blame.rests_on_the_base()
         && matches!(
             assign(head.run(check)?)?.status,
-            CheckStatus::Passed | CheckStatus::BrokenBefore(_)
+            Attribution::Passed | Attribution::BrokenBefore(_)
         )
     {
         return Ok(blame.contradicted_by_a_clean_copy());
@@ -146,7 +142,7 @@ pub(crate) fn blame(
     let execution = Scratch::new(run, *trust, &change.head, author).run(check)?;
     let on_base = || Scratch::new(run, *trust, &change.base, Author::Person).run(check);
     let status = blame::assign(check, change, &execution, on_base)?.status;
-    Ok((execution.output, status))
+    Ok((execution.output, status_of(status)))
 }
 
 /// A scratch tree of one snapshot, opened when the first check needs it.
@@ -219,4 +215,13 @@ fn within_budget(
 /// The checks that `change` calls for under the run's policy.
 pub(crate) fn planned(run: &Run, change: &Change) -> Result<Vec<Planned>> {
     plan(&run.team.policy, run.default_branch.as_ref(), change)
+}
+
+fn status_of(attribution: Attribution) -> CheckStatus {
+    match attribution {
+        Attribution::Passed => CheckStatus::Passed,
+        Attribution::Failed(reason) => CheckStatus::Failed(reason),
+        Attribution::BrokenBefore(reason) => CheckStatus::BrokenBefore(reason),
+        Attribution::CouldNotRun(reason) => CheckStatus::CouldNotRun(reason),
+    }
 }

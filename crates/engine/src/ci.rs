@@ -7,21 +7,19 @@
 //! What touches the forge is in `pull::repairing`.
 
 mod class;
-mod commands;
 mod repair;
 mod trial;
-pub mod workflow;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+pub(crate) use shepherd_toolchain::ci_commands::{RedJob, commands_behind};
 
 pub use self::class::Class;
 pub(crate) use self::class::{Evidence, Local, classify};
-pub(crate) use self::commands::{RedJob, commands_behind};
-pub(crate) use self::repair::ONLY_SUGGESTED;
 pub(crate) use self::repair::{
-    Repaired, close_passed, diff_excerpt, is_suggested, repair, suggest, waiting_for_a_person,
+    ONLY_SUGGESTED, Repaired, close_passed, diff_excerpt, is_suggested, repair, suggest,
+    waiting_for_a_person,
 };
 pub(crate) use self::trial::Trials;
 

@@ -5,7 +5,6 @@
 //! ```
 
 mod bisect;
-mod fingerprint;
 mod fixing;
 mod proposal;
 mod reproduce;
@@ -16,8 +15,8 @@ use shepherd_forge::Issue;
 use shepherd_ledger::{Actor, Conclusion, Deferral, Finding, Fix, Outcome, Record, What};
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Base, Change, DefaultBranch, Merged, ObjectId};
+use shepherd_toolchain::failure::fingerprint;
 
-use self::fingerprint::fingerprint;
 use self::fixing::Repaired;
 use self::proposal::Proposed;
 pub use self::proposal::Remote;

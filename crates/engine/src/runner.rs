@@ -5,13 +5,14 @@ mod dispatch;
 mod harness;
 mod intake;
 mod opinion;
-mod prose;
 mod stagger;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 pub(crate) use shepherd_agent::lenient;
+pub(crate) use shepherd_agent::prose::{Fragment, fragments};
+use shepherd_agent::prose::{Prose, answer_in};
 use shepherd_agent::{Shell, Variant};
 use shepherd_model::Thinking;
 use shepherd_repo::Change;
@@ -20,8 +21,6 @@ pub use self::agent::AgentRunner;
 pub use self::dispatch::{Answer, Dispatcher, Draft, Failure};
 pub use self::harness::{Harness, HarnessRunner, HarnessSetup, Harnesses, Route};
 pub(crate) use self::opinion::{Decision, Opinion};
-pub(crate) use self::prose::{Fragment, fragments};
-use self::prose::{Prose, answer_in};
 
 /// Does one job on one model. It never picks a model, retries elsewhere or records anything.
 pub trait Runner: Send + Sync {

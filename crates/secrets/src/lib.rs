@@ -9,10 +9,12 @@ mod fuzz;
 mod mask;
 mod names;
 mod private_key;
+mod redaction;
 mod secret_file;
 mod shapes;
 mod url_password;
 
+pub use crate::redaction::Redaction;
 pub use credential::{Credential, CredentialKind, find_credentials};
 pub use mask::{Masker, contains_mask, count_masks};
 pub use names::is_credential_variable;

@@ -1,15 +1,21 @@
 //! How a kind of project is found, built and tested, and what its tools print.
 
 mod acceptance;
+pub mod blame;
+pub mod ci_commands;
 pub mod complaints;
 pub mod dependencies;
 mod execution;
+pub mod failure;
 pub mod infer;
 pub mod job_log;
+mod locate;
+pub mod plan;
 mod repro;
 pub mod test_count;
 #[cfg(test)]
 mod tests;
+pub mod workflow;
 
 pub use crate::acceptance::{Comparison, Measured, compare};
 pub use crate::execution::{Execution, OUTPUT_LIMIT, State};

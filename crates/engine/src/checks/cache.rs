@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use parking_lot::Mutex;
 use shepherd_repo::{ObjectId, Snapshot};
 use shepherd_toolchain::Measured;
+use shepherd_toolchain::plan::Planned;
 
-use super::Planned;
 use crate::base::Trust;
 use crate::checks;
 use crate::run::Run;

@@ -4,9 +4,9 @@ use shepherd_code::sources::Sources;
 use shepherd_ledger::{Claim, Origin, Severity};
 use shepherd_repo::Result;
 use shepherd_text::{Digest, count, shorten};
+use shepherd_toolchain::plan::Planned;
 
-use super::Planned;
-use super::blame::{Fault, steady};
+use shepherd_toolchain::blame::{Fault, steady};
 
 const LENS: &str = "checks";
 /// One mistake can set off hundreds of errors; the rest show once these are fixed.

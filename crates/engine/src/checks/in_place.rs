@@ -9,10 +9,9 @@ use shepherd_agent::hidden_files;
 use shepherd_exec::{Command, Confinement, Sandbox, Tier};
 use shepherd_model::Cancel;
 use shepherd_secrets::Masker;
-use shepherd_toolchain::Execution;
-use shepherd_toolchain::OUTPUT_LIMIT;
+use shepherd_toolchain::plan::Planned;
+use shepherd_toolchain::{Execution, OUTPUT_LIMIT};
 
-use super::Planned;
 use crate::base::Folders;
 use crate::run::Run;
 use crate::runner::Failure;

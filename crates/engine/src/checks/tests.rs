@@ -1,34 +1,176 @@
-mod blaming;
-mod planning;
-mod running;
+//! Where checks run, for each level of trust and each sandbox.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::Instant;
 
-use shepherd_exec::Ending;
+use shepherd_code::sources::Sources;
+use shepherd_exec::Tier;
+use shepherd_ledger::CheckStatus;
+use shepherd_model::{Budget, Limits};
+use shepherd_policy::{Check, Sourced};
 use shepherd_repo::{Change, Repository};
 use shepherd_testkit::repo::TestRepo;
-use shepherd_toolchain::Execution;
+use shepherd_toolchain::plan::Planned;
+use shepherd_toolchain::{Comparison, Repro};
 
-type Files<'a> = &'a [(&'a str, &'a str)];
+use crate::base::Trust;
+use crate::checks;
+use crate::run::{Run, Subject};
+use crate::scratch::Author;
+use crate::scratch::tests::run_in;
 
-/// Stands for a file's content, to delete it.
-const GONE: &str = "\0";
+/// A repository whose `state` goes from "old" to "new" in the change, and is "disk" on disk.
+fn setting(tier: Tier, commands: &[&str]) -> (TestRepo, Run, Change) {
+    let repo = TestRepo::with_files(&[("state", "old")]);
+    let mut run = run_in(&repo, tier, &[]);
+    let [base, head, _] = ["old", "new", "disk"].map(|state| {
+        repo.write("state", state);
+        run.repository.working_snapshot().unwrap().0
+    });
+    for (index, command) in commands.iter().enumerate() {
+        run.team.policy.checks.insert(index.to_string(), Sourced::built_in(Check::new(*command)));
+    }
+    (repo, run, Change::between(&base, &head).unwrap())
+}
 
-/// The change that `edits` make to `files`. The repository must outlive it.
-fn change(files: Files<'_>, edits: Files<'_>) -> (TestRepo, Change) {
+fn review(run: &Run, change: Change, trust: Trust) -> (Vec<CheckStatus>, usize) {
+    let change = Arc::new(change);
+    let sources = Sources::new(change.clone(), run.masker.clone());
+    let subject = Subject::new(change, trust);
+    let (results, findings) = checks::review(run, &subject, &sources).unwrap();
+    (results.into_iter().map(|result| result.status).collect(), findings.len())
+}
+
+#[test]
+fn a_local_change_runs_in_place_and_a_pull_request_on_its_own_snapshot() {
+    for tier in [Tier::Full, Tier::Landlock, Tier::None] {
+        for (trust, state) in
+            [(Trust::WorkingTree, "disk"), (Trust::Own, "new"), (Trust::Foreign, "new")]
+        {
+            let (repo, run, change) = setting(tier, &[&format!("touch ran; grep {state} state")]);
+            let (statuses, _) = review(&run, change, trust);
+            if trust == Trust::Foreign && run.sandbox.tier() == Tier::None {
+                assert!(
+                    matches!(&statuses[0], CheckStatus::CouldNotRun(why) if why.contains("sandbox"))
+                );
+            } else {
+                assert_eq!(statuses, [CheckStatus::Passed], "{tier} {trust:?}");
+            }
+            assert_eq!(repo.root().join("ran").exists(), trust == Trust::WorkingTree);
+        }
+    }
+}
+
+#[test]
+fn a_check_in_place_reaches_neither_the_users_settings_nor_gits() {
+    for tier in [Tier::Full, Tier::Landlock] {
+        let script = "echo '[alias]' >> .git/config; ! cat ../home/.config/config.json";
+        let (repo, run, change) = setting(tier, &[script]);
+        if run.sandbox.tier() == Tier::None {
+            continue;
+        }
+        repo.write(run.folders.config.join("config.json"), "{}");
+        assert_eq!(review(&run, change, Trust::WorkingTree).0, [CheckStatus::Passed]);
+        assert!(!repo.read(".git/config").contains("[alias]"));
+        let was_undone = run.recorder.notes().iter().any(|note| note.contains("undone"));
+        assert_eq!(was_undone, run.sandbox.tier() == Tier::Landlock);
+    }
+}
+
+#[test]
+fn a_flood_is_cut_short_and_what_two_checks_report_is_one_finding() {
+    let one = "echo 'state:1: error: wrong'; false";
+    let flood = "seq -f 'state:1: error: number %g' 300; false";
+    let (_repo, run, change) = setting(Tier::Full, &[one, one, flood]);
+    let (statuses, findings) = review(&run, change, Trust::WorkingTree);
+    assert_eq!(statuses[2], CheckStatus::Failed("300 errors on changed lines".to_owned()));
+    assert_eq!((&statuses[0], findings), (&statuses[1], 21));
+}
+
+#[test]
+fn nothing_starts_once_the_runs_time_is_up() {
+    let (repo, mut run, change) = setting(Tier::Full, &["touch ran"]);
+    run.budget = Budget::new(Limits { deadline: Some(Instant::now()), ..Limits::default() });
+    let (statuses, _) = review(&run, change, Trust::WorkingTree);
+    assert!(
+        matches!(&statuses[0], CheckStatus::CouldNotRun(why) if why.contains("budget.minutes"))
+    );
+    assert!(!repo.root().join("ran").exists());
+}
+
+#[test]
+fn a_patch_is_judged_on_the_two_snapshots_and_not_on_the_disk() {
+    let suite = "grep -q old state && echo '2 passed in 0.1s' || echo '1 passed in 0.1s'";
+    let (_repo, run, patch) = setting(Tier::Full, &[suite]);
+    let planned = shepherd_toolchain::plan::plan(&run.team.policy, None, &patch).unwrap();
+    let [before, after] = [&patch.base, &patch.head].map(|files| {
+        checks::measure(&run, Trust::WorkingTree, &planned, files, Author::Person).unwrap()
+    });
+    let fewer = Comparison::Regressed(vec!["`0` ran 2 tests, and now runs 1".to_owned()]);
+    assert_eq!(shepherd_toolchain::compare(&before, &after), fewer);
+}
+
+#[test]
+fn a_models_command_runs_on_the_snapshot_and_only_in_a_sandbox() {
+    for tier in [Tier::Full, Tier::None] {
+        let (_repo, run, patch) = setting(tier, &[]);
+        let verdicts = [&patch.base, &patch.head].map(|files| {
+            shepherd_toolchain::repro(
+                &checks::run_command(&run, Trust::Own, files, "grep new state").unwrap(),
+            )
+        });
+        if run.sandbox.tier() == Tier::None {
+            assert!(verdicts.iter().all(|verdict| matches!(verdict, Repro::Inconclusive(_))));
+        } else {
+            assert_eq!(verdicts, [Repro::TestFailed, Repro::Passed]);
+        }
+    }
+}
+
+#[test]
+fn an_inferred_check_that_gets_no_scratch_tree_keeps_the_review_unfinished() {
+    let (repo, change) = change(&[("go.mod", "module m\n")], &[("a.go", "package m\n")]);
+    let mut run = run_in(&repo, Tier::Full, &[]);
+    run.default_branch = Some(change.base.clone());
+    repo.write(run.folders.cache.join("trees"), "a file where a folder belongs");
+    let change = Arc::new(change);
+    let sources = Sources::new(change.clone(), run.masker.clone());
+    let subject = Subject::new(change, Trust::Own);
+    let (results, _) = checks::review(&run, &subject, &sources).unwrap();
+    let [vet] = results.as_slice() else { panic!("{results:?}") };
+    assert!(matches!(&vet.status, CheckStatus::CouldNotRun(why) if why.contains("trees")));
+    assert!(vet.required);
+}
+
+#[test]
+fn a_command_that_the_system_will_not_start_is_a_failure_of_ours_wherever_it_runs() {
+    let too_long = format!("true #{}", "-".repeat(1 << 20));
+    for tier in [Tier::Full, Tier::Landlock, Tier::None] {
+        let (_repo, mut run, change) = setting(tier, &[&too_long]);
+        let planned = shepherd_toolchain::plan::plan(&run.team.policy, None, &change).unwrap();
+        assert!(checks::InPlace::of(&run).run(&planned[0]).is_err(), "{tier}");
+        let measure = |run: &Run, planned: &[Planned]| {
+            checks::measure(run, Trust::Own, planned, &change.head, Author::Person)
+        };
+        assert!(measure(&run, &planned).is_err(), "{tier}");
+        run.team.policy.setup = Some(Sourced::built_in(too_long.clone()));
+        assert!(
+            measure(&run, &[Planned::running(&run.team.policy, "", "true")]).is_err(),
+            "{tier}"
+        );
+    }
+}
+
+/// The change that writing `edits` makes to `files`. The repository must outlive it.
+fn change(files: &[(&str, &str)], edits: &[(&str, &str)]) -> (TestRepo, Change) {
     let repo = TestRepo::with_files(files);
     let base = repo.head();
-    for &(path, content) in edits {
-        let _ = if content == GONE { repo.remove(path) } else { repo.write(path, content) };
+    for (path, content) in edits {
+        repo.write(path, content);
     }
     let head = repo.commit("Change");
     let repository = Repository::discover(repo.root(), &repo.environment()).unwrap();
-    let [base, head] =
-        [base, head].map(|id| repository.snapshot(&repository.resolve(&id).unwrap()).unwrap());
-    let change = Change::between(&base, &head).unwrap();
+    let snapshot = |id| repository.snapshot(&repository.resolve(id).unwrap()).unwrap();
+    let change = Change::between(&snapshot(&base), &snapshot(&head)).unwrap();
     (repo, change)
-}
-
-fn exited(code: i32, output: &str) -> Execution {
-    Execution::ended(&Ending::Exited(code), output.to_owned(), Duration::ZERO)
 }

@@ -10,10 +10,10 @@ use shepherd_ledger::{
 use shepherd_policy::{Role, Step};
 use shepherd_repo::Change;
 use shepherd_text::{quoted, shorten};
+use shepherd_toolchain::plan::Planned;
 
 use super::class::gist;
 use crate::base::Result;
-use crate::checks::Planned;
 use crate::fix::{Assignment, Attempt, Candidate, Fixer, Handled};
 use crate::prompt::view::View;
 use crate::run::Run;

@@ -6,11 +6,12 @@ use shepherd_ledger::{CheckResult, CheckStatus};
 use shepherd_repo::{Merged, ObjectId, Snapshot};
 use shepherd_text::ending;
 use shepherd_toolchain::State;
+use shepherd_toolchain::plan::Planned;
 
 use super::Local;
 use super::class::gist;
 use crate::base::{Event, Result};
-use crate::checks::{self, Planned};
+use crate::checks;
 use crate::run::Run;
 use crate::runner::Failure;
 use crate::state::RunState;

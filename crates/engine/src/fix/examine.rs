@@ -9,13 +9,14 @@ use shepherd_ledger::{
 use shepherd_policy::Step;
 use shepherd_repo::{Change, DiffLine, LineKind, Snapshot};
 use shepherd_text::ending;
+use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Comparison, Measured, State};
 
 use super::doubts::{Evidence, doubts};
 use super::validate::{Validation, validate};
 use super::{Attempt, Candidate, Fixer, Handled};
 use crate::base::Error;
-use crate::checks::{self, Planned};
+use crate::checks;
 use crate::proof::{Prover, Trial};
 use crate::runner::Failure;
 use crate::scratch::{self, Author};

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use shepherd_ledger::Repro;
 use shepherd_repo::{Change, Commit, LogQuery, ObjectId};
 use shepherd_text::count;
+use shepherd_toolchain::failure::{causes, is_another_failure};
 
 use super::Case;
-use super::fingerprint::{causes, is_another_failure};
 use crate::base::{Event, Result};
 use crate::proof::{Trial, with_test};
 use crate::runner::Failure;

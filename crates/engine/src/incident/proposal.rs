@@ -4,8 +4,8 @@ use shepherd_forge::markup::{code_block, code_span, inert, inert_line};
 use shepherd_forge::{Body, Forge, Issue, NewPull};
 use shepherd_repo::{Endpoint, ObjectId, Pushed};
 use shepherd_text::shorten;
+use shepherd_toolchain::failure::fingerprint;
 
-use super::fingerprint::fingerprint;
 use super::{CarryOn, Case};
 use crate::base::{Event, Result};
 use crate::fix::Candidate;

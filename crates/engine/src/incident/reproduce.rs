@@ -5,9 +5,9 @@ use shepherd_ledger::{Claim, Origin, Repro, Severity};
 use shepherd_policy::Role;
 use shepherd_repo::{Change, Result};
 use shepherd_text::{quoted, shorten};
+use shepherd_toolchain::failure::is_another_failure;
 
 use super::Case;
-use super::fingerprint::is_another_failure;
 use crate::fix::submission::{Action, Worked};
 use crate::proof::{Prover, Unshown};
 use crate::report::Ending;

@@ -7,12 +7,12 @@ use shepherd_forge::{Check, CheckState, Ci, CiVerdict, Job, Run as WorkflowRun};
 use shepherd_ledger::{Id, Repro};
 use shepherd_policy::{FixMode, Step};
 use shepherd_text::{Digest, shorten, some_of};
-use shepherd_toolchain::job_log;
+use shepherd_toolchain::{job_log, workflow};
 
 use super::session::Session;
 use super::target::PullRequest;
 use crate::base::{Event, Result};
-use crate::ci::{self, Class, Diagnosis, Evidence, Local, RedJob, Repaired, Trials, workflow};
+use crate::ci::{self, Class, Diagnosis, Evidence, Local, RedJob, Repaired, Trials};
 use crate::fix::{self, triage};
 use crate::review;
 use crate::runner::Failure;

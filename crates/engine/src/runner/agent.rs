@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use shepherd_agent::prose::spoken;
 use shepherd_agent::{
     Agent, Event, Input, Outcome, Role, Rules, Services, Submit, Tool, Workspace,
 };
@@ -10,7 +11,6 @@ use shepherd_repo::Repository;
 use shepherd_secrets::Masker;
 
 use super::intake::{Intake, Next};
-use super::prose::spoken;
 use super::{Ending, Form, Job, Progress, Runner, Site};
 
 const ASK_AGAIN: &str = "You did not call `submit`, and now have no tools. Reply with the arguments that you \

@@ -9,7 +9,6 @@ mod codex;
 mod environment;
 mod opencode;
 mod process;
-mod redaction;
 mod route;
 mod tree;
 

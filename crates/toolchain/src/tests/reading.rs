@@ -8,7 +8,7 @@ use shepherd_secrets::Masker;
 
 use super::exited;
 
-const CARGO_TEST: &str = "running 2 tests\ntest ok ... ok\ntest bad ... FAILED\n
+pub(super) const CARGO_TEST: &str = "running 2 tests\ntest ok ... ok\ntest bad ... FAILED\n
 failures:\n\n---- bad stdout ----\n\nthread 'bad' (21466) panicked at src/lib.rs:3:19:
 assertion `left == right` failed\n\nfailures:\n    bad\n
 test result: FAILED. 1 passed; 1 failed; 4 ignored; 0 measured; 0 filtered out; finished in 0.21s

@@ -5,7 +5,6 @@ mod template;
 
 use std::path::Path;
 
-use shepherd_engine::checks;
 use shepherd_policy::{MISNAMED_FILES, POLICY_FILES};
 use shepherd_repo::Repository;
 
@@ -61,8 +60,10 @@ fn write_policy(repository: &Repository) -> Result<(), Failure> {
     let files = repository.working_snapshot()?.0;
     let entries = files.entries()?;
     let paths: Vec<_> = entries.iter().map(|entry| entry.path.to_str_lossy()).collect();
-    let found =
-        Found::new(checks::suggest(&files)?.into_iter().map(|it| (it.name, it.command)), &paths);
+    let found = Found::new(
+        shepherd_toolchain::plan::suggest(&files)?.into_iter().map(|it| (it.name, it.command)),
+        &paths,
+    );
     create(root, POLICY_FILES[0], &found.policy())?;
 
     let or_none = |list: String| if list.is_empty() { "none found".to_owned() } else { list };

@@ -6,7 +6,6 @@ mod writes;
 use std::sync::Arc;
 
 use shepherd_code::sources::Sources;
-use shepherd_engine::checks;
 use shepherd_engine::review::{self, LensPreview, Preview};
 use shepherd_engine::team::TeamPolicy;
 use shepherd_ledger::Coverage;
@@ -211,7 +210,11 @@ fn other_roles(recipe: &Recipe, availability: &Result<ModelAvailability, Failure
 }
 
 fn planned_checks(checkout: &Checkout, change: &Change) -> Result<Table, Failure> {
-    let planned = checks::plan(&checkout.team.policy, Some(&checkout.policy_files), change)?;
+    let planned = shepherd_toolchain::plan::plan(
+        &checkout.team.policy,
+        Some(&checkout.policy_files),
+        change,
+    )?;
     let mut table = Table::indented();
     for check in &planned {
         let remarks = [

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 use shepherd_agent::Variant;
+use shepherd_agent::prose::spoken;
 use shepherd_exec::{Command, Outcome};
 use shepherd_model::says_overflow;
 use shepherd_text::shorten;
@@ -13,7 +14,6 @@ use shepherd_toolchain::Execution;
 
 use super::adapter::{Charge, Task, Transcript};
 use super::{Harness, HarnessSetup, environment};
-use crate::runner::prose::spoken;
 use crate::runner::{AgentRunner, Ending, Progress};
 
 /// Beyond any run's budget, which is the real limit.

@@ -10,13 +10,12 @@ use std::{fs, io};
 use shepherd_agent::{Shell, Variant};
 use shepherd_exec::{Confinement, Grants};
 use shepherd_repo::ScratchTree;
-use shepherd_secrets::is_secret_file;
+use shepherd_secrets::{Redaction, is_secret_file};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::HarnessSetup;
 use super::adapter::Access;
-use super::redaction::Redaction;
 use crate::runner::{AgentRunner, Site};
 
 /// A folder this old was left by a run that was killed.

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use shepherd_engine::base::Trust;
-use shepherd_engine::checks::{self, InPlace, Planned};
+use shepherd_engine::checks::InPlace;
 use shepherd_engine::run::Run;
 use shepherd_engine::scratch::{Author, CleanTree};
 use shepherd_repo::Snapshot;
 use shepherd_text::shorten;
+use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Execution, State};
 
 use super::report::{Item, Report};
@@ -28,7 +29,7 @@ pub(super) fn try_each(
             [while_waiting("setup", || try_setup(run, &setup.value, policy_files))],
         )?;
     }
-    let planned = checks::plan_all(&run.team.policy, policy_files)?;
+    let planned = shepherd_toolchain::plan::plan_all(&run.team.policy, policy_files)?;
     if planned.is_empty() {
         let hint = "name your lint and test commands under `checks` in the policy";
         return report.add(

@@ -5,15 +5,15 @@
 
 use shepherd_policy::Policy;
 
-use super::workflow::{ShellStep, Workflow};
+use crate::workflow::{ShellStep, Workflow};
 
 /// A red check, as the forge describes it.
 #[derive(Debug, Default)]
-pub(crate) struct RedJob<'a> {
-    pub(crate) check: &'a str,
+pub struct RedJob<'a> {
+    pub check: &'a str,
     /// The name or the file of its workflow.
-    pub(crate) workflow: Option<&'a str>,
-    pub(crate) failed_step: Option<&'a str>,
+    pub workflow: Option<&'a str>,
+    pub failed_step: Option<&'a str>,
 }
 
 impl RedJob<'_> {
@@ -28,11 +28,7 @@ impl RedJob<'_> {
 }
 
 /// The commands to try, in the order in which the job runs them.
-pub(crate) fn commands_behind(
-    job: &RedJob,
-    policy: &Policy,
-    workflows: &[Workflow],
-) -> Vec<String> {
+pub fn commands_behind(job: &RedJob, policy: &Policy, workflows: &[Workflow]) -> Vec<String> {
     let (workflow, name) = job.names();
     let without_matrix = name.split(" (").next().unwrap_or(name);
     let without_service = without_matrix.rsplit(['/', ':']).next().unwrap_or(name);

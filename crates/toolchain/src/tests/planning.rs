@@ -1,7 +1,7 @@
 use shepherd_policy::{Check, Globs, Policy, Sourced};
 
 use super::{Files, GONE, change};
-use crate::checks::{Planned, plan, plan_all, suggest};
+use crate::plan::{Planned, plan, plan_all, suggest};
 
 fn listed(checks: Vec<Planned>) -> Vec<String> {
     checks.into_iter().map(|check| format!("{} = {}", check.name, check.command)).collect()

@@ -3,10 +3,10 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
+use crate::infer::Folder;
 use shepherd_repo::{RepoPath, Result, Snapshot};
-use shepherd_toolchain::infer::Folder;
 
-pub(super) struct Locator<'a> {
+pub(crate) struct Locator<'a> {
     files: &'a Snapshot,
     folder: &'a Folder,
     by_name: OnceCell<HashMap<String, Vec<RepoPath>>>,
@@ -14,13 +14,13 @@ pub(super) struct Locator<'a> {
 
 impl<'a> Locator<'a> {
     /// For a command that started in `folder`.
-    pub(super) fn new(files: &'a Snapshot, folder: &'a Folder) -> Self {
+    pub(crate) fn new(files: &'a Snapshot, folder: &'a Folder) -> Self {
         Self { files, folder, by_name: OnceCell::new() }
     }
 
     /// The file at `printed` from the command's folder or from the root; else the only one whose
     /// path ends so, since a command may have gone anywhere.
-    pub(super) fn find(&self, printed: &str) -> Result<Option<RepoPath>> {
+    pub(crate) fn find(&self, printed: &str) -> Result<Option<RepoPath>> {
         let direct = [self.folder.join(printed), Folder::default().join(printed)];
         for path in direct.into_iter().flatten() {
             if self.files.entry(&path)?.is_some_and(|entry| entry.has_content()) {

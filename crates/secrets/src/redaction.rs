@@ -9,7 +9,7 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use shepherd_secrets::{Masker, count_masks};
+use crate::{Masker, count_masks};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use walkdir::{DirEntry, WalkDir};
 
@@ -37,7 +37,7 @@ const DEPENDENCY_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 const SNIFFED_BYTES: u64 = 8000;
 
 #[derive(Default)]
-pub(super) struct Redaction {
+pub struct Redaction {
     root: PathBuf,
     has_dependencies: bool,
     hidden: Vec<HiddenFile>,
@@ -61,7 +61,7 @@ struct HiddenFile {
 impl Redaction {
     /// `root` has no link in it. With `has_dependencies`, installed packages and build output are
     /// passed over: they are large, and hold sample keys that tools need.
-    pub(super) fn apply(
+    pub fn apply(
         root: &Path,
         masker: &Masker,
         is_denied: &dyn Fn(&Path) -> bool,
@@ -119,7 +119,7 @@ impl Redaction {
     }
 
     /// Undoes everything but the harness's own edits.
-    pub(super) fn restore(mut self) -> io::Result<()> {
+    pub fn restore(mut self) -> io::Result<()> {
         if let Some(boundary) = self.boundary.take().filter(|it| it.symlink_metadata().is_ok()) {
             fs::remove_dir_all(boundary)?;
         }
@@ -240,7 +240,7 @@ fn unmasked(real: &[u8], shown: &[u8], edited: &[u8]) -> Vec<u8> {
 mod tests {
     use std::os::unix::fs::symlink;
 
-    use shepherd_secrets::contains_mask;
+    use crate::contains_mask;
     use tempfile::TempDir;
 
     use super::*;

@@ -1,15 +1,10 @@
-use shepherd_ledger::CheckStatus;
 use shepherd_policy::{Check, Policy, Sourced};
-use shepherd_toolchain::Execution;
 
+use super::reading::CARGO_TEST;
 use super::{Files, GONE, change, exited};
-use crate::checks::{blame, plan};
-
-const CARGO_TEST: &str = "running 1 test\ntest bad ... FAILED\n
-failures:\n\n---- bad stdout ----\n\nthread 'bad' (21466) panicked at src/lib.rs:3:19:
-assertion `left == right` failed\n\nfailures:\n    bad\n
-test result: FAILED. 0 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out
-error: test failed, to rerun pass `--lib`";
+use crate::Execution;
+use crate::blame::{self, Attribution};
+use crate::plan::plan;
 
 const FILES: Files<'_> = &[
     ("src/lib.rs", "one\ntwo\nthree\n"),
@@ -28,12 +23,14 @@ const EDITS: Files<'_> = &[
 
 /// The status, and where each fault is. With no `base`, the base must not be asked for.
 #[track_caller]
-fn judge(command: &str, head: Execution, base: Option<Execution>) -> (CheckStatus, Vec<String>) {
+fn judge(command: &str, head: Execution, base: Option<Execution>) -> (Attribution, Vec<String>) {
     let (_repo, change) = change(FILES, EDITS);
     let checks = [("check".to_owned(), Sourced::built_in(Check::new(command)))].into();
     let check = &plan(&Policy { checks, ..Policy::default() }, None, &change).unwrap()[0];
-    let blame = blame::assign(check, &change, &head, || Ok(base.expect("the base was not needed")))
-        .unwrap();
+    let blame = blame::assign::<shepherd_repo::Error>(check, &change, &head, || {
+        Ok(base.expect("the base was not needed"))
+    })
+    .unwrap();
     let faults = blame.faults.iter().map(|fault| {
         let spot = fault.spot.as_ref().map(|(path, line)| format!("{path}:{line}"));
         let level = if fault.is_fatal { "" } else { " (warning)" };
@@ -42,14 +39,14 @@ fn judge(command: &str, head: Execution, base: Option<Execution>) -> (CheckStatu
     (blame.status, faults.collect())
 }
 
-fn failed(reason: &str, faults: &[&str]) -> (CheckStatus, Vec<String>) {
-    (CheckStatus::Failed(reason.to_owned()), faults.iter().map(ToString::to_string).collect())
+fn failed(reason: &str, faults: &[&str]) -> (Attribution, Vec<String>) {
+    (Attribution::Failed(reason.to_owned()), faults.iter().map(ToString::to_string).collect())
 }
 
 #[track_caller]
 fn is_broken_before(head: &str, base: &str) -> bool {
     let (status, faults) = judge("x", exited(1, head), Some(exited(1, base)));
-    assert_eq!(matches!(status, CheckStatus::BrokenBefore(_)), faults.is_empty(), "{status:?}");
+    assert_eq!(matches!(status, Attribution::BrokenBefore(_)), faults.is_empty(), "{status:?}");
     faults.is_empty()
 }
 
@@ -65,7 +62,7 @@ fn an_error_on_a_changed_line_needs_no_run_on_the_base() {
 #[test]
 fn a_check_that_passes_reports_only_its_warnings_on_changed_lines() {
     let output = "src/lib.rs:3:1: warning: new\nsrc/lib.rs:1:1: warning: old\nsrc/lib.rs:3: a log";
-    let expected = (CheckStatus::Passed, vec!["src/lib.rs:3 (warning)".to_owned()]);
+    let expected = (Attribution::Passed, vec!["src/lib.rs:3 (warning)".to_owned()]);
     assert_eq!(judge("x", exited(0, output), None), expected);
 }
 
@@ -130,5 +127,5 @@ fn with_no_base_to_compare_the_failure_is_one_finding_that_says_so() {
 fn a_failure_for_want_of_the_network_names_the_setting() {
     let offline = || exited(6, "curl: (6) Could not resolve host: example.test");
     let (status, _) = judge("x", offline(), Some(offline()));
-    assert!(matches!(status, CheckStatus::BrokenBefore(why) if why.contains("`network: true`")));
+    assert!(matches!(status, Attribution::BrokenBefore(why) if why.contains("`network: true`")));
 }

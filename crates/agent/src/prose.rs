@@ -26,7 +26,7 @@ static PAIR: LazyLock<Regex> =
 
 /// Whether other lines may hold anything but a frame.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Prose {
+pub enum Prose {
     Allowed,
     Forbidden,
 }
@@ -34,7 +34,7 @@ pub(super) enum Prose {
 /// The valid value that stands on lines of its own. There is none if its fields come up anywhere
 /// else with other content: that may be the real answer, spoiled, and this one an example.
 /// `judge` gives `None` for a value that is not valid.
-pub(super) fn answer_in(text: &str, judge: impl Fn(&Value) -> Option<Prose>) -> Option<Value> {
+pub fn answer_in(text: &str, judge: impl Fn(&Value) -> Option<Prose>) -> Option<Value> {
     let Spoken { text, is_unfinished } = without_thinking(text);
     let Scan { values, is_cut_off } = scan(text);
     // The whole parts of a cut-off answer would pass for a shorter answer.
@@ -71,20 +71,20 @@ pub(super) fn answer_in(text: &str, judge: impl Fn(&Value) -> Option<Prose>) -> 
 }
 
 /// A reply less its thinking.
-pub(super) fn spoken(text: &str) -> String {
+pub fn spoken(text: &str) -> String {
     without_thinking(text).text.to_owned()
 }
 
 /// A piece of JSON in a text that may not be a valid answer.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Fragment {
-    pub(crate) value: Value,
+pub struct Fragment {
+    pub value: Value,
     /// It is what could be read of an object with a syntax error, or with no end.
-    pub(crate) is_broken: bool,
+    pub is_broken: bool,
 }
 
 /// All the JSON that can be read in `text`, in order.
-pub(crate) fn fragments(text: &str) -> Vec<Fragment> {
+pub fn fragments(text: &str) -> Vec<Fragment> {
     let (mut fragments, mut from) = (Vec::new(), 0);
     // An object with a syntax error may have a whole `[0]` or `{}` inside one of its strings.
     let holds_fields = |(place, _): &(Range<usize>, Value)| text[place.clone()].contains("\":");

@@ -5,7 +5,8 @@ use std::time::Duration;
 use shepherd_code::shell::{self, Part};
 use shepherd_policy::{Check, Policy};
 use shepherd_repo::{Change, FileChange, RepoPath, Result, Snapshot};
-use shepherd_toolchain::infer::{self, Folder, Implied, Project, Purpose};
+
+use crate::infer::{self, Folder, Implied, Project, Purpose};
 
 /// Without a sandbox, only these keep a package manager from downloading what it misses.
 const OFFLINE: &str = "CARGO_NET_OFFLINE=true COREPACK_ENABLE_NETWORK=0 GOPROXY=off \
@@ -24,7 +25,7 @@ pub struct Planned {
     /// `false` when none of its `paths` changed.
     pub applies: bool,
     /// Where the command works, and so where the paths that it prints start.
-    pub(super) folder: Folder,
+    pub folder: Folder,
 }
 
 /// The policy's checks; with none, the quick ones that the default branch's manifests imply for
@@ -107,7 +108,7 @@ impl From<Implied> for Planned {
 
 impl Planned {
     /// The policy's check with this very command, or else one called `name`.
-    pub(crate) fn running(policy: &Policy, name: &str, command: &str) -> Self {
+    pub fn running(policy: &Policy, name: &str, command: &str) -> Self {
         let known = policy.checks.iter().find(|(_, check)| check.value.command == command);
         match known {
             Some((name, check)) => Self::named(name, &check.value, true),
@@ -115,7 +116,7 @@ impl Planned {
         }
     }
 
-    pub(super) fn named(name: &str, check: &Check, applies: bool) -> Self {
+    pub fn named(name: &str, check: &Check, applies: bool) -> Self {
         Self {
             name: name.to_owned(),
             command: check.command.clone(),
@@ -128,7 +129,7 @@ impl Planned {
     }
 
     /// The command as written, after the variables that it runs under.
-    pub(super) fn script(&self) -> String {
+    pub fn script(&self) -> String {
         let environments = self.folder.upwards().flat_map(|folder| {
             [".venv", "venv"].map(|name| format!("\"$PWD\"/{}/{name}/bin", folder.word()))
         });

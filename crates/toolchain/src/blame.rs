@@ -3,17 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use crate::complaints::{self, Complaint, Kind};
+use crate::plan::Planned;
+use crate::{Execution, State};
 use regex::Regex;
 use shepherd_code::is_test;
-use shepherd_ledger::CheckStatus;
 use shepherd_repo::{Change, RepoPath, Result, Snapshot};
 use shepherd_text::{count, one_line, pattern, shorten};
-use shepherd_toolchain::complaints::{self, Complaint, Kind};
-use shepherd_toolchain::{Execution, State};
 
-use super::Planned;
-use super::locate::Locator;
-use crate::runner::Failure;
+use crate::locate::Locator;
 
 /// What differs between two runs of one failure: times, sizes, addresses, ports, line numbers.
 static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,46 +32,56 @@ static NEEDS_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
 
 /// One thing to report about a check.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Fault {
+pub struct Fault {
     /// `None` for a failure that names no diagnostic and no test.
-    pub(super) kind: Option<Kind>,
-    pub(super) headline: String,
-    pub(super) text: String,
-    pub(super) spot: Option<(RepoPath, u32)>,
+    pub kind: Option<Kind>,
+    pub headline: String,
+    pub text: String,
+    pub spot: Option<(RepoPath, u32)>,
     /// Whether it makes the check fail, and is no mere warning.
-    pub(super) is_fatal: bool,
+    pub is_fatal: bool,
     is_on_changed_line: bool,
 }
 
-pub(super) struct Blame {
-    pub(super) status: CheckStatus,
-    pub(super) faults: Vec<Fault>,
+/// How a check did, and whether the change answers for it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Attribution {
+    Passed,
+    Failed(String),
+    /// It fails on the merge base in the same way.
+    BrokenBefore(String),
+    CouldNotRun(String),
+}
+
+pub struct Blame {
+    pub status: Attribution,
+    pub faults: Vec<Fault>,
     /// The check can run here, and gave no answer. Even an inferred one then keeps a review `pending`.
-    pub(super) is_undecided: bool,
+    pub is_undecided: bool,
 }
 
 impl Blame {
-    fn new(status: CheckStatus, faults: Vec<Fault>) -> Self {
+    fn new(status: Attribution, faults: Vec<Fault>) -> Self {
         Self { status, faults, is_undecided: false }
     }
 
-    pub(super) fn undecided(reason: String, mut faults: Vec<Fault>) -> Self {
+    pub fn undecided(reason: String, mut faults: Vec<Fault>) -> Self {
         faults.iter_mut().for_each(|fault| fault.is_fatal = false);
-        Self { status: CheckStatus::CouldNotRun(reason), faults, is_undecided: true }
+        Self { status: Attribution::CouldNotRun(reason), faults, is_undecided: true }
     }
 
     /// Whether the change is blamed only because the merge base does not fail in the same way.
-    pub(super) fn rests_on_the_base(&self) -> bool {
+    pub fn rests_on_the_base(&self) -> bool {
         let is_on_a_changed_line = |fault: &Fault| {
             fault.is_fatal && fault.is_on_changed_line && fault.kind.is_some() && !fault.is_test()
         };
-        matches!(self.status, CheckStatus::Failed(_))
+        matches!(self.status, Attribution::Failed(_))
             && !self.faults.iter().any(is_on_a_changed_line)
     }
 
     /// For a failure in place that a clean copy of the same files does not have. Two runs that
     /// disagree show neither that the change is at fault nor that it passes.
-    pub(super) fn contradicted_by_a_clean_copy(self) -> Self {
+    pub fn contradicted_by_a_clean_copy(self) -> Self {
         let reason = "it fails in your working tree in a way that a clean copy does not, so it is \
                       flaky, or depends on an ignored file, the folder's name or git's state";
         Self::undecided(reason.to_owned(), self.faults)
@@ -81,20 +89,20 @@ impl Blame {
 }
 
 /// Judges how `check` did on the change. `on_base` is asked only if the answer depends on it.
-pub(super) fn assign(
+pub fn assign<E: From<shepherd_repo::Error> + ToString>(
     check: &Planned,
     change: &Change,
     head: &Execution,
-    on_base: impl FnOnce() -> Result<Execution, Failure>,
-) -> Result<Blame, Failure> {
+    on_base: impl FnOnce() -> Result<Execution, E>,
+) -> Result<Blame, E> {
     let reader = Reader::new(check, &change.head, Some(change));
     let (fatal, mut warnings): (Vec<_>, Vec<_>) =
         reader.faults(head)?.into_iter().partition(|fault| fault.is_fatal);
     warnings.retain(|warning| warning.is_on_changed_line);
     let how = match &head.state {
-        State::Passed => return Ok(Blame::new(CheckStatus::Passed, warnings)),
+        State::Passed => return Ok(Blame::new(Attribution::Passed, warnings)),
         State::CouldNotRun(reason) => {
-            return Ok(Blame::new(CheckStatus::CouldNotRun(reason.clone()), Vec::new()));
+            return Ok(Blame::new(Attribution::CouldNotRun(reason.clone()), Vec::new()));
         }
         State::Failed(how) => how,
     };
@@ -113,7 +121,7 @@ pub(super) fn assign(
         if own.is_empty() && new.is_empty() && fails_alike(head, &base, !elsewhere.is_empty()) {
             let what = elsewhere.first().map_or_else(|| last_words(head), Fault::summary);
             let reason = shorten(&what, 160) + network_hint(check, head);
-            return Ok(Blame::new(CheckStatus::BrokenBefore(reason), warnings));
+            return Ok(Blame::new(Attribution::BrokenBefore(reason), warnings));
         }
         // With no base to compare, old complaints cannot be told from new ones.
         if !matches!(base.state, State::CouldNotRun(_)) {
@@ -130,7 +138,7 @@ pub(super) fn assign(
     };
     reason.push_str(network_hint(check, head));
     own.extend(warnings);
-    Ok(Blame::new(CheckStatus::Failed(reason), own))
+    Ok(Blame::new(Attribution::Failed(reason), own))
 }
 
 impl Fault {
@@ -138,7 +146,7 @@ impl Fault {
         self.kind == Some(Kind::Test)
     }
 
-    pub(super) fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         if self.is_test() { format!("`{}` fails", self.headline) } else { self.headline.clone() }
     }
 }
@@ -245,7 +253,7 @@ fn fails_alike(head: &Execution, base: &Execution, has_complaints: bool) -> bool
 }
 
 /// The text without what differs from one run to the next.
-pub(super) fn steady(text: &str) -> String {
+pub fn steady(text: &str) -> String {
     one_line(&VOLATILE.replace_all(text, " "))
 }
 

@@ -28,14 +28,14 @@ pub struct Workflow {
 
 /// A step that a shell alone can run.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct ShellStep {
+pub struct ShellStep {
     /// What a forge may call it.
-    pub(super) names: Vec<String>,
+    pub names: Vec<String>,
     /// Its `run`, as written.
-    pub(super) run: String,
+    pub run: String,
     /// The same, in its folder and with its variables.
-    pub(super) command: String,
-    pub(super) is_conditional: bool,
+    pub command: String,
+    pub is_conditional: bool,
 }
 
 pub fn all(files: &Snapshot) -> Result<Vec<Workflow>> {
@@ -80,14 +80,14 @@ impl Workflow {
     }
 
     /// Whether a forge could mean it by this name or path.
-    pub(super) fn is_called(&self, name: &str) -> bool {
+    pub fn is_called(&self, name: &str) -> bool {
         self.name().is_some_and(|own| own == name)
             || self.path == name
             || self.path.rsplit('/').next() == Some(name)
     }
 
     /// The steps of the job that a forge shows as `name`.
-    pub(super) fn steps_of(&self, name: &str) -> Option<Vec<ShellStep>> {
+    pub fn steps_of(&self, name: &str) -> Option<Vec<ShellStep>> {
         let jobs = self.document["jobs"].as_object()?;
         let fits = jobs.iter().filter_map(|(id, job)| {
             Some((fit(&scalar(&job["name"]).unwrap_or_else(|| id.clone()), name)?, job))

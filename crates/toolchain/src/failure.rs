@@ -22,7 +22,7 @@ static SITE: LazyLock<Regex> = LazyLock::new(|| {
 static VOLATILE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:[\w.~-]*/)+|\b(?:0x)?[0-9a-fA-F-]*\d[0-9a-fA-F-]*\b|\d+"));
 
-pub(super) fn fingerprint(report: &str) -> Digest {
+pub fn fingerprint(report: &str) -> Digest {
     let errors = ERROR.find_iter(report).map(|error| error.as_str());
     let sites = SITE
         .captures_iter(report)
@@ -36,7 +36,7 @@ pub(super) fn fingerprint(report: &str) -> Digest {
 }
 
 /// The kinds of error that a text names.
-pub(super) fn causes(text: &str) -> BTreeSet<String> {
+pub fn causes(text: &str) -> BTreeSet<String> {
     let named = ERROR
         .captures_iter(text)
         .filter_map(|error| error.name("kind").or(error.name("go")).or(error.name("rust")));
@@ -45,7 +45,7 @@ pub(super) fn causes(text: &str) -> BTreeSet<String> {
 
 /// Whether a test's `output` names errors, and none that was reported. A failed assertion may
 /// stand for any of them.
-pub(super) fn is_another_failure(report: &str, output: &str) -> bool {
+pub fn is_another_failure(report: &str, output: &str) -> bool {
     let (reported, seen) = (causes(report), causes(output));
     let is_assertion = |cause: &String| cause.to_lowercase().contains("assert");
     !reported.is_empty()
