@@ -224,10 +224,10 @@ fn repro(events: &[Event], judgement: &Judgement, change: &Digest) -> Option<Rep
     })?;
     let What::TestFailed { suggestion_passes, .. } = events[failed].what else { return None };
     let is_current = events[failed].change == *change;
-    let is_superseded = !is_current
-        && events[failed..]
-            .iter()
-            .any(|it| matches!(it.what, What::Confirmed { .. } | What::Refuted));
+    // The verdict of the verifier who wrote the test follows it, and is about the same files.
+    let mut later = events[failed..].iter().filter(|it| it.change != events[failed].change);
+    let is_superseded =
+        !is_current && later.any(|it| matches!(it.what, What::Confirmed { .. } | What::Refuted));
     (!is_superseded && judgement.status != Status::Refuted).then(|| Repro {
         suggestion_passes: suggestion_passes && (is_current || judgement.status == Status::Fixed),
         is_current,
