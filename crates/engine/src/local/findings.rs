@@ -48,7 +48,9 @@ impl Findings {
     /// The finding whose id starts with `typed`, and its fixes.
     pub fn show(&mut self, typed: &str) -> Result<(Finding, Vec<Fix>)> {
         let finding = self.find(typed)?;
-        let fixes = self.record.fixes.iter().filter(|fix| fix.id == finding.id).cloned().collect();
+        let fixes = self.record.fixes.iter().filter(|fix| fix.id == finding.id);
+        let fixes =
+            fixes.filter(|it| it.has_landed() || finding.is_unresolved()).cloned().collect();
         Ok((finding, fixes))
     }
 

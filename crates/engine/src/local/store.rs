@@ -237,7 +237,10 @@ impl Store {
             let path = self.folder.join(format!("claims/{name}.json"));
             let stored: Claims = read(&path)?.unwrap_or_default();
             let mut others = stored.clone();
-            others.patches.retain(|patch| record.ledger.claim(&patch.id).is_none());
+            // A closed finding's patch is wanted again if the fix or the dismissal is taken back.
+            others.patches.retain(|patch| {
+                record.judgement(&patch.id).is_none_or(|it| !it.status.is_unresolved())
+            });
             claims.union(others);
             if claims != stored {
                 write(&path, &claims)?;
