@@ -17,13 +17,16 @@ fn commit_on_main(repo: &TestRepo, files: &[(&str, &str)]) {
 }
 
 #[test]
-fn mechanical_work_that_a_check_vouches_for_needs_no_validator() {
-    let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
-    let report = run(&buggy_change(&server, CHECKED), 0);
-    assert_eq!(
-        (column(&report, "fixes", "checks"), models_of("validator", &server).len()),
-        (json!([["unit"]]), 0)
-    );
+fn a_check_that_passed_with_the_bug_too_does_not_spare_a_fix_its_validator() {
+    for (flags, validator) in [(&[][..], "local/r2"), (&["--model", "local/only"], "local/only")] {
+        let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
+        let ran = buggy_change(&server, CHECKED).shepherd(&[&["run", "--json"], flags].concat());
+        let fix = &ran.exits(0).json()["fixes"][0];
+        assert_eq!((&fix["checks"], &fix["validated_by"]), (&json!(["unit"]), &json!(validator)));
+        let asked =
+            server.requests().into_iter().find(|request| role(request) == "validator").unwrap();
+        assert!(asked.contains("no test shows that it removes the problem"));
+    }
 }
 
 #[test]

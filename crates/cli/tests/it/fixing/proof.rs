@@ -41,7 +41,7 @@ fn a_test_that_fails_reproduces_and_a_fix_that_turns_it_green_proves_and_keeps_i
         (result(&report), proofs(&report)),
         (json!(["fixes_uncommitted", ["fixed"]]), json!(["proved"]))
     );
-    assert_eq!(repo.read(TEST_FILE), TEST);
+    assert_eq!((repo.read(TEST_FILE).as_str(), models_of("validator", &server).len()), (TEST, 0));
 }
 
 #[test]
@@ -196,7 +196,7 @@ fn a_test_that_now_passes_does_not_close_a_new_claim_that_sounds_like_its_own() 
 }
 
 #[test]
-fn a_test_that_still_fails_outweighs_a_verifier_after_the_finding_is_reworded() {
+fn refuting_a_reworded_report_leaves_the_finding_whose_test_still_fails() {
     let server = server("high", |role, request| match role {
         "correctness" if request.contains("def other") => {
             let mut claim = claim("high");
@@ -213,5 +213,8 @@ fn a_test_that_still_fails_outweighs_a_verifier_after_the_finding_is_reworded() 
     repo.shepherd(&["review"]).exits(1);
     repo.write("stats.py", format!("{AFTER}\n\ndef other():\n    pass\n"));
     let ran = repo.shepherd(&["review", "--json"]).exits(1).says("empty sequence");
-    assert_eq!(proofs(&ran.json()), json!(["reproduced"]));
+    assert_eq!(
+        (result(&ran.json()), proofs(&ran.json())),
+        (json!(["reviewed", ["refuted", "open"]]), json!(["none", "reproduced"]))
+    );
 }

@@ -25,6 +25,9 @@ fn never_satisfied(next: fn(u32) -> u32) -> ModelServer {
                 json!({"path": "stats.py", "line": 1, "quote": quote, "severity": "medium", "title": title, "body": title}),
             ])
         }
+        "verifier" if request.contains("has been edited") => {
+            verdict("refuted", &format!("_limit = {}", limit_in(request)))
+        }
         "verifier" => verdict("confirmed", "limit"),
         "triage" => {
             writing(request, &[("stats.py", &format!("_limit = {}\n", next(limit_in(request))))])

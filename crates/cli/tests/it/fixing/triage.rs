@@ -83,16 +83,23 @@ fn a_failed_attempt_leaves_nothing_for_the_next() {
 }
 
 #[test]
-fn the_top_rung_settles_a_dismissal_of_a_confirmed_finding() {
-    for (quote, status, exit) in [("total = sum(xs)", "dismissed", 0), ("made up", "deferred", 1)] {
+fn a_fixers_dismissal_of_a_confirmed_finding_takes_the_top_rung_and_a_second_verifier() {
+    const SHOWN: &str = "total = sum(xs)";
+    for (agreeing, quote, status, exit, verifiers) in [
+        (&["r2", "r3"][..], SHOWN, "refuted", 0, &["r2", "r2", "r3"][..]),
+        (&["r3"], SHOWN, "deferred", 1, &["r2", "r2", "r3"]),
+        (&["r2", "r3"], "made up", "deferred", 1, &["r2", "r3"]),
+    ] {
         let server = server("high", move |role, request| match role {
             "triage" => Some(action("dismissed")),
-            "verifier" if request.model == "r3" => Some(verdict("refuted", quote)),
+            "verifier" if request.contains("Callers never pass an empty list") => {
+                agreeing.contains(&&*request.model).then(|| verdict("refuted", quote))
+            }
             _ => None,
         });
         let repo = buggy_change(&server, CHECKED);
         assert_eq!(result(&run(&repo, exit)), json!(["reviewed", [status]]));
-        assert_eq!(models_of("verifier", &server), ["r2", "r3"]);
+        assert_eq!(models_of("verifier", &server), verifiers);
         assert_eq!(run(&repo, exit)["calls"], json!([]));
     }
 }

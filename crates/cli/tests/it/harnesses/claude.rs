@@ -317,7 +317,12 @@ fn an_unknown_harness_in_the_config_is_named_with_the_known_ones() {
 /// As [`confirming`], with a fixer that fixes the bug and then runs `also`.
 fn fixing(also: &str) -> String {
     let fix = format!("printf '%s' '{FIXED}' > stats.py\n{also}\nanswer '{}'", fixed());
-    format!("if asked 'You deal with one finding'; then\n{fix}\nfi\n{}", confirming())
+    let accepted = json!({"verdict": "accept", "reason": "I tried the edges."});
+    format!(
+        "if asked 'You deal with one finding'; then\n{fix}\nfi
+         if asked 'You decide whether one patch'; then answer '{accepted}'; fi\n{}",
+        confirming()
+    )
 }
 
 #[test]

@@ -203,6 +203,8 @@ fn fix(program: Program, files: &[(&str, &str)], exit: i32) -> (Machine, Value) 
     let server = ModelServer::start(move |request| {
         if request.contains("You deal with one finding") {
             after(&calls, &fixed(), request)
+        } else if request.contains("You decide whether one patch") {
+            after(&[], &json!({"verdict": "accept", "reason": "I tried the edges."}), request)
         } else {
             reviewing(&[], request)
         }

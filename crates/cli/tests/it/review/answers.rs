@@ -96,15 +96,23 @@ fn a_finding_lands_on_its_quote_whatever_its_line_or_the_files_endings() {
 }
 
 #[test]
-fn a_finding_about_a_file_and_code_that_do_not_exist_is_refuted_with_no_verifier() {
-    let invented = with(
-        with(claim("critical"), "path", json!("ghost.py")),
-        "quote",
-        json!("launch(missiles)"),
-    );
-    let server = server_where_correctness(move |_| findings([invented.clone()]));
-    let report = buggy_change(&server, "").shepherd(&["review", "--json"]).exits(0).json();
-    assert_eq!(column(&report, "findings", "status"), json!(["refuted"]));
+fn a_finding_about_a_file_and_code_that_do_not_exist_is_for_verifiers_to_judge() {
+    for (said, status, exit) in [("refuted", "refuted", 0), ("confirmed", "open", 1)] {
+        let invented = with(
+            with(claim("critical"), "path", json!("ghost.py")),
+            "quote",
+            json!("launch(missiles)"),
+        );
+        let server = ModelServer::start(move |request| match role(request).as_str() {
+            "correctness" => findings([invented.clone()]),
+            "verifier" => verdict(said, ""),
+            _ => findings([]),
+        });
+        let report = buggy_change(&server, "").shepherd(&["review", "--json"]).exits(exit).json();
+        assert_eq!(column(&report, "findings", "status"), json!([status]));
+        let asked = server.last_request();
+        assert!(asked.contains("launch(missiles)") && asked.contains(BUG), "{}", asked.text());
+    }
 }
 
 #[test]
@@ -122,16 +130,14 @@ fn only_a_suggestion_that_parses_in_place_is_exact() {
 }
 
 #[test]
-fn two_reviewers_who_report_one_thing_make_one_finding() {
+fn two_reviewers_who_report_one_thing_in_the_same_words_make_one_finding() {
     let server = ModelServer::start(|request| match role(request).as_str() {
-        "router" => {
-            findings([with(claim("high"), "title", json!("Division by zero on empty input"))])
-        }
-        "correctness" => findings([claim("high")]),
+        "router" | "correctness" => findings([claim("high")]),
         _ => verdict("confirmed", BUG),
     });
-    let report = buggy_change(&server, "").shepherd(&["review", "--json"]).json();
-    assert_eq!(column(&report, "findings", "lens"), json!(["correctness"]));
+    let repo = buggy_change(&server, "");
+    repo.shepherd(&["review"]).says("lens: correctness, router;").says("reviewed: 1 high");
+    assert_eq!(seats(&server), ["correctness@r1", "router@r0", "verifier@r2"]);
 }
 
 #[test]
@@ -139,10 +145,9 @@ fn a_claim_that_only_sounds_like_another_is_not_refuted_with_it() {
     let titled = |title: &str| with(claim("high"), "title", json!(title));
     let [null, permission] =
         ["null", "permission"].map(|it| titled(&format!("Missing {it} check")));
-    for (by_router, by_lens, statuses) in [
-        (vec![], vec![null.clone(), permission.clone()], json!(["refuted", "open"])),
-        (vec![permission], vec![null], json!(["open"])),
-    ] {
+    for (by_router, by_lens) in
+        [(vec![], vec![null.clone(), permission.clone()]), (vec![permission], vec![null])]
+    {
         let server = ModelServer::start(move |request| match role(request).as_str() {
             "router" => findings(by_router.clone()),
             "correctness" => findings(by_lens.clone()),
@@ -151,7 +156,7 @@ fn a_claim_that_only_sounds_like_another_is_not_refuted_with_it() {
         });
         let ran = buggy_change(&server, "").shepherd(&["review", "--json"]).exits(1);
         let report = ran.says("Missing permission check").json();
-        assert_eq!(column(&report, "findings", "status"), statuses);
+        assert_eq!(column(&report, "findings", "status"), json!(["refuted", "open"]));
     }
 }
 

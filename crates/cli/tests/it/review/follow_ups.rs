@@ -1,7 +1,7 @@
 //! A finding is not lost or closed without cause, however the work moves on. Reviewers here
 //! report it only when told to, as a real one may not see it twice.
 
-mod recognising;
+mod repeats;
 
 use std::sync::{Arc, Mutex};
 

@@ -7,7 +7,7 @@ use shepherd_testkit::repo::TestRepo;
 use crate::fixture::{Shepherd, column};
 use crate::script::{
     AFTER, BEFORE, buggy_change, claim, confirming, findings, opinion, role, seats,
-    server_confirming, writing,
+    server_confirming, verdict, writing,
 };
 
 fn calls(repo: &TestRepo, arguments: &[&str]) -> usize {
@@ -132,16 +132,17 @@ fn a_follow_up_sends_only_what_moved_and_keeps_the_findings_identity() {
 }
 
 #[test]
-fn a_finding_whose_code_is_gone_is_fixed() {
-    let server = server_confirming(claim("high"));
+fn a_finding_whose_code_is_gone_is_fixed_once_verifiers_have_seen_what_replaced_it() {
+    let server = ModelServer::start(|request| match role(request).as_str() {
+        "verifier" if request.contains("has been edited") => verdict("refuted", "if not xs:"),
+        _ => confirming(&claim("high"), request),
+    });
     let repo = buggy_change(&server, "");
     repo.shepherd(&["review"]).exits(1);
-    let report = repo
-        .write("stats.py", format!("{BEFORE}\nx = 1\n"))
-        .shepherd(&["review", "--json"])
-        .exits(0)
-        .json();
+    repo.write("stats.py", format!("{BEFORE}\nx = 1\n"));
+    let report = repo.shepherd(&["review", "--json"]).exits(0).json();
     assert_eq!(column(&report, "findings", "status"), json!(["fixed"]));
+    assert_eq!(column(&report, "calls", "role"), json!(["correctness", "verifier", "verifier"]));
 }
 
 #[test]

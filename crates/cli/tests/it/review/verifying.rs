@@ -51,7 +51,7 @@ fn the_verifiers_rung_follows_the_severity_and_the_finder() {
 fn code_quoted_from_any_file_refutes_a_finding() {
     assert_eq!(
         verified(&[("correctness", "high")], |_| verdict("refuted", GUARD)),
-        json!(["refuted", "none", ["r2"]])
+        json!(["refuted", "none", ["r2", "r3"]])
     );
 }
 
@@ -84,10 +84,10 @@ fn only_the_top_rung_refutes_a_critical_finding() {
 }
 
 #[test]
-fn reviewers_who_contradict_each_other_go_to_the_top_rung() {
+fn a_claim_that_reviewers_rate_differently_is_verified_once_at_its_worst() {
     let result =
         verified(&[("router", "nit"), ("correctness", "high")], |_| verdict("confirmed", BUG));
-    assert_eq!(result, json!(["open", "confirmed", ["r3"]]));
+    assert_eq!(result, json!(["open", "confirmed", ["r2"]]));
 }
 
 #[test]

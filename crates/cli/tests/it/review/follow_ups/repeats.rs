@@ -1,4 +1,4 @@
-//! A finding that is reported again is known again, and one that only resembles it is not.
+//! A report is a known finding only if it has the same words, or verifiers call it the same bug.
 
 use serde_json::{Value, json};
 use shepherd_testkit::model::Answer;
@@ -8,11 +8,22 @@ use crate::fixture::{Shepherd, column};
 use crate::script::{AFTER, BUG, claim, verdict};
 
 impl Scene {
-    fn dismiss(&self, title: &str) {
+    fn id(&self, title: &str) -> String {
         let report = self.repo.shepherd(&["local", "status", "--json"]).json();
         let found = report["findings"].as_array().unwrap().iter().find(|it| it["title"] == title);
-        self.repo.shepherd(&["dismiss", found.unwrap()["id"].as_str().unwrap(), "no"]).exits(0);
+        found.unwrap()["id"].as_str().unwrap().to_owned()
     }
+
+    fn dismiss(&self, title: &str) {
+        self.repo.shepherd(&["dismiss", &self.id(title), "no"]).exits(0);
+    }
+}
+
+const TITLE: &str = "Empty input divides by zero";
+
+fn confirmed_as(severity: &str, same_as: Option<&str>) -> Answer {
+    let verdict = json!({"verdict": "confirmed", "reason": "It raises.", "quote": BUG, "severity": severity, "same_as": same_as});
+    Answer::call("submit", verdict)
 }
 
 fn missing(what: &str) -> Value {
@@ -42,11 +53,9 @@ fn dismissing_a_small_finding_does_not_cover_a_blocking_one_in_like_words() {
 
 #[test]
 fn a_dismissed_finding_hides_no_worse_one_with_its_title_or_on_its_line() {
-    let lowered =
-        json!({"verdict": "confirmed", "reason": "Rare.", "quote": BUG, "severity": "medium"});
     for (title, answer, exit) in [
         ("Missing validation", verdict("confirmed", BUG), 1),
-        ("Generators crash", Answer::call("submit", lowered), 0),
+        ("Generators crash", confirmed_as("medium", None), 0),
     ] {
         let scene = Scene::new("");
         scene.reporting(about(BUG, 3, "low", "Missing validation", "Say so.")).review(&[], 0);
@@ -57,12 +66,21 @@ fn a_dismissed_finding_hides_no_worse_one_with_its_title_or_on_its_line() {
 }
 
 #[test]
-fn other_words_for_a_finding_make_no_second_one_while_its_function_is_unchanged() {
-    let scene = Scene::new("");
-    scene.reporting(claim("high")).review(&[], 1);
-    scene.repo.write("stats.py", format!("{AFTER}\n\ndef other():\n    pass\n"));
-    scene.reporting(about(BUG, 3, "high", "Crash on []", "Nothing guards it."));
-    assert_eq!(scene.review(&[], 1), json!(["open"]));
+fn other_words_for_a_finding_count_as_a_second_one_unless_a_verifier_calls_it_the_same_bug() {
+    for (is_the_same, tally) in [(false, "reviewed: 2 high"), (true, "reviewed: 1 high")] {
+        let scene = Scene::new("");
+        scene.reporting(claim("high")).review(&[], 1);
+        scene.verifying(confirmed_as("high", is_the_same.then_some(&scene.id(TITLE))));
+        scene.repo.write("stats.py", format!("{AFTER}\n\ndef other():\n    pass\n"));
+        scene.reporting(about(BUG, 3, "high", "Crash on []", "Nothing guards it."));
+        scene
+            .repo
+            .shepherd(&["review"])
+            .exits(1)
+            .says(TITLE)
+            .says("Nothing guards it.")
+            .says(tally);
+    }
 }
 
 #[test]
@@ -84,7 +102,7 @@ fn a_dismissal_does_not_reach_its_neighbour_on_another_branch_either() {
     scene.repo.switch("main").write("README.md", "Hello.\n").git(&["add", "README.md"]);
     scene.repo.git(&["commit", "--quiet", "--message", "Another base"]);
     scene.repo.branch("other");
-    assert_eq!(scene.reporting(missing("permission")).review(&[], 1), json!(["open"]));
+    assert_eq!(scene.reporting(missing("permission")).review(&[], 1), json!(["dismissed", "open"]));
 }
 
 #[test]
@@ -97,14 +115,16 @@ fn dismissing_a_finding_does_not_cover_an_unrelated_one_that_blocks_on_its_line(
 }
 
 #[test]
-fn a_dismissed_finding_that_the_verifier_had_lowered_does_not_come_back() {
-    let scene = Scene::new("");
-    let lowered =
-        json!({"verdict": "confirmed", "reason": "Rare.", "quote": BUG, "severity": "medium"});
-    scene.verifying(Answer::call("submit", lowered)).reporting(claim("high")).review(&[], 0);
-    scene.dismiss("Empty input divides by zero");
-    for title in ["Empty input divides by zero", "Division by zero on empty input"] {
-        scene.reporting(about(BUG, 3, "high", title, "mean([]) raises ZeroDivisionError."));
-        assert_eq!(scene.review(&["--fresh"], 0), json!(["dismissed"]), "{title}");
+fn a_finding_that_was_lowered_and_dismissed_covers_a_reworded_one_only_if_that_is_lowered_too() {
+    for (severity, exit, statuses) in
+        [("medium", 0, ["dismissed", "dismissed"]), ("high", 1, ["open", "dismissed"])]
+    {
+        let scene = Scene::new("");
+        scene.verifying(confirmed_as("medium", None)).reporting(claim("high")).review(&[], 0);
+        scene.dismiss(TITLE);
+        assert_eq!(scene.reporting(claim("high")).review(&["--fresh"], 0), json!(["dismissed"]));
+        scene.verifying(confirmed_as(severity, Some(&scene.id(TITLE))));
+        scene.reporting(about(BUG, 3, "high", "Division by zero", "mean([]) raises."));
+        assert_eq!(scene.review(&["--fresh"], exit), json!(statuses));
     }
 }
