@@ -10,6 +10,7 @@ mod comment;
 mod ending;
 mod feedback;
 mod history;
+mod inline;
 mod offer;
 mod outcome;
 mod posting;
@@ -32,7 +33,7 @@ mod watching;
 use std::sync::Arc;
 
 use shepherd_forge::{Ci, Forge, OwnChecks, OwnJob, Pull, PullSnapshot, PullState};
-use shepherd_ledger::Outcome;
+use shepherd_ledger::{Ledger, Outcome};
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Change, Commit, Endpoint, Repository};
 
@@ -135,10 +136,11 @@ fn iterate(
     setup: &Setup,
     mut snapshot: PullSnapshot,
 ) -> Result<Iteration> {
-    let first_note = run.recorder.notes().len();
-    let mut restarts = 0..MAX_RESTARTS;
+    let first_note = run.recorder.public_notes().len();
+    let (mut restarts, mut earlier) = (0..MAX_RESTARTS, Ledger::default());
     loop {
-        let (mut pull, mut state) = PullRequest::open(run, recipe, setup, snapshot, first_note)?;
+        let (mut pull, mut state) =
+            PullRequest::open(run, recipe, setup, snapshot, first_note, earlier)?;
         let mut driven = recipe::drive(run, recipe, &mut state, &mut pull);
         if setup.explains_ci && recipe.mode() == FixMode::Suggest && driven.is_ok() {
             driven = pull.repair_ci(&mut state).map(drop);
@@ -163,6 +165,8 @@ fn iterate(
         }
         run.recorder
             .note("someone pushed meanwhile; their work stands, and the run starts over from it");
+        // A run on the new head may have stored its state first, and then ours was not stored.
+        earlier = state.record.ledger;
         snapshot = setup.forge.snapshot(pull.session.snapshot.pull.number)?;
     }
 }

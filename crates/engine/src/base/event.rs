@@ -57,6 +57,14 @@ pub struct Call {
     pub usd: Option<f64>,
 }
 
+/// What may be said of a note on a pull request.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct PublicNote {
+    pub(crate) text: String,
+    /// The role that it is about. A personal lens's notes are not posted.
+    pub(crate) role: Option<String>,
+}
+
 /// Passes events to the view, and keeps the calls and notes among them.
 pub struct Recorder {
     view: Arc<dyn Fn(&Event) + Send + Sync>,
@@ -67,6 +75,7 @@ pub struct Recorder {
 struct Kept {
     calls: Vec<Call>,
     notes: Vec<String>,
+    public_notes: Vec<PublicNote>,
 }
 
 impl Recorder {
@@ -76,7 +85,7 @@ impl Recorder {
 
     pub fn emit(&self, event: Event) {
         {
-            let Kept { calls, notes } = &mut *self.kept.lock();
+            let Kept { calls, notes, .. } = &mut *self.kept.lock();
             match &event {
                 Event::Call(call) => calls.push(call.clone()),
                 // Parallel runners meet the same fallback; the user needs to hear of it once.
@@ -88,8 +97,33 @@ impl Recorder {
         (self.view)(&event);
     }
 
+    /// For the user, and for the readers of the pull request.
     pub fn note(&self, text: impl Into<String>) {
+        let text = text.into();
+        self.keep_public(PublicNote { text: text.clone(), role: None });
+        self.private_note(text);
+    }
+
+    /// For the user alone, such as advice on their config or news of their own lens.
+    pub fn private_note(&self, text: impl Into<String>) {
         self.emit(Event::Note { text: text.into() });
+    }
+
+    /// About a model at work in `role`. Only the user reads `detail`, which may be about their setup.
+    pub(crate) fn role_note(&self, role: &str, text: String, detail: Option<&str>) {
+        self.private_note(detail.map_or(text.clone(), |detail| format!("{text}: {detail}")));
+        self.keep_public(PublicNote { text, role: Some(role.to_owned()) });
+    }
+
+    fn keep_public(&self, note: PublicNote) {
+        let notes = &mut self.kept.lock().public_notes;
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    pub(crate) fn public_notes(&self) -> Vec<PublicNote> {
+        self.kept.lock().public_notes.clone()
     }
 
     pub fn calls(&self) -> Vec<Call> {

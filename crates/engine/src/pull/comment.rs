@@ -32,11 +32,10 @@ pub(super) fn review(
     commit: &str,
     head: &Snapshot,
     ledger: &Ledger,
-    findings: &[&Finding],
+    findings: &[Finding],
     elsewhere: usize,
 ) -> NewReview {
-    let (number, severities) =
-        (count(findings.len(), "new finding"), tally(findings.iter().copied()));
+    let (number, severities) = (count(findings.len(), "new finding"), tally(findings.iter()));
     let mut text = format!("{AUTOMATED}: {number} in {commit} ({severities}).");
     if elsewhere > 0 {
         text += &format!(" The summary comment has {elsewhere} more.");

@@ -1,22 +1,19 @@
-//! Makes the pull request's reviews and threads say what the ledger says. It writes only what
+//! Makes the pull request's threads say what the ledger says. It writes only what
 //! differs, so a run that found nothing new posts nothing.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use shepherd_forge::{Comment, Error as ForgeError, Thread};
-use shepherd_ledger::{Deferral, Finding, Origin, Record, Severity, Status};
+use shepherd_ledger::{Deferral, Finding, Record, Status};
 use shepherd_policy::FixMode;
 use shepherd_secrets::Masker;
 
 use super::offer::{self, Taking};
-use super::state::State;
 use super::target::PullRequest;
 use super::{comment, threads};
 use crate::base::{Error, Result};
 use crate::state::RunState;
-
-const MAX_INLINE_COMMENTS: usize = 10;
 
 impl PullRequest<'_> {
     /// The record of the pull request's head, less all that must stay on this machine.
@@ -27,67 +24,6 @@ impl PullRequest<'_> {
         (record.fixes, record.review) =
             (masked(&record.fixes, masker)?, masked(&record.review, masker)?);
         Ok(record)
-    }
-
-    /// One review with the worst of the findings that have had none.
-    pub(super) fn post_review(&mut self, state: &RunState) -> Result<()> {
-        if !self.session.may_post() || self.head_moved() {
-            return Ok(());
-        }
-        let record = self.public_record(state)?;
-        let mut unresolved = record.findings();
-        unresolved.retain(|finding| finding.is_open_at(Severity::Medium));
-        let (all, State { posted, waiting, .. }) =
-            (&self.session.snapshot.threads, &mut self.stored.state);
-        posted.retain(|id| unresolved.iter().any(|finding| finding.id.to_string() == *id));
-        // A duplicate is shown with its bug, unless that was posted as something less.
-        let is_shown_elsewhere = |finding: &Finding| {
-            let lead =
-                unresolved.iter().find(|lead| lead.duplicates.iter().any(|it| it.id == finding.id));
-            let own = record.judgement(&finding.id).map(|it| it.severity);
-            lead.is_some_and(|lead| {
-                threads::thread_of(lead, all).is_none_or(|it| Some(threads::severity_of(it)) >= own)
-            })
-        };
-        let mut new: Vec<&Finding> = (unresolved.iter())
-            .filter(|finding| {
-                !finding.awaits_verifier() && !matches!(finding.origin, Origin::Thread { .. })
-            })
-            .filter(|finding| {
-                threads::thread_of(finding, all).is_none() && !is_shown_elsewhere(finding)
-            })
-            .filter(|it| {
-                !posted.contains(&it.id.to_string()) && !waiting.contains(&it.id.to_string())
-            })
-            .collect();
-        let number = new.len();
-        new.retain(|finding| comment::can_go_inline(finding, &state.subject.change));
-        new.sort_by_cached_key(|finding| finding.rank());
-        let waiting = new.split_off(new.len().min(MAX_INLINE_COMMENTS));
-        if new.is_empty() {
-            return Ok(());
-        }
-        let _lock = self.session.lock_posting()?;
-        self.session.refresh()?;
-        let found = new.len();
-        new.retain(|finding| threads::thread_of(finding, &self.session.snapshot.threads).is_none());
-        if new.is_empty() || self.head_moved() {
-            return Ok(());
-        }
-        let review = comment::review(
-            &self.stored.state.head,
-            &state.subject.change.head,
-            &record.ledger,
-            &new,
-            number - found,
-        );
-        // First, in case this run gets no further than its review.
-        self.session
-            .withdraw_success(&self.stored.state.head, "a run has new findings on this head")?;
-        self.session.writing().post_review(self.session.snapshot.pull.number, &review)?;
-        self.stored.state.posted.extend(new.iter().map(|finding| finding.id.to_string()));
-        self.stored.state.waiting.extend(waiting.iter().map(|finding| finding.id.to_string()));
-        Ok(())
     }
 
     /// Says in each thread what became of its finding, and shows held patches. Nothing is closed

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_code::sources::Sources;
 use shepherd_forge::PullSnapshot;
-use shepherd_ledger::{Id, Ledger, Record};
+use shepherd_ledger::{Fix, Id, Ledger, Record};
 use shepherd_policy::Scope;
 use shepherd_text::Digest;
 
@@ -18,8 +18,14 @@ use crate::review;
 use crate::run::Run;
 use crate::state::RunState;
 
-/// A note with these words is advice to whoever ran shepherd, and not to the pull request's readers.
-const FOR_THE_USER_ALONE: &str = "in your config";
+/// What other runs have stored or posted.
+#[derive(Default)]
+pub(super) struct News {
+    trusted: Ledger,
+    fixes: Vec<Fix>,
+    /// From places that anyone with write access could have written to.
+    objections: Vec<Ledger>,
+}
 
 pub(super) struct Stored<'a> {
     run: &'a Run,
@@ -34,11 +40,15 @@ pub(super) struct Stored<'a> {
     /// A run on a newer head has stored its state, and knows better.
     pub(super) is_superseded: bool,
     threads_read: BTreeSet<String>,
+    /// The claims that other runs have made since this pass began.
+    racing_claims: BTreeSet<Id>,
+    /// Every fix that has been in a stored state, so that one that we dropped is not taken in again.
+    fixes_seen: Vec<Fix>,
     /// The head is not the one that the loaded state was about.
     is_new_head: bool,
     /// Notes that belong in the summary even if the run did no work.
     remarks: Vec<String>,
-    /// Where this pass's notes and model calls begin in the run's record.
+    /// Where this pass's public notes and model calls begin in the run's record.
     first_note: usize,
     first_call: usize,
     /// How many of the run's model calls had been made when progress was last saved.
@@ -53,6 +63,7 @@ impl<'a> Stored<'a> {
         history: &History,
         sources: &Sources,
         first_note: usize,
+        earlier: Ledger,
     ) -> Result<(Self, Record)> {
         let snapshot = &session.snapshot;
         let (mut state, unverified, problem) =
@@ -76,6 +87,7 @@ impl<'a> Stored<'a> {
             state.move_to_head(snapshot, history);
         }
         let mut record = std::mem::take(&mut state.record);
+        record.ledger.union(earlier);
         unverified.iter().for_each(|it| record.ledger.take_objections(&it.record.ledger));
         if !history.head_is_ours() {
             record.progress.rounds = 0;
@@ -89,13 +101,17 @@ impl<'a> Stored<'a> {
             last_mark: stored_mark(&snapshot.comments).map(str::to_owned),
             is_superseded: false,
             threads_read: BTreeSet::new(),
+            racing_claims: BTreeSet::new(),
+            fixes_seen: record.fixes.clone(),
             is_new_head,
             remarks: Vec::new(),
             first_note,
             first_call: calls,
             calls_saved: calls,
         };
-        stored.take_in_others(session, &mut [&mut record.ledger], sources)?;
+        if let Some(news) = stored.read_news(session, sources)? {
+            news.add_to(&mut record);
+        }
         record.relocate(sources)?;
         stored.scopes_on_show =
             record.ledger.claims().map(|(id, _)| (id.clone(), record.scope_on_show(id))).collect();
@@ -113,42 +129,58 @@ impl<'a> Stored<'a> {
     /// Whether another run has stored its state since we last read or wrote it.
     pub(super) fn is_overtaken(&self, snapshot: &PullSnapshot) -> bool {
         stored_mark(&snapshot.comments) != self.last_mark.as_deref()
+            || snapshot.comments.iter().any(|comment| comment.text.from_newer_release)
     }
 
-    /// Adds to `ledgers` what other runs have stored or posted since we last looked. Says whether
-    /// there was any such thing.
-    pub(super) fn take_in_others(
+    /// What other runs have stored or posted since we last looked, if anything.
+    pub(super) fn read_news(
         &mut self,
         session: &Session,
-        ledgers: &mut [&mut Ledger],
         sources: &Sources,
-    ) -> Result<bool> {
-        let snapshot = &session.snapshot;
-        let (mut trusted, mut objections) = (Ledger::default(), Vec::new());
-        if self.is_overtaken(snapshot) {
+    ) -> Result<Option<News>> {
+        let (snapshot, mut news) = (&session.snapshot, News::default());
+        let is_overtaken = self.is_overtaken(snapshot);
+        if is_overtaken {
             match State::load(snapshot, session.setup.forge, sources)? {
                 Loaded::Intact(other) => {
-                    self.is_superseded =
-                        other.head != self.state.head && other.head == snapshot.pull.head;
-                    self.state.commands.extend(other.commands);
-                    self.state.dismissed_scopes.extend(other.dismissed_scopes);
-                    trusted = other.record.ledger;
+                    let State { head, record, commands, dismissed_scopes, posted, .. } = *other;
+                    self.is_superseded = head != self.state.head && head == snapshot.pull.head;
+                    self.state.commands.extend(commands);
+                    self.state.dismissed_scopes.extend(dismissed_scopes);
+                    self.state.posted.extend(posted);
+                    (news.trusted, news.fixes) = (record.ledger, record.fixes);
+                    news.fixes.retain(|fix| !self.fixes_seen.contains(fix));
+                    self.fixes_seen.extend(news.fixes.iter().cloned());
                 }
-                Loaded::Unverified(other, _) => objections.push(other.record.ledger),
+                Loaded::Unverified(other, _) => news.objections.push(other.record.ledger),
                 Loaded::Nothing | Loaded::Unreadable(_) => {}
             }
             self.last_mark = stored_mark(&snapshot.comments).map(str::to_owned);
         }
         for thread in snapshot.threads.iter().filter(|thread| thread.first.text.ours) {
             if self.threads_read.insert(thread.id.clone()) {
-                objections.push(restoring::claims_in(thread, sources)?);
+                news.objections.push(restoring::claims_in(thread, sources)?);
             }
         }
-        for ledger in ledgers {
-            ledger.union(trusted.clone());
-            objections.iter().for_each(|it| ledger.take_objections(it));
-        }
-        Ok(trusted != Ledger::default() || !objections.is_empty())
+        Ok((is_overtaken || !news.objections.is_empty()).then_some(news))
+    }
+
+    /// Adds to `record` what other runs have done while this pass was at work.
+    pub(super) fn take_in(&mut self, news: &News, record: &mut Record) {
+        let claims = news.objections.iter().chain([&news.trusted]).flat_map(Ledger::claims);
+        let new = claims.map(|(id, _)| id).filter(|id| record.ledger.claim(id).is_none());
+        self.racing_claims.extend(new.cloned());
+        news.add_to(record);
+    }
+
+    pub(super) fn is_from_a_racing_run(&self, id: &Id) -> bool {
+        self.racing_claims.contains(id)
+    }
+
+    /// Follows our own save of `record`.
+    pub(super) fn saved(&mut self, mark: &str, record: &Record) {
+        self.last_mark = Some(mark.to_owned());
+        self.fixes_seen.extend(record.fixes.iter().cloned());
     }
 
     /// Follows our own push.
@@ -184,24 +216,41 @@ impl<'a> Stored<'a> {
 
     /// `record` must be fit for the public.
     pub(super) fn state_to_store(&self, record: Record) -> State {
-        let team = &self.run.team;
-        let personal = || team.lenses.iter().filter(|lens| lens.scope == Scope::Personal);
+        let lenses = &self.run.team.lenses;
+        let is_personal = |role: &str| {
+            lenses.iter().any(|lens| lens.scope == Scope::Personal && lens.name == role)
+        };
         let mut calls = self.run.recorder.calls().split_off(self.first_call);
         let did_work = !calls.is_empty() || self.is_new_head;
-        calls.retain(|call| personal().all(|lens| lens.name != call.role));
+        calls.retain(|call| !is_personal(&call.role));
 
         let mut stored = State { record, ..self.state.clone() };
         stored.spending.add(&calls);
         let mut notes = self.remarks.clone();
         if did_work {
             stored.notes.clear();
-            notes = self.run.recorder.notes().split_off(self.first_note);
-            notes.retain(|note| personal().all(|lens| !note.contains(&lens.name)));
-            notes.retain(|note| !note.contains(FOR_THE_USER_ALONE));
+            let all = self.run.recorder.public_notes().into_iter().skip(self.first_note);
+            let of_the_team = all.filter(|note| !note.role.as_deref().is_some_and(is_personal));
+            notes = of_the_team.map(|note| note.text).collect();
         }
-        notes.retain(|note| !stored.notes.contains(note));
-        stored.notes.extend(notes.iter().map(|note| self.run.masker.mask(note).into_owned()));
+        for note in notes.iter().map(|note| self.run.masker.mask(note).into_owned()) {
+            if !stored.notes.contains(&note) {
+                stored.notes.push(note);
+            }
+        }
         stored
+    }
+}
+
+impl News {
+    fn add_to(&self, record: &mut Record) {
+        record.ledger.union(self.trusted.clone());
+        self.objections.iter().for_each(|it| record.ledger.take_objections(it));
+        for fix in &self.fixes {
+            if !record.fixes.contains(fix) {
+                record.add_fix(fix.clone());
+            }
+        }
     }
 }
 

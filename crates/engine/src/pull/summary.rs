@@ -104,7 +104,7 @@ impl PullRequest<'_> {
                 }
                 is_ci_current = true;
                 let url = store(&mut self.session, &summary, &encoded.further, set)?;
-                self.stored.last_mark = Some(encoded.mark().to_owned());
+                self.stored.saved(encoded.mark(), &stored.record);
                 url
             }
         };

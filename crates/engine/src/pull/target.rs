@@ -2,7 +2,7 @@
 //! sibling module.
 
 use shepherd_forge::{PullSnapshot, PullState};
-use shepherd_ledger::{Actor, Deferral, Fix, Status, What};
+use shepherd_ledger::{Actor, Deferral, Fix, Ledger, Status, What};
 use shepherd_policy::{Recipe, Step};
 use shepherd_repo::ObjectId;
 
@@ -36,18 +36,21 @@ pub(super) struct PullRequest<'a> {
 }
 
 impl<'a> PullRequest<'a> {
+    /// `earlier` is what this run had found before it started over.
     pub(super) fn open(
         run: &'a Run,
         recipe: &'a Recipe,
         setup: &'a Setup<'a>,
         mut snapshot: PullSnapshot,
         first_note: usize,
+        earlier: Ledger,
     ) -> Result<(Self, RunState)> {
         let (mut subject, base) = subject::fetch(run, setup, &mut snapshot)?;
         let (history, sources) =
             (History::read(&run.repository, &subject.change)?, subject.sources(run));
         let session = Session::new(run, setup, snapshot);
-        let (stored, record) = Stored::load(run, &session, &history, &sources, first_note)?;
+        let (stored, record) =
+            Stored::load(run, &session, &history, &sources, first_note, earlier)?;
         let stamp = StampState::new(&record, &review::inputs(run, &subject.change)?);
         // Nothing of a dry run is posted, so the user's own word can count in it.
         if setup.read_only.is_some() {
@@ -74,14 +77,10 @@ impl<'a> PullRequest<'a> {
     pub(super) fn catch_up(&mut self, state: &mut RunState) -> Result<()> {
         let mut records = vec![(&state.subject, &mut state.record)];
         records.extend(self.pushes.unpushed.as_mut().map(|it| (&it.subject, &mut it.record)));
-        let mut ledgers: Vec<_> =
-            records.iter_mut().map(|(_, record)| &mut record.ledger).collect();
-        if self.stored.take_in_others(
-            &self.session,
-            &mut ledgers,
-            &state.subject.sources(self.run),
-        )? {
+        let sources = state.subject.sources(self.run);
+        if let Some(news) = self.stored.read_news(&self.session, &sources)? {
             for (subject, record) in records {
+                self.stored.take_in(&news, record);
                 record.relocate(&subject.sources(self.run))?;
             }
         }

@@ -218,7 +218,7 @@ impl<'l> Reviewers<'_, 'l> {
             Err(failure) => Some(failure.to_string()),
         };
         if let Some(reason) = failure.as_ref().filter(|_| lens.personal) {
-            self.run.recorder.note(format!(
+            self.run.recorder.private_note(format!(
                 "your lens {} did not read {}: {reason}",
                 lens.name,
                 some_of(&paths)

@@ -133,7 +133,8 @@ impl Dispatcher {
             if let (Some(first), false) =
                 (passed_over.first(), matches!(ending, Ending::Unavailable(_)))
             {
-                self.recorder.note(format!("{} fell back from {first} to {model}", job.role));
+                let note = format!("{} fell back from {first} to {model}", job.role);
+                self.recorder.role_note(job.role, note, None);
             }
             let is_spoiled = matches!(ending, Ending::Spoiled(_));
             let reason = match ending {
@@ -143,8 +144,9 @@ impl Dispatcher {
                 },
                 Ending::NoAnswer(reason) | Ending::Spoiled(reason) => reason,
                 Ending::Unavailable(reason) => {
-                    self.recorder.note(format!("{model} is unavailable: {reason}"));
-                    failure.get_or_insert(Failure::Unavailable(format!("{model} is unavailable")));
+                    let note = format!("{model} is unavailable");
+                    self.recorder.role_note(job.role, note.clone(), Some(&reason));
+                    failure.get_or_insert(Failure::Unavailable(note));
                     passed_over.push(model);
                     continue;
                 }
@@ -152,7 +154,8 @@ impl Dispatcher {
                 Ending::BudgetSpent(reason) => return Err(Failure::BudgetSpent(reason)),
                 Ending::Interrupted => return Err(Failure::Interrupted),
             };
-            self.recorder.note(format!("{} on {model} gave no usable answer: {reason}", job.role));
+            let note = format!("{} on {model} gave no usable answer", job.role);
+            self.recorder.role_note(job.role, note, Some(&reason));
             failure = Some(Failure::NoAnswer(format!("{model} gave no usable answer")));
             passed_over.push(model);
             attempts += 1;
@@ -206,7 +209,7 @@ impl Dispatcher {
                 recorder.emit(Event::RunnerActivity { runner, activity })
             }
             Progress::Draft(text) => lock(&drafts).push(Draft { model: model.clone(), text }),
-            Progress::Notice(text) => recorder.note(text),
+            Progress::Notice(text) => recorder.private_note(text),
             Progress::Call { model, input_tokens, cached_tokens, output_tokens, usd } => {
                 let (step, role) = (step.to_owned(), role.clone());
                 recorder.emit(Event::Call(Call {

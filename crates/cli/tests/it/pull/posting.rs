@@ -154,7 +154,8 @@ fn a_ledger_too_large_for_the_summary_continues_in_a_further_comment_on_github()
     assert_eq!((page.comments.len(), page.threads[0].path.as_str()), (2, "stats.py"));
     scene.changes_nothing(&["review"]).exits(1);
 
-    scene.forge().delete_comment(page.comments[1].id).unwrap();
+    let piece = page.comments.iter().find(|comment| comment.id != scene.summary_id());
+    scene.forge().delete_comment(piece.unwrap().id).unwrap();
     scene.review().exits(1).says("the stored state was cut short");
 }
 
@@ -310,15 +311,19 @@ fn what_cannot_be_reached_says_why_on_github() {
 }
 
 #[test]
-fn the_authors_own_fix_closes_the_thread_but_under_suggest_resolves_nothing_on_github() {
+fn a_persons_fix_closes_the_thread_in_their_name_but_under_suggest_resolves_nothing_on_github() {
     for (policy, resolved) in [("", true), ("fixes: { mode: suggest }\n", false)] {
         let github = FakeGitHub::start();
         let scene = Scene::buggy(&github, policy, "high");
         scene.review().exits(1);
-        github.push(Who::Author, BRANCH, "Mend it", &[("stats.py", &AFTER.replace(BUG, FIXED))]);
+        github.push(Who::Reviewer, BRANCH, "Mend it", &[("stats.py", &AFTER.replace(BUG, FIXED))]);
+        github.push(Who::Author, BRANCH, "Add a note", &[("notes.txt", "More.\n")]);
         scene.review().exits(0);
         let thread = scene.page().threads.remove(0);
-        assert_holds(&thread.first.text.markdown, &["✅", "the flagged code is gone"]);
+        assert_holds(
+            &thread.first.text.markdown,
+            &["✅", "fixed by reviewer: I followed the input."],
+        );
         assert_eq!(
             (thread.resolved_by.is_some(), scene.status()),
             (resolved, Some(CheckState::Succeeded))

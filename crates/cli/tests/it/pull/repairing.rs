@@ -237,7 +237,9 @@ fn a_weaker_gate_and_a_protected_path_need_a_decision() {
 
         scene.pass_ci();
         let report = scene.shepherd(&["run", "--yes", "--json"]).json();
-        assert_eq!(json!([report["findings"], report["fixes"]]), json!([[], []]));
+        assert_eq!(column(&report, "findings", "status"), json!(["fixed"]));
+        assert_eq!(report["findings"][0]["resolution"]["reason"], "the check has passed since");
+        assert_eq!(report["fixes"], json!([]));
     }
 }
 

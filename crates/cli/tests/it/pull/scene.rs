@@ -49,6 +49,7 @@ pub(super) fn competent(severity: &str, request: &ModelRequest) -> Answer {
         }
         // The diff shows a removed line too.
         "correctness" if request.contains(FIXED) => crate::script::findings([]),
+        "verifier" if request.contains(FIXED) => crate::script::verdict("refuted", FIXED),
         _ => confirming(&claim(severity), request),
     }
 }
@@ -57,7 +58,6 @@ pub(super) fn competent(severity: &str, request: &ModelRequest) -> Answer {
 pub(super) fn overlooking(request: &ModelRequest) -> Answer {
     match role(request).as_str() {
         "correctness" => crate::script::findings([]),
-        "verifier" if request.contains(FIXED) => crate::script::verdict("refuted", FIXED),
         _ => competent("high", request),
     }
 }
@@ -147,9 +147,13 @@ impl<'a> Scene<'a> {
         summaries.remove(0).text.markdown
     }
 
-    /// Deletes the first comment, which is the summary, and with it the stored state.
+    pub(super) fn summary_id(&self) -> u64 {
+        self.page().comments.iter().find(|comment| comment.text.has_mark("summary")).unwrap().id
+    }
+
+    /// Deletes the summary, and with it the stored state.
     pub(super) fn lose_state(&self) {
-        self.forge().delete_comment(self.page().comments[0].id).unwrap();
+        self.forge().delete_comment(self.summary_id()).unwrap();
     }
 
     /// Our commit status on the head.

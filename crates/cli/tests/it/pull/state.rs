@@ -4,9 +4,9 @@ use shepherd_forge::{Body, CheckState};
 use shepherd_testkit::forge::{FakeGitHub, Fault, TestForge, Who};
 use shepherd_testkit::model::ModelServer;
 
-use super::scene::{BRANCH, FIXED, HARMLESS, Scene, assert_holds, client, competent, overlooking};
+use super::scene::{BRANCH, FIXED, HARMLESS, Scene, assert_holds, client, overlooking};
 use crate::fixture::Ran;
-use crate::script::{AFTER, BUG, role};
+use crate::script::{AFTER, BUG};
 
 /// The bug has a thread, the summary is deleted, and reviewers see nothing from now on.
 fn forgetful(host: &dyn TestForge) -> Scene<'_> {
@@ -38,7 +38,8 @@ fn a_lost_finding_comes_back_on_a_later_head_and_while_people_discuss_it_on_gith
     github.reply(Who::Reviewer, scene.number, scene.thread(), "Can it be empty?");
     github.push(Who::Author, BRANCH, "Shift", &[("stats.py", &format!("import os\n{AFTER}"))]);
     scene.review().exits(1).says("stats.py:4");
-    assert_eq!((scene.status(), scene.asked("verifier").len()), (Some(CheckState::Failed), 1));
+    // The thread holds the verdict too, and the function is as it was.
+    assert_eq!((scene.status(), scene.asked("verifier").len()), (Some(CheckState::Failed), 0));
     scene.changes_nothing(&["review"]).exits(1);
 
     github.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd dismiss it cannot");
@@ -48,9 +49,7 @@ fn a_lost_finding_comes_back_on_a_later_head_and_while_people_discuss_it_on_gith
 #[test]
 fn a_thread_that_a_racing_run_opens_keeps_a_blind_review_from_green_on_github() {
     // The other run posts while this one's models read, or just before its last look.
-    for (snapshots_before, exit, status) in
-        [(1, 1, CheckState::Failed), (2, 3, CheckState::Pending)]
-    {
+    for snapshots_before in [1, 2] {
         let github = FakeGitHub::start();
         let mut scene = Scene::buggy(&github, "", "high");
         let clone = scene.fresh_clone();
@@ -58,8 +57,8 @@ fn a_thread_that_a_racing_run_opens_keeps_a_blind_review_from_green_on_github() 
         let _its_models = std::mem::replace(&mut scene.server, ModelServer::start(overlooking));
         (0..snapshots_before).for_each(|_| github.before("GraphQL Snapshot", || {}));
         github.before("GraphQL Snapshot", move || drop(Ran::of(&mut other).exits(1)));
-        scene.review().exits(exit);
-        assert_eq!(scene.status(), Some(status));
+        scene.review().exits(1);
+        assert_eq!(scene.status(), Some(CheckState::Failed));
         scene.review().exits(1);
     }
 }
@@ -88,7 +87,7 @@ fn an_earlier_green_status_is_gone_before_a_new_finding_is_posted_on_github() {
 }
 
 fn newer_summary() -> Body {
-    Body::new("From the future").mark("summary", "2.laid-out-otherwise")
+    Body::new("From the future").mark("summary", "99.laid-out-otherwise")
 }
 
 #[test]
@@ -110,15 +109,14 @@ fn a_newer_releases_state_is_refused_and_left_as_it_is_on_github() {
 
 #[test]
 fn a_newer_releases_state_that_arrives_during_the_run_is_not_overwritten_on_github() {
-    let github = FakeGitHub::start();
-    let mut scene = Scene::harmless(&github, "");
-    let newer = scene.forge();
-    scene.server = ModelServer::start(move |request| {
-        if role(request) == "correctness" {
-            newer.upsert_comment(1, "summary", &newer_summary()).unwrap();
-        }
-        competent("high", request)
-    });
-    scene.review().exits(3).says("a newer shepherd");
-    assert_eq!((scene.summary().as_str(), scene.status()), ("From the future", None));
+    // It arrives while the models read, or just before this run takes the lock to save.
+    for call in ["GraphQL Snapshot", "POST issues/1/reactions"] {
+        let github = FakeGitHub::start();
+        let scene = Scene::harmless(&github, "");
+        let newer = scene.forge();
+        github.before("GraphQL Snapshot", || {});
+        github.before(call, move || drop(newer.create_comment(1, &newer_summary()).unwrap()));
+        scene.review().exits(3).says("a newer shepherd");
+        assert_eq!((scene.summary().as_str(), scene.status()), ("From the future", None));
+    }
 }

@@ -14,7 +14,7 @@ use shepherd_testkit::repo::TestRepo;
 
 use super::repairing::{fail_ci, fix_the_bug, on_branch, with_workflow};
 use super::scene::{BRANCH, BUGGY, FIXED, HARMLESS, Scene, assert_holds, competent};
-use crate::fixture::Shepherd;
+use crate::fixture::{Shepherd, column};
 use crate::script::{claim, confirming, role};
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -204,7 +204,8 @@ pub(super) fn racing_runs_post_each_thing_once_and_lose_no_commit(host: &dyn Tes
     );
     assert!(reports.iter().all(|report| report["head"] == scene.head()), "{reports:#?}");
     scene.pass_ci();
-    scene.run().exits(0);
+    let report = scene.shepherd(&["run", "--yes", "--json"]).exits(0).json();
+    assert_eq!(column(&report, "findings", "status"), json!(["fixed", "fixed"]));
 }
 
 #[test]
@@ -222,5 +223,7 @@ fn a_run_posts_only_once_a_racing_run_has_finished_posting() {
     let mut calls = github.take_calls();
     calls.retain(|call| call.contains("/reactions") || call.ends_with("/reviews"));
     let verbs: Vec<_> = calls.iter().map(|call| call.split('/').next().unwrap()).collect();
-    assert_eq!(verbs, ["POST issues", "POST issues", "POST pulls", "DELETE issues"]);
+    let (for_the_review, for_the_summary) = verbs.split_at(4);
+    assert_eq!(for_the_review, ["POST issues", "POST issues", "POST pulls", "DELETE issues"]);
+    assert_eq!(for_the_summary, ["POST issues", "DELETE issues"]);
 }

@@ -5,7 +5,7 @@ use shepherd_testkit::forge::{FakeGitHub, TestForge, Who};
 use shepherd_testkit::model::ModelServer;
 
 use super::scene::{BRANCH, BUGGY, FIXED, Scene, assert_holds, overlooking};
-use crate::script::{AFTER, BUG};
+use crate::script::{AFTER, BUG, role, verdict};
 
 #[test]
 fn our_reverted_fix_reopens_its_finding_and_is_pushed_again_only_on_request_on_github() {
@@ -55,12 +55,16 @@ fn a_later_push_that_keeps_our_fix_reopens_nothing_on_github() {
 
 #[test]
 fn the_authors_reverted_fix_reopens_its_finding_though_a_person_resolved_its_thread_on_github() {
+    const IMPORTED: &str = "from statistics import mean";
     // The flagged line is edited, or is gone with its function.
-    for fixed in [AFTER.replace(BUG, FIXED).as_str(), "from statistics import mean\n"] {
+    for fixed in [AFTER.replace(BUG, FIXED).as_str(), &format!("{IMPORTED}\n")] {
         let github = FakeGitHub::start();
         let mut scene = Scene::buggy(&github, "fixes: { mode: suggest }\n", "medium");
         scene.review().exits(0);
-        scene.server = ModelServer::start(overlooking);
+        scene.server = ModelServer::start(|request| match role(request).as_str() {
+            "verifier" if request.contains(IMPORTED) => verdict("refuted", IMPORTED),
+            _ => overlooking(request),
+        });
         let status_after = |code| {
             github.push(Who::Author, BRANCH, "Edit", &[("stats.py", code)]);
             scene.shepherd(&["review", "--json"]).exits(0).json()["findings"][0]["status"].clone()
