@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use shepherd_engine::base::{Event, Recorder};
+use shepherd_engine::local::Findings;
 use shepherd_engine::run::Run;
 use shepherd_engine::runner::{AgentRunner, Dispatcher, HarnessRunner};
 use shepherd_model::{Budget, Cancel, Limits};
@@ -36,6 +37,12 @@ impl Invocation {
 
     pub(crate) fn repository(&self) -> Result<Repository, Failure> {
         Ok(Repository::discover(&self.environment.cwd, &self.environment.variables)?)
+    }
+
+    /// What this machine knows of the repository's findings.
+    pub(crate) fn findings(&self) -> Result<Findings, Failure> {
+        let masker = Arc::new(self.models.masker(&self.environment));
+        Ok(Findings::open(&self.environment.folders(), &self.repository()?, masker)?)
     }
 
     /// The user's environment without its credentials, for commands outside the sandbox.

@@ -16,6 +16,8 @@ pub struct Sources {
     pub change: Arc<Change>,
     masker: Arc<Masker>,
     read: Mutex<HashMap<RepoPath, Option<Arc<Source>>>>,
+    /// Files of other trees, by tree and path.
+    elsewhere: Mutex<HashMap<(ObjectId, RepoPath), Arc<Source>>>,
 }
 
 /// One file's masked text.
@@ -32,7 +34,7 @@ pub struct Source {
 
 impl Sources {
     pub fn new(change: Arc<Change>, masker: Arc<Masker>) -> Self {
-        Self { change, masker, read: Mutex::default() }
+        Self { change, masker, read: Mutex::default(), elsewhere: Mutex::default() }
     }
 
     pub fn masker(&self) -> &Masker {
@@ -67,8 +69,21 @@ impl Sources {
     }
 
     /// The file in any snapshot, with a missing one as an empty one.
-    pub fn in_snapshot(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<Source> {
-        self.load(snapshot, path)?.map_or_else(|| Source::empty(snapshot, path), Ok)
+    pub fn in_snapshot(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<Arc<Source>> {
+        let key = (snapshot.tree().clone(), path.clone());
+        if let Some(known) = self.elsewhere.lock().get(&key) {
+            return Ok(known.clone());
+        }
+        let source =
+            Arc::new(self.load(snapshot, path)?.map_or_else(|| Source::empty(snapshot, path), Ok)?);
+        self.elsewhere.lock().insert(key, source.clone());
+        Ok(source)
+    }
+
+    /// An earlier version of a file, if git still has it.
+    pub fn version(&self, path: &RepoPath, blob: &ObjectId) -> Option<Source> {
+        let bytes = self.change.head.blob(blob).ok()?;
+        Some(self.masked(path, blob.clone(), bytes))
     }
 
     /// The file as it was before the change.
@@ -82,13 +97,17 @@ impl Sources {
             Err(Error::TooLarge { .. }) => return Ok(None),
             bytes => bytes?,
         };
+        Ok(Some(self.masked(path, entry.id, bytes)))
+    }
+
+    fn masked(&self, path: &RepoPath, blob: ObjectId, bytes: Vec<u8>) -> Source {
         let text = String::from_utf8_lossy(&bytes);
         // A secret file stays one when it is renamed.
         let is_secret = is_secret_file(path)
             || self.change.file(path).is_some_and(|file| file.paths().any(is_secret_file));
         let masked =
             if is_secret { mask_secret_file(&text) } else { self.masker.mask(&text).into_owned() };
-        Ok(Some(Source { raw: bytes, blob: Some(entry.id), ..Source::new(path.clone(), masked) }))
+        Source { raw: bytes, blob: Some(blob), ..Source::new(path.clone(), masked) }
     }
 }
 

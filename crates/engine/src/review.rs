@@ -84,7 +84,6 @@ pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> Result<()> {
     next.review = Some(Review { tree, inputs, coverage, checks, unapplied: unapplied(run) });
     detections::enter(run, subject, &mut next, found, &sources)?;
     verifiers.verify(&mut next, |finding| finding.origin.is_detector())?;
-    next.drop_needless_patches();
     *record = next;
     Ok(())
 }

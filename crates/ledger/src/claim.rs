@@ -196,6 +196,9 @@ pub struct Claim {
     /// The changed files that cause it, if its own code is not part of the change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<RepoPath>,
+    /// Those files as they were then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub causes_scope: Option<Digest>,
 }
 
 impl Claim {
@@ -220,6 +223,7 @@ impl Claim {
             offset: 0,
             base: String::new(),
             causes: Vec::new(),
+            causes_scope: None,
         }
     }
 

@@ -22,6 +22,9 @@ pub struct Event {
     /// Other code that the verdict relies on, such as a check in a caller.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rests_on: Vec<Support>,
+    /// The base had those bytes too, as after a revert, so a later base with them shows no merge.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_base_code: bool,
     /// The base and the head on which it happened.
     pub change: Digest,
     /// Who had last edited the code, for a verdict that the problem is gone.
@@ -114,6 +117,7 @@ impl Event {
             reason: reason.to_owned(),
             scope: Digest::default(),
             rests_on: Vec::new(),
+            is_base_code: false,
             change: Digest::default(),
             edited_by: None,
         }
@@ -138,7 +142,7 @@ impl Event {
 }
 
 impl What {
-    pub(crate) fn may_close(&self) -> bool {
+    pub fn may_close(&self) -> bool {
         matches!(
             self,
             Self::CheckClean

@@ -24,6 +24,11 @@ impl FixFingerprint {
         Self(fix.files.iter().map(|file| (file.path.clone(), edits(file))).collect())
     }
 
+    /// Whether it holds no line, as for a fix that only moves or indents some. It then stands in any files.
+    pub fn is_blank(&self) -> bool {
+        self.0.values().all(Vec::is_empty)
+    }
+
     /// Whether `files` have every line that the fix put in, and none that it took out.
     pub fn stands_in(&self, files: &Snapshot) -> Result<bool> {
         for (path, edits) in &self.0 {

@@ -7,7 +7,7 @@ use shepherd_code::sources::Sources;
 use shepherd_repo::{Result, Snapshot};
 use shepherd_text::Digest;
 
-use crate::relocate::{Location, Locator, change_digest, is_intact};
+use crate::relocate::{Location, Locator, change_digest, is_intact, scope_of_files};
 use crate::{
     Actor, CheckStatus, Claim, Event, Finding, Fix, Id, Judgement, Ledger, LoopProgress, Origin,
     Present, Resolution, Review, Status, Suggestion, Support, What,
@@ -29,6 +29,12 @@ pub struct Record {
     /// The claims whose code is not part of the change, because the base has it.
     #[serde(skip)]
     outside: BTreeSet<Id>,
+    /// Those whose code is again as the base has it.
+    #[serde(skip)]
+    reverted: BTreeSet<Id>,
+    /// For a claim whose own code is not in the change, the present state of the files that cause it.
+    #[serde(skip)]
+    causes: BTreeMap<Id, Support>,
 }
 
 /// Why an id as somebody typed it names no one claim.
@@ -63,27 +69,29 @@ impl Record {
         }
         let (change, locator) =
             (&sources.change, Locator { ledger: &self.ledger, sources, id, claim });
+        let causes = locator.causes()?;
+        self.present.intact.extend(causes.clone());
+        self.causes.extend(causes.map(|causes| (id.clone(), causes)));
         let location = locator.locate(&self.present)?;
+        if claim.origin.is_reviewer()
+            && location.scope != claim.scope
+            && locator.are_in(&change.base, &location.parts)?
+        {
+            self.reverted.insert(id.clone());
+        } else {
+            self.reverted.remove(id);
+        }
         let is_reported_now = events.iter().any(|event| {
             matches!(event.what, What::Reported { .. }) && event.change == self.present.change
         });
-        let is_outside =
-            match claim.origin {
-                Origin::Ci { .. } | Origin::Incident { .. } => {
-                    events.iter().all(|event| event.scope != location.scope)
-                }
-                Origin::Scan | Origin::Check { .. } | Origin::Thread { .. } => false,
-                _ if claim.base == change.base.tree().as_str() || is_reported_now => false,
-                _ if claim.causes.is_empty() => locator.is_in(&change.base, &location)?,
-                _ => {
-                    claim.causes.iter().chain(claim.path()).all(|path| {
-                        change.files.iter().all(|file| file.paths().all(|it| it != path))
-                    }) && claim.causes.iter().try_fold(true, |all, path| {
-                        // A file that has been renamed since is in neither tree.
-                        change.base.entry(path).map(|entry| all && entry.is_some())
-                    })?
-                }
-            };
+        let is_outside = match claim.origin {
+            Origin::Ci { .. } | Origin::Incident { .. } => {
+                events.iter().all(|event| event.scope != location.scope)
+            }
+            Origin::Scan | Origin::Check { .. } | Origin::Thread { .. } => false,
+            _ if claim.base == change.base.tree().as_str() || is_reported_now => false,
+            _ => locator.is_in(&change.base, &location)?,
+        };
         if is_outside {
             self.outside.insert(id.clone())
         } else {
@@ -104,14 +112,16 @@ impl Record {
             return Ok(is_fixed && claim.base != sources.change.base.tree().as_str());
         }
         Ok(self.outside.contains(id)
-            && claim.causes.is_empty()
             && Locator { ledger: &self.ledger, sources, id, claim }
                 .is_in(default_branch, location)?)
     }
 
     /// Enters a claim about the change as it is now.
     pub fn add(&mut self, claim: Claim, sources: &Sources) -> Result<Id> {
-        let id = self.ledger.add(Claim { base: sources.change.base.tree().to_string(), ..claim });
+        let causes = Some(&claim.causes).filter(|causes| !causes.is_empty());
+        let causes_scope = causes.map(|it| scope_of_files(it, &sources.change.head)).transpose()?;
+        let base = sources.change.base.tree().to_string();
+        let id = self.ledger.add(Claim { base, causes_scope, ..claim });
         self.locate(&id, sources)?;
         Ok(id)
     }
@@ -123,6 +133,12 @@ impl Record {
             event.scope = self.present.scopes.get(id).cloned().unwrap_or_default();
         }
         event.change = self.present.change.clone();
+        event.is_base_code =
+            self.reverted.contains(id) && self.present.scopes.get(id) == Some(&event.scope);
+        // A verifier who finds no fault in unchanged code has judged what the change does to it.
+        if matches!(event.what, What::Refuted | What::Upheld) {
+            event.rests_on.extend(self.causes.get(id).cloned());
+        }
         event.rests_on.retain(|support| support.scope != event.scope);
         self.present.intact.extend(event.rests_on.iter().cloned());
         if self.present.scopes.get(id) == Some(&event.scope)
@@ -153,6 +169,8 @@ impl Record {
                 .present
                 .scopes
                 .extend(self.present.scopes.get(id).map(|it| (id.clone(), it.clone())));
+            excerpt.reverted.extend(self.reverted.get(id).cloned());
+            excerpt.causes.extend(self.causes.get(id).map(|it| (id.clone(), it.clone())));
             excerpt.locations.extend(self.locations.get(id).map(|it| (id.clone(), it.clone())));
         }
         excerpt
@@ -183,7 +201,7 @@ impl Record {
         let (claim, judgement) = (self.ledger.claim(id)?, self.judgement(id)?);
         let mut finding =
             Finding::new(id, claim, self.ledger.events(id), &judgement, &self.present.change);
-        if let Some(Location { scope, place, is_as_quoted }) = self.locations.get(id).cloned() {
+        if let Some(Location { scope, place, is_as_quoted, .. }) = self.locations.get(id).cloned() {
             let quote = |place: &Option<crate::Place>| place.as_ref().map(|it| it.quote.clone());
             if let Some(Suggestion::Exact(text)) = &claim.suggestion
                 && quote(&place) != quote(&claim.place)
@@ -257,17 +275,6 @@ impl Record {
         present.or(self.ledger.scopes(id).next_back()).cloned().unwrap_or_default()
     }
 
-    /// The scope around the place that was guessed for a finding, for a verdict to rest on.
-    pub fn shown_scope(&self, id: &Id, sources: &Sources) -> Result<Option<Support>> {
-        let place = self.locations.get(id).and_then(|location| location.place.as_ref());
-        let moved =
-            place.filter(|place| self.ledger.claim(id).and_then(Claim::path) != Some(&place.path));
-        let Some(place) = moved else { return Ok(None) };
-        let source = sources.head_or_empty(&place.path)?;
-        let scope = source.scopes().around(place.line..=place.end_line).digest.clone();
-        Ok(Some(Support { path: place.path.clone(), scope }))
-    }
-
     /// Whether `tree` was reviewed, and no fix has landed since.
     pub fn describes(&self, tree: &str) -> bool {
         self.progress.tree == tree && self.review.as_ref().is_some_and(|review| review.tree == tree)
@@ -285,14 +292,6 @@ impl Record {
 
     pub fn turn_down_patch(&mut self, id: &Id) {
         self.fixes.retain(|fix| fix.id != *id || fix.has_landed());
-    }
-
-    /// Forgets the held patches of findings that are closed.
-    pub fn drop_needless_patches(&mut self) {
-        let is_closed = |id: &Id| self.judgement(id).is_none_or(|it| !it.status.is_unresolved());
-        let closed: Vec<_> =
-            self.fixes.iter().map(|fix| fix.id.clone()).filter(is_closed).collect();
-        closed.iter().for_each(|id| self.turn_down_patch(id));
     }
 
     /// The fixes that landed, and the patches that wait for a person on the present files.

@@ -20,6 +20,9 @@ pub(crate) struct Location {
     pub(crate) scope: Digest,
     pub(crate) place: Option<Place>,
     pub(crate) is_as_quoted: bool,
+    /// The code that `scope` stands for, for a reviewer's claim. There are two parts where it may
+    /// have moved: the place that it left, and the one that it is guessed to be in.
+    pub(crate) parts: Vec<Support>,
 }
 
 /// The digest by which events name a base and a head.
@@ -50,7 +53,12 @@ impl Locator<'_> {
         let Self { ledger, sources, id, claim } = *self;
         let scope = match (&claim.origin, &claim.place) {
             (Origin::Reviewer { .. } | Origin::Personal { .. }, Some(place)) => {
-                return self.follow(place, present);
+                let mut location = self.follow(place, present)?;
+                // Its own code has not changed, so only a verifier can say if the cause has gone or moved.
+                if self.have_causes_left() {
+                    location.scope = Digest::of([location.scope.as_str(), "without its causes"]);
+                }
+                return Ok(location);
             }
             (Origin::Reviewer { .. } | Origin::Personal { .. }, None) => {
                 scope_of_files(&claim.causes, &sources.change.head)?
@@ -73,7 +81,7 @@ impl Locator<'_> {
             None => claim.scope.clone(),
         };
         let Some(place) = &claim.place else {
-            return Ok(Location { scope, place: None, is_as_quoted: true });
+            return Ok(Location { scope, place: None, is_as_quoted: true, parts: Vec::new() });
         };
         let source = self.own_file(place)?;
         let line = detection.map_or(place.line, |(_, line)| line);
@@ -86,64 +94,116 @@ impl Locator<'_> {
         self.sources.head_or_empty(renamed.map_or(&place.path, |file| &file.path))
     }
 
+    fn have_causes_left(&self) -> bool {
+        let causes = &self.claim.causes;
+        !causes.is_empty() && causes.iter().all(|path| self.sources.change.file(path).is_none())
+    }
+
     fn follow(&self, place: &Place, present: &Present) -> Result<Location> {
         let source = self.own_file(place)?;
-        let namesake = |source: &'_ Source| -> Option<Scope> {
-            source.scopes().named(self.claim.function.as_deref()?).cloned()
-        };
-        let found = self.known_scope_in(&source, present).or_else(|| namesake(&source));
-        let own = match &found {
+        let known = self.known_scope_in(&source, present);
+        let found = known.as_ref().map(|(scope, _)| scope).or_else(|| self.namesake_in(&source));
+        let own = match found {
             Some(scope) => self.point_in(place, &source, scope),
             None => self.point_at(place, &source, source.scopes().file(), place.line),
         };
-        if found.is_some_and(|scope| scope.function.is_some() || own.is_as_quoted) {
+        let has_function = found.is_some_and(|scope| scope.function.is_some());
+        if known
+            .as_ref()
+            .is_some_and(|(_, is_unresolved)| own.is_as_quoted || has_function && *is_unresolved)
+        {
             return Ok(own);
         }
-        let mut guess = None;
-        for other in self.files_it_may_have_moved_to(place, &source.path)? {
-            if let Some(scope) = self.known_scope_in(&other, present) {
-                return Ok(self.point_in(place, &other, &scope));
+        let others = self.files_it_may_have_moved_to(place)?;
+        for other in others.iter().filter(|other| other.path != source.path) {
+            // A namesake or a wrapper that was left behind must not hide the very bytes that were flagged.
+            if let Some((scope, is_unresolved)) = self.known_scope_in(other, present)
+                && (is_unresolved || !has_function)
+            {
+                return Ok(self.point_in(place, other, &scope));
             }
-            let scope = namesake(&other);
-            let there =
-                self.point_in(place, &other, scope.as_ref().unwrap_or(other.scopes().file()));
-            guess = guess.or((there.is_as_quoted || scope.is_some()).then_some(there));
         }
-        // A guess about another file says where to look. The scope stays the file that it left.
-        Ok(match guess.filter(|_| !own.is_as_quoted) {
-            Some(guess) => Location { scope: own.scope, ..guess },
-            None => own,
+        if own.is_as_quoted {
+            return Ok(own);
+        }
+        let guess = match self.guess_among(&others, place, &source, has_function) {
+            None if !has_function => self.where_it_was_confirmed(place, &source)?,
+            guess => guess,
+        };
+        let Some(guess) = guess else { return Ok(own) };
+        // Either place may be the real one, so a verdict is about both.
+        let scope = Digest::of([own.scope.as_str(), guess.scope.as_str()]);
+        Ok(Location { scope, parts: [own.parts, guess.parts.clone()].concat(), ..guess })
+    }
+
+    fn namesake_in<'s>(&self, source: &'s Source) -> Option<&'s Scope> {
+        source.scopes().named(self.claim.function.as_deref()?)
+    }
+
+    /// A line that the change adds and that reads as the quote did, or else a function of the same name.
+    fn guess_among(
+        &self,
+        files: &[Arc<Source>],
+        place: &Place,
+        own: &Source,
+        has_function: bool,
+    ) -> Option<Location> {
+        let quoted = files.iter().find_map(|source| {
+            let added = self.sources.change.file(&source.path)?.added_lines();
+            let added = added.filter_map(|(line, _)| Some((line, source.line(line)?)));
+            let hit =
+                Haystack::new(added).find(&place.quote).into_iter().find(|hit| hit.whole_lines)?;
+            let (line, scope) = (*hit.lines.start(), source.scopes().around(hit.lines));
+            Some(self.point_at(place, source, scope, line))
+        });
+        let mut others = files.iter().filter(|source| !has_function && source.path != own.path);
+        let quoted = quoted.filter(|_| is_telling(&place.quote) && place.anchor != Anchor::Removed);
+        quoted.or_else(|| {
+            others.find_map(|source| Some(self.point_in(place, source, self.namesake_in(source)?)))
         })
     }
 
-    /// A scope that the claim has had. Of several, one on which it is unresolved, or else the latest.
-    fn known_scope_in(&self, source: &Source, present: &Present) -> Option<Scope> {
-        let found: Vec<_> =
-            self.ledger.scopes(self.id).filter_map(|it| source.scopes().find(it)).collect();
-        if found.iter().map(|scope| &scope.digest).collect::<BTreeSet<_>>().len() < 2 {
-            return found.last().copied().cloned();
-        }
-        let is_unresolved = |scope: &&Scope| {
-            let scopes = [(self.id.clone(), scope.digest.clone())].into();
-            let judgement = self.ledger.status(self.id, &Present { scopes, ..present.clone() });
-            judgement.is_some_and(|it| it.status.is_unresolved())
+    /// The other file in which a verifier last found the problem.
+    fn where_it_was_confirmed(&self, place: &Place, own: &Source) -> Result<Option<Location>> {
+        let events = self.ledger.events(self.id).iter().rev();
+        let mut found = events
+            .filter(|it| matches!(it.what, What::Confirmed { .. }))
+            .flat_map(|it| &it.rests_on);
+        let Some(support) =
+            found.find(|it| it.path != own.path && !self.claim.causes.contains(&it.path))
+        else {
+            return Ok(None);
         };
-        found.into_iter().max_by_key(is_unresolved).cloned()
+        let source = self.sources.head_or_empty(&support.path)?;
+        let line = source.scopes().find(&support.scope).map_or(1, Scope::first_line);
+        Ok(Some(self.point_at(place, &source, source.scopes().file(), line)))
+    }
+
+    /// A scope that the claim has had, and whether it is unresolved there. Of several, one on which
+    /// it is, or else the latest.
+    fn known_scope_in(&self, source: &Source, present: &Present) -> Option<(Scope, bool)> {
+        let mut seen = BTreeSet::new();
+        let found = self.ledger.scopes(self.id).rev().filter(|scope| seen.insert(*scope));
+        let judged = found.filter_map(|it| source.scopes().find(it)).map(|scope| {
+            let scopes = [(self.id.clone(), scope.digest.clone())].into();
+            let supports = self.ledger.events(self.id).iter().flat_map(|event| &event.rests_on);
+            let intact = supports.filter(|it| present.intact.contains(it)).cloned().collect();
+            let judgement = self
+                .ledger
+                .status(self.id, &Present { change: present.change.clone(), scopes, intact });
+            (scope.clone(), judgement.is_some_and(|it| it.status.is_unresolved()))
+        });
+        judged.min_by_key(|(_, is_unresolved)| !is_unresolved)
     }
 
     /// The changed files that add its quote or the name of its function.
-    fn files_it_may_have_moved_to(
-        &self,
-        place: &Place,
-        own: &RepoPath,
-    ) -> Result<Vec<Arc<Source>>> {
+    fn files_it_may_have_moved_to(&self, place: &Place) -> Result<Vec<Arc<Source>>> {
         let line = place.quote.lines().map(str::trim).max_by_key(|line| line.len());
         let signs =
             line.filter(|line| is_telling(line)).into_iter().chain(self.claim.function.as_deref());
         let signs: Vec<_> = signs.collect();
         let files = self.sources.change.files.iter().filter(|file| {
-            file.path != *own
-                && file.added_lines().any(|(_, text)| signs.iter().any(|it| text.contains(it)))
+            file.added_lines().any(|(_, text)| signs.iter().any(|it| text.contains(it)))
         });
         files.map(|file| self.sources.head_or_empty(&file.path)).collect()
     }
@@ -175,28 +235,47 @@ impl Locator<'_> {
             }
             None => Place::of(source, near..=near, Anchor::Claimed),
         };
-        Location { scope: scope.digest.clone(), place: Some(place), is_as_quoted }
+        let parts = vec![Support { path: source.path.clone(), scope: scope.digest.clone() }];
+        Location { scope: scope.digest.clone(), place: Some(place), is_as_quoted, parts }
     }
 
-    /// Whether `files` hold the code as it was last judged, with all that the verdict rested on.
-    /// If they are the change's base, the problem is no longer this change's.
+    /// Whether `files` have taken in the change's own code that the claim was last judged on. If
+    /// they are the change's base, the problem is no longer this change's.
     pub(crate) fn is_in(&self, files: &Snapshot, location: &Location) -> Result<bool> {
-        let (Some(place), Some(last)) =
-            (&self.claim.place, self.ledger.scopes(self.id).next_back())
-        else {
-            return Ok(false);
-        };
-        if location.scope != *last && self.ledger.scopes(self.id).any(|it| *it == location.scope) {
-            return Ok(false);
+        let Self { ledger, id, claim, .. } = *self;
+        if !claim.causes.is_empty() {
+            return Ok(claim.causes_scope == Some(scope_of_files(&claim.causes, files)?));
         }
-        let own = Support { path: place.path.clone(), scope: last.clone() };
-        let events = self.ledger.events(self.id).iter().filter(|event| event.scope == *last);
-        for Support { path, scope } in events.flat_map(|event| &event.rests_on).chain([&own]) {
+        let own_events = ledger.events(id).iter().filter(|event| !event.is_base_code);
+        let own: Vec<_> =
+            [&claim.scope].into_iter().chain(own_events.map(|it| &it.scope)).collect();
+        let (scope, mut parts) = match (claim.path(), own.last()) {
+            _ if own.contains(&&location.scope) => (&location.scope, location.parts.clone()),
+            (Some(path), Some(&last)) => {
+                (last, vec![Support { path: path.clone(), scope: last.clone() }])
+            }
+            _ => return Ok(false),
+        };
+        let events = ledger.events(id).iter().filter(|event| event.scope == *scope);
+        parts.extend(events.flat_map(|event| event.rests_on.clone()));
+        self.are_in(files, &parts)
+    }
+
+    pub(crate) fn are_in(&self, files: &Snapshot, parts: &[Support]) -> Result<bool> {
+        for Support { path, scope } in parts {
             if self.sources.in_snapshot(files, path)?.scopes().find(scope).is_none() {
                 return Ok(false);
             }
         }
-        // Code that left a file which is now as in `files` may live on where it was guessed to be.
-        Ok(location.place.as_ref().is_none_or(|now| now.path == place.path))
+        Ok(!parts.is_empty())
+    }
+
+    /// All the files that cause the claim, as one thing for a verdict to rest on.
+    pub(crate) fn causes(&self) -> Result<Option<Support>> {
+        let Some(path) = self.claim.causes.first().cloned() else { return Ok(None) };
+        Ok(Some(Support {
+            path,
+            scope: scope_of_files(&self.claim.causes, &self.sources.change.head)?,
+        }))
     }
 }

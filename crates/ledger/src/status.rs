@@ -297,10 +297,10 @@ impl<'a, 'p> Tally<'a, 'p> {
 
     /// `twin` is the claim that verifiers call the same bug.
     fn judgement(self, twin: Option<Judgement<'a>>) -> Judgement<'a> {
-        // Whoever set a slight problem aside has not decided about one that blocks.
+        // Whoever set a lesser problem aside has not decided about one that blocks.
         let twins_dismissal = twin
             .filter(|twin| twin.status == Status::Dismissed)
-            .filter(|twin| twin.dismissed_at.blocks() || !self.severity.blocks())
+            .filter(|twin| twin.dismissed_at >= self.severity || !self.severity.blocks())
             .and_then(|twin| {
                 Some((twin.decided_by.filter(|it| it.by.is_person())?, twin.dismissed_at))
             });

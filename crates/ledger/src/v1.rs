@@ -84,6 +84,8 @@ struct OldResolution {
 struct Context<'a> {
     review: Option<&'a Review>,
     landed: Option<&'a Fix>,
+    /// The files are as the loop left them.
+    is_as_left: bool,
     /// How many findings of its scan or check before it read the same.
     twins: u32,
     /// A dismissal by the user may have been copied from a like finding. Their own have files.
@@ -98,8 +100,13 @@ impl OldLedger {
         for finding in &findings {
             let twins: &mut u32 = twins.entry(finding.claim(&Context::default()).id()).or_default();
             let landed = fixes.iter().rfind(|fix| fix.id.0 == finding.id && fix.has_landed());
-            let context =
-                Context { review: review.as_ref(), landed, twins: *twins, doubts_the_user: true };
+            let context = Context {
+                review: review.as_ref(),
+                landed,
+                is_as_left: effort.tree == sources.change.head.tree().as_str(),
+                twins: *twins,
+                doubts_the_user: true,
+            };
             ledger.union(finding.migrate_in(&context, sources)?);
             *twins += u32::from(finding.status != Status::Fixed);
         }
@@ -248,7 +255,7 @@ impl OldFinding {
                     edited_by: Some(fix.written_by.clone()),
                     ..event(5, what, model, reason)
                 };
-                Some(self.on_the_fixed_files(fixed, fix, &claim, sources)?)
+                Some(self.on_the_fixed_files(fixed, fix, context.is_as_left, &claim, sources)?)
             }
             (Status::Fixed, None) if claim.origin.is_detector() => {
                 Some(event(5, What::CheckClean, Actor::Shepherd, reason))
@@ -281,7 +288,19 @@ impl OldFinding {
             (Origin::Thread { .. }, _) | (_, None) => return Ok(None),
             (_, Some(place)) => place,
         };
-        let source = sources.head_or_empty(&place.path)?;
+        // The old hash ignores indentation and all that is outside a function, so it is looked for
+        // in the very file that was reviewed. A dismissal does not say which that was.
+        let mut covered = context.review.iter().flat_map(|review| &review.coverage);
+        let blob = covered
+            .find(|file| file.path == place.path)
+            .and_then(|file| file.blob.as_ref()?.parse().ok());
+        let is_same_tree =
+            context.review.is_none_or(|review| review.tree == sources.change.head.tree().as_str());
+        let source = match blob.and_then(|blob| sources.version(&place.path, &blob)) {
+            Some(reviewed) => reviewed.into(),
+            None if is_same_tree => sources.head_or_empty(&place.path)?,
+            None => return Ok(None),
+        };
         let hits = Haystack::new(source.numbered(1..=u32::MAX)).find(&place.quote);
         let mut places: Vec<_> =
             hits.into_iter().map(|hit| Place::of(&source, hit.lines, place.anchor)).collect();
@@ -314,10 +333,14 @@ impl OldFinding {
         &self,
         fixed: Event,
         fix: &Fix,
+        is_as_left: bool,
         claim: &Claim,
         sources: &Sources,
     ) -> Result<Event> {
-        if !fix.fingerprint.stands_in(&sources.change.head)? {
+        if !is_as_left
+            || fix.fingerprint.is_blank()
+            || !fix.fingerprint.stands_in(&sources.change.head)?
+        {
             return Ok(Event { scope: Digest::default(), ..fixed });
         }
         let mut record = Record::of(Ledger::of(self.id(), claim.clone(), Vec::new()));

@@ -1,5 +1,6 @@
 //! Finds the user's repository and answers questions about its refs and remotes.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
@@ -139,6 +140,19 @@ impl Repository {
         };
         let name = name.trim().strip_prefix(b"refs/").ok_or(Error::Malformed("a branch's name"))?;
         Ok(name.strip_prefix(b"heads/").map(|name| name.to_str_lossy().into_owned()))
+    }
+
+    /// The commit of each local branch.
+    pub fn branch_tips(&self) -> Result<BTreeMap<String, ObjectId>> {
+        let call = self
+            .call("for-each-ref")
+            .args(["--format=%(objectname) %(refname:lstrip=2)", "refs/heads"]);
+        let tip = |line: &[u8]| {
+            let (id, name) =
+                line.split_once_str(" ").ok_or(Error::Malformed("a list of branches"))?;
+            Ok((name.to_str_lossy().into_owned(), ObjectId::from_output(id)?))
+        };
+        call.run()?.lines().map(tip).collect()
     }
 
     /// The checked-out commit, or `None` before the first.

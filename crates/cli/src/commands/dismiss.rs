@@ -30,8 +30,7 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     if arguments.id.is_some() && reason.trim().is_empty() {
         return Err(Failure::new("the reason is empty", "say why the finding is wrong".to_owned()));
     }
-    let mut findings =
-        Findings::open(&invocation.environment.folders(), &invocation.repository()?)?;
+    let mut findings = invocation.findings()?;
     let text = match (&arguments.id, &arguments.undo) {
         (Some(id), _) => {
             let finding = findings.dismiss(id, reason.trim())?;

@@ -1,7 +1,6 @@
 //! `shepherd show`.
 
 use shepherd_engine::fix::{held_diff, patch_diff};
-use shepherd_engine::local::Findings;
 use shepherd_ledger::{Finding, Fix};
 use shepherd_repo::Snapshot;
 
@@ -17,8 +16,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit, Failure> {
-    let mut findings =
-        Findings::open(&invocation.environment.folders(), &invocation.repository()?)?;
+    let mut findings = invocation.findings()?;
     let (finding, fixes) = findings.show(&arguments.id)?;
     let mut sections = vec![render_one(&finding, width()), status(&finding), history(&finding)];
     sections.extend(test(&finding, findings.files()));

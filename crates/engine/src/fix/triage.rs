@@ -82,7 +82,11 @@ fn take_up(
         Handled::Dismissed { model, reason } => {
             state.record.note(id, What::Dismissed, Actor::Model(model), &reason)
         }
-        Handled::Deferred { by, reason } => state.record.note(id, deferred, by, &reason),
+        Handled::Deferred { by, reason } => {
+            // A patch from before its code changed is not what it waits for now.
+            state.record.turn_down_patch(id);
+            state.record.note(id, deferred, by, &reason);
+        }
         Handled::Held(held) => {
             state.record.note(id, deferred, Actor::Shepherd, &held.fix.reasons().join("\n"));
             state.in_circles |= held.undoes_a_fix;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use shepherd_code::sources::Sources;
 use shepherd_ledger::{Actor, Event, Finding, Fix, Id, Record, Status, What};
 use shepherd_repo::{Change, Repository, Snapshot};
+use shepherd_secrets::Masker;
 
 use super::Store;
 use crate::base::{Error, Folders, Result};
@@ -20,13 +21,13 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn open(folders: &Folders, repository: &Repository) -> Result<Self> {
+    pub fn open(folders: &Folders, repository: &Repository, masker: Arc<Masker>) -> Result<Self> {
         let store = Store::open(folders, repository)?;
         let (files, _) = repository.working_snapshot()?;
         // The base may have been rebased away, and only renames depend on it.
         let base = store.last_base()?.and_then(|base| repository.snapshot(&base).ok());
         let change = Change::between(base.as_ref().unwrap_or(&files), &files)?;
-        let sources = Sources::new(Arc::new(change), Arc::default());
+        let sources = Sources::new(Arc::new(change), masker);
         let (listing, mut claims) = store.branch(&sources)?.unwrap_or_default();
         claims.union(store.claims(|_| true)?);
         let old_receipt = store.receipt(&sources, None, false)?.unwrap_or_default().1;
@@ -61,7 +62,11 @@ impl Findings {
             let problem = format!("{} is already {}", finding.id, finding.status.name());
             return Err(Error::Refused { problem, hint: "there is nothing to dismiss".to_owned() });
         }
-        let mut event = Event::new(What::Dismissed, Actor::Person(USER.to_owned()), reason);
+        let mut event = Event::new(
+            What::Dismissed,
+            Actor::Person(USER.to_owned()),
+            &self.sources.masker().mask(reason),
+        );
         // The user speaks of the code that was reviewed, which may have been edited since.
         event.scope = self.record.scope_on_show(&finding.id);
         self.save(&finding.id, event)?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_code::quote::is_telling;
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Id, Ledger, Record, missing_from_receipt};
+use shepherd_ledger::{Id, Ledger, Record, What, missing_from_receipt};
 use shepherd_repo::{LogQuery, RepoPath};
 use shepherd_text::Digest;
 
@@ -24,15 +24,20 @@ pub(super) fn load(
 ) -> Result<(Record, Ledger)> {
     let change = &sources.change;
     let (tree, inputs) = (change.head.tree().as_str(), review::inputs(run, change)?);
-    let (mut listing, mut known) = match store.branch(sources)? {
-        Some(branch) => branch,
-        None => inherit(run, store, sources)?,
-    };
+    let own = store.branch(sources)?;
+    let others = store.other_branches(sources, own.is_none())?;
+    let (mut listing, mut known) = own.unwrap_or_default();
+    let Relatives { ancestors, beside } = relatives(run, &others, sources)?;
+    listing.claims.extend(ancestors);
+    others.into_iter().for_each(|(_, migrated)| known.union(migrated));
     let mut receipt = store.receipt(sources, Some(&inputs), same_models)?;
     listing.claims.extend(receipt.iter().flat_map(|(receipt, _)| receipt.claims.clone()));
     let touched = change.files.iter().flat_map(|file| file.paths()).map(|path| shard(Some(path)));
-    let shards: BTreeSet<_> =
-        touched.chain(listing.claims.values().cloned()).map(|it| it.to_string()).collect();
+    let shards: BTreeSet<_> = touched
+        .chain(listing.claims.values().cloned())
+        .chain(beside.values().cloned())
+        .map(|it| it.to_string())
+        .collect();
     known.union(store.claims(|name| shards.contains(name))?);
     // An old receipt's verdicts are older than whatever else is known of its claims.
     if let Some((_, Claims { ledger, patches })) = receipt.as_mut() {
@@ -40,7 +45,8 @@ pub(super) fn load(
         known.union(Claims { ledger, patches: std::mem::take(patches) });
     }
     let dismissals = store.dismissals(sources)?;
-    let adopted = adopt(&known.ledger.select(|id, _| !listing.claims.contains_key(id)), sources)?;
+    let adopted =
+        adopt(&known.ledger.select(|id, _| !listing.claims.contains_key(id)), &beside, sources)?;
     let is_ours = |id: &Id| listing.claims.contains_key(id) || adopted.contains(id);
     let mut record = Record::of(known.ledger.select(|id, _| is_ours(id)));
     let is_whole = listing.claims.keys().all(|id| record.ledger.claim(id).is_some());
@@ -79,46 +85,48 @@ pub(super) fn load(
     Ok((record, dismissals))
 }
 
-/// What a branch that has had no review takes from those that it grew out of, or was renamed from.
-fn inherit(run: &Run, store: &Store, sources: &Sources) -> Result<(Listing, Claims)> {
-    let (change, others) = (&sources.change, store.branches(sources)?);
-    let (mut claims, mut migrated) = (BTreeMap::<Id, Digest>::new(), Claims::default());
-    let commits = match change
-        .head_commit
-        .as_ref()
-        .filter(|_| others.iter().any(|(it, _)| !it.claims.is_empty()))
-    {
-        Some(head) => run
-            .repository
-            .log(head, &LogQuery { since: change.merge_base.clone(), ..LogQuery::default() })?,
-        None => Vec::new(),
-    };
-    let touched: BTreeSet<_> =
-        change.files.iter().flat_map(|file| file.paths()).map(|it| shard(Some(it))).collect();
-    for (other, its_claims) in others {
-        migrated.union(its_claims);
-        let is_ancestor = commits.iter().any(|commit| Some(&commit.id) == other.head.as_ref());
-        // Uncommitted work goes along to a new branch.
-        let is_beside = other.head.is_some() && other.head == change.head_commit;
-        claims.extend(
-            other
-                .claims
-                .into_iter()
-                .filter(|(_, shard)| is_ancestor || is_beside && touched.contains(shard)),
-        );
-    }
-    Ok((Listing { claims, ..Listing::default() }, migrated))
+/// The claims of the branches whose work may have become this one's.
+#[derive(Default)]
+struct Relatives {
+    /// Of those whose commits are part of the change.
+    ancestors: BTreeMap<Id, Digest>,
+    /// Of those that were renamed or deleted, or whose uncommitted work may have come along.
+    beside: BTreeMap<Id, Digest>,
 }
 
-/// Those of other branches' claims whose code this change adds too.
-fn adopt(others: &Ledger, sources: &Sources) -> Result<BTreeSet<Id>> {
+fn relatives(run: &Run, others: &[(Listing, Claims)], sources: &Sources) -> Result<Relatives> {
+    let (change, mut relatives) = (&sources.change, Relatives::default());
+    let Some(head) = change.head_commit.as_ref().filter(|_| !others.is_empty()) else {
+        return Ok(relatives);
+    };
+    let commits = run
+        .repository
+        .log(head, &LogQuery { since: change.merge_base.clone(), ..LogQuery::default() })?;
+    let tips = run.repository.branch_tips()?;
+    for (other, _) in others.iter().filter(|(other, _)| other.head.is_some()) {
+        let tip = other.branch.as_ref().and_then(|name| tips.get(name));
+        if commits.iter().any(|commit| [other.head.as_ref(), tip].contains(&Some(&commit.id))) {
+            relatives.ancestors.extend(other.claims.clone());
+        } else if tip.is_none() || other.head == change.merge_base {
+            relatives.beside.extend(other.claims.clone());
+        }
+    }
+    Ok(relatives)
+}
+
+/// Those of other branches' claims whose code this change adds too, or that work `beside` it left
+/// open in a file that it touches.
+fn adopt(
+    others: &Ledger,
+    beside: &BTreeMap<Id, Digest>,
+    sources: &Sources,
+) -> Result<BTreeSet<Id>> {
     let change = &sources.change;
     let is_touched =
         |path: &RepoPath| change.files.iter().any(|file| file.paths().any(|it| it == path));
-    let mut near = Record::of(
-        others
-            .select(|_, claim| claim.origin.is_reviewer() && claim.path().is_some_and(is_touched)),
-    );
+    let mut near = Record::of(others.select(|_, claim| {
+        claim.origin.is_reviewer() && claim.path().into_iter().chain(&claim.causes).any(is_touched)
+    }));
     near.relocate(sources)?;
     let mut adopted = BTreeSet::new();
     for finding in near.all_findings() {
@@ -140,7 +148,13 @@ fn adopt(others: &Ledger, sources: &Sources) -> Result<BTreeSet<Id>> {
         let is_caused = claim.base == change.base.tree().as_str()
             && !claim.causes.is_empty()
             && claim.causes.iter().all(|path| change.file(path).is_some());
-        if is_judged_code
+        let mut events = near.ledger.events(&finding.id).iter().rev();
+        let last_word =
+            events.find(|it| it.what.may_close() || matches!(it.what, What::Confirmed { .. }));
+        let was_left_open =
+            beside.contains_key(&finding.id) && last_word.is_none_or(|it| !it.what.may_close());
+        if was_left_open
+            || is_judged_code
             || is_caused
             || is_quote_added && finding.is_unresolved() && !finding.was_closed
         {

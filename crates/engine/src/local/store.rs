@@ -16,6 +16,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use shepherd_code::sources::Sources;
 use shepherd_ledger::v1::{OldFinding, OldLedger};
@@ -34,6 +35,7 @@ const MAX_RECEIPTS: usize = 200;
 pub(crate) struct Store {
     folder: PathBuf,
     branch: PathBuf,
+    branch_name: Option<String>,
     /// Claims that the default branch has taken in, and that this branch no longer lists.
     pub(super) merged: BTreeSet<Id>,
 }
@@ -47,6 +49,9 @@ pub(super) struct Listing {
     /// The rest is only in a branch's file.
     #[serde(default)]
     pub(super) head: Option<ObjectId>,
+    /// `None` for a detached head.
+    #[serde(default)]
+    pub(super) branch: Option<String>,
     #[serde(default)]
     pub(super) landed: Vec<Fix>,
     #[serde(default)]
@@ -85,11 +90,12 @@ pub(super) fn shard(path: Option<&RepoPath>) -> Digest {
 impl Store {
     pub(crate) fn open(folders: &Folders, repository: &Repository) -> Result<Self> {
         let folder = folders.reviews(repository);
-        let branch = repository.current_branch()?.unwrap_or_default();
+        let branch_name = repository.current_branch()?;
+        let branch = branch_name.as_deref().unwrap_or_default();
         let root = repository.root().as_os_str().as_encoded_bytes();
         let branch =
             folder.join(format!("branches/{}.json", Digest::of([root, branch.as_bytes()])));
-        Ok(Self { folder, branch, merged: BTreeSet::new() })
+        Ok(Self { folder, branch, branch_name, merged: BTreeSet::new() })
     }
 
     /// This branch's listing. One in format 1 brings its claims along.
@@ -107,9 +113,24 @@ impl Store {
         Ok(review.and_then(|review| review.inputs.base_tree.parse().ok()))
     }
 
-    pub(super) fn branches(&self, sources: &Sources) -> Result<Vec<(Listing, Claims)>> {
-        let paths = newest_first(&self.folder.join("branches"))?;
-        paths.iter().filter_map(|path| listing(path, sources).transpose()).collect()
+    /// The other branches' listings that hold claims. Those in format 1 are read only `with_old` ones.
+    pub(super) fn other_branches(
+        &self,
+        sources: &Sources,
+        with_old: bool,
+    ) -> Result<Vec<(Listing, Claims)>> {
+        let mut others = Vec::new();
+        for path in
+            newest_first(&self.folder.join("branches"))?.iter().filter(|it| **it != self.branch)
+        {
+            others.extend(match read_either::<Listing, IgnoredAny>(path)? {
+                Some(Versioned::Current(listing)) => Some((listing, Claims::default())),
+                Some(Versioned::First(_)) if with_old => listing(path, sources)?,
+                _ => None,
+            });
+        }
+        others.retain(|(listing, _)| !listing.claims.is_empty());
+        Ok(others)
     }
 
     /// The newest complete review of the head of `sources`. With no `inputs`, under any.
@@ -155,8 +176,17 @@ impl Store {
         let mut dismissed =
             read::<Claims>(&self.folder.join("dismissed.json"))?.unwrap_or_default().ledger;
         for path in newest_first(&self.folder.join("dismissals"))? {
-            if let Some(old) = read::<OldFinding>(&path)? {
-                dismissed.union(old.migrate(sources)?);
+            let Some(old) = read::<OldFinding>(&path)? else { continue };
+            let migrated = old.migrate(sources)?;
+            // Format 1 does not say exactly which bytes were meant, so that is settled once, on first sight.
+            let is_tied = |ledger: &Ledger| {
+                migrated.claims().all(|(id, claim)| ledger.scopes(id).any(|it| *it != claim.scope))
+            };
+            if !is_tied(&dismissed) {
+                if is_tied(&migrated) {
+                    self.save_dismissal(migrated.clone())?;
+                }
+                dismissed.union(migrated);
             }
         }
         Ok(dismissed)
@@ -204,7 +234,17 @@ impl Store {
         claims.extend(listed());
         let (review, progress) = (record.review.clone(), record.progress.clone());
         let landed = record.fixes.iter().filter(|fix| fix.has_landed()).cloned().collect();
-        write(&self.branch, &Listing { claims, review, head: head.cloned(), landed, progress })?;
+        write(
+            &self.branch,
+            &Listing {
+                claims,
+                review,
+                head: head.cloned(),
+                branch: self.branch_name.clone(),
+                landed,
+                progress,
+            },
+        )?;
 
         let Some(review) = &record.review else { return Ok(()) };
         if record.describes(&review.tree) && missing_from_receipt(record, &review.tree).is_empty() {
@@ -281,6 +321,7 @@ fn listing(path: &std::path::Path, sources: &Sources) -> Result<Option<(Listing,
                     .collect(),
                 review: record.review,
                 head: None,
+                branch: None,
                 landed: record.fixes.into_iter().filter(Fix::has_landed).collect(),
                 progress: record.progress,
             };

@@ -45,7 +45,7 @@ pub(super) fn may_be_one_bug(finding: &Finding, other: &Finding) -> bool {
     finding.id != other.id
         && finding.origin.is_reviewer()
         && other.origin.is_reviewer()
-        && (finding.is_personal() || !other.is_personal())
+        && finding.is_personal() == other.is_personal()
         && (other.is_unresolved() || other.status == Status::Dismissed && by_a_person)
         && distance(finding, other).is_some_and(|lines| lines <= NEAR_LINES)
         && (finding.scope == other.scope || distance(finding, other) == Some(0))

@@ -32,14 +32,15 @@ impl Question<'_> {
             &Vec::from_iter(place.map(|it| &it.path)),
             MAX_INSTRUCTION_CHARS,
         );
-        let mut is_in_a_function = false;
+        let mut is_in_sight = false;
         if let Some(place) = place {
             let source = sources.head_or_empty(&place.path)?;
-            is_in_a_function =
-                source.scopes().find(&self.finding.scope).is_some_and(|it| it.function.is_some());
+            let scope = source.scopes().find(&self.finding.scope);
+            is_in_sight =
+                scope.is_some_and(|it| self.finding.is_as_quoted || it.function.is_some());
             text += &View::around(&place.path, place.line..=place.end_line, sources)?.text();
         }
-        if place.is_some() && (self.finding.is_as_quoted || is_in_a_function) {
+        if is_in_sight || place.is_some() && self.finding.origin.is_detector() {
             return Ok(text);
         }
         // The place is a poor guess, so the rest of the change is shown: its own file first.
@@ -49,8 +50,9 @@ impl Question<'_> {
         };
         let mut files: Vec<_> =
             change.files.iter().filter(|file| !file.paths().any(skipped)).collect();
-        files.retain(|file| self.claim.causes.is_empty() || self.claim.causes.contains(&file.path));
-        files.sort_by_key(|file| Some(&file.path) != place.map(|place| &place.path));
+        files.sort_by_key(|file| {
+            (Some(&file.path) != place.map(|it| &it.path), !self.claim.causes.contains(&file.path))
+        });
         let mut diff = String::new();
         for file in files.into_iter().filter(|file| !file.hunks.is_empty()) {
             if diff.len() < MAX_DIFF_CHARS {

@@ -253,8 +253,6 @@ impl Verifiers<'_> {
             matches!(event.what, What::Confirmed { severity, .. } if severity >= finding.severity);
         let is_lost = finding.place.as_ref().is_none_or(|_| !finding.is_as_quoted);
         event.rests_on.extend(quoted.filter(|_| !only_confirms || is_lost));
-        event.rests_on.extend(case.record.shown_scope(&case.id, self.sources)?);
-        event.rests_on.dedup();
         let is_edited =
             case.record.ledger.claim(&case.id).is_some_and(|claim| claim.scope != finding.scope);
         let was_confirmed = case
