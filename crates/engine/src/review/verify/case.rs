@@ -1,0 +1,166 @@
+//! Takes one finding from verifier to verifier.
+
+use shepherd_agent::Variant;
+use shepherd_ledger::{Actor, Finding, Id, Record, What};
+use shepherd_policy::{Ladder, Role};
+
+use super::{Stopped, Verifiers};
+use crate::review::known::{distance, may_be_one_bug};
+use crate::review::question::Question;
+use crate::review::ruling::{first_verifiers, second_verifiers};
+use crate::review::verdict::{Verdict, Verified};
+use crate::runner::{Answer, Failure, Job, Site};
+
+const SYSTEM: &str = include_str!("../prompts/verifier.md");
+const PROVER: &str = include_str!("../prompts/prover.md");
+
+const MAX_NEIGHBOURS: usize = 5;
+
+/// One finding on its way through the verifiers.
+pub(super) struct Case<'a> {
+    pub(super) id: Id,
+    /// The finding and its neighbours alone, so that cases can run side by side.
+    pub(super) record: Record,
+    pub(super) neighbours: Vec<Finding>,
+    pub(super) objection: Option<&'a str>,
+}
+
+impl Case<'_> {
+    pub(super) fn new(record: &Record, finding: &Finding, others: &[Finding]) -> Self {
+        let mut neighbours: Vec<_> =
+            others.iter().filter(|other| may_be_one_bug(finding, other)).cloned().collect();
+        // A person's decision is asked about alone.
+        neighbours.retain(|_| finding.reserved_for.is_none());
+        neighbours.sort_by_key(|other| {
+            (finding.same_as.as_ref() != Some(&other.id), distance(finding, other))
+        });
+        neighbours.truncate(MAX_NEIGHBOURS);
+        let twins =
+            neighbours.iter().chain([finding]).flat_map(|it| it.same_as.iter().chain([&it.id]));
+        Self {
+            id: finding.id.clone(),
+            record: record.excerpt(&Vec::from_iter(twins)),
+            neighbours,
+            objection: None,
+        }
+    }
+}
+
+impl Verifiers<'_> {
+    pub(super) fn verify_one(&self, case: &mut Case) -> Stopped<()> {
+        if let Err(failure) = self.rerun_its_test(case)? {
+            return Ok(Err(failure));
+        }
+        let (mut unsure, mut undecided) = (Vec::new(), "no other model could be asked".to_owned());
+        while let Some(finding) = case.record.finding(&case.id).filter(Finding::awaits_verifier) {
+            if finding.lens == shepherd_guard::scans::CREDENTIALS && finding.origin.is_detector() {
+                case.record.note(
+                    &case.id,
+                    What::Undecided,
+                    Actor::Shepherd,
+                    "no model sees a credential",
+                );
+                break;
+            }
+            let Some(ladder) = &self.run.ladder else {
+                return Ok(Err(Failure::Unavailable("no model is set up".to_owned())));
+            };
+            let (mut models, is_only_model) =
+                self.models_for(case, &finding, ladder, unsure.last());
+            models.retain(|model| !unsure.contains(model));
+            let answer =
+                if models.is_empty() { None } else { Some(self.ask(case, &finding, &models)?) };
+            let Answer { value: verified, model } = match answer {
+                Some(Ok(answer)) => answer,
+                Some(Err(failure)) if failure != Failure::Overflow => return Ok(Err(failure)),
+                unanswered => {
+                    let reason =
+                        unanswered.and_then(Result::err).map_or(undecided, |it| it.to_string());
+                    case.record.note(&case.id, What::Undecided, Actor::Shepherd, &reason);
+                    break;
+                }
+            };
+            let by = if is_only_model {
+                Actor::OnlyModel(model.clone())
+            } else {
+                Actor::Model(model.clone())
+            };
+            match self.weigh(case, &finding, &verified, by)? {
+                Ok(event) => case.record.append(&case.id, event),
+                Err(reason) => {
+                    undecided = format!("{model} {reason}");
+                    unsure.push(model);
+                }
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    /// The models for the next verdict, and whether that is a second context of the only one there is.
+    fn models_for(
+        &self,
+        case: &Case,
+        finding: &Finding,
+        ladder: &Ladder,
+        unsure: Option<&String>,
+    ) -> (Vec<String>, bool) {
+        let verdicts = case.record.judgement(&case.id).map(|it| it.verdicts).unwrap_or_default();
+        let Some(first) = verdicts.iter().find(|verdict| verdict.by != Actor::Shepherd) else {
+            let models = match (unsure, case.objection) {
+                (Some(unsure), _) => ladder.climb(unsure).to_vec(),
+                (None, Some(_)) => vec![ladder.top().to_owned()],
+                (None, None) => first_verifiers(finding, ladder),
+            };
+            return (models, false);
+        };
+        let usable = |model: &str| self.run.dispatcher.is_set_up(model);
+        match second_verifiers(first.by.name(), finding.severity, ladder, usable) {
+            others if others.is_empty() => (vec![first.by.to_string()], true),
+            others => (others, false),
+        }
+    }
+
+    /// Asks for a verdict, and runs the test that the verifier wrote, if it wrote one.
+    fn ask(
+        &self,
+        case: &mut Case,
+        finding: &Finding,
+        models: &[String],
+    ) -> Stopped<Answer<Verified>> {
+        let (Some(claim), Some(judgement)) =
+            (case.record.ledger.claim(&case.id), case.record.judgement(&case.id))
+        else {
+            return Ok(Err(Failure::Unavailable(format!("{} is not in the ledger", case.id))));
+        };
+        let (dismissal, neighbours) = (judgement.dismissal, case.neighbours.as_slice());
+        let question =
+            Question { claim, finding, dismissal, neighbours, objection: case.objection };
+        let wants_a_test =
+            case.objection.is_none() && finding.repro.as_ref().is_none_or(|it| !it.is_current);
+        let tree = wants_a_test.then(|| self.tree_for(finding)).flatten();
+        let (variant, site, system) = match &tree {
+            Some(tree) => (Variant::Default, tree.site(), format!("{SYSTEM}\n{PROVER}")),
+            None => (Variant::Review, Site::Change(self.sources.change.clone()), SYSTEM.to_owned()),
+        };
+        let job = Job {
+            step: "swarm",
+            role: Role::Verifier.name(),
+            scope: finding.location(),
+            variant,
+            thinking: Some(Variant::Review.thinking()),
+            site,
+            system: &system,
+            shared: &question.code(self.instructions, self.sources)?,
+            own: &question.text(),
+        };
+        let answer = self.run.dispatcher.ask::<Verified>(&job, models);
+        if let Ok(Answer { value: verified, .. }) = &answer
+            && verified.verdict != Verdict::Refuted
+            && let Some(command) = &verified.repro_command
+            && let Some(tree) = tree
+        {
+            return Ok(self.run_new_test(case, finding, command, tree)?.and(answer));
+        }
+        Ok(answer)
+    }
+}

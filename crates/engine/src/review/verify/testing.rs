@@ -1,0 +1,101 @@
+//! Runs the tests that verifiers write: when they are new, and again on each new tree.
+
+use shepherd_ledger::{Actor, Event, Finding, Proof, Repro, What};
+use shepherd_repo::Result;
+
+use super::{Case, Stopped, Verifiers};
+use crate::proof::{Prover, Trial, Unshown};
+use crate::review::editor::editor;
+use crate::review::ruling::deserves_a_test;
+use crate::scratch::AgentTree;
+
+impl Verifiers<'_> {
+    pub(super) fn may_test(&self, finding: &Finding) -> bool {
+        deserves_a_test(finding)
+            && finding.reserved_for.is_none()
+            && !self.run.skip_checks
+            && self.run.has_sandbox()
+    }
+
+    pub(super) fn tree_for(&self, finding: &Finding) -> Option<AgentTree<'_>> {
+        let open = || AgentTree::open(self.run, self.subject.trust, &self.sources.change.head);
+        let opened = self.may_test(finding).then(open)?;
+        opened
+            .map_err(|error| {
+                self.run.recorder.note(format!("verifiers could write no tests: {error}"))
+            })
+            .ok()
+    }
+
+    fn prover(&self) -> Prover<'_> {
+        Prover { run: self.run, trust: self.subject.trust }
+    }
+
+    /// Runs `command` on the change, with the test that a verifier wrote in `tree`.
+    pub(super) fn run_new_test(
+        &self,
+        case: &mut Case,
+        finding: &Finding,
+        command: &str,
+        tree: AgentTree,
+    ) -> Stopped<()> {
+        let shown = match tree.capture() {
+            Ok(test) => self.prover().reproduce(command, &test)?,
+            Err(error) => Err(Unshown::Stopped(error.into())),
+        };
+        match shown {
+            Ok(repro) => self.record_failure(case, finding, &repro, Some(repro.clone()))?,
+            // A failing test would outweigh this verdict, so without the test it does not count.
+            Err(Unshown::Stopped(failure)) => return Ok(Err(failure)),
+            Err(reason) => self
+                .run
+                .recorder
+                .note(format!("the verifier's test for {} proves nothing: {reason}", finding.id)),
+        }
+        Ok(Ok(()))
+    }
+
+    fn record_failure(
+        &self,
+        case: &mut Case,
+        finding: &Finding,
+        repro: &Repro,
+        new: Option<Repro>,
+    ) -> Result<()> {
+        let suggestion_passes =
+            self.prover().suggestion_passes(finding, repro, &self.sources.change.head)?;
+        let what = What::TestFailed { test: new.map(Box::new), suggestion_passes };
+        case.record.note(&case.id, what, Actor::Shepherd, &repro.command);
+        Ok(())
+    }
+
+    /// A test says nothing of files that it has not run on. Running it again costs no model call.
+    pub(super) fn test_to_rerun<'f>(&self, finding: &'f Finding) -> Option<&'f Repro> {
+        finding.repro.as_ref().filter(|it| {
+            self.may_test(finding) && (!it.is_current || finding.proof < Proof::Reproduced)
+        })
+    }
+
+    pub(super) fn rerun_its_test(&self, case: &mut Case) -> Stopped<()> {
+        let Some(finding) = case.record.finding(&case.id) else { return Ok(Ok(())) };
+        let Some(repro) = self.test_to_rerun(&finding) else { return Ok(Ok(())) };
+        match self.prover().retry(repro, &self.sources.change.head)? {
+            // It has also failed on these very files, so it is flaky, and shows nothing.
+            Trial::Passed if repro.is_current => {}
+            Trial::Passed => {
+                let passed = Event::new(
+                    What::TestPassed,
+                    Actor::Shepherd,
+                    "the test that showed it now passes",
+                );
+                let edited_by =
+                    editor(self.run, self.subject, self.sources, finding.place.as_ref())?;
+                case.record.append(&case.id, passed.with_editor(edited_by));
+            }
+            Trial::Failed(_) => self.record_failure(case, &finding, repro, None)?,
+            Trial::Stopped(failure) => return Ok(Err(failure)),
+            Trial::Inconclusive(_) => {}
+        }
+        Ok(Ok(()))
+    }
+}

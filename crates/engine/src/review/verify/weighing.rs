@@ -1,0 +1,94 @@
+//! Turns a verifier's answer into an event, if the code that it quotes bears it out.
+
+use shepherd_ledger::{Actor, Event, Finding, Severity, Support, What};
+use shepherd_repo::Result;
+use shepherd_text::shorten;
+
+use super::{Case, Verifiers};
+use crate::review::anchor::Located;
+use crate::review::editor::editor;
+use crate::review::evidence::evidence;
+use crate::review::verdict::{Verdict, Verified};
+
+/// Every verdict is stored, on a pull request in a comment.
+const MAX_REASON_CHARS: usize = 1_000;
+
+impl Verifiers<'_> {
+    /// The event that a verdict comes to, or why it decides nothing.
+    pub(super) fn weigh(
+        &self,
+        case: &Case,
+        finding: &Finding,
+        verified: &Verified,
+        by: Actor,
+    ) -> Result<Result<Event, String>> {
+        let reason = shorten(&self.run.masker.mask(&verified.reason), MAX_REASON_CHARS);
+        let found = evidence(verified, finding, self.sources)?;
+        let scope = found.as_ref().map(|Located { source, place, .. }| place.scope_in(source));
+        let what = match verified.verdict {
+            Verdict::Unsure => return Ok(Err(format!("was unsure: {reason}"))),
+            Verdict::Refuted if finding.reserved_for.is_some() => What::Upheld,
+            Verdict::Refuted if found.is_some() || self.has_no_code_left(case, finding)? => {
+                What::Refuted
+            }
+            Verdict::Refuted => {
+                return Ok(Err("disputed it, but quoted no code that shows it wrong".to_owned()));
+            }
+            Verdict::Confirmed => {
+                // Talking a finding down is half a refutation, and needs the same evidence.
+                let is_shown =
+                    |severity: &Severity| *severity > finding.severity || found.is_some();
+                let severity =
+                    verified.severity.filter(|it| is_shown(it) && !finding.origin.is_detector());
+                let named = verified
+                    .same_as
+                    .as_deref()
+                    .and_then(|id| case.record.find(id.trim_matches('`')).ok());
+                let moved_to = found
+                    .as_ref()
+                    .zip(scope)
+                    .filter(|(_, it)| !finding.is_as_quoted && it.digest == finding.scope);
+                What::Confirmed {
+                    severity: severity.unwrap_or(finding.severity),
+                    same_as: named.filter(|id| case.neighbours.iter().any(|other| other.id == *id)),
+                    offset: moved_to
+                        .map(|(found, scope)| found.place.line.saturating_sub(scope.first_line())),
+                }
+            }
+        };
+        let mut event = Event::new(what, by, &reason);
+        let quoted = found.as_ref().zip(scope).map(|(it, scope)| Support {
+            path: it.place.path.clone(),
+            scope: scope.digest.clone(),
+        });
+        // A confirmation needs no other code while its own is in sight, so edits there cost no call.
+        let only_confirms =
+            matches!(event.what, What::Confirmed { severity, .. } if severity >= finding.severity);
+        let is_lost = finding.place.as_ref().is_none_or(|_| !finding.is_as_quoted);
+        event.rests_on.extend(quoted.filter(|_| !only_confirms || is_lost));
+        let is_edited =
+            case.record.ledger.claim(&case.id).is_some_and(|claim| claim.scope != finding.scope);
+        let was_confirmed = case
+            .record
+            .ledger
+            .events(&case.id)
+            .iter()
+            .any(|it| matches!(it.what, What::Confirmed { .. }));
+        if event.what == What::Refuted && (is_edited || was_confirmed) {
+            let place =
+                if is_edited { finding.place.as_ref() } else { found.as_ref().map(|it| &it.place) };
+            event = event.with_editor(editor(self.run, self.subject, self.sources, place)?);
+        }
+        Ok(Ok(event))
+    }
+
+    /// Whether the claim's file or function is gone, or never was there, so that no code can show it wrong.
+    fn has_no_code_left(&self, case: &Case, finding: &Finding) -> Result<bool> {
+        let Some(claim) = case.record.ledger.claim(&case.id) else { return Ok(false) };
+        let Some(place) = &finding.place else { return Ok(true) };
+        let source = self.sources.head_or_empty(&place.path)?;
+        let is_function_gone =
+            claim.function.as_ref().is_some_and(|name| source.scopes().named(name).is_none());
+        Ok(!finding.is_as_quoted && (source.line_count() == 0 || is_function_gone))
+    }
+}
