@@ -226,6 +226,11 @@ impl OldFinding {
             events.push(event(4, What::Questioned, Actor::Shepherd, "it had yet to be verified"));
         }
         let model = Actor::Model(by.to_owned());
+        // Unless it is refuted on the scope that it was claimed about, it would read as fixed since.
+        if self.status == Status::Refuted && judged.as_ref().is_some_and(|it| *it != self.code) {
+            let refuted = event(4, What::Refuted, model.clone(), reason);
+            events.push(Event { scope: self.code.clone(), ..refuted });
+        }
         events.extend(match (self.status, context.landed) {
             (Status::Open, _) => None,
             (Status::Deferred, _) => {
