@@ -45,8 +45,9 @@ pub(super) fn load(
         known.union(Claims { ledger, patches: std::mem::take(patches) });
     }
     let dismissals = store.dismissals(sources)?;
-    let adopted =
-        adopt(&known.ledger.select(|id, _| !listing.claims.contains_key(id)), &beside, sources)?;
+    let mut unlisted = known.ledger.select(|id, _| !listing.claims.contains_key(id));
+    unlisted.union(dismissals.select(|id, _| unlisted.claim(id).is_some()));
+    let adopted = adopt(&unlisted, &beside, sources)?;
     let is_ours = |id: &Id| listing.claims.contains_key(id) || adopted.contains(id);
     let mut record = Record::of(known.ledger.select(|id, _| is_ours(id)));
     let is_whole = listing.claims.keys().all(|id| record.ledger.claim(id).is_some());
@@ -103,11 +104,18 @@ fn relatives(run: &Run, others: &[(Listing, Claims)], sources: &Sources) -> Resu
         .repository
         .log(head, &LogQuery { since: change.merge_base.clone(), ..LogQuery::default() })?;
     let tips = run.repository.branch_tips()?;
-    for (other, _) in others.iter().filter(|(other, _)| other.head.is_some()) {
+    for (other, _) in others {
         let tip = other.branch.as_ref().and_then(|name| tips.get(name));
+        let is_beside = match &other.head {
+            // Format 1 kept neither the commit nor the branch's name.
+            None => (other.review.as_ref())
+                .is_some_and(|it| it.inputs.base_tree == change.base.tree().as_str()),
+            // A branch that has moved on since its review has committed that work itself.
+            Some(head) => tip.is_none_or(|tip| tip == head && other.head == change.merge_base),
+        };
         if commits.iter().any(|commit| [other.head.as_ref(), tip].contains(&Some(&commit.id))) {
             relatives.ancestors.extend(other.claims.clone());
-        } else if tip.is_none() || other.head == change.merge_base {
+        } else if is_beside && !other.is_elsewhere {
             relatives.beside.extend(other.claims.clone());
         }
     }
@@ -149,10 +157,12 @@ fn adopt(
             && !claim.causes.is_empty()
             && claim.causes.iter().all(|path| change.file(path).is_some());
         let mut events = near.ledger.events(&finding.id).iter().rev();
-        let last_word =
-            events.find(|it| it.what.may_close() || matches!(it.what, What::Confirmed { .. }));
-        let was_left_open =
-            beside.contains_key(&finding.id) && last_word.is_none_or(|it| !it.what.may_close());
+        let last_word = events.find(|it| {
+            it.what.may_close() || matches!(it.what, What::Confirmed { .. } | What::Reopened)
+        });
+        // A person's dismissal comes along too, or a fixer could undo what they chose to keep.
+        let was_left_open = beside.contains_key(&finding.id)
+            && (finding.reserved_for.is_some() || last_word.is_none_or(|it| !it.what.may_close()));
         if was_left_open
             || is_judged_code
             || is_caused

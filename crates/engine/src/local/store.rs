@@ -14,7 +14,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,7 @@ const MAX_RECEIPTS: usize = 200;
 
 pub(crate) struct Store {
     folder: PathBuf,
+    root: PathBuf,
     branch: PathBuf,
     branch_name: Option<String>,
     /// Claims that the default branch has taken in, and that this branch no longer lists.
@@ -52,6 +53,9 @@ pub(super) struct Listing {
     /// `None` for a detached head.
     #[serde(default)]
     pub(super) branch: Option<String>,
+    /// It is of another working tree, whose uncommitted work cannot have come along to this one.
+    #[serde(skip)]
+    pub(super) is_elsewhere: bool,
     #[serde(default)]
     pub(super) landed: Vec<Fix>,
     #[serde(default)]
@@ -87,15 +91,18 @@ pub(super) fn shard(path: Option<&RepoPath>) -> Digest {
     Digest::of(path.map(RepoPath::as_bytes))
 }
 
+fn branch_file(root: &Path, branch: Option<&str>) -> String {
+    let parts = [root.as_os_str().as_encoded_bytes(), branch.unwrap_or_default().as_bytes()];
+    format!("branches/{}.json", Digest::of(parts))
+}
+
 impl Store {
     pub(crate) fn open(folders: &Folders, repository: &Repository) -> Result<Self> {
         let folder = folders.reviews(repository);
         let branch_name = repository.current_branch()?;
-        let branch = branch_name.as_deref().unwrap_or_default();
-        let root = repository.root().as_os_str().as_encoded_bytes();
-        let branch =
-            folder.join(format!("branches/{}.json", Digest::of([root, branch.as_bytes()])));
-        Ok(Self { folder, branch, branch_name, merged: BTreeSet::new() })
+        let root = repository.root().to_owned();
+        let branch = folder.join(branch_file(&root, branch_name.as_deref()));
+        Ok(Self { folder, root, branch, branch_name, merged: BTreeSet::new() })
     }
 
     /// This branch's listing. One in format 1 brings its claims along.
@@ -124,7 +131,11 @@ impl Store {
             newest_first(&self.folder.join("branches"))?.iter().filter(|it| **it != self.branch)
         {
             others.extend(match read_either::<Listing, IgnoredAny>(path)? {
-                Some(Versioned::Current(listing)) => Some((listing, Claims::default())),
+                Some(Versioned::Current(listing)) => {
+                    let is_elsewhere =
+                        !path.ends_with(branch_file(&self.root, listing.branch.as_deref()));
+                    Some((Listing { is_elsewhere, ..listing }, Claims::default()))
+                }
                 Some(Versioned::First(_)) if with_old => listing(path, sources)?,
                 _ => None,
             });
@@ -241,6 +252,7 @@ impl Store {
                 review,
                 head: head.cloned(),
                 branch: self.branch_name.clone(),
+                is_elsewhere: false,
                 landed,
                 progress,
             },
@@ -306,7 +318,7 @@ impl Store {
     }
 }
 
-fn listing(path: &std::path::Path, sources: &Sources) -> Result<Option<(Listing, Claims)>> {
+fn listing(path: &Path, sources: &Sources) -> Result<Option<(Listing, Claims)>> {
     Ok(match read_either::<Listing, OldLedger>(path)? {
         None => None,
         Some(Versioned::Current(listing)) => Some((listing, Claims::default())),
@@ -320,10 +332,9 @@ fn listing(path: &std::path::Path, sources: &Sources) -> Result<Option<(Listing,
                     .map(|(id, claim)| (id.clone(), shard(claim.path())))
                     .collect(),
                 review: record.review,
-                head: None,
-                branch: None,
                 landed: record.fixes.into_iter().filter(Fix::has_landed).collect(),
                 progress: record.progress,
+                ..Listing::default()
             };
             Some((listing, claims))
         }
