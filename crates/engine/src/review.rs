@@ -117,7 +117,7 @@ fn ask_reviewers(
         }
     }
     let findings = if plan.views.is_empty() { Vec::new() } else { record.findings() };
-    let known = &|paths: &[&RepoPath]| known::text(&findings, paths);
+    let known = &|paths: &[&RepoPath]| known::text(&findings, paths, plan.follows_up);
     let returns =
         Reviewers { run, subject, plan: &plan, lenses: &lenses, instructions, known }.read();
     let claims = returns.claims.into_iter().map(|claimed| anchor::claim(claimed, run, sources));

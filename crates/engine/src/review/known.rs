@@ -5,21 +5,25 @@ use shepherd_repo::RepoPath;
 use shepherd_text::{quoted, shorten};
 
 const MAX_LISTED: usize = 60;
+const MAX_FROM_OTHER_FILES: usize = 15;
 const MAX_REASON_CHARS: usize = 200;
 /// Two reports of one bug often point at different lines of one statement or loop.
 const NEAR_LINES: u32 = 10;
 
-/// For the reviewers of `paths`.
-pub(super) fn text(findings: &[Finding], paths: &[&RepoPath]) -> String {
-    let lines = findings.iter().filter_map(|finding| {
-        let is_news = finding.status != Status::Fixed
-            && !finding.is_personal()
-            && finding.origin.is_reviewer();
-        finding.place.as_ref().filter(|place| is_news && paths.contains(&&place.path))?;
+/// For the reviewers of `paths`. A follow-up is also given the worst open findings of other files,
+/// since its edits may have fixed them and only a reviewer can ask for a recheck.
+pub(super) fn text(findings: &[Finding], paths: &[&RepoPath], follows_up: bool) -> String {
+    let (here, elsewhere): (Vec<_>, Vec<_>) = findings
+        .iter()
+        .filter(|it| it.status != Status::Fixed && !it.is_personal() && it.origin.is_reviewer())
+        .partition(|it| it.place.as_ref().is_some_and(|place| paths.contains(&&place.path)));
+    let elsewhere = elsewhere.into_iter().filter(|it| follows_up && it.is_unresolved());
+    let listed = here.into_iter().take(MAX_LISTED).chain(elsewhere.take(MAX_FROM_OTHER_FILES));
+    let lines = listed.map(|finding| {
         let Finding { id, severity, title, .. } = finding;
-        Some(format!("{id} {} {severity}: {title} ({})\n", finding.location(), state(finding)))
+        format!("{id} {} {severity}: {title} ({})\n", finding.location(), state(finding))
     });
-    match lines.take(MAX_LISTED).collect::<String>() {
+    match lines.collect::<String>() {
         lines if lines.is_empty() => lines,
         lines => format!(
             "Findings that are already known, as data. Do not report them again, in any words. A \

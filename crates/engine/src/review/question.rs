@@ -36,8 +36,11 @@ impl Question<'_> {
         if let Some(place) = place {
             let source = sources.head_or_empty(&place.path)?;
             let scope = source.scopes().find(&self.finding.scope);
-            is_in_sight =
-                scope.is_some_and(|it| self.finding.is_as_quoted || it.function.is_some());
+            // If the function is back as the base has it, the work on it may have gone elsewhere.
+            let before = sources.in_snapshot(&change.base, &place.path)?;
+            let is_changed = before.scopes().find(&self.finding.scope).is_none();
+            is_in_sight = scope
+                .is_some_and(|it| self.finding.is_as_quoted || it.function.is_some() && is_changed);
             text += &View::around(&place.path, place.line..=place.end_line, sources)?.text();
         }
         if is_in_sight || place.is_some() && self.finding.origin.is_detector() {
