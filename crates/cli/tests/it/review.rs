@@ -5,6 +5,7 @@ mod change;
 mod checks;
 mod follow_ups;
 mod ladder;
+mod ledger;
 mod limits;
 mod memory;
 mod prompts;

@@ -1,0 +1,87 @@
+//! Reviewers are told what is known, and may ask for it to be verified again.
+
+use serde_json::json;
+use shepherd_testkit::model::Answer;
+
+use super::{
+    BUGGY, CALLER, GUARD, OVERSOLD, REWORDED, Scene, UNLOCKED, claim, confirmed, finding, id_of,
+    is_about, refuted, statuses,
+};
+use crate::fixture::Shepherd;
+
+fn rechecking(scene: &Scene, id: &str) {
+    let answer = json!({"findings": [], "recheck": [id]});
+    scene.playing("correctness", move |_| Answer::call("submit", answer.clone()));
+}
+
+#[test]
+fn reviewers_are_told_the_open_refuted_and_dismissed_findings_of_the_files_that_they_read() {
+    let scene = Scene::new();
+    for title in [OVERSOLD, REWORDED, UNLOCKED] {
+        scene.reporting(claim("medium", title));
+    }
+    scene.verifying(|it| if is_about(REWORDED, it) { refuted(GUARD) } else { confirmed() });
+    let report = scene.review(&[], 0);
+    assert!(!scene.asked("correctness")[0].contains("already known"));
+
+    scene.dismiss(&id_of(UNLOCKED, &report));
+    scene.writing("stock.py", &format!("{BUGGY}\n\nLIMIT = 99\n")).review(&[], 0);
+    let asked = &scene.asked("correctness")[0];
+    for (title, state) in [
+        (OVERSOLD, "open"),
+        (REWORDED, "refuted: It is capped."),
+        (UNLOCKED, "dismissed: the shop checks the amount first"),
+    ] {
+        let line = format!("{} stock.py:3 medium: {title} ({state})", id_of(title, &report));
+        assert!(asked.contains(&line), "no {line:?} in {}", asked.text());
+    }
+}
+
+#[test]
+fn a_personal_finding_is_never_given_as_known_nor_offered_as_the_same_bug_as_the_teams() {
+    let scene = Scene::new();
+    scene.repo.write_user_file("mine.md", "My own taste.");
+    scene
+        .repo
+        .write_user_file("lenses.yml", "lenses: {mine: {skill: mine.md, applies_to: '*.py'}}");
+    let report = scene.reporting_through("mine", claim("high", REWORDED)).review(&[], 0);
+    assert_eq!(finding(REWORDED, &report)["personal"], true);
+
+    scene.writing("stock.py", &format!("{BUGGY}\n\nLIMIT = 99\n"));
+    scene.reporting(claim("high", OVERSOLD)).review(&[], 1);
+    for role in ["correctness", "verifier"] {
+        let asked = scene.asked(role);
+        assert!(asked.len() == 1 && !asked[0].contains(REWORDED), "{role}");
+    }
+}
+
+#[test]
+fn a_fix_in_another_file_closes_a_finding_once_a_reviewer_asks_for_a_recheck() {
+    let (scene, id) = Scene::with_finding("high");
+    let cap = "wanted = min(wanted, shelf.left)";
+    scene.writing("shop.py", &CALLER.replace(GUARD, cap)).verifying(move |_| refuted(cap));
+    rechecking(&scene, &id);
+    let report = scene.review(&[], 0);
+    assert!(scene.asked("correctness")[0].contains(&format!("{id} stock.py:3 high: {OVERSOLD}")));
+    assert_eq!(statuses(&report), json!({OVERSOLD: "fixed"}));
+    assert_eq!(scene.verifiers(), ["r2", "r3"]);
+}
+
+#[test]
+fn a_recheck_closes_nothing_by_itself_and_an_invented_id_is_ignored() {
+    let (scene, id) = Scene::with_finding("high");
+    for (typed, verifiers) in [("0000000", 0), (&*id, 1)] {
+        rechecking(&scene, typed);
+        let report = scene.writing("notes.py", &format!("A = {verifiers}\n")).review(&[], 1);
+        assert_eq!(statuses(&report), json!({OVERSOLD: "open"}));
+        assert_eq!(scene.verifiers().len(), verifiers);
+    }
+}
+
+#[test]
+fn a_recheck_does_not_lift_a_dismissal() {
+    let (scene, id) = Scene::with_finding("high");
+    rechecking(scene.dismiss(&id), &id);
+    let report = scene.writing("notes.py", "A = 1\n").review(&[], 0);
+    assert_eq!((statuses(&report), scene.verifiers().len()), (json!({OVERSOLD: "dismissed"}), 0));
+}
