@@ -155,7 +155,7 @@ fn iterate(
         let number = pull.session.snapshot.pull.number;
         if state.record.ledger.claims().next().is_some() {
             let _ = Store::open(&run.folders, &run.repository)
-                .and_then(|it| it.save_pull(number, &state.record));
+                .and_then(|it| it.save_pull(number, &pull.stored.state.head, &state.record));
         }
         let is_open = pull.session.snapshot.pull.state == PullState::Open;
         if !(pull.pushes.overtaken && is_open) || restarts.next().is_none() {

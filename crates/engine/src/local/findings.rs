@@ -1,5 +1,6 @@
 //! What the user does with single findings: shows, dismisses and reopens them. No model is asked.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use shepherd_code::sources::Sources;
@@ -15,6 +16,8 @@ use crate::review::USER;
 pub struct Findings {
     store: Store,
     sources: Sources,
+    /// For a claim that is known only from a pull request, that pull request's files.
+    elsewhere: BTreeMap<Id, Arc<Sources>>,
     record: Record,
     /// The ids of this branch's findings, which win where a short id fits several.
     listed: Vec<Id>,
@@ -27,18 +30,26 @@ impl Findings {
         // The base may have been rebased away, and only renames depend on it.
         let base = store.last_base()?.and_then(|base| repository.snapshot(&base).ok());
         let change = Change::between(base.as_ref().unwrap_or(&files), &files)?;
-        let sources = Sources::new(Arc::new(change), masker);
+        let sources = Sources::new(Arc::new(change), masker.clone());
         let (listing, mut claims) = store.branch(&sources)?.unwrap_or_default();
         claims.union(store.claims(|_| true)?);
         let old_receipt = store.receipt(&sources, None, false)?.unwrap_or_default().1;
-        for mut copy in [old_receipt, store.pull_claims()?] {
+        let mut elsewhere = BTreeMap::new();
+        let pulls = store.pulls()?.into_iter().map(|pull| (pull.claims, pull.head.parse().ok()));
+        for (mut copy, head) in [(old_receipt, None)].into_iter().chain(pulls) {
             copy.ledger = copy.ledger.select(|id, _| claims.ledger.claim(id).is_none());
+            // No ref names the head, so git may have pruned it.
+            if let Some(files) = head.and_then(|head| repository.snapshot(&head).ok()) {
+                let change = Arc::new(Change::between(&files, &files)?);
+                let sources = Arc::new(Sources::new(change, masker.clone()));
+                elsewhere.extend(copy.ledger.claims().map(|(id, _)| (id.clone(), sources.clone())));
+            }
             claims.union(copy);
         }
         claims.ledger.union(store.dismissals(&sources)?);
         let mut record = Record::of(claims.ledger);
         record.fixes = [claims.patches, listing.landed].concat();
-        Ok(Self { store, sources, record, listed: listing.claims.into_keys().collect() })
+        Ok(Self { store, sources, elsewhere, record, listed: listing.claims.into_keys().collect() })
     }
 
     /// The user's files, against which a patch or a test is shown.
@@ -129,7 +140,7 @@ impl Findings {
     fn located(&mut self, id: &Id) -> Result<Option<Finding>> {
         let (mut next, mut seen) = (Some(id.clone()), Vec::new());
         while let Some(id) = next.filter(|id| !seen.contains(id)) {
-            self.record.locate(&id, &self.sources)?;
+            self.record.locate(&id, self.elsewhere.get(&id).map_or(&self.sources, Arc::as_ref))?;
             next = self.record.judgement(&id).and_then(|it| it.same_as.cloned());
             seen.push(id);
         }

@@ -69,6 +69,13 @@ pub(super) struct Claims {
     pub(super) patches: Vec<Fix>,
 }
 
+/// What a pull request held when a run on this machine last read it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct PullCopy {
+    pub(super) head: String,
+    pub(super) claims: Claims,
+}
+
 impl Claims {
     pub(super) fn union(&mut self, other: Self) {
         let new: Vec<_> = other
@@ -165,21 +172,18 @@ impl Store {
 
     /// The claims in the files that `is_wanted` chooses by name.
     pub(super) fn claims(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Claims> {
-        self.union_of("claims", is_wanted)
-    }
-
-    pub(super) fn pull_claims(&self) -> Result<Claims> {
-        self.union_of("pulls", |_| true)
-    }
-
-    fn union_of(&self, folder: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Claims> {
         let mut all = Claims::default();
-        for path in newest_first(&self.folder.join(folder))? {
+        for path in newest_first(&self.folder.join("claims"))? {
             if is_wanted(&path.file_stem().unwrap_or_default().to_string_lossy()) {
                 all.union(read(&path)?.unwrap_or_default());
             }
         }
         Ok(all)
+    }
+
+    pub(super) fn pulls(&self) -> Result<Vec<PullCopy>> {
+        let paths = newest_first(&self.folder.join("pulls"))?;
+        paths.iter().filter_map(|path| read(path).transpose()).collect()
     }
 
     /// The claims that the user has dismissed at some time, with all that they did to them.
@@ -221,8 +225,9 @@ impl Store {
     }
 
     /// Keeps a copy for `shepherd show` and `shepherd dismiss`. No review reads it.
-    pub(crate) fn save_pull(&self, number: u64, record: &Record) -> Result<()> {
-        write(&self.folder.join(format!("pulls/{number}.json")), &Claims::of(record))
+    pub(crate) fn save_pull(&self, number: u64, head: &str, record: &Record) -> Result<()> {
+        let copy = PullCopy { head: head.to_owned(), claims: Claims::of(record) };
+        write(&self.folder.join(format!("pulls/{number}.json")), &copy)
     }
 
     /// Adds the record's claims and held patches to the repository's, and to no branch.
