@@ -5,6 +5,7 @@
 //! snapshot -> fetch -> stored state -> steps (post, push, stamp) -> snapshot again -> outcome
 //! ```
 
+mod approving;
 mod command;
 mod comment;
 mod ending;

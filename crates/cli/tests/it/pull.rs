@@ -2,9 +2,13 @@
 
 mod action;
 mod approval;
+mod dismissing;
 mod fixing;
+mod forging;
 mod harness;
 mod posting;
+mod racing;
+mod released;
 mod repairing;
 mod reruns;
 pub(crate) mod scene;
@@ -22,7 +26,7 @@ shepherd_testkit::on_both_forges! {
     repairing::a_repair_that_drops_an_assertion_ends_needs_decision,
     repairing::a_branch_that_is_behind_gets_a_merge_and_a_conflict_goes_to_the_author,
     unattended::a_watch_repairs_waits_for_ci_and_ends_at_ready,
-    unattended::racing_runs_post_each_thing_once_and_lose_no_commit,
+    racing::racing_runs_post_each_thing_once_and_lose_no_commit,
     action::the_action_reviews_the_events_pull_request_and_writes_a_summary_and_annotations,
     action::a_fork_is_reviewed_only_on_a_writers_command,
     approval::a_command_that_the_author_wrote_into_anothers_comment_backs_nothing,
@@ -31,6 +35,8 @@ shepherd_testkit::on_both_forges! {
     threads::a_writer_resolving_the_thread_dismisses_a_medium_finding,
     threads::a_thread_in_which_a_person_wrote_is_theirs,
     state::a_review_that_misses_the_bug_after_the_state_is_lost_is_not_green,
+    forging::a_state_that_another_writer_forged_keeps_its_findings_and_vouches_for_nothing,
+    forging::a_dismissal_that_is_heard_again_keeps_to_the_code_that_it_was_about,
     fixing::a_bug_goes_from_opened_to_ready_and_a_second_run_does_nothing,
     fixing::a_held_patch_lands_on_a_writers_command,
     stamping::a_gate_that_asks_for_a_person_is_lifted_by_another_writers_approval_of_this_head,

@@ -1,7 +1,7 @@
 //! The wording of reviews, inline comments and replies.
 
-use shepherd_forge::markup::inert;
-use shepherd_forge::{Body, InlineComment, Lines, NewReview, Thread};
+use shepherd_forge::markup::{code_span, inert};
+use shepherd_forge::{Body, Comment, InlineComment, Lines, NewReview, Thread};
 use shepherd_ledger::{Anchor, Finding, Ledger, Status, Suggestion};
 use shepherd_repo::{Change, Snapshot};
 use shepherd_text::{Digest, count, shorten};
@@ -13,6 +13,8 @@ use crate::report::markdown::{badge, claim, credentials, fate, line, tally};
 
 /// On a reply: a digest of what it says, so that it is said once.
 const FATE_MARK: &str = "fate";
+/// The ids of the duplicates that a comment shows, with spaces between them.
+const DUPLICATES_MARK: &str = "duplicates";
 const MAX_SUGGESTION_CHARS: usize = 4_000;
 
 pub(super) const AUTOMATED: &str = "🤖 Automated by shepherd";
@@ -64,15 +66,33 @@ fn inline(finding: &Finding, head: &Snapshot, ledger: &Ledger) -> Option<InlineC
         advice.unwrap_or_default(),
     ];
     let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
+    let duplicates: Vec<_> = finding.duplicates.iter().map(|it| it.id.to_string()).collect();
     Some(InlineComment {
         path: place.path.to_str_lossy().into_owned(),
         lines: Lines { first: place.line, last: place.end_line },
         body: Body::new(text)
             .mark(FINDING_MARK, finding.id.as_str())
             .mark(SEVERITY_MARK, finding.severity.name())
+            .mark(DUPLICATES_MARK, duplicates.join(" "))
             .mark(RECORD_MARK, restoring::record(finding, ledger)),
         suggestion: exact.map(str::to_owned),
     })
+}
+
+/// A reply for a claim that joined a bug after its thread was opened.
+pub(super) fn duplicate(finding: &Finding) -> Body {
+    let (id, lens, title) = (finding.id.to_string(), line(&finding.lens), line(&finding.title));
+    let text = format!(
+        "The same bug, as {lens} puts it ({}): **{title}**\n\n{}\n\n<sub>{AUTOMATED}</sub>",
+        code_span(&id),
+        claim(finding, None)
+    );
+    Body::new(text).mark(DUPLICATES_MARK, id)
+}
+
+pub(super) fn shows_duplicate(comment: &Comment, finding: &Finding) -> bool {
+    let ids = comment.text.mark(DUPLICATES_MARK).unwrap_or_default();
+    ids.split(' ').any(|id| id == finding.id.to_string())
 }
 
 /// Our comment once its finding is closed: the news, above what it said before.

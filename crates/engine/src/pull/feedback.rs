@@ -33,6 +33,8 @@ pub(super) struct Feedback<'a> {
     pub(super) scopes_on_show: &'a BTreeMap<Id, Digest>,
     /// A stored state that vouches for nothing. It can only narrow a dismissal that is heard again.
     pub(super) unverified: Option<&'a State>,
+    /// No stored state says which commands are old, so any dismissal may be about earlier code.
+    pub(super) is_state_lost: bool,
 }
 
 #[derive(Default)]
@@ -193,9 +195,15 @@ impl Feedback<'_> {
                 // With no word on which code it was about, it is about none that is there now.
                 old.dismissed_scopes.get(&key).or(dismissal).cloned().unwrap_or(Digest::of([&key]))
             });
+        let mut its_threads = (self.snapshot.threads.iter())
+            .filter(|it| self.is_state_lost && threads::is_about(it, &finding.id, &finding.origin));
+        let thread = thread
+            .or_else(|| its_threads.rfind(|it| threads::was_closed_as(it, Status::Dismissed)));
         let when_closed = thread.and_then(threads::closed_for).and_then(|scope| scope.parse().ok());
+        // Either may be forged, so if they differ, the one that sends it to a verifier counts.
+        let earlier = as_heard_before.into_iter().chain(when_closed);
         let on_show = self.scopes_on_show.get(&finding.id).unwrap_or(&finding.scope);
-        event.scope = as_heard_before.or(when_closed).unwrap_or(on_show.clone());
+        event.scope = earlier.min_by_key(|it| *it == finding.scope).unwrap_or(on_show.clone());
         state.dismissed_scopes.insert(key, event.scope.clone());
         record.append(&finding.id, event);
     }
@@ -261,7 +269,8 @@ impl Feedback<'_> {
             _ if is_fix_wanted => {}
             // That accepted the fix, and says nothing of a finding that has come back.
             Some(_)
-                if threads::was_closed_as_fixed(thread) || state.commands.contains_key(&key) => {}
+                if threads::was_closed_as(thread, Status::Fixed)
+                    || state.commands.contains_key(&key) => {}
             Some(login) => {
                 // Once we have closed it, it may be we who resolved it.
                 let is_theirs = threads::closed_for(thread).is_none() || *login != self.snapshot.me;

@@ -43,8 +43,21 @@ impl PullRequest<'_> {
                 self.answer(thread, &finding, commits.get(&finding.id))?;
             }
         }
-
+        self.show_later_duplicates(&record, &all)?;
         self.offer_held_patches(state, &record, &all)
+    }
+
+    fn show_later_duplicates(&mut self, record: &Record, all: &[Thread]) -> Result<()> {
+        for lead in record.findings() {
+            let Some(thread) = threads::thread_of(&lead, all) else { continue };
+            for finding in &lead.duplicates {
+                let shows = |comment: &Comment| comment::shows_duplicate(comment, finding);
+                if threads::thread_of(finding, all).is_none() && !thread.comments().any(shows) {
+                    self.session.post_once(Some(thread), &comment::duplicate(finding), shows)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn offer_held_patches(

@@ -73,11 +73,6 @@ impl<'a> Session<'a> {
         self.setup.forge
     }
 
-    /// Whether the snapshot predates one of our writes.
-    pub(super) fn has_written(&self) -> bool {
-        self.wrote
-    }
-
     pub(super) fn may_post(&self) -> bool {
         self.setup.read_only.is_none() && self.snapshot.pull.state == PullState::Open
     }

@@ -9,6 +9,8 @@
 
 #[cfg(test)]
 mod fuzz;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
@@ -243,44 +245,4 @@ pub(super) fn unpack<T: DeserializeOwned>(text: &str) -> Option<T> {
     let packed = URL_SAFE_NO_PAD.decode(text).ok()?;
     let json = DeflateDecoder::new(packed.as_slice()).take(MAX_JSON_BYTES);
     serde_json::from_reader(std::io::BufReader::new(json)).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Digests do not compress, so each takes about 17 characters.
-    fn state_of(digests: u32) -> State {
-        let posted = (0..digests).map(|number| Digest::of([number.to_string()]).to_string());
-        State { posted: posted.collect(), ..State::default() }
-    }
-
-    fn decoded(encoded: &Encoded) -> Result<State, &'static str> {
-        match decode(&encoded.summary, |index| encoded.further.get(index).map(String::as_str))? {
-            Versioned::Current(state) => Ok(state),
-            Versioned::First(_) => Err("is in format 1"),
-        }
-    }
-
-    #[test]
-    fn a_large_state_continues_in_further_pieces_and_needs_them_all() {
-        let state = state_of(6_000);
-        let mut encoded = state.encode().unwrap();
-        assert_eq!((encoded.further.len(), decoded(&encoded)), (2, Ok(state)));
-        encoded.further.swap(0, 1);
-        assert_eq!(decoded(&encoded), Err("was cut short"));
-        encoded.further.clear();
-        assert_eq!(decoded(&encoded), Err("was cut short"));
-        assert!(state_of(60_000).encode().is_none());
-    }
-
-    #[test]
-    fn another_version_and_nonsense_are_not_guessed_at() {
-        let Encoded { summary, .. } = state_of(1).encode().unwrap();
-        let with = |summary: String| decoded(&Encoded { summary, further: Vec::new() });
-        assert_eq!(with(format!("9{summary}")), Err("was written by another version of shepherd"));
-        assert_eq!(with(String::new()), Err("could not be read"));
-        let nonsense = format!("{RECORD_VERSION}.0.{}.AAAA", Digest::of(["AAAA"]));
-        assert_eq!(with(nonsense), Err("could not be read"));
-    }
 }

@@ -33,6 +33,8 @@ pub(super) struct Stored<'a> {
     pub(super) state: State,
     /// What was stored, if it vouches for nothing.
     pub(super) unverified: Option<State>,
+    /// This pass began with no state that it could believe.
+    pub(super) is_state_lost: bool,
     /// For each claim that the pull request showed when this pass began, the code that it showed.
     pub(super) scopes_on_show: BTreeMap<Id, Digest>,
     /// The mark of the stored state that our ledger includes.
@@ -66,22 +68,23 @@ impl<'a> Stored<'a> {
         earlier: Ledger,
     ) -> Result<(Self, Record)> {
         let snapshot = &session.snapshot;
-        let (mut state, unverified, problem) =
-            match State::load(snapshot, session.setup.forge, sources)? {
-                Loaded::Intact(state) => (*state, None, None),
-                Loaded::Nothing => (State::default(), None, None),
-                Loaded::Unverified(state, reason) => {
-                    let problem = format!("{reason}, so only its findings were kept");
-                    (
-                        State { spending: state.spending.clone(), ..State::default() },
-                        Some(*state),
-                        Some(problem),
-                    )
-                }
-                Loaded::Unreadable(reason) => {
-                    (State::default(), None, Some(format!("{reason}, so it was dropped")))
-                }
-            };
+        let loaded = State::load(snapshot, session.setup.forge, sources)?;
+        let is_state_lost = !matches!(loaded, Loaded::Intact(_));
+        let (mut state, unverified, problem) = match loaded {
+            Loaded::Intact(state) => (*state, None, None),
+            Loaded::Nothing => (State::default(), None, None),
+            Loaded::Unverified(state, reason) => {
+                let problem = format!("{reason}, so only its findings were kept");
+                (
+                    State { spending: state.spending.clone(), ..State::default() },
+                    Some(*state),
+                    Some(problem),
+                )
+            }
+            Loaded::Unreadable(reason) => {
+                (State::default(), None, Some(format!("{reason}, so it was dropped")))
+            }
+        };
         let is_new_head = state.head != snapshot.pull.head;
         if is_new_head {
             state.move_to_head(snapshot, history);
@@ -97,6 +100,7 @@ impl<'a> Stored<'a> {
             run,
             state,
             unverified,
+            is_state_lost,
             scopes_on_show: BTreeMap::new(),
             last_mark: stored_mark(&snapshot.comments).map(str::to_owned),
             is_superseded: false,

@@ -90,25 +90,6 @@ impl PullRequest<'_> {
             set => set.other(),
         };
         let summary = encoded.store_in(Body::new(page.render(MAX_PAGE_CHARS)), set, forge, number);
-        let mut is_ci_current = !self.session.has_written();
-        let url = match self.session.unchanged(SUMMARY_MARK, &summary) {
-            Some(url) => url,
-            None => {
-                let _lock = self.session.lock_posting()?;
-                let threads = self.session.snapshot.threads.len();
-                self.session.refresh()?;
-                if self.stored.is_overtaken(&self.session.snapshot)
-                    || self.session.snapshot.threads.len() > threads
-                {
-                    return Ok(Published::Raced);
-                }
-                is_ci_current = true;
-                let url = store(&mut self.session, &summary, &encoded.further, set)?;
-                self.stored.saved(encoded.mark(), &stored.record);
-                url
-            }
-        };
-
         let unresolved = tally(findings.iter().filter(|it| it.is_open_at(Severity::Nit)));
         let detail = missing.first().cloned().unwrap_or(unresolved);
         let name = match (conclusion.outcome, status) {
@@ -117,12 +98,30 @@ impl PullRequest<'_> {
         };
         let description =
             if detail.is_empty() { name.to_owned() } else { format!("{name}: {detail}") };
-        let status =
-            Status { name: STATUS, state: status, description: &description, url: Some(&url) };
-        if is_ci_current && status.is_shown_in(&self.session.snapshot.ci) {
+        let status = Status { name: STATUS, state: status, description: &description, url: None };
+        let url = self.session.unchanged(SUMMARY_MARK, &summary);
+        if url.is_some()
+            && (Status { url: url.as_deref(), ..status }).is_shown_in(&self.session.snapshot.ci)
+        {
             return Ok(Published::Done);
         }
-        self.session.set_status(&self.stored.state.head, status).map(|()| Published::Done)
+
+        // Held until the status is set, or a racing run's red could give way to our older green.
+        let _lock = self.session.lock_posting()?;
+        let threads = self.session.snapshot.threads.len();
+        self.session.refresh()?;
+        if self.stored.is_overtaken(&self.session.snapshot)
+            || self.session.snapshot.threads.len() > threads
+        {
+            return Ok(Published::Raced);
+        }
+        let url = store(&mut self.session, &summary, &encoded.further, set)?;
+        self.stored.saved(encoded.mark(), &stored.record);
+        let status = Status { url: Some(&url), ..status };
+        if !status.is_shown_in(&self.session.snapshot.ci) {
+            self.session.set_status(&self.stored.state.head, status)?;
+        }
+        Ok(Published::Done)
     }
 
     fn context(

@@ -98,6 +98,7 @@ impl<'a> PullRequest<'a> {
             is_early,
             scopes_on_show: &self.stored.scopes_on_show,
             unverified: self.stored.unverified.as_ref(),
+            is_state_lost: self.stored.is_state_lost,
         };
         let known_commands = self.stored.state.commands.len();
         let heard = feedback.hear(&mut state.record, &mut self.stored.state)?;

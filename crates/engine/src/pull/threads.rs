@@ -34,8 +34,8 @@ pub(super) fn closed_for(thread: &Thread) -> Option<&str> {
     thread.comments().find_map(|comment| comment.text.mark(CLOSED_MARK))
 }
 
-pub(super) fn was_closed_as_fixed(thread: &Thread) -> bool {
-    thread.comments().any(|comment| comment.text.mark(STATUS_MARK) == Some(Status::Fixed.name()))
+pub(super) fn was_closed_as(thread: &Thread, status: Status) -> bool {
+    thread.comments().any(|comment| comment.text.mark(STATUS_MARK) == Some(status.name()))
 }
 
 /// Nothing has closed its finding. Resolving the thread does not close a high or critical one.

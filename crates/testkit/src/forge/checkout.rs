@@ -15,6 +15,8 @@ pub(super) fn git_command(dir: &Path) -> Command {
     let mut git = program::isolated("git");
     git.current_dir(dir);
     git.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")]);
+    // So that a scenario makes the same commits every time, and stored samples can name them.
+    git.envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2026-01-01T00:00:00Z")));
     git.args(["-c", "maintenance.auto=false", "-c", "receive.autogc=false"]);
     git.args(["-c", "user.name=Forge", "-c", "user.email=forge@example.test"]);
     git

@@ -96,7 +96,7 @@ fn shifted_lines_and_a_rebase_keep_one_thread_and_one_summary_on_github() {
 }
 
 #[test]
-fn a_pasted_marker_is_ignored_and_edited_state_is_dropped_on_github() {
+fn a_pasted_marker_is_ignored_and_edited_state_keeps_only_its_findings_on_github() {
     let host = &FakeGitHub::start();
     let scene = Scene::buggy(host, "", "high");
     scene.review().exits(1);
@@ -138,25 +138,6 @@ fn only_the_ten_worst_go_inline_and_the_rest_do_not_trickle_in_on_github() {
     assert_holds(&page.reviews[0].text.markdown, &["10 new findings", "has 2 more"]);
     assert_holds(&scene.summary(), &["limit_100 = 0 is off.", "limit_110 = 0 is off."]);
     scene.changes_nothing(&["review"]).exits(1);
-}
-
-#[test]
-fn a_ledger_too_large_for_the_summary_continues_in_a_further_comment_on_github() {
-    let github = FakeGitHub::start();
-    let files: Vec<_> =
-        (0..700).map(|n| (format!("part/m{n:03}.py"), format!("size = {n}\n"))).collect();
-    let mut files: Vec<_> =
-        files.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
-    files.extend(BUGGY);
-    let scene = Scene::open(&github, "", &files, |request| competent("high", request));
-    scene.review().exits(1);
-    let page = scene.page();
-    assert_eq!((page.comments.len(), page.threads[0].path.as_str()), (2, "stats.py"));
-    scene.changes_nothing(&["review"]).exits(1);
-
-    let piece = page.comments.iter().find(|comment| comment.id != scene.summary_id());
-    scene.forge().delete_comment(piece.unwrap().id).unwrap();
-    scene.review().exits(1).says("the stored state was cut short");
 }
 
 #[test]
@@ -249,6 +230,44 @@ fn a_personal_lens_prints_and_never_posts_on_github() {
     let summary = scene.summary();
     assert!(!summary.contains("Empty input") && !summary.contains("pet-peeves"), "{summary}");
     assert_eq!((scene.page().threads.len(), scene.status()), (0, Some(CheckState::Succeeded)));
+}
+
+#[test]
+fn notes_on_the_users_own_setup_are_printed_and_never_posted_on_github() {
+    let github = FakeGitHub::start();
+    let scene = Scene::open(&github, "", BUGGY, |request| match role(request).as_str() {
+        "router" if request.model == "r0" => Answer::unknown_model(),
+        "local" => Answer::refusal(),
+        _ => findings([]),
+    });
+    let repo = scene.fresh_clone();
+    // The lens's name is also in the notes that are for everyone.
+    repo.write_user_file("mine/SKILL.md", "Look for division.\n");
+    repo.write_user_file(
+        "lenses.yml",
+        "lenses:\n  local: { skill: ./mine, applies_to: ['*.py'] }\n",
+    );
+    let (ran, summary) =
+        (Ran::of(&mut scene.command(&repo, &["review"])).exits(0), scene.summary());
+    for public in ["local/r0 is unavailable", "router fell back from local/r0"] {
+        assert!(ran.stdout.contains(public) && summary.contains(public), "{public}: {summary}");
+    }
+    for private in ["is unavailable: ", "no known price", "your lens local", "local on local/r1"] {
+        assert!(ran.stdout.contains(private), "{private}: {}", ran.stdout);
+        assert!(!summary.contains(private), "{private}: {summary}");
+    }
+}
+
+#[test]
+fn an_unchanged_pull_request_costs_four_calls_on_github() {
+    let github = FakeGitHub::start();
+    let scene = Scene::harmless(&github, "");
+    scene.pass_ci();
+    scene.run().exits(0);
+    github.take_calls();
+    scene.run().exits(0);
+    let calls = github.take_calls();
+    assert_eq!(calls.len(), 4, "{calls:?}");
 }
 
 #[test]

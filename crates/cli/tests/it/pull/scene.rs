@@ -16,6 +16,10 @@ pub(super) const FIXED: &str = "return total / (len(xs) or 1)";
 pub(super) const HARMLESS: Files =
     &[("stats.py", "def mean(xs):\n    return sum(xs) / max(len(xs), 1)\n")];
 pub(super) const BUGGY: Files = &[("stats.py", AFTER)];
+const CALLER: (&str, &str) = ("report.py", "def report(rows):\n    return mean(rows)\n");
+const CALL: &str = "return mean(rows)";
+/// The body of the finding about the caller.
+pub(super) const CALL_IS_OFF: &str = "return mean(rows) is off.";
 
 pub(super) struct Scene<'a> {
     pub(super) host: &'a dyn TestForge,
@@ -62,7 +66,21 @@ pub(super) fn overlooking(request: &ModelRequest) -> Answer {
     }
 }
 
+/// The only finding is about a caller that the change does not touch, so it gets no thread.
+pub(super) fn blaming_the_caller(request: &ModelRequest) -> Answer {
+    match role(request).as_str() {
+        "correctness" => crate::script::findings([claim_on(CALLER.0, 2, CALL, "high")]),
+        "verifier" => crate::script::verdict("confirmed", CALL),
+        _ => competent("high", request),
+    }
+}
+
 impl<'a> Scene<'a> {
+    pub(super) fn with_caller(host: &'a dyn TestForge, files: Files) -> Self {
+        host.push(Who::Author, "main", "Add a report", &[CALLER]);
+        Self::open(host, "", files, blaming_the_caller)
+    }
+
     /// The author's pull request loses a guard, which is a finding of this severity.
     pub(super) fn buggy(host: &'a dyn TestForge, policy: &str, severity: &'static str) -> Self {
         Self::open(host, policy, BUGGY, move |request| competent(severity, request))
@@ -113,6 +131,12 @@ impl<'a> Scene<'a> {
 
     pub(super) fn review(&self) -> Ran {
         self.shepherd(&["review"])
+    }
+
+    /// Reviews, and gives the id of the worst finding, which must block.
+    pub(super) fn review_for_id(&self) -> String {
+        let report = self.shepherd(&["review", "--json"]).exits(1).json();
+        report["findings"][0]["id"].as_str().unwrap().to_owned()
     }
 
     pub(super) fn run(&self) -> Ran {
@@ -179,6 +203,14 @@ impl<'a> Scene<'a> {
         let requests = self.server.requests().into_iter();
         requests.filter(|request| request.turns.len() == 1 && role(request) == wanted).collect()
     }
+}
+
+/// `files`, and so many more that their coverage does not fit in the summary.
+pub(super) fn with_many_files<T>(files: Files, then: impl FnOnce(Files) -> T) -> T {
+    let many: Vec<_> =
+        (0..600).map(|n| (format!("part/m{n:03}.py"), format!("size = {n}\n"))).collect();
+    let many = many.iter().map(|(path, text)| (path.as_str(), text.as_str()));
+    then(&many.chain(files.iter().copied()).collect::<Vec<_>>())
 }
 
 pub(crate) fn client(host: &dyn TestForge, who: Who) -> Forge {

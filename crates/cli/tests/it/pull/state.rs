@@ -4,7 +4,10 @@ use shepherd_forge::{Body, CheckState};
 use shepherd_testkit::forge::{FakeGitHub, Fault, TestForge, Who};
 use shepherd_testkit::model::ModelServer;
 
-use super::scene::{BRANCH, FIXED, HARMLESS, Scene, assert_holds, client, overlooking};
+use super::scene::{
+    BRANCH, BUGGY, CALL_IS_OFF, FIXED, HARMLESS, Scene, assert_holds, client, overlooking,
+    with_many_files,
+};
 use crate::fixture::Ran;
 use crate::script::{AFTER, BUG};
 
@@ -84,6 +87,30 @@ fn an_earlier_green_status_is_gone_before_a_new_finding_is_posted_on_github() {
     github.before("POST pulls/1/reviews", move || sender.send(forge.checks(&head)).unwrap());
     scene.shepherd(&["review", "--fresh"]).exits(1);
     assert_eq!(seen.try_recv().unwrap().unwrap()[0].state, CheckState::Pending);
+}
+
+#[test]
+fn a_large_state_continues_in_a_piece_and_survives_a_run_that_stops_before_its_summary_on_github() {
+    let github = FakeGitHub::start();
+    let mut scene = with_many_files(BUGGY, |files| Scene::with_caller(&github, files));
+    scene.review().exits(1);
+    let page = scene.page();
+    assert_eq!((page.comments.len(), page.threads.len()), (2, 0));
+
+    // The new piece is written, and the summary that would name it is not.
+    scene.server = ModelServer::start(overlooking);
+    github.push(Who::Author, BRANCH, "Add a file", &[("a.py", "size = 0\n")]);
+    github.fail(&format!("PATCH issues/comments/{}", scene.summary_id()), Fault::Forbidden);
+    scene.review().exits(1).says("the summary was not posted");
+    assert_eq!(scene.page().comments.len(), 3);
+    scene.review().exits(1).says(CALL_IS_OFF).says("only what moved since the last review");
+    scene.changes_nothing(&["review"]).exits(1);
+
+    let summary = scene.summary_id();
+    for piece in scene.page().comments.iter().filter(|comment| comment.id != summary) {
+        scene.forge().delete_comment(piece.id).unwrap();
+    }
+    scene.review().says("the stored state was cut short");
 }
 
 fn newer_summary() -> Body {

@@ -4,7 +4,7 @@ use shepherd_testkit::forge::{FakeGitHub, Fault, TestForge, Who};
 use shepherd_testkit::model::Answer;
 
 use super::scene::{BRANCH, BUGGY, FIXED, Scene, assert_holds, competent};
-use crate::script::{AFTER, findings, role};
+use crate::script::{AFTER, BUG, claim, findings, role};
 
 pub(super) fn a_high_finding_is_dismissed_only_by_a_writers_command(host: &dyn TestForge) {
     let scene = Scene::buggy(host, "", "high");
@@ -146,4 +146,38 @@ fn a_thread_that_the_token_may_not_resolve_stays_open_and_is_explained_on_github
     let scene = Scene::buggy(&github, "", "high");
     (0..9).for_each(|_| github.fail("GraphQL Resolve", Fault::Forbidden));
     scene.run().exits(3).says("1 open thread").says("may not resolve threads");
+}
+
+#[test]
+fn a_duplicate_is_shown_in_its_leads_thread_whenever_it_is_found_on_github() {
+    let github = FakeGitHub::start();
+    let worded = |body: &str| {
+        let mut claim = claim("high");
+        claim["body"] = body.into();
+        claim
+    };
+    let scene = Scene::open(&github, "", BUGGY, move |request| match role(request).as_str() {
+        "correctness" if request.contains("import os") => findings([worded("Third wording.")]),
+        "correctness" => findings([worded("First wording."), worded("Second wording.")]),
+        "verifier" => {
+            let text = request.text();
+            let neighbours = text.lines().filter_map(|line| line.strip_suffix(" at stats.py:3:"));
+            let same_as = neighbours.min();
+            let verdict =
+                json!({"verdict": "confirmed", "reason": "Yes.", "quote": BUG, "same_as": same_as});
+            Answer::call("submit", verdict)
+        }
+        _ => findings([]),
+    });
+    scene.review().exits(1);
+    let [thread] = &scene.page().threads[..] else { panic!("there is not one thread") };
+    assert_holds(&thread.first.text.markdown, &["First wording.", "Second wording.", "same bug"]);
+    assert!(thread.replies.is_empty());
+
+    github.push(Who::Author, BRANCH, "Import", &[("stats.py", &format!("{AFTER}import os\n"))]);
+    scene.review().exits(1);
+    let [thread] = &scene.page().threads[..] else { panic!("there is not one thread") };
+    assert_eq!(thread.replies.len(), 1);
+    assert_holds(&thread.replies[0].text.markdown, &["The same bug", "Third wording."]);
+    scene.changes_nothing(&["review"]).exits(1);
 }

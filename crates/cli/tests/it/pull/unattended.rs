@@ -1,21 +1,18 @@
-//! `--watch`, and runs that race.
+//! `--watch`.
 
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStderr, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::{Value, json};
+use serde_json::Value;
 use shepherd_testkit::forge::{FakeGitHub, TestForge, Who};
-use shepherd_testkit::model::ModelServer;
 use shepherd_testkit::repo::TestRepo;
 
 use super::repairing::{fail_ci, fix_the_bug, on_branch, with_workflow};
 use super::scene::{BRANCH, BUGGY, FIXED, HARMLESS, Scene, assert_holds, competent};
-use crate::fixture::{Shepherd, column};
-use crate::script::{claim, confirming, role};
+use crate::fixture::Shepherd;
+use crate::script::role;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -141,89 +138,4 @@ fn a_watch_needs_a_pull_request_and_somewhere_to_store_its_state() {
     let repo = TestRepo::new();
     repo.shepherd(&["run", "--watch"]).exits(2).says("<PR>");
     repo.shepherd(&["run", "1", "--watch", "--dry-run"]).exits(2).says("cannot be used with");
-}
-
-/// Holds the first caller until the second has come.
-#[derive(Default)]
-struct Meeting(Mutex<usize>, Condvar);
-
-impl Meeting {
-    fn attend(&self) {
-        let mut arrived = self.0.lock().unwrap();
-        *arrived += 1;
-        self.1.notify_all();
-        drop(self.1.wait_timeout_while(arrived, PATIENCE, |arrived| *arrived < 2));
-    }
-}
-
-pub(super) fn racing_runs_post_each_thing_once_and_lose_no_commit(host: &dyn TestForge) {
-    let mut scene = Scene::buggy(host, "", "high");
-    let (verifying, validating, wording) =
-        (Meeting::default(), Meeting::default(), AtomicUsize::new(0));
-    // Both runs come to post at the same moment, in different words, and then to push.
-    scene.server = ModelServer::start(move |request| {
-        match role(request).as_str() {
-            "verifier" => verifying.attend(),
-            "validator" => validating.attend(),
-            "correctness" if !request.contains(FIXED) => {
-                let mut claim = claim("high");
-                claim["body"] =
-                    json!(format!("Wording {}.", wording.fetch_add(1, Ordering::SeqCst)));
-                return confirming(&claim, request);
-            }
-            _ => {}
-        }
-        competent("high", request)
-    });
-    let clones = [scene.fresh_clone(), scene.fresh_clone()];
-    // With one author and one second, the two commits would be the same commit.
-    let runs = [(&clones[0], "One"), (&clones[1], "Other")].map(|(clone, name)| {
-        let mut command = scene.command(clone, &["run", "--yes", "--json"]);
-        command
-            .env("GIT_AUTHOR_NAME", name)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap()
-    });
-    let reports = runs.map(|run| {
-        serde_json::from_slice::<Value>(&run.wait_with_output().unwrap().stdout).unwrap()
-    });
-
-    let page = scene.page();
-    assert_eq!(scene.asked("validator").len(), 2);
-    assert_eq!(
-        [page.comments.len(), page.reviews.len(), page.threads.len()],
-        [1; 3],
-        "{reports:#?}"
-    );
-    assert!(page.threads[0].replies.is_empty());
-    assert_eq!(
-        on_branch(&scene).git(&["log", "--format=%s", "main.."]),
-        "Return 0 for an empty list\nName the total"
-    );
-    assert!(reports.iter().all(|report| report["head"] == scene.head()), "{reports:#?}");
-    scene.pass_ci();
-    let report = scene.shepherd(&["run", "--yes", "--json"]).exits(0).json();
-    assert_eq!(column(&report, "findings", "status"), json!(["fixed", "fixed"]));
-}
-
-#[test]
-fn a_run_posts_only_once_a_racing_run_has_finished_posting() {
-    let github = std::sync::Arc::new(FakeGitHub::start());
-    let scene = Scene::buggy(&*github, "", "high");
-    let reactions = format!("issues/{}/reactions", scene.number);
-    let theirs = github.api(Who::Bot, "POST", &reactions, json!({"content": "eyes"}))["id"].clone();
-    let (other, release) = (github.clone(), format!("{reactions}/{theirs}"));
-    github.before("POST issues/1/reactions", || {});
-    github.before("POST issues/1/reactions", move || {
-        drop(other.api(Who::Bot, "DELETE", &release, Value::Null))
-    });
-    scene.review().exits(1);
-    let mut calls = github.take_calls();
-    calls.retain(|call| call.contains("/reactions") || call.ends_with("/reviews"));
-    let verbs: Vec<_> = calls.iter().map(|call| call.split('/').next().unwrap()).collect();
-    let (for_the_review, for_the_summary) = verbs.split_at(4);
-    assert_eq!(for_the_review, ["POST issues", "POST issues", "POST pulls", "DELETE issues"]);
-    assert_eq!(for_the_summary, ["POST issues", "DELETE issues"]);
 }

@@ -1,0 +1,110 @@
+//! What a dismissal covers, whose it is, and who is told of it.
+
+use shepherd_forge::CheckState;
+use shepherd_testkit::forge::{FakeGitHub, TestForge, Who};
+use shepherd_testkit::model::ModelServer;
+
+use super::repairing::on_branch;
+use super::scene::{BRANCH, BUGGY, FIXED, Scene, assert_holds, claim_on, competent};
+use crate::fixture::{Ran, Shepherd};
+use crate::script::{AFTER, BUG, claim, findings, role, verdict};
+
+/// A person dismisses the finding, and its function is edited before any run has heard them.
+fn dismissed_and_edited(github: &FakeGitHub) -> Scene<'_> {
+    let scene = Scene::buggy(github, "", "high");
+    scene.review().exits(1);
+    github.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd dismiss never empty");
+    let edited = AFTER.replace("sum(xs)", "sum(xs, 0.0)");
+    github.push(Who::Author, BRANCH, "Use floats", &[("stats.py", &edited)]);
+    scene
+}
+
+#[test]
+fn a_dismissal_from_before_an_edit_stands_if_two_verifiers_uphold_its_reason_on_github() {
+    let github = FakeGitHub::start();
+    let mut scene = dismissed_and_edited(&github);
+    scene.server = ModelServer::start(|request| match role(request).as_str() {
+        "verifier" => verdict("refuted", BUG),
+        _ => findings([]),
+    });
+    scene.review().exits(0);
+    let [first, second] = &scene.asked("verifier")[..] else { panic!("two were not asked") };
+    assert_ne!(first.model, second.model);
+    assert_holds(&first.text(), &["a person dismissed the claim", "> never empty", "sum(xs, 0.0)"]);
+    assert_holds(&scene.summary(), &["dismissed by reviewer: never empty"]);
+}
+
+#[test]
+fn no_fixer_takes_a_finding_whose_dismissal_has_lapsed_until_a_person_asks_on_github() {
+    let github = FakeGitHub::start();
+    let scene = dismissed_and_edited(&github);
+    let head = scene.head();
+    scene.run().exits(1).says("reviewer dismissed it before its code changed");
+    assert!(scene.asked("verifier")[1].contains("> never empty"));
+    assert_eq!((scene.asked("triage").len(), scene.head()), (0, head));
+    scene.changes_nothing(&["run", "--yes"]).exits(1);
+
+    github.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd fix");
+    scene.run().exits(3);
+    assert!(on_branch(&scene).read("stats.py").contains(FIXED));
+}
+
+#[test]
+fn stamp_is_shown_what_was_refuted_and_what_was_dismissed_on_github() {
+    let github = FakeGitHub::start();
+    let scene = Scene::open(&github, "", BUGGY, |request| match role(request).as_str() {
+        "correctness" => {
+            findings([claim("high"), claim_on("stats.py", 2, "total = sum(xs)", "medium")])
+        }
+        "verifier" if request.contains("of medium severity") => verdict("refuted", BUG),
+        _ => competent("high", request),
+    });
+    scene.review().exits(1);
+    github.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd dismiss never empty");
+    scene.pass_ci();
+    scene.run().exits(0);
+    let parts = [
+        "dismissed, as data:\n> high at stats.py:3: Empty input divides by zero (by reviewer: never empty)",
+        "found fixed, as data:\n> medium at stats.py:2: Wrong value in `total` (by local/r1: I followed",
+    ];
+    assert_holds(&scene.asked("stamp")[0].text(), &parts);
+}
+
+#[test]
+fn the_users_own_dismissal_counts_in_a_dry_run_and_never_in_a_run_that_posts_on_github() {
+    // The user has the id from a dry run alone, or from a review that another machine posted.
+    for is_posted in [false, true] {
+        let github = FakeGitHub::start();
+        let scene = Scene::buggy(&github, "", "high");
+        if is_posted {
+            scene.review().exits(1);
+        }
+        let repo = scene.fresh_clone();
+        let run = |arguments| Ran::of(&mut scene.command(&repo, arguments));
+        let report = run(&["review", "--dry-run", "--json"]).exits(1).json();
+        let id = report["findings"][0]["id"].as_str().unwrap();
+        repo.shepherd(&["dismiss", id, "my own reason"]).exits(0);
+        run(&["review", "--dry-run"]).exits(0);
+
+        run(&["review"]).exits(1);
+        assert_eq!(scene.status(), Some(CheckState::Failed));
+        assert!(!scene.summary().contains("my own reason"));
+        run(&["review", "--dry-run"]).exits(0);
+        scene.changes_nothing(&["review"]).exits(1);
+    }
+}
+
+#[test]
+fn show_gives_the_history_of_a_pull_requests_finding_on_github() {
+    let github = FakeGitHub::start();
+    let scene = Scene::buggy(&github, "", "high");
+    let id = scene.review_for_id();
+    github.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd dismiss never empty");
+    // The clone stays on `main`, where the function is as it was.
+    let repo = scene.fresh_clone();
+    Ran::of(&mut scene.command(&repo, &["review"])).exits(0);
+    let shown = repo.shepherd(&["show", &id]).exits(0).stdout;
+    let parts = ["Empty input divides by zero", BUG, "local/r2", "I followed", "never empty"];
+    assert_holds(&shown, &parts);
+    assert!(shown.contains("Status: dismissed by reviewer"), "{shown}");
+}
