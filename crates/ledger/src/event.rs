@@ -142,6 +142,19 @@ impl Event {
 }
 
 impl What {
+    /// The severity that a confirmation states.
+    pub(crate) fn severity(&self) -> Option<Severity> {
+        if let Self::Confirmed { severity, .. } = self { Some(*severity) } else { None }
+    }
+
+    /// Whether it says only that the claim holds.
+    pub(crate) fn is_objection(&self) -> bool {
+        matches!(
+            self,
+            Self::Confirmed { same_as: None, .. } | Self::Reported { .. } | Self::Detected { .. }
+        )
+    }
+
     pub fn may_close(&self) -> bool {
         matches!(
             self,

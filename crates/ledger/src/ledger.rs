@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use shepherd_text::Digest;
 
-use crate::{Claim, Event, Id, What};
+use crate::{Claim, Event, Id, Severity};
 
 /// Events that are migrated from an older format are numbered below this, and so come first.
-pub(crate) const FIRST_ORDER: u32 = 10;
+const FIRST_ORDER: u32 = 10;
+/// A forged event that is numbered higher could leave no numbers for the events after it.
+const MAX_UNVERIFIED_ORDER: u32 = 1_000_000;
 /// An abridged history keeps the reasons of this many of its last events.
 const LAST_REASONS: usize = 2;
 
@@ -44,7 +46,14 @@ impl Ledger {
     /// Every scope that the claim has had, oldest first, with repeats.
     pub fn scopes(&self, id: &Id) -> impl DoubleEndedIterator<Item = &Digest> {
         let first = self.claim(id).map(|claim| &claim.scope);
-        first.into_iter().chain(self.events(id).iter().map(|event| &event.scope))
+        let later = self.events(id).iter().map(|event| &event.scope);
+        first.into_iter().chain(later.filter(|scope| **scope != Digest::default()))
+    }
+
+    /// The highest severity that the claim or any verdict on it has stated.
+    pub(crate) fn worst_severity(&self, id: &Id) -> Option<Severity> {
+        let confirmed = self.events(id).iter().filter_map(|event| event.what.severity());
+        Some(confirmed.fold(self.claim(id)?.severity, Ord::max))
     }
 
     /// Enters a claim, unless it is there already.
@@ -60,9 +69,14 @@ impl Ledger {
 
     /// Adds `event` to the history of the claim `id`, if there is one.
     pub fn append(&mut self, id: &Id, event: Event) {
+        self.push(id, Event { order: FIRST_ORDER, ..event });
+    }
+
+    /// Puts `event` last, with its own number if that is high enough.
+    fn push(&mut self, id: &Id, event: Event) {
         if let Some(Entry { events, .. }) = self.0.get_mut(id) {
             let next = events.last().map_or(0, |last| last.order.saturating_add(1));
-            events.push(Event { order: next.max(FIRST_ORDER), ..event });
+            events.push(Event { order: next.max(event.order), ..event });
         }
     }
 
@@ -102,26 +116,40 @@ impl Ledger {
     /// Takes from a store that anyone could have written its new claims, and the events that speak
     /// against the change. Nothing that is taken closes, lowers, or has code or a command in it.
     pub fn take_objections(&mut self, unverified: &Self) {
-        let mut objections = unverified.select(|_, claim| !claim.origin.is_personal());
-        for (id, Entry { claim, events }) in &mut objections.0 {
-            *claim = self.claim(id).cloned().unwrap_or(Claim { suggestion: None, ..claim.clone() });
-            events.retain(|event| match &event.what {
-                What::Confirmed { same_as, .. } => same_as.is_none(),
-                what => matches!(what, What::Reported { .. } | What::Detected { .. }),
-            });
-            // A lower one after a higher one would count towards lowering it.
-            let confirmed = self.events(id).iter().filter_map(|event| match event.what {
-                What::Confirmed { severity, .. } => Some(severity),
-                _ => None,
-            });
-            let mut worst = confirmed.fold(claim.severity, Ord::max);
-            events.retain(|event| {
-                let What::Confirmed { severity, .. } = event.what else { return true };
-                worst = worst.max(severity);
-                severity == worst
-            });
+        for (id, Entry { claim, events }) in &unverified.0 {
+            let mut events = events.clone();
+            events.retain(|event| event.order < MAX_UNVERIFIED_ORDER && event.what.is_objection());
+            events.sort_by(Event::sequence);
+            if self.0.contains_key(id) {
+                self.take_worst_verdict(id, events);
+            } else if !claim.origin.is_personal() {
+                // A lower verdict after a higher one would count towards lowering it.
+                let mut worst = claim.severity;
+                events.retain(|event| {
+                    let Some(severity) = event.what.severity() else { return true };
+                    worst = worst.max(severity);
+                    severity == worst
+                });
+                let claim = Claim { suggestion: None, ..claim.clone() };
+                self.union(Self::of(id.clone(), claim, events));
+            }
         }
-        self.union(objections);
+    }
+
+    /// Adds the worst of `events` to a known claim, if it is worse or newer than all that we know.
+    /// It goes last, because in the past it would change what a person was deciding about.
+    fn take_worst_verdict(&mut self, id: &Id, events: Vec<Event>) {
+        let rank = |event: &Event| (event.what.severity(), event.order);
+        let known = (self.worst_severity(id), self.events(id).last().map_or(0, |last| last.order));
+        let Some(mut event) = events.into_iter().max_by_key(rank).filter(|it| rank(it) > known)
+        else {
+            return;
+        };
+        // A scope of the writer's choosing would lead the claim away to other code.
+        if self.scopes(id).all(|scope| *scope != event.scope) {
+            event.scope = Digest::default();
+        }
+        self.push(id, event);
     }
 
     /// A smaller copy with the same statuses: it lacks the models' reasons for all but the latest events.

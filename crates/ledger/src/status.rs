@@ -71,7 +71,8 @@ impl Ledger {
 
     /// `askers` are the claims whose status waits for this one's, since `same_as` can form a ring.
     fn judge(&self, id: &Id, present: &Present, askers: &[&Id]) -> Option<Judgement<'_>> {
-        let mut tally = Tally::new(self.claim(id)?, present, present.scopes.get(id));
+        let is_serious = self.worst_severity(id)?.blocks();
+        let mut tally = Tally::new(self.claim(id)?, is_serious, present, present.scopes.get(id));
         self.events(id).iter().for_each(|event| tally.count(event));
         let twin = tally
             .same_votes
@@ -89,7 +90,9 @@ struct Tally<'a, 'p> {
     present: &'p Present,
     scope: Option<&'p Digest>,
     severity: Severity,
-    /// It is or once was high or critical, so no one model's word lets it pass.
+    /// The severity if no verdict had lowered it.
+    worst_severity: Severity,
+    /// At some point in its history it is high or critical, so no one model's word lets it pass.
     is_serious: bool,
     is_requested: bool,
     /// No verifier is needed until its code changes.
@@ -114,13 +117,19 @@ struct Tally<'a, 'p> {
 }
 
 impl<'a, 'p> Tally<'a, 'p> {
-    fn new(claim: &'a Claim, present: &'p Present, scope: Option<&'p Digest>) -> Self {
+    fn new(
+        claim: &'a Claim,
+        is_serious: bool,
+        present: &'p Present,
+        scope: Option<&'p Digest>,
+    ) -> Self {
         Self {
             claim,
             present,
             scope,
             severity: claim.severity,
-            is_serious: claim.severity.blocks(),
+            worst_severity: claim.severity,
+            is_serious,
             is_requested: false,
             is_taken_on_trust: !claim.origin.is_reviewer()
                 || is_slight(claim) && scope == Some(&claim.scope),
@@ -153,17 +162,19 @@ impl<'a, 'p> Tally<'a, 'p> {
             What::Deferred(_) => self.deferral = Some(event),
             What::Confirmed { severity, .. } => self.confirm(event, *severity, is_intact),
             What::Undecided => self.verdicts.push(event),
-            What::Upheld if is_intact => {
+            What::Upheld if is_intact && self.dismissal.is_some() => {
                 self.verdicts.push(event);
                 self.upholdings.push(event);
             }
+            What::Questioned if self.claim.origin.is_detector() => self.forget_verdicts(),
             // Only the scan or check itself can say that the problem is gone.
             _ if self.claim.origin.is_detector() => {}
             What::Reported { .. } => {
                 self.is_taken_on_trust |= is_slight(self.claim) && !self.was_refuted
             }
             What::TestFailed { .. } => {
-                (self.closed, self.test_fails) = (None, is_current);
+                self.closed = None;
+                self.test_fails |= is_current;
                 self.verdicts.retain(|verdict| verdict.what != What::Refuted);
                 self.verdicts.push(event);
                 self.refutals.clear();
@@ -172,14 +183,21 @@ impl<'a, 'p> Tally<'a, 'p> {
             What::Refuted if is_intact => self.refute(event),
             // Its verdict is void, and the other verdicts stand.
             What::Refuted => self.is_taken_on_trust = false,
-            What::TestPassed if is_current => self.closed = Some((Status::Fixed, event)),
+            // A test that both fails and passes on the same files is flaky, and shows nothing.
+            What::TestPassed if is_current && !self.test_fails => {
+                self.closed = Some((Status::Fixed, event))
+            }
             What::CheckClean if !self.claim.origin.is_reviewer() => {
                 self.closed = Some((Status::Fixed, event));
             }
             What::FixValidated { .. } if is_intact => self.closed = Some((Status::Fixed, event)),
             What::Dismissed if !self.is_serious => self.closed = Some((Status::Dismissed, event)),
-            // The last two were about other files, and what came before them is older still.
-            What::Questioned | What::TestPassed | What::FixValidated { .. } => self.start_again(),
+            What::Questioned => {
+                self.test_fails = false;
+                self.start_again();
+            }
+            // These were about other files, and what came before them is older still.
+            What::TestPassed | What::FixValidated { .. } => self.start_again(),
             _ => {}
         }
     }
@@ -189,7 +207,7 @@ impl<'a, 'p> Tally<'a, 'p> {
         match &event.what {
             What::Confirmed { severity, same_as, .. } => {
                 self.severity = self.severity.max(*severity);
-                self.is_serious |= severity.blocks();
+                self.worst_severity = self.worst_severity.max(*severity);
                 (self.same_as, self.held_on) = (same_as.as_ref(), Some(&event.change));
             }
             What::TestFailed { .. } => self.held_on = Some(&event.change),
@@ -233,7 +251,12 @@ impl<'a, 'p> Tally<'a, 'p> {
     }
 
     fn start_again(&mut self) {
-        (self.closed, self.test_fails, self.is_taken_on_trust) = (None, false, false);
+        (self.closed, self.is_taken_on_trust) = (None, false);
+        self.forget_verdicts();
+    }
+
+    fn forget_verdicts(&mut self) {
+        self.severity = self.worst_severity;
         let Self { verdicts, refutals, upholdings, lower_votes, same_votes, .. } = self;
         [verdicts, refutals, upholdings, lower_votes, same_votes].into_iter().for_each(Vec::clear);
     }
@@ -276,10 +299,7 @@ impl<'a, 'p> Tally<'a, 'p> {
 
     fn vote_lower(&mut self, event: &'a Event) {
         self.lower_votes.push(event);
-        let stated = self.lower_votes.iter().filter_map(|vote| match vote.what {
-            What::Confirmed { severity, .. } => Some(severity),
-            _ => None,
-        });
+        let stated = self.lower_votes.iter().filter_map(|vote| vote.what.severity());
         if let Some(severity) = stated.max().filter(|_| self.agree(&self.lower_votes)) {
             self.severity = severity;
             self.lower_votes.clear();
