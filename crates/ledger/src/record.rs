@@ -339,9 +339,10 @@ fn group(findings: &mut [Finding]) {
         let mut chain = vec![member];
         let lead = loop {
             let last = chain[chain.len() - 1];
-            let Some(&next) = findings[last].same_as.as_ref().and_then(|id| index.get(id)) else {
-                break last;
-            };
+            // Under one of the team's, a personal finding would be posted, and could make it block.
+            let next = (findings[last].same_as.as_ref().and_then(|id| index.get(id)))
+                .filter(|next| findings[**next].is_personal() == findings[last].is_personal());
+            let Some(&next) = next else { break last };
             if let Some(ring) = chain.iter().position(|at| *at == next) {
                 break chain[ring..].iter().copied().fold(next, usize::min);
             }
