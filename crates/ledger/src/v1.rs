@@ -167,10 +167,29 @@ impl OldFinding {
     }
 
     fn migrate_in(&self, context: &Context, sources: &Sources) -> Result<Ledger> {
-        let claim = self.claim(context);
+        let mut claim = self.claim(context);
         let change =
             context.review.map(|review| Digest::of([&review.inputs.base_tree, &review.tree]));
         let judged = self.scope_if_unchanged(&claim, context, sources)?;
+        // A claim that is refuted on other bytes than its own reads as fixed.
+        if let Some(scope) = judged.as_ref().filter(|_| self.status != Status::Fixed) {
+            claim.scope = scope.clone();
+        }
+        // Without its causes, a claim on code that the base has too is no part of the change.
+        if let Some(path) = self.path().filter(|_| self.status.is_unresolved())
+            && claim.origin.is_reviewer()
+            && claim.causes.is_empty()
+            && sources
+                .in_snapshot(&sources.change.base, path)?
+                .scopes()
+                .find(&claim.scope)
+                .is_some()
+        {
+            claim.causes = match context.review {
+                Some(review) => review.coverage.iter().map(|file| file.path.clone()).collect(),
+                None => sources.change.files.iter().map(|file| file.path.clone()).collect(),
+            };
+        }
         let event = |order, what, by, reason: &str| Event {
             order,
             scope: judged.clone().unwrap_or(self.code.clone()),
@@ -226,11 +245,6 @@ impl OldFinding {
             events.push(event(4, What::Questioned, Actor::Shepherd, "it had yet to be verified"));
         }
         let model = Actor::Model(by.to_owned());
-        // Unless it is refuted on the scope that it was claimed about, it would read as fixed since.
-        if self.status == Status::Refuted && judged.as_ref().is_some_and(|it| *it != self.code) {
-            let refuted = event(4, What::Refuted, model.clone(), reason);
-            events.push(Event { scope: self.code.clone(), ..refuted });
-        }
         events.extend(match (self.status, context.landed) {
             (Status::Open, _) => None,
             (Status::Deferred, _) => {
@@ -241,8 +255,7 @@ impl OldFinding {
                 };
                 Some(event(5, What::Deferred(deferral), Actor::Shepherd, reason))
             }
-            // A model's name has its provider before a slash, and a login has none.
-            (Status::Dismissed, _) if by.contains('/') => {
+            (Status::Dismissed, _) if self.is_model(by, context) => {
                 Some(event(5, What::Dismissed, model, reason))
             }
             (Status::Dismissed, _) => {
@@ -275,6 +288,15 @@ impl OldFinding {
         });
         events.sort_by(Event::sequence);
         Ok(Ledger::of(self.id(), claim, events))
+    }
+
+    /// Whether `name` is a model's and not a login. A harness's models, such as `haiku`, have no
+    /// provider before a slash.
+    fn is_model(&self, name: &str, context: &Context) -> bool {
+        let mut ladder = context.review.iter().flat_map(|review| &review.inputs.models);
+        name.contains('/')
+            || self.origin.model() == Some(name)
+            || ladder.any(|rung_or_pin| rung_or_pin.rsplit('=').next() == Some(name))
     }
 
     /// Today's scope for the code that the finding is about, if that code is as it was stored.
