@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_code::quote::is_telling;
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Id, Ledger, Record, What, missing_from_receipt};
+use shepherd_ledger::{Claim, Id, Ledger, Record, What, missing_from_receipt};
 use shepherd_repo::{LogQuery, RepoPath};
 use shepherd_text::Digest;
 
@@ -132,8 +132,9 @@ fn adopt(
     let change = &sources.change;
     let is_touched =
         |path: &RepoPath| change.files.iter().any(|file| file.paths().any(|it| it == path));
-    let mut near = Record::of(others.select(|_, claim| {
-        claim.origin.is_reviewer() && claim.path().into_iter().chain(&claim.causes).any(is_touched)
+    let is_near = |claim: &Claim| claim.path().into_iter().chain(&claim.causes).any(is_touched);
+    let mut near = Record::of(others.select(|id, claim| {
+        claim.origin.is_reviewer() && (is_near(claim) || beside.contains_key(id))
     }));
     near.relocate(sources)?;
     let mut adopted = BTreeSet::new();
@@ -141,6 +142,11 @@ fn adopt(
         let (Some(place), Some(claim)) = (&finding.place, near.ledger.claim(&finding.id)) else {
             continue;
         };
+        // Code that moved to another file may have left its own just as the base has it.
+        let mut quoted = near.ledger.events(&finding.id).iter().flat_map(|it| &it.rests_on);
+        if !(is_near(claim) || is_touched(&place.path) || quoted.any(|it| is_touched(&it.path))) {
+            continue;
+        }
         let file = change.file(&place.path);
         let is_quote_added = finding.is_as_quoted
             && is_telling(&place.quote)

@@ -10,7 +10,7 @@ use shepherd_testkit::model::{Answer, ModelServer};
 use shepherd_testkit::repo::TestRepo;
 
 use crate::fixture::{Shepherd, column};
-use crate::script::{AFTER, BUG, buggy_change, claim, findings, role, verdict};
+use crate::script::{AFTER, BEFORE, BUG, buggy_change, claim, findings, role, verdict};
 
 struct Scene {
     repo: TestRepo,
@@ -118,6 +118,33 @@ fn a_finding_outlasts_a_review_from_another_base_and_a_new_branch() {
     scene.repo.branch("other").write("more.py", "x = 2\n");
     assert_eq!(scene.review(&[], 1), json!(["open"]));
     scene.repo.branch("third");
+    scene.dismiss_all();
+}
+
+#[test]
+fn a_finding_follows_code_to_a_new_branch_on_which_it_has_left_its_file() {
+    let scene = Scene::new("");
+    scene.reporting(claim("high")).review(&[], 1);
+    scene.repo.branch("other").write("stats.py", BEFORE);
+    scene.repo.write("moved.py", AFTER).commit("Move");
+    scene.repo.write("more.py", "x = 1\n");
+    scene.review(&["--base", "HEAD"], 0);
+    assert_eq!(scene.review(&[], 1), json!(["open"]));
+}
+
+#[test]
+fn a_dismissal_lapses_with_an_edit_in_the_file_that_its_code_had_moved_to() {
+    let scene = Scene::new("");
+    let move_out = |comment: &str| {
+        let function = AFTER.replace("    total", &format!("    # {comment}\n    total"));
+        scene.repo.write("stats.py", "x = 1\n").write("moved.py", function);
+    };
+    scene.reporting(claim("high")).review(&[], 1);
+    move_out("Never called with an empty list.");
+    scene.review(&[], 1);
+    scene.dismiss_all();
+    move_out("Anyone may call this.");
+    assert_eq!(scene.review(&[], 1), json!(["open"]));
     scene.dismiss_all();
 }
 
