@@ -45,6 +45,8 @@ pub struct Comment {
     pub text: Text,
     /// It is not ours and changed after it was posted, on a forge that does not say by whom.
     pub editor_unknown: bool,
+    /// Orders the comments of all lists by when they were written. Two may be level.
+    pub sequence: u64,
 }
 
 /// Comments on one place in the diff.

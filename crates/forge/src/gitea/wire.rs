@@ -109,7 +109,9 @@ impl Comment {
         let author = Account::user(self.user);
         let text = Text::read(&self.body, author.login == me, false);
         let editor_unknown = !text.ours && self.created_at != self.updated_at;
-        forge::Comment { id: self.id, url: self.html_url, author, text, editor_unknown }
+        // Gitea numbers all kinds of comment together.
+        let (id, sequence) = (self.id, self.id);
+        forge::Comment { id, url: self.html_url, author, text, editor_unknown, sequence }
     }
 }
 

@@ -169,6 +169,7 @@ pub(super) struct Comment {
     full_database_id: u64,
     url: String,
     body: String,
+    created_at: String,
     viewer_did_author: bool,
     author: Option<Actor>,
     editor: Option<Actor>,
@@ -192,6 +193,8 @@ impl From<Comment> for forge::Comment {
             author: user(comment.author),
             text: Text::read(&comment.body, comment.viewer_did_author, edited_by_other),
             editor_unknown: false,
+            // Each list has its own ids. Times are in UTC and whole seconds, so their digits sort.
+            sequence: comment.created_at.replace(['-', 'T', ':', 'Z'], "").parse().unwrap_or(0),
         }
     }
 }

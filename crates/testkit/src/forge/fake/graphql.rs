@@ -163,8 +163,12 @@ impl View<'_> {
 
     /// `None` for another's draft.
     fn note(&self, note: &Note) -> Option<Value> {
+        // A second passes with each id.
+        let clock = note.id % 100_000;
+        let (hour, minute, second) = (clock / 3600, clock / 60 % 60, clock % 60);
         let mut node = json!({
             "fullDatabaseId": note.id.to_string(),
+            "createdAt": format!("2026-01-01T{hour:02}:{minute:02}:{second:02}Z"),
             "url": note_url(self.state, note),
             "body": note.body,
             "viewerDidAuthor": note.author == self.who,
