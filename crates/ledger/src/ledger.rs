@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use shepherd_text::Digest;
 
-use crate::{Claim, Event, Id, Severity};
+use crate::{Actor, Claim, Event, Id, Severity, What};
 
 /// Events that are migrated from an older format are numbered below this, and so come first.
 const FIRST_ORDER: u32 = 10;
@@ -51,7 +51,7 @@ impl Ledger {
     }
 
     /// The highest severity that the claim or any verdict on it has stated.
-    pub(crate) fn worst_severity(&self, id: &Id) -> Option<Severity> {
+    pub fn worst_severity(&self, id: &Id) -> Option<Severity> {
         let confirmed = self.events(id).iter().filter_map(|event| event.what.severity());
         Some(confirmed.fold(self.claim(id)?.severity, Ord::max))
     }
@@ -115,11 +115,14 @@ impl Ledger {
 
     /// Takes from a store that anyone could have written its new claims, and the events that speak
     /// against the change. Nothing that is taken closes, lowers, or has code or a command in it.
+    /// A verdict that the store itself goes back on is left for a verifier.
     pub fn take_objections(&mut self, unverified: &Self) {
         for (id, Entry { claim, events }) in &unverified.0 {
-            let mut events = events.clone();
-            events.retain(|event| event.order < MAX_UNVERIFIED_ORDER && event.what.is_objection());
-            events.sort_by(Event::sequence);
+            let (mut all, known) = (events.clone(), self.events(id).len());
+            all.retain(|event| event.order < MAX_UNVERIFIED_ORDER);
+            all.sort_by(Event::sequence);
+            let mut events = all.clone();
+            events.retain(|event| event.what.is_objection());
             if self.0.contains_key(id) {
                 self.take_worst_verdict(id, events);
             } else if !claim.origin.is_personal() {
@@ -132,6 +135,26 @@ impl Ledger {
                 });
                 let claim = Claim { suggestion: None, ..claim.clone() };
                 self.union(Self::of(id.clone(), claim, events));
+            }
+            self.question_what_was_overturned(id, known, &all);
+        }
+    }
+
+    /// Questions each verdict after the first `known` events that has not the last word on its
+    /// bytes in `unverified`. Without the word that followed, it would stand for good.
+    fn question_what_was_overturned(&mut self, id: &Id, known: usize, unverified: &[Event]) {
+        let taken = self.events(id).iter().skip(known);
+        let verdicts: BTreeMap<_, _> =
+            taken.filter_map(|it| Some((it.scope.clone(), it.what.severity()?))).collect();
+        for (scope, severity) in verdicts {
+            let is_verdict = |what: &What| {
+                what.may_close() || *what == What::Questioned || what.severity().is_some()
+            };
+            let last = unverified.iter().rfind(|it| it.scope == scope && is_verdict(&it.what));
+            if let Some(last) = last.filter(|it| it.what.severity() < Some(severity)) {
+                let reason = "a store that vouches for nothing had it closed or lowered";
+                let doubt = Event::new(What::Questioned, Actor::Shepherd, reason);
+                self.push(id, Event { order: last.order, scope, ..doubt });
             }
         }
     }

@@ -130,6 +130,13 @@ impl OldFinding {
         self.migrate_in(&Context::default(), sources)
     }
 
+    /// Today's scope for format 1's `code`, if that is this finding's and is still in the files.
+    pub fn scope_for(&self, code: &Digest, sources: &Sources) -> Option<Digest> {
+        let context = Context::default();
+        let scope = self.scope_if_unchanged(&self.claim(&context), &context, sources);
+        scope.ok()?.filter(|_| *code == self.code)
+    }
+
     /// It starts with the old id, which people and comments know it by. Different findings could
     /// share that.
     fn id(&self) -> Id {
@@ -175,8 +182,12 @@ impl OldFinding {
         if let Some(scope) = judged.as_ref().filter(|_| self.status != Status::Fixed) {
             claim.scope = scope.clone();
         }
+        let (by, reason) = self.resolution.as_ref().map_or(("", ""), |it| (&it.by, &it.reason));
+        // One model's word has not closed a blocking claim.
+        let is_open =
+            self.status.is_unresolved() || self.severity.blocks() && self.is_model(by, context);
         // Without its causes, a claim on code that the base has too is no part of the change.
-        if let Some(path) = self.path().filter(|_| self.status.is_unresolved())
+        if let Some(path) = self.path().filter(|_| is_open)
             && claim.origin.is_reviewer()
             && claim.causes.is_empty()
             && sources
@@ -209,7 +220,6 @@ impl OldFinding {
             events.push(event(1, What::Reported { lens: lens.clone() }, finder.clone(), ""));
         }
         let confirmed = What::Confirmed { severity: self.severity, same_as: None, offset: None };
-        let (by, reason) = self.resolution.as_ref().map_or(("", ""), |it| (&it.by, &it.reason));
         match &self.verification {
             OldVerification::Judged { model, reason } if self.proof > Proof::None => {
                 let verdict = event(2, confirmed, Actor::Model(model.clone()), reason);

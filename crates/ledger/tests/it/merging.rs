@@ -125,14 +125,28 @@ fn an_unverified_store_gives_its_claims_with_only_the_events_that_speak_for_them
     let unverified = store.clone().and(claim_by(personal(), High)).ledger;
     let restored = objecting(Case { ledger: Ledger::default(), ..store }, &unverified);
     assert_eq!(Vec::from_iter(restored.ledger.claims()), [(&restored.id, &claim(High, "Bug"))]);
-    assert_eq!(whats(restored.events()), whats(&taken));
+    assert_eq!(whats(restored.events()), [whats(&taken), vec![What::Questioned]].concat());
 }
 
 #[test]
 fn an_unverified_store_cannot_lower_a_claim_by_listing_its_events_out_of_order() {
     let store = case(Low, [confirmed("a", High), confirmed("a", Low), confirmed("b", Low)]);
     let reversed = forged(&store, |entry| entry["events"].as_array_mut().unwrap().reverse());
-    objecting(Case { ledger: Ledger::default(), ..store }, &reversed).is("open high");
+    objecting(Case { ledger: Ledger::default(), ..store }, &reversed).is("open high due");
+}
+
+#[test]
+fn a_confirmation_that_an_unverified_store_goes_back_on_is_left_for_a_verifier() {
+    for later in [refuted("b"), questioned(), fixed(), confirmed("b", Low)] {
+        let store = case(High, [confirmed("a", High), later.clone()]);
+        objecting(case(High, []), &store.ledger).is("open high due");
+        let afresh = |store: Case| {
+            objecting(Case { ledger: Ledger::default(), ..store.clone() }, &store.ledger)
+        };
+        afresh(store.clone()).is("open high due");
+        afresh(store.then([confirmed("c", High)])).is("open high");
+        afresh(case(High, [confirmed("a", High), later.on("v2")])).is("open high");
+    }
 }
 
 #[test]
