@@ -15,6 +15,7 @@ mod inline;
 mod offer;
 mod outcome;
 mod posting;
+mod public_reason;
 mod pushing;
 mod repairing;
 mod rerunning;
@@ -40,6 +41,7 @@ use shepherd_repo::{Change, Commit, Endpoint, Repository};
 
 pub(crate) use self::history::message as commit_message;
 use self::outcome::Next;
+use self::public_reason::PublicReason;
 pub use self::subject::network;
 pub(crate) use self::subject::settled;
 use self::target::PullRequest;
@@ -149,7 +151,8 @@ fn iterate(
         pull.pushes.drop_unpushed(&mut state);
         // What the models found so far is paid for, and is reported whatever went wrong after it.
         if let Err(error) = driven {
-            state.unfinished.push(format!("the run stopped: {}", explained(&error)));
+            let reason = PublicReason::of(&error, &run.recorder);
+            state.unfinished.push(format!("the run stopped: {reason}"));
         }
         let (conclusion, next) = pull.end(&mut state);
         // Only `show` and `dismiss` read the copy, so a machine that cannot keep one does without.
@@ -206,6 +209,7 @@ fn is_over(pull: &Pull) -> Option<&'static str> {
     }
 }
 
+/// For the user alone. What is posted takes a [`PublicReason`].
 pub(crate) fn explained(error: &crate::base::Error) -> String {
     error.hint().map_or_else(|| error.to_string(), |hint| format!("{error} ({hint})"))
 }

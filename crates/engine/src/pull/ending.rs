@@ -7,7 +7,7 @@ use shepherd_text::count;
 
 use super::outcome::{Facts, Head, Next, Stamp, conclude, next};
 use super::target::PullRequest;
-use super::{explained, restoring, threads};
+use super::{PublicReason, explained, restoring, threads};
 use crate::base::Result;
 use crate::review;
 use crate::state::RunState;
@@ -15,7 +15,8 @@ use crate::state::RunState;
 impl PullRequest<'_> {
     /// A result that could not be posted is `pending`, whatever it was.
     pub(super) fn end(&mut self, state: &mut RunState) -> (Conclusion, Next) {
-        let unread = self.session.confirm().err().map(|error| Head::Unread(explained(&error)));
+        let unread = self.session.confirm().err();
+        let unread = unread.map(|it| Head::Unread(PublicReason::of(&it, &self.run.recorder)));
         let mut ending =
             (Conclusion { outcome: Outcome::Pending, missing: Vec::new() }, Next::Stop);
         let published = self.publish(state, |pull, state| {

@@ -10,9 +10,10 @@ use shepherd_repo::RepoPath;
 use shepherd_text::{Digest, shorten};
 
 use super::command::Verb;
+use super::history::History;
 use super::state::State;
 use super::user_command::UserCommand;
-use super::{offer, threads};
+use super::{offer, restoring, threads};
 use crate::base::Result;
 use crate::run::Run;
 
@@ -23,6 +24,7 @@ const MAX_REASON_CHARS: usize = 500;
 pub(super) struct Feedback<'a> {
     pub(super) run: &'a Run,
     pub(super) snapshot: &'a PullSnapshot,
+    pub(super) history: &'a History,
     pub(super) sources: Sources,
     pub(super) access: &'a dyn Fn(&str) -> shepherd_forge::Result<Access>,
     /// Whether this run's recipe triages, and so can answer a thread or land a held patch.
@@ -125,6 +127,15 @@ impl Feedback<'_> {
             (Verb::Apply, _) if self.only_suggests() => {
                 Some("the fix mode is `suggest`, so shepherd commits nothing")
             }
+            (Verb::Run, _) => None,
+            _ if command
+                .thread
+                .is_some_and(|it| threads::is_ours_but_edited(it, &self.snapshot.me)) =>
+            {
+                Some(
+                    "the thread's first comment was edited; write it in the conversation, with the finding's id after the verb",
+                )
+            }
             _ => None,
         };
         if let Some(reason) = refusal {
@@ -156,6 +167,12 @@ impl Feedback<'_> {
         if matches!(finding.status, Status::Fixed | Status::Refuted) {
             return Ok(Effect::Ignored("that finding is closed"));
         }
+        // A dismissal that is edited, or was a draft, is heard out of turn.
+        let is_later = |fix: UserCommand| fix.comment.sequence >= command.comment.sequence;
+        if verb == Verb::Dismiss && self.standing_fix_command(finding, state).is_some_and(is_later)
+        {
+            return Ok(Effect::Ignored("a later command asks for a fix"));
+        }
         let by = Actor::Person(login.clone());
         if verb == Verb::Dismiss {
             self.dismiss(
@@ -167,13 +184,37 @@ impl Feedback<'_> {
                 state,
             );
         } else {
-            let mut event = Event::new(What::FixRequested, by, &words);
+            let what = if self.was_answered(command, finding) {
+                What::Reopened
+            } else {
+                What::FixRequested
+            };
+            let mut event = Event::new(what, by, &words);
             event.scope = record.scope_on_show(&finding.id);
             record.append(&finding.id, event);
         }
         // Either way, the person has turned down a patch that was held for it.
         record.turn_down_patch(&finding.id);
         Ok(Effect::Done)
+    }
+
+    /// The last command about the finding that was obeyed, if it asks for a fix.
+    fn standing_fix_command(&self, finding: &Finding, state: &State) -> Option<UserCommand<'_>> {
+        let obeyed = UserCommand::all(self.snapshot)
+            .filter(|it| it.is_about(finding) && state.commands.get(&it.key()) == Some(&true))
+            .filter(|it| matches!(it.command.verb, Verb::Fix | Verb::Dismiss));
+        obeyed.last().filter(|it| it.command.verb == Verb::Fix)
+    }
+
+    /// Whether a request for a fix may be older than our commit for it. Heard again once the state
+    /// is lost, it must not bring back a fix that a person has since reverted.
+    fn was_answered(&self, command: &UserCommand, finding: &Finding) -> bool {
+        let is_new = self.unverified.is_some_and(|it| !it.commands.contains_key(&command.key()));
+        let open_thread = threads::thread_of(finding, &self.snapshot.threads);
+        self.is_state_lost
+            && !is_new
+            && self.history.commits_by_fix().contains_key(finding.id.to_string().as_str())
+            && open_thread.is_none_or(|it| command.comment.sequence < it.first.sequence)
     }
 
     /// A dismissal is about the code that the person was shown. If that has changed since, a
@@ -199,7 +240,7 @@ impl Feedback<'_> {
             .filter(|it| self.is_state_lost && threads::is_about(it, &finding.id, &finding.origin));
         let thread = thread
             .or_else(|| its_threads.rfind(|it| threads::was_closed_as(it, Status::Dismissed)));
-        let when_closed = thread.and_then(threads::closed_for).and_then(|scope| scope.parse().ok());
+        let when_closed = thread.and_then(|it| restoring::closed_scope(it, &self.sources));
         // Either may be forged, so if they differ, the one that sends it to a verifier counts.
         let earlier = as_heard_before.into_iter().chain(when_closed);
         let on_show = self.scopes_on_show.get(&finding.id).unwrap_or(&finding.scope);
@@ -213,10 +254,26 @@ impl Feedback<'_> {
         let is_meant =
             |id: &Id| record.finding(id).is_some_and(|finding| command.is_about(&finding));
         let fixes = record.fixes_on_show();
-        let Some(fix) = fixes.iter().find(|fix| !fix.has_landed() && is_meant(&fix.id)) else {
-            return Effect::Ignored("no patch is held for it");
-        };
         let beside = command.thread.map_or(&self.snapshot.comments, |thread| &thread.replies);
+        let Some(fix) = fixes.iter().find(|fix| !fix.has_landed() && is_meant(&fix.id)) else {
+            // Holding a patch defers its finding, and only a lost state forgets an event.
+            let is_forgotten = |it: &Finding| {
+                let is_held = |event: &Event| event.what == What::Deferred(Deferral::Decision);
+                let mut offers = beside.iter().filter(|shown| offer::is_offer(shown));
+                offers.any(|shown| {
+                    command.thread.is_some() || shown.text.markdown.contains(&it.id.to_string())
+                }) && !record.ledger.events(&it.id).iter().any(is_held)
+            };
+            let mut meant = record.all_findings().filter(|it| command.is_about(it));
+            return Effect::Ignored(
+                match meant.any(|it| it.is_unresolved() && is_forgotten(&it)) {
+                    true => {
+                        "its patch went with a stored state that was lost, edited or not signed with this token; once a run has made the patch again, repeat the command"
+                    }
+                    false => "no patch is held for it",
+                },
+            );
+        };
         if beside.iter().any(|shown| offer::shows(shown, fix) && shown.id < command.comment.id) {
             Effect::Apply(fix.id.clone())
         } else {
@@ -226,7 +283,12 @@ impl Feedback<'_> {
 
     /// Enters a thread that no claim stands for, such as another bot's.
     fn adopt(&self, thread: &Thread, record: &mut Record) -> Result<()> {
-        if record.ledger.claims().any(|(id, claim)| threads::is_about(thread, id, &claim.origin)) {
+        if threads::is_ours_but_edited(thread, &self.snapshot.me)
+            || record
+                .ledger
+                .claims()
+                .any(|(id, claim)| threads::is_about(thread, id, &claim.origin))
+        {
             return Ok(());
         }
         let login = &thread.first.author.login;
@@ -271,6 +333,8 @@ impl Feedback<'_> {
             Some(_)
                 if threads::was_closed_as(thread, Status::Fixed)
                     || state.commands.contains_key(&key) => {}
+            // No forge says when a thread was resolved, so the command has the last word.
+            Some(_) if self.standing_fix_command(finding, state).is_some() => {}
             Some(login) => {
                 // Once we have closed it, it may be we who resolved it.
                 let is_theirs = threads::closed_for(thread).is_none() || *login != self.snapshot.me;

@@ -9,6 +9,8 @@ use crate::base::Result;
 use crate::state::RunState;
 
 const MAX_INLINE_COMMENTS: usize = 10;
+/// On a review: how many threads its findings have had before.
+const EARLIER_MARK: &str = "earlier";
 
 /// Where the findings go that have been in no review.
 #[derive(Default)]
@@ -47,7 +49,13 @@ impl PullRequest<'_> {
         if !inline.is_empty() {
             let (head, number) = (&self.stored.state.head, self.session.snapshot.pull.number);
             let elsewhere = withheld.len() + waiting.len() + outside_the_diff;
-            let review = comment::review(head, &change.head, &record.ledger, &inline, elsewhere);
+            let mut review =
+                comment::review(head, &change.head, &record.ledger, &inline, elsewhere);
+            // The same review is posted only once, and a finding can come back on the same head.
+            let earlier = self.session.snapshot.threads.iter().filter(|thread| {
+                inline.iter().any(|it| threads::is_about(thread, &it.id, &it.origin))
+            });
+            review.body = review.body.mark(EARLIER_MARK, earlier.count().to_string());
             // First, in case this run gets no further than its review.
             self.session.withdraw_success(head, "a run has new findings on this head")?;
             self.session.writing().post_review(number, &review)?;

@@ -30,6 +30,11 @@ pub(super) fn shows(comment: &Comment, fix: &Fix) -> bool {
     comment.text.mark(HELD_MARK) == Some(digest(fix).as_str())
 }
 
+/// Whether it shows any patch at all.
+pub(super) fn is_offer(comment: &Comment) -> bool {
+    comment.text.has_mark(HELD_MARK)
+}
+
 fn digest(fix: &Fix) -> Digest {
     Digest::of([fix.id.to_string(), serde_json::to_string(&fix.state).unwrap_or_default()])
 }

@@ -35,7 +35,7 @@ pub(super) enum Head {
     Same,
     Moved,
     Closed,
-    Unread(String),
+    Unread(super::PublicReason),
 }
 
 #[derive(Debug, Clone)]
@@ -207,7 +207,7 @@ mod tests {
             Some(CiVerdict::NothingSucceeded),
         ];
         let mut worlds = Vec::new();
-        for head in [Head::Same, Head::Moved, Head::Closed, Head::Unread("down".into())] {
+        for head in [Head::Same, Head::Moved, Head::Closed, Head::Unread(Default::default())] {
             for (stamp, ci) in stamps.iter().flat_map(|stamp| cis.iter().map(move |ci| (stamp, ci)))
             {
                 worlds.extend((0..128_usize).map(|bits| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use shepherd_ledger::{Fix, Id, Record};
+use shepherd_ledger::{Actor, Deferral, Fix, FixFingerprint, Id, Record, Status, What};
 use shepherd_policy::{FixMode, Recipe};
 use shepherd_repo::{Change, Pushed, Snapshot};
 use shepherd_text::{count, some_of};
@@ -100,6 +100,36 @@ impl<'a> PushState<'a> {
                 Some((fix.id.clone(), commits.get(fix.id.to_string().as_str())?.to_string()))
             })
             .collect()
+    }
+
+    /// Defers the findings that stand again without our fix: to push it once more would overrule the
+    /// person who took it out. The commits say so even when the stored state is lost.
+    pub(super) fn leave_undone_fixes_to_a_person(&self, state: &mut RunState) -> Result<()> {
+        let (RunState { record, subject, .. }, commits) = (state, self.history.commits_by_fix());
+        for finding in record.findings().iter().filter(|it| it.status == Status::Open) {
+            let (id, name) = (&finding.id, finding.id.to_string());
+            let is_in_doubt = finding.awaits_verifier() && !finding.is_as_quoted;
+            if is_in_doubt || self.history.commits_of(&name) > 0 {
+                continue;
+            }
+            let stored = record.fixes.iter().rfind(|fix| fix.id == *id && fix.has_landed());
+            let fix = match (stored, commits.get(name.as_str())) {
+                (Some(fix), _) => fix.fingerprint.clone(),
+                (None, Some(commit)) => FixFingerprint::of(&self.run.repository.show(commit)?.1),
+                (None, None) => continue,
+            };
+            if !fix.is_blank() && fix.stands_in(&subject.change.head)? {
+                continue;
+            }
+            record.fixes.retain(|fix| fix.id != *id);
+            let events = record.ledger.events(id).iter().rev();
+            let mut since = events.take_while(|it| !matches!(it.what, What::FixValidated { .. }));
+            if !since.any(|it| it.what == What::FixRequested) {
+                let deferred = What::Deferred(Deferral::Decision);
+                record.note(id, deferred, Actor::Shepherd, "its fix was taken back");
+            }
+        }
+        Ok(())
     }
 
     /// The models that may judge the change, given which ones wrote its fixes.

@@ -43,20 +43,32 @@ impl StampState {
     }
 }
 
-/// The findings that would keep stamp from approving, but for verifiers who found them wrong, or
-/// found that a person's reason or another finding's dismissal covers them.
+/// The findings that would keep stamp from approving, but for models who found them wrong, fixed or
+/// less severe, or found that a person's reason or another finding's dismissal covers them.
 fn closed_by_models(record: &Record) -> Vec<Id> {
     let is_by_models = |finding: &Finding| {
         let by_a_person_here = |it: &LedgerEvent| {
             it.what == What::Dismissed && it.by.is_person() && it.scope == finding.scope
         };
+        let (Some(worst), Some(now)) =
+            (record.ledger.worst_severity(&finding.id), record.judgement(&finding.id))
+        else {
+            return false;
+        };
+        let is_models_word =
+            |it: &LedgerEvent| matches!(it.by, Actor::Model(_) | Actor::OnlyModel(_));
         match finding.status {
-            Status::Refuted => finding.severity >= Severity::Medium,
+            _ if worst < Severity::Medium => false,
+            Status::Refuted => true,
+            Status::Fixed => now.decided_by.is_some_and(|it| {
+                it.what == What::Refuted || finding.origin.is_reviewer() && is_models_word(it)
+            }),
+            _ if now.severity < worst => true,
             Status::Dismissed => {
                 finding.severity.blocks()
                     && !record.ledger.events(&finding.id).iter().any(by_a_person_here)
             }
-            Status::Open | Status::Deferred | Status::Fixed => false,
+            Status::Open | Status::Deferred => false,
         }
     };
     record.findings().into_iter().filter(is_by_models).map(|finding| finding.id).collect()

@@ -230,6 +230,11 @@ impl<'a> Stored<'a> {
 
         let mut stored = State { record, ..self.state.clone() };
         stored.spending.add(&calls);
+        // One that was closed after this run's last review needs a new thread if it comes back.
+        let findings = stored.record.findings();
+        stored
+            .posted
+            .retain(|id| findings.iter().any(|it| it.is_unresolved() && it.id.to_string() == *id));
         let mut notes = self.remarks.clone();
         if did_work {
             stored.notes.clear();

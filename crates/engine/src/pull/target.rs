@@ -2,7 +2,7 @@
 //! sibling module.
 
 use shepherd_forge::{PullSnapshot, PullState};
-use shepherd_ledger::{Actor, Deferral, Fix, Ledger, Status, What};
+use shepherd_ledger::{Fix, Ledger};
 use shepherd_policy::{Recipe, Step};
 use shepherd_repo::ObjectId;
 
@@ -92,6 +92,7 @@ impl<'a> PullRequest<'a> {
         let feedback = Feedback {
             run: self.run,
             snapshot: &self.session.snapshot,
+            history: &self.pushes.history,
             sources: state.subject.sources(self.run),
             access: &|login| self.session.setup.forge.access(login),
             triages: self.recipe.steps().contains(&Step::Triage),
@@ -114,10 +115,8 @@ impl<'a> PullRequest<'a> {
     pub(super) fn post_findings(&mut self, state: &mut RunState) -> Result<Heard> {
         self.session.refresh_if_stale()?;
         self.catch_up(state)?;
-        if !self.pushes.history.head_is_ours() {
-            leave_undone_fixes_to_a_person(state)?;
-        }
         let heard = self.listen(state, false)?;
+        self.pushes.leave_undone_fixes_to_a_person(state)?;
         if self.recipe.steps().len() > 1 {
             self.save_progress(state)?;
         }
@@ -209,26 +208,4 @@ impl Target for PullRequest<'_> {
         }
         Ok(Flow::Continue)
     }
-}
-
-/// Defers the findings that stand again without our fix: to push it once more would overrule the
-/// person who took it out.
-fn leave_undone_fixes_to_a_person(state: &mut RunState) -> Result<()> {
-    let RunState { record, subject, .. } = state;
-    for finding in
-        record.findings().iter().filter(|it| it.status == Status::Open && !it.awaits_verifier())
-    {
-        if let Some(fix) = record.fixes.iter().rfind(|fix| fix.id == finding.id && fix.has_landed())
-            && !fix.fingerprint.stands_in(&subject.change.head)?
-        {
-            record.note(
-                &finding.id,
-                What::Deferred(Deferral::Decision),
-                Actor::Shepherd,
-                "its fix was taken back",
-            );
-            record.fixes.retain(|fix| fix.id != finding.id);
-        }
-    }
-    Ok(())
 }

@@ -29,6 +29,13 @@ pub(super) fn is_persons(thread: &Thread) -> bool {
         || thread.replies.iter().any(|reply| is_by_person(reply) && !is_only_command(reply))
 }
 
+/// We opened it and someone has edited that comment, so its marks prove nothing.
+pub(super) fn is_ours_but_edited(thread: &Thread, me: &str) -> bool {
+    let Comment { text, author, editor_unknown, .. } = &thread.first;
+    let lost_its_marks = *editor_unknown && text.markdown.contains(super::comment::AUTOMATED);
+    author.login == me && (text.edited_by_other || lost_its_marks)
+}
+
 /// The scope for which we closed the thread's finding, if we did.
 pub(super) fn closed_for(thread: &Thread) -> Option<&str> {
     thread.comments().find_map(|comment| comment.text.mark(CLOSED_MARK))

@@ -4,7 +4,7 @@ use shepherd_forge::{Comment, PullSnapshot, Thread};
 use shepherd_ledger::Finding;
 use shepherd_text::Digest;
 
-use super::command::{Command, first_word};
+use super::command::{Command, Verb, first_word};
 use super::threads;
 
 const SHORTEST_ID: usize = 4;
@@ -18,12 +18,14 @@ pub(super) struct UserCommand<'a> {
 }
 
 impl<'a> UserCommand<'a> {
-    /// Oldest first within each thread.
+    /// Oldest first. On a tie a dismissal goes first, so that it does not have the last word.
     pub(super) fn all(snapshot: &'a PullSnapshot) -> impl Iterator<Item = Self> {
         let in_threads = (snapshot.threads.iter())
             .flat_map(|thread| thread.comments().map(move |comment| (comment, Some(thread))));
         let comments = in_threads.chain(snapshot.comments.iter().map(|comment| (comment, None)));
-        comments.filter_map(|(comment, thread)| Self::of(comment, thread))
+        let mut all: Vec<_> = comments.filter_map(|(it, thread)| Self::of(it, thread)).collect();
+        all.sort_by_key(|it| (it.comment.sequence, it.command.verb != Verb::Dismiss));
+        all.into_iter()
     }
 
     /// A comment that someone else edited is nobody's command.

@@ -10,7 +10,7 @@ use shepherd_testkit::model::{Answer, ModelServer};
 
 use super::scene::{BRANCH, BUGGY, Scene, competent};
 use super::stamping::{APPROVE, approved};
-use crate::script::{AFTER, findings, role};
+use crate::script::{AFTER, BUG, findings, role, verdict};
 
 /// Reviews the buggy change, and gives the command that dismisses its finding.
 fn dismissal(scene: &Scene) -> String {
@@ -130,4 +130,33 @@ fn real_gitea_it_is_withdrawn_when_another_base_makes_it_another_change() {
     gitea.api(Who::Author, "PATCH", &format!("pulls/{number}"), json!({"base": "main"}));
     scene.review().exits(0);
     assert_eq!(approved(&scene), [""; 0]);
+}
+
+#[test]
+fn it_rests_on_no_stored_verdict_that_a_finding_is_fixed_or_slight_on_github() {
+    for (is_edited, status, severity) in [(true, "fixed", "high"), (false, "open", "low")] {
+        let host = &FakeGitHub::start();
+        let mut scene = Scene::buggy(host, APPROVE, "high");
+        scene.review().exits(1);
+        scene.server = ModelServer::start(move |request| match role(request).as_str() {
+            "verifier" if is_edited => verdict("refuted", BUG),
+            "verifier" => Answer::call(
+                "submit",
+                json!({"verdict": "confirmed", "severity": "low", "reason": "It is rare.", "quote": BUG}),
+            ),
+            _ => findings([]),
+        });
+        if is_edited {
+            let edited = AFTER.replace("sum(xs)", "sum(xs, 0.0)");
+            host.push(Who::Author, BRANCH, "Use floats", &[("stats.py", &edited)]);
+        }
+        let report = scene.shepherd(&["review", "--fresh", "--json"]).exits(0).json();
+        let finding = &report["findings"][0];
+        assert_eq!([&finding["status"], &finding["severity"]], [status, severity]);
+
+        scene.server = ModelServer::start(super::scene::overlooking);
+        scene.pass_ci();
+        scene.run().exits(1);
+        assert_eq!((approved(&scene).len(), scene.asked("verifier").len()), (0, 1));
+    }
 }

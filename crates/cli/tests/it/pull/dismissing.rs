@@ -1,12 +1,13 @@
 //! What a dismissal covers, whose it is, and who is told of it.
 
+use serde_json::json;
 use shepherd_forge::CheckState;
 use shepherd_testkit::forge::{FakeGitHub, TestForge, Who};
 use shepherd_testkit::model::ModelServer;
 
 use super::repairing::on_branch;
 use super::scene::{BRANCH, BUGGY, FIXED, Scene, assert_holds, claim_on, competent};
-use crate::fixture::{Ran, Shepherd};
+use crate::fixture::{Ran, Shepherd, column};
 use crate::script::{AFTER, BUG, claim, findings, role, verdict};
 
 /// A person dismisses the finding, and its function is edited before any run has heard them.
@@ -107,4 +108,72 @@ fn show_gives_the_history_of_a_pull_requests_finding_on_github() {
     let parts = ["Empty input divides by zero", BUG, "local/r2", "I followed", "never empty"];
     assert_holds(&shown, &parts);
     assert!(shown.contains("Status: dismissed by reviewer"), "{shown}");
+}
+
+#[test]
+fn the_later_of_a_dismissal_and_a_request_for_a_fix_counts_wherever_each_stands_on_github() {
+    let github = FakeGitHub::start();
+    let scene = Scene::buggy(&github, "", "high");
+    let dismiss = format!("/shepherd dismiss {} never empty", scene.review_for_id());
+    let comment = github.comment(Who::Reviewer, scene.number, &dismiss);
+    github.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd fix");
+    scene.review().exits(1);
+    scene.lose_state();
+    scene.review().exits(1);
+    github.edit_comment(Who::Reviewer, comment, &format!("{dismiss}."));
+    scene.review().exits(1).says("a later command asks for a fix");
+
+    github.comment(Who::Reviewer, scene.number, &dismiss);
+    scene.review().exits(0);
+    scene.lose_state();
+    scene.review().exits(0);
+}
+
+#[test]
+fn a_resolved_thread_does_not_undo_a_later_request_for_a_fix_once_the_state_is_lost_on_github() {
+    let github = FakeGitHub::start();
+    let scene = Scene::buggy(&github, "", "medium");
+    let finding = || scene.shepherd(&["review", "--json"]).json()["findings"][0].clone();
+    let fix = format!("/shepherd fix {}", finding()["id"].as_str().unwrap());
+    github.resolve(Who::Reviewer, scene.thread());
+    github.comment(Who::Reviewer, scene.number, &fix);
+    scene.lose_state();
+    assert_eq!(finding()["status"], "open");
+}
+
+pub(super) fn a_finding_that_comes_back_on_the_same_head_gets_a_new_thread(host: &dyn TestForge) {
+    let scene = Scene::buggy(host, "", "high");
+    let id = scene.review_for_id();
+    for threads in [2, 3] {
+        host.comment(Who::Reviewer, scene.number, &format!("/shepherd dismiss {id} never empty"));
+        scene.review().exits(0);
+        host.comment(Who::Reviewer, scene.number, &format!("/shepherd fix {id}"));
+        scene.review().exits(1);
+        assert_eq!(scene.page().threads.len(), threads);
+    }
+    scene.changes_nothing(&["review"]).exits(1);
+}
+
+#[test]
+fn a_command_in_a_thread_of_ours_that_was_edited_is_sent_to_the_conversation_on_github() {
+    for keeps_marks in [true, false] {
+        let github = FakeGitHub::start();
+        let scene = Scene::buggy(&github, "", "high");
+        let (id, thread) = (scene.review_for_id(), scene.thread());
+        let old = github.notes().into_iter().find(|note| note.id == thread).unwrap().body;
+        let body = format!("Edited.\n{}", if keeps_marks { &old } else { "" });
+        github.api(
+            Who::Author,
+            "PATCH",
+            &format!("pulls/comments/{thread}"),
+            json!({"body": body}),
+        );
+        github.reply(Who::Reviewer, scene.number, thread, "/shepherd dismiss never empty");
+        let report = scene.shepherd(&["review", "--json"]).exits(1).json();
+        assert_eq!(column(&report, "findings", "id"), json!([id]));
+        assert_holds(&scene.summary(), &["first comment was edited", "in the conversation", &id]);
+
+        github.comment(Who::Reviewer, scene.number, &format!("/shepherd dismiss {id} never empty"));
+        scene.review().exits(0);
+    }
 }

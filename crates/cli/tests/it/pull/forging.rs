@@ -12,8 +12,9 @@ use shepherd_testkit::forge::{TestForge, Who};
 use shepherd_testkit::model::ModelServer;
 use shepherd_text::Digest;
 
-use super::scene::{BRANCH, BUGGY, CALL_IS_OFF, Scene, assert_holds, client, overlooking};
-use crate::script::AFTER;
+use super::repairing::on_branch;
+use super::scene::{BRANCH, BUGGY, CALL_IS_OFF, FIXED, Scene, assert_holds, client, overlooking};
+use crate::script::{AFTER, BUG, role, verdict};
 
 #[derive(Clone, Copy)]
 enum Signature {
@@ -136,4 +137,69 @@ pub(super) fn a_dismissal_that_is_heard_again_keeps_to_the_code_that_it_was_abou
 
     host.comment(Who::Reviewer, scene.number, &format!("/shepherd dismiss {id} still not"));
     scene.review().exits(0);
+}
+
+/// Leaves the state as it is, but no longer ours: edited on GitHub, and unsigned on Gitea.
+fn spoil(scene: &Scene) {
+    forge(scene, Who::Author, Signature::Dropped, |_| {});
+}
+
+pub(super) fn a_reverted_fix_is_not_pushed_again_once_the_state_vouches_for_nothing(
+    host: &dyn TestForge,
+) {
+    let scene = Scene::buggy(host, "", "high");
+    let fix = format!("/shepherd fix {}", scene.review_for_id());
+    host.comment(Who::Reviewer, scene.number, &fix);
+    scene.run().exits(3);
+    let revert = host.push(Who::Author, BRANCH, "Revert", BUGGY);
+    for lose in [spoil, |scene: &Scene| scene.lose_state()] {
+        lose(&scene);
+        scene.run().exits(1).says("its fix was taken back");
+        assert_eq!(scene.head(), revert);
+    }
+    host.comment(Who::Reviewer, scene.number, &fix);
+    scene.lose_state();
+    scene.run().exits(3);
+    assert!(on_branch(&scene).read("stats.py").contains(FIXED));
+}
+
+pub(super) fn a_refuted_finding_is_verified_again_once_the_state_vouches_for_nothing(
+    host: &dyn TestForge,
+) {
+    let mut scene = Scene::buggy(host, "", "high");
+    scene.review().exits(1);
+    let verifiers = |word: &'static str| {
+        ModelServer::start(move |request| match role(request).as_str() {
+            "verifier" => verdict(word, BUG),
+            _ => overlooking(request),
+        })
+    };
+    scene.server = verifiers("refuted");
+    scene.shepherd(&["review", "--fresh"]).exits(0);
+    for lose in [spoil, |scene: &Scene| scene.lose_state()] {
+        scene.server = verifiers("refuted");
+        lose(&scene);
+        scene.review().exits(0);
+        assert_eq!(scene.asked("verifier").len(), 2);
+    }
+    scene.server = verifiers("confirmed");
+    spoil(&scene);
+    scene.review().exits(1);
+    assert_eq!(scene.page().threads.len(), 2);
+}
+
+pub(super) fn a_patch_that_went_with_the_state_is_explained_and_held_anew(host: &dyn TestForge) {
+    let scene = Scene::buggy(host, "escalate: { paths: [stats.py] }\n", "high");
+    scene.run().exits(1);
+    spoil(&scene);
+    scene.review().exits(1);
+    host.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd apply");
+    let head = scene.head();
+    scene.run().exits(1);
+    assert_holds(&scene.summary(), &["its patch went with a stored state"]);
+    assert_eq!((scene.asked("triage").len(), scene.head()), (2, head));
+
+    host.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd apply");
+    scene.run();
+    assert!(on_branch(&scene).read("stats.py").contains(FIXED));
 }

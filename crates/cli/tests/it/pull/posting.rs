@@ -405,3 +405,14 @@ fn a_key_at_the_place_where_a_comment_is_cut_reaches_no_model_on_github() {
     let request = &scene.asked("correctness")[0];
     assert!(request.contains("so so so") && !request.contains("aB3dE6gH9"));
 }
+
+#[test]
+fn the_hint_of_an_error_that_stops_the_run_is_printed_and_never_posted_on_github() {
+    let github = FakeGitHub::start();
+    let scene = Scene::buggy(&github, "", "high");
+    github.fail("POST pulls/1/reviews", shepherd_testkit::forge::Fault::Forbidden);
+    scene.review().says("the run stopped").says("the token must read contents");
+    let summary = scene.summary();
+    assert_holds(&summary, &["the run stopped", "is not permitted"]);
+    assert!(!summary.contains("the token must read"), "{summary}");
+}

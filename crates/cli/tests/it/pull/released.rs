@@ -2,11 +2,12 @@
 //! and for these very commits, so they may never change.
 
 use serde_json::{Value, json};
+use shepherd_forge::{Body, InlineComment, Lines, NewReview};
 use shepherd_testkit::forge::{FakeGitHub, TestForge, Who};
 use shepherd_testkit::model::{Answer, ModelServer};
 
 use super::repairing::on_branch;
-use super::scene::{BRANCH, BUGGY, CALL_IS_OFF, FIXED, Scene, overlooking, with_many_files};
+use super::scene::{BRANCH, BUGGY, CALL_IS_OFF, FIXED, Scene, found, overlooking, with_many_files};
 use crate::fixture::column;
 use crate::script::{AFTER, role};
 
@@ -97,4 +98,48 @@ fn a_released_state_in_two_pieces_is_read_whole_on_github() {
     scene.review().exits(1).says(CALL_IS_OFF);
     assert!(scene.server.requests().is_empty());
     scene.changes_nothing(&["review"]).exits(1);
+}
+
+#[test]
+fn a_released_thread_on_a_function_that_the_change_leaves_alone_outlasts_a_rebase_on_github() {
+    let sample = FakeGitHub::start();
+    let threads = three_findings(&sample).page().threads;
+    let text = &threads.iter().find(|it| it.path == "stats.py").unwrap().first.text;
+    let record = text.mark("record").unwrap().to_owned();
+
+    // The same claim, on a pull request whose base already has that function.
+    let github = FakeGitHub::start();
+    found(&github, "");
+    github.push(Who::Author, "main", "Name the total", BUGGY);
+    let call = format!("{AFTER}\n\nmean([])\n");
+    github.push(Who::Author, BRANCH, "Call it", &[("stats.py", &call)]);
+    let number = github.open_pull(Who::Author, BRANCH, "Call it", "");
+    let scene =
+        Scene { host: &github, server: ModelServer::start(overlooking), number, who: Who::Bot };
+    let body = Body::new("A bug.").mark("finding", IDS[2]).mark("record", record);
+    let comment = InlineComment {
+        path: "stats.py".to_owned(),
+        lines: Lines { first: 3, last: 3 },
+        body,
+        suggestion: None,
+    };
+    let review =
+        NewReview { commit: scene.head(), body: Body::new("One."), comments: vec![comment] };
+    scene.forge().post_review(number, &review).unwrap();
+    assert_eq!(scene.review_for_id(), IDS[2]);
+
+    github.push(Who::Author, "main", "Add a note", &[("notes.txt", "More.\n")]);
+    let repo = on_branch(&scene);
+    repo.git(&["fetch", "--quiet", "origin", "main"]);
+    repo.git(&["rebase", "--quiet", "FETCH_HEAD"]);
+    repo.git(&[
+        "push",
+        "--quiet",
+        "--force",
+        &github.remote_as(Who::Author),
+        &format!("HEAD:{BRANCH}"),
+    ]);
+    assert_eq!(scene.review_for_id(), IDS[2]);
+    scene.lose_state();
+    assert_eq!(scene.review_for_id(), IDS[2]);
 }
