@@ -116,7 +116,7 @@ fn ask_reviewers(
             )),
         }
     }
-    let findings = if plan.views.is_empty() { Vec::new() } else { record.findings() };
+    let findings = if plan.views.is_empty() { Vec::new() } else { known::findings(record) };
     let known = &|paths: &[&RepoPath]| known::text(&findings, paths, plan.follows_up);
     let returns =
         Reviewers { run, subject, plan: &plan, lenses: &lenses, instructions, known }.read();

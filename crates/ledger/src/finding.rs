@@ -81,6 +81,10 @@ pub struct Finding {
     pub proof: Proof,
     pub repro: Option<Repro>,
     pub verification: Verification,
+    /// The last verifier that confirmed it, on whichever bytes.
+    pub confirmed_by: Option<String>,
+    /// Its last verdict was given on other files than the present ones, though on the same scope.
+    pub is_verdict_older: bool,
     pub resolution: Option<Resolution>,
     /// Other lenses that made the very same claim.
     pub also_by: Vec<String>,
@@ -137,6 +141,9 @@ impl Finding {
             proof: proof(claim, events, judgement),
             repro,
             verification: verification(events, judgement),
+            confirmed_by: (events.iter().rfind(|it| it.what.severity().is_some()))
+                .map(|event| event.by.to_string()),
+            is_verdict_older: judgement.verdicts.last().is_some_and(|it| it.change != *change),
             resolution: judgement
                 .decided_by
                 .map(|event| resolution(event, judgement.status, change)),
@@ -197,7 +204,10 @@ impl Finding {
             (_, _, Proof::Proved) => "proved by a test".to_owned(),
             (_, _, Proof::Reproduced) => "reproduced by a test".to_owned(),
             (_, Verification::Judged { model }, Proof::Confirmed) => {
-                format!("confirmed by {model}")
+                format!("confirmed by {}", self.confirmed_by.as_ref().unwrap_or(model))
+            }
+            (_, Verification::Due, _) if let Some(model) = &self.confirmed_by => {
+                format!("confirmed earlier by {model}")
             }
             (_, Verification::Undecided { reason }, _) => format!("unverified: {reason}"),
             _ => "unverified".to_owned(),
@@ -305,9 +315,14 @@ fn history(claim: &Claim, events: &[Event]) -> Vec<Happening> {
             {
                 format!("as {severity}: {}", event.reason)
             }
+            What::Refuted if let Some(editor) = &event.edited_by => {
+                format!("after an edit by {editor}: {}", event.reason)
+            }
             _ => event.reason.clone(),
         };
-        history.push(line((&event.what).into(), reason));
+        // The actor of a landed fix is whoever wrote or applied it, and not its validator.
+        let is_fix = matches!(event.what, What::FixValidated { .. });
+        history.push(line(if is_fix { "fixed" } else { (&event.what).into() }, reason));
         if let What::Confirmed { same_as: Some(twin), .. } = &event.what {
             history.push(line("same_as", twin.to_string()));
         }

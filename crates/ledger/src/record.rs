@@ -90,6 +90,13 @@ impl Record {
             }
             Origin::Scan | Origin::Check { .. } | Origin::Thread { .. } => false,
             _ if claim.base == change.base.tree().as_str() || is_reported_now => false,
+            // The dismissed lines were merged, and this change edits the code around them.
+            _ if location.is_as_quoted
+                && self.judgement(id).is_some_and(|it| it.dismissal.is_some())
+                && !locator.are_in(&change.base, &location.parts)? =>
+            {
+                false
+            }
             _ => locator.is_in(&change.base, &location)?,
         };
         if is_outside {

@@ -14,6 +14,7 @@ pub(crate) struct Arguments {
     id: Option<String>,
 
     /// Why it is wrong
+    #[arg(allow_negative_numbers = true)]
     reason: Vec<String>,
 
     /// List the findings that you have dismissed, on any branch
@@ -52,7 +53,7 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
 fn list(findings: &mut Findings) -> Result<String, Failure> {
     let lines = findings.dismissed()?.into_iter().map(|(finding, reason)| {
         let lapsed = if finding.is_unresolved() {
-            " (these files do not have the code that you dismissed)"
+            " (its code differs here from what you dismissed)"
         } else {
             ""
         };

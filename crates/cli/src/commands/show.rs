@@ -18,7 +18,8 @@ pub(crate) struct Arguments {
 pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit, Failure> {
     let mut findings = invocation.findings()?;
     let (finding, fixes) = findings.show(&arguments.id)?;
-    let mut sections = vec![render_one(&finding, width()), status(&finding), history(&finding)];
+    let status = status(&finding, findings.is_on_this_branch(&finding.id));
+    let mut sections = vec![render_one(&finding, width()), status, history(&finding)];
     sections.extend(test(&finding, findings.files()));
     sections.extend(fixes.iter().map(|it| fix(it, findings.files())));
     out(format_args!(
@@ -28,9 +29,12 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     Ok(Exit::Done)
 }
 
-fn status(finding: &Finding) -> String {
+fn status(finding: &Finding, is_on_this_branch: bool) -> String {
     let detail = match &finding.resolution {
-        _ if finding.awaits_verifier() => ", and the next review verifies it".to_owned(),
+        _ if finding.awaits_verifier() && is_on_this_branch => {
+            ", and the next review verifies it".to_owned()
+        }
+        _ if finding.awaits_verifier() => ", but not part of this branch's last review".to_owned(),
         Some(resolution) => format!(" by {}", inert(&resolution.by)),
         None => String::new(),
     };
@@ -71,7 +75,9 @@ fn fix(fix: &Fix, files: &Snapshot) -> String {
 }
 
 fn diff_or_why_not(diff: Option<String>) -> String {
-    diff.map_or("Its patch no longer fits your files.\n".to_owned(), |diff| {
-        inert(&diff).into_owned()
-    })
+    match diff.as_deref() {
+        None => "Its patch no longer fits your files.\n".to_owned(),
+        Some("") => "It is in your files.\n".to_owned(),
+        Some(diff) => inert(diff).into_owned(),
+    }
 }

@@ -60,16 +60,24 @@ fn next_steps(report: &Report) -> Vec<String> {
         Some(_) => format!("To take the held patch {}, see the pull request", fix.id),
         None => format!("To take the held patch: shepherd apply {}", fix.id),
     }));
-    if let Some(finding) = worst_open(report) {
+    if let Some(finding) = open(report).next() {
         let command = if report.url.is_some() { "comment /shepherd" } else { "shepherd" };
         steps.push(format!("If a finding is wrong: {command} dismiss {} REASON", finding.id));
     }
+    if is_local && open(report).any(|it| it.is_verdict_older && it.origin.is_reviewer()) {
+        steps.push("If you have fixed one elsewhere: shepherd review --fresh".to_owned());
+    }
+    let reserved = open(report).filter(|it| is_local && it.reserved_for.is_some());
+    steps.extend(
+        reserved.map(|it| format!("To let a fixer take {0}: shepherd dismiss --undo {0}", it.id)),
+    );
     steps
 }
 
 /// How to have the open findings fixed, if no fix was tried.
 pub(crate) fn how_to_fix(report: &Report) -> Option<String> {
-    worst_open(report).filter(|_| report.has_model && report.fixes.is_empty())?;
+    open(report)
+        .find(|it| it.reserved_for.is_none() && report.has_model && report.fixes.is_empty())?;
     let step = match report.fix_mode? {
         FixMode::Suggest if report.url.is_some() => {
             "Nothing is fixed while the policy's fixes.mode is suggest. With push, `shepherd run` \
@@ -85,7 +93,8 @@ pub(crate) fn how_to_fix(report: &Report) -> Option<String> {
     Some(format!("{DIM}{step}{DIM:#}\n"))
 }
 
-fn worst_open(report: &Report) -> Option<&Finding> {
-    let mut findings = report.findings.iter();
-    findings.find(|it| it.status == Status::Open && it.is_open_at(Severity::Medium))
+/// The open findings that matter enough to fix, worst first, each bug once.
+fn open(report: &Report) -> impl Iterator<Item = &Finding> {
+    let findings = report.findings.iter().filter(|it| !it.is_duplicate);
+    findings.filter(|it| it.status == Status::Open && it.is_open_at(Severity::Medium))
 }

@@ -57,6 +57,10 @@ impl Findings {
         &self.sources.change.head
     }
 
+    pub fn is_on_this_branch(&self, id: &Id) -> bool {
+        self.listed.contains(id)
+    }
+
     /// The finding whose id starts with `typed`, and its fixes.
     pub fn show(&mut self, typed: &str) -> Result<(Finding, Vec<Fix>)> {
         let finding = self.find(typed)?;

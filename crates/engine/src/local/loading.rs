@@ -44,7 +44,9 @@ pub(super) fn load(
         let ledger = ledger.select(|id, _| known.ledger.claim(id).is_none());
         known.union(Claims { ledger, patches: std::mem::take(patches) });
     }
-    let dismissals = store.dismissals(sources)?;
+    let mut dismissals = store.dismissals(sources)?;
+    // With what verifiers have said since, on whichever branch.
+    dismissals.union(known.ledger.select(|id, _| dismissals.claim(id).is_some()));
     let mut unlisted = known.ledger.select(|id, _| !listing.claims.contains_key(id));
     unlisted.union(dismissals.select(|id, _| unlisted.claim(id).is_some()));
     let adopted = adopt(&unlisted, &beside, sources)?;
@@ -169,10 +171,7 @@ fn adopt(
         // A person's dismissal comes along too, or a fixer could undo what they chose to keep.
         let was_left_open = beside.contains_key(&finding.id)
             && (finding.reserved_for.is_some() || last_word.is_none_or(|it| !it.what.may_close()));
-        if was_left_open
-            || is_judged_code
-            || is_caused
-            || is_quote_added && finding.is_unresolved() && !finding.was_closed
+        if was_left_open || is_judged_code || is_caused || is_quote_added && finding.is_unresolved()
         {
             adopted.insert(finding.id);
         }

@@ -62,7 +62,7 @@ pub(super) fn claim(claimed: Claimed, run: &Run, sources: &Sources) -> Result<Cl
 fn locate_claim(claim: &submission::Claim, sources: &Sources) -> Result<Option<Located>> {
     let path = named_file(&claim.path, sources)?;
     if let Some(path) = &path
-        && let Some(located) = locate(&claim.quote, path, claim.line, sources)?
+        && let Some(located) = locate(&claim.quote, path, claim.line, Among::RemovedToo, sources)?
     {
         return Ok(Some(located));
     }
@@ -74,7 +74,7 @@ fn locate_claim(claim: &submission::Claim, sources: &Sources) -> Result<Option<L
     let mut lines: Vec<_> = claim.quote.lines().filter(|line| is_telling(line)).collect();
     lines.sort_by_key(|line| std::cmp::Reverse(line.trim().len()));
     for line in lines.into_iter().take(3) {
-        if let Some(located) = locate(line, &path, claim.line, sources)? {
+        if let Some(located) = locate(line, &path, claim.line, Among::RemovedToo, sources)? {
             return Ok(Some(Located { whole_lines: false, ..located }));
         }
     }
@@ -132,7 +132,7 @@ pub(super) fn locate_in_one_changed_file(
     };
     let mut files = sources.change.files.iter().filter(adds_it);
     match (is_telling(quote).then(|| files.next()).flatten(), files.next()) {
-        (Some(file), None) => locate(quote, &file.path, near, sources),
+        (Some(file), None) => locate(quote, &file.path, near, Among::PresentLines, sources),
         _ => Ok(None),
     }
 }
@@ -160,18 +160,28 @@ pub(super) fn locate_anywhere(
         let may_hold_it = head
             .blob(&entry.id)
             .is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(longest_word));
-        if may_hold_it && let Some(located) = locate(quote, &entry.path, None, sources)? {
+        if may_hold_it
+            && let Some(located) = locate(quote, &entry.path, None, Among::PresentLines, sources)?
+        {
             return Ok(Some(located));
         }
     }
     Ok(None)
 }
 
-/// The best place for `quote` in one file, among its lines and those that the change removed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Among {
+    PresentLines,
+    /// Also the lines that the change removed.
+    RemovedToo,
+}
+
+/// The best place for `quote` in one file.
 pub(super) fn locate(
     quote: &str,
     path: &RepoPath,
     near: Option<u32>,
+    among: Among,
     sources: &Sources,
 ) -> Result<Option<Located>> {
     let source = sources.head_or_empty(path)?;
@@ -185,7 +195,7 @@ pub(super) fn locate(
         .iter()
         .map(|hit| place(hit, source.quote(hit.lines.clone()), Anchor::Quoted))
         .collect();
-    if let Some(file) = file.filter(|file| file.deletions() > 0)
+    if let Some(file) = file.filter(|file| among == Among::RemovedToo && file.deletions() > 0)
         && let Some(base) = sources.base(file)?
     {
         let edits = chunk::edits(file);

@@ -8,7 +8,8 @@ use shepherd_ledger::{
 };
 use shepherd_repo::Result;
 
-/// Takes in the user's dismissals of claims that are in the record, or whose code is in the change.
+/// Takes in the user's dismissals of claims that are in the record, or whose code a changed file has
+/// now or had at the base.
 pub(super) fn adopt_dismissals(
     record: &mut Record,
     dismissals: &Ledger,
@@ -23,9 +24,15 @@ pub(super) fn adopt_dismissals(
         return Ok(());
     }
     near.relocate(sources)?;
-    let adopted =
-        near.ledger.select(|id, _| record.ledger.claim(id).is_some() || near.has_known_scope(id));
-    record.ledger.union(adopted);
+    for (id, claim) in near.ledger.claims() {
+        let before = claim.path().map(|it| sources.in_snapshot(&sources.change.base, it));
+        let was_merged = before.transpose()?.is_some_and(|before| {
+            near.ledger.scopes(id).any(|scope| before.scopes().find(scope).is_some())
+        });
+        if record.ledger.claim(id).is_some() || near.has_known_scope(id) || was_merged {
+            record.ledger.union(near.ledger.only(id));
+        }
+    }
     record.relocate(sources)
 }
 

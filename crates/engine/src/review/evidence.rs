@@ -2,10 +2,12 @@
 
 use shepherd_code::quote::{is_comment, is_telling};
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Anchor, Finding};
+use shepherd_ledger::Finding;
 use shepherd_repo::Result;
 
-use super::anchor::{Located, locate, locate_anywhere, locate_in_one_changed_file, named_file};
+use super::anchor::{
+    Among, Located, locate, locate_anywhere, locate_in_one_changed_file, named_file,
+};
 use super::verdict::Verified;
 
 /// Where the verifier's quote stands, if it is code of the changed tree. Removed lines protect
@@ -22,7 +24,7 @@ pub(super) fn evidence(
     let own = finding.place.as_ref().map(|place| &place.path);
     let (mut found, near) = (None, finding.place.as_ref().map(|place| place.line));
     for path in named.iter().chain(own) {
-        found = found.or(locate(&verified.quote, path, near, sources)?);
+        found = found.or(locate(&verified.quote, path, near, Among::PresentLines, sources)?);
     }
     if found.is_none() {
         found = locate_in_one_changed_file(&verified.quote, None, sources)?;
@@ -34,6 +36,6 @@ pub(super) fn evidence(
         let file = sources.change.file(&place.path);
         let is_added =
             file.is_some_and(|file| file.added_lines().any(|(line, _)| line == place.line));
-        place.anchor == Anchor::Quoted && !(is_added && place.quote.lines().all(is_comment))
+        !(is_added && place.quote.lines().all(is_comment))
     }))
 }

@@ -1,6 +1,6 @@
 //! Tells models what is already known. Nearness picks what they are told, and decides nothing.
 
-use shepherd_ledger::{Finding, Status};
+use shepherd_ledger::{Finding, Record, Status};
 use shepherd_repo::RepoPath;
 use shepherd_text::{quoted, shorten};
 
@@ -9,6 +9,19 @@ const MAX_FROM_OTHER_FILES: usize = 15;
 const MAX_REASON_CHARS: usize = 200;
 /// Two reports of one bug often point at different lines of one statement or loop.
 const NEAR_LINES: u32 = 10;
+
+/// The change's findings, and those that a person dismissed in code that has since been merged.
+pub(super) fn findings(record: &Record) -> Vec<Finding> {
+    let merged = record.ledger.claims().filter(|(id, _)| !record.is_about_the_change(id));
+    let dismissed =
+        merged.filter_map(|(id, _)| record.finding(id)).filter(is_dismissed_by_a_person);
+    record.findings().into_iter().chain(dismissed).collect()
+}
+
+fn is_dismissed_by_a_person(finding: &Finding) -> bool {
+    finding.status == Status::Dismissed
+        && finding.resolution.as_ref().is_some_and(|it| it.actor.is_person())
+}
 
 /// For the reviewers of `paths`. A follow-up is also given the worst open findings of other files,
 /// since its edits may have fixed them and only a reviewer can ask for a recheck.
@@ -45,12 +58,11 @@ fn state(finding: &Finding) -> String {
 
 /// Whether it is worth asking a verifier if `finding` is the same bug as `other`.
 pub(super) fn may_be_one_bug(finding: &Finding, other: &Finding) -> bool {
-    let by_a_person = other.resolution.as_ref().is_some_and(|it| it.actor.is_person());
     finding.id != other.id
         && finding.origin.is_reviewer()
         && other.origin.is_reviewer()
         && finding.is_personal() == other.is_personal()
-        && (other.is_unresolved() || other.status == Status::Dismissed && by_a_person)
+        && (other.is_unresolved() || is_dismissed_by_a_person(other))
         && distance(finding, other).is_some_and(|lines| lines <= NEAR_LINES)
         && (finding.scope == other.scope || distance(finding, other) == Some(0))
 }

@@ -89,8 +89,8 @@ impl Question<'_> {
         }
         text += &format!(":\n{}", quoted(&format!("{}\n{}", finding.title, finding.body)));
         if finding.scope != claim.scope {
-            text += "\nThe code has been edited since the claim was made. Judge it as it is now: the \
-                     problem may have been fixed, or only rewritten, renamed or moved to another file.\n";
+            text += "\nThe code may differ from what the reviewer saw. If it has been edited, judge it as it is \
+                     now: the problem may have been fixed, or only rewritten, renamed or moved to another file.\n";
         }
         if let Some(dismissal) = self.dismissal {
             text += &format!(

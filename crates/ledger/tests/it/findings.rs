@@ -72,7 +72,12 @@ fn the_evidence_is_the_strongest_that_stands() {
             judged("a"),
             "reproduced by a test",
         ),
-        (vec![confirmed("a", Medium), questioned()], Proof::None, Verification::Due, "unverified"),
+        (
+            vec![confirmed("a", Medium), questioned()],
+            Proof::None,
+            Verification::Due,
+            "confirmed earlier by a",
+        ),
         (vec![confirmed("a", Medium), refuted("b")], Proof::None, judged("b"), "unverified"),
         (
             vec![confirmed("a", Medium), questioned(), test_failed()],

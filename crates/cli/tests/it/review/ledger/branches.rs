@@ -4,7 +4,9 @@ use serde_json::json;
 use shepherd_testkit::model::Answer;
 use shepherd_testkit::repo::TestRepo;
 
-use super::{BASE, BUGGY, OVERSOLD, Scene, claim, confirmed, finding, refuted, statuses};
+use super::{
+    BASE, BUGGY, CAPPED, OVERSOLD, Scene, TAKE, claim, confirmed, finding, refuted, statuses,
+};
 use crate::fixture::Shepherd;
 
 fn advance_main(repo: &TestRepo) {
@@ -126,4 +128,36 @@ fn uncommitted_work_in_one_working_tree_does_not_reach_another() {
     let other = scene.repo.add_worktree("other");
     other.write("stock.py", BASE.replace("left", "free"));
     assert_eq!(statuses(&other.shepherd(&["review", "--json"]).exits(0).json()), json!({}));
+}
+
+#[test]
+fn a_finding_follows_rewritten_code_through_an_amend_a_merge_and_a_stash() {
+    let rewritten = BUGGY.replace("wanted", "amount");
+    let moves: [(&[&[&str]], &[&[&str]]); 3] = [
+        (&[&["branch", "--move", "renamed"]], &[&["commit", "--all", "--amend", "--no-edit"]]),
+        (&[&["switch", "--create", "both", "main"], &["merge", "--no-edit", "work"]], &[]),
+        (&[], &[&["stash"], &["rebase", "main"], &["stash", "pop"]]),
+    ];
+    for (before, after) in moves {
+        let scene = Scene::new();
+        scene.repo.commit("Hold stock");
+        advance_main(&scene.repo);
+        scene.reporting(claim("high", OVERSOLD)).review(&[], 1);
+        before.iter().for_each(|command| _ = scene.repo.git(command));
+        scene.writing("stock.py", &rewritten);
+        after.iter().for_each(|command| _ = scene.repo.git(command));
+        assert_eq!(statuses(&scene.review(&[], 1)), json!({OVERSOLD: "open"}), "{before:?}");
+    }
+}
+
+#[test]
+fn a_bug_that_was_fixed_on_one_branch_is_verified_where_another_adds_its_line_again() {
+    let (scene, _) = Scene::with_finding("high");
+    scene.repo.commit("Hold stock");
+    scene.writing("stock.py", &BUGGY.replace(TAKE, CAPPED)).verifying(|_| refuted(CAPPED));
+    scene.review(&[], 0);
+    scene.repo.commit("Cap");
+    scene.repo.switch("main").branch("other");
+    scene.writing("stock.py", &BUGGY.replace("held", "promised")).verifying(|_| confirmed());
+    assert_eq!(statuses(&scene.review(&[], 1)), json!({OVERSOLD: "open"}));
 }

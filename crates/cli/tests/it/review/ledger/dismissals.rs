@@ -4,8 +4,8 @@ use serde_json::json;
 use shepherd_testkit::model::ModelRequest;
 
 use super::{
-    BUGGY, CAPPED, OVERSOLD, REWORDED, Scene, TAKE, UNLOCKED, claim, claim_at, finding, history,
-    same_as_its_neighbour, statuses,
+    BUGGY, CAPPED, GUARD, OVERSOLD, REWORDED, Scene, TAKE, UNLOCKED, claim, claim_at, confirmed,
+    finding, history, refuted, same_as_its_neighbour, statuses,
 };
 use crate::fixture::column;
 use crate::script::writing;
@@ -66,7 +66,8 @@ fn a_finding_whose_dismissal_lapsed_is_left_to_its_person_until_they_take_it_bac
     let (scene, id) = Scene::with_finding("high");
     let edited = BUGGY.replace("held", "promised");
     fixing(scene.dismiss(&id).writing("stock.py", &edited), &edited);
-    scene.run(&["run"]).exits(1).says("you dismissed it before its code changed");
+    let ran = scene.run(&["run"]).exits(1).says("you dismissed it before its code changed");
+    ran.says(&format!("To let a fixer take {id}: shepherd dismiss --undo {id}"));
     assert!(scene.asked("verifier")[0].contains("the shop checks the amount first"));
     assert_eq!((scene.asked("triage").len(), scene.repo.read("stock.py")), (0, edited));
 
@@ -111,7 +112,7 @@ fn dismissals_are_listed_with_their_reasons_and_can_be_taken_back_with_no_model_
     let listed = format!("{id} high stock.py:3 {OVERSOLD}\n  the shop checks the amount first");
     assert_eq!(list(), format!("{listed}\n"));
     scene.writing("stock.py", &BUGGY.replace("held", "promised"));
-    assert_eq!(list(), format!("{listed} (these files do not have the code that you dismissed)\n"));
+    assert_eq!(list(), format!("{listed} (its code differs here from what you dismissed)\n"));
 
     scene
         .writing("stock.py", BUGGY)
@@ -167,4 +168,58 @@ fn the_start_of_two_ids_dismisses_neither() {
     let id = ids.iter().find(is_shared).unwrap();
     scene.run(&["dismiss", &id[..1], "wrong"]).exits(2).says("more than one finding");
     scene.run(&["dismiss", "--list"]).says("no finding");
+}
+
+/// A dismissed finding whose branch has been merged, and a new branch.
+fn after_the_merge() -> Scene {
+    let (scene, id) = Scene::with_finding("high");
+    scene.dismiss(&id).repo.commit("Hold stock");
+    scene.repo.switch("main").git(&["merge", "--squash", "work"]);
+    scene.repo.commit("Hold stock (squashed)");
+    scene.repo.branch("next");
+    scene
+}
+
+#[test]
+fn a_merged_dismissal_is_told_to_the_reviewers_of_its_file_and_costs_no_verifier() {
+    let scene = after_the_merge();
+    let report = scene.writing("stock.py", &format!("{BUGGY}\n\nLIMIT = 9\n")).review(&[], 0);
+    assert_eq!((statuses(&report), scene.verifiers()), (json!({}), Vec::new()));
+    assert!(scene.asked("correctness")[0].contains("dismissed: the shop checks the amount first"));
+}
+
+#[test]
+fn the_reason_for_a_merged_dismissal_is_checked_when_a_later_change_edits_its_function() {
+    for (holds, status, exit) in [(true, "dismissed", 0), (false, "open", 1)] {
+        let scene = after_the_merge();
+        scene.verifying(move |_| if holds { refuted(GUARD) } else { confirmed() });
+        let report = scene.writing("stock.py", &BUGGY.replace("held", "kept")).review(&[], exit);
+        assert_eq!(statuses(&report), json!({OVERSOLD: status}));
+        assert!(scene.asked("verifier")[0].contains("the shop checks the amount first"));
+    }
+}
+
+#[test]
+fn no_verifiers_can_pass_a_critical_claim_on_the_dismissal_of_a_high_one() {
+    let (scene, id) = Scene::with_finding("high");
+    scene.dismiss(&id).reporting(claim("critical", REWORDED)).verifying(same_as_its_neighbour);
+    let report = scene.review(&["--fresh"], 1);
+    assert_eq!(statuses(&report), json!({OVERSOLD: "dismissed", REWORDED: "open"}));
+}
+
+#[test]
+fn a_dismissal_made_after_its_file_has_moved_counts() {
+    let (scene, id) = Scene::with_finding("high");
+    scene.repo.remove("stock.py").write("racks.py", BUGGY);
+    scene.review(&[], 1);
+    assert_eq!(statuses(&scene.dismiss(&id).review(&[], 0)), json!({OVERSOLD: "dismissed"}));
+}
+
+#[test]
+fn a_reason_may_hold_a_negative_number_and_keeps_no_credential() {
+    let (scene, id) = Scene::with_finding("high");
+    let token = format!("ghp_{}", "Zq81mXc47Lp0Tb93Hd52Kw68Rv19Ny30Gs74");
+    scene.run(&["dismiss", &id, "it", "returns", "-1", "for", &token]).exits(0);
+    let shown = scene.run(&["show", &id]).says("it returns -1 for").stdout;
+    assert!(!shown.contains(&token), "{shown}");
 }

@@ -114,3 +114,21 @@ fn an_edit_costs_a_verifier_only_for_the_findings_in_its_own_function() {
     let asked = scene.asked("verifier");
     assert!(asked.len() == 1 && asked[0].contains("Box 17 is mispriced"), "{}", asked.len());
 }
+
+#[test]
+fn a_verifier_may_quote_part_of_a_present_line_that_is_all_of_a_removed_one() {
+    let scene = Scene::new();
+    let quote = "return shelf.take(min(wanted, shelf.left))";
+    scene.writing("stock.py", &BUGGY.replace(TAKE, &format!("if wanted: {quote}")));
+    scene.reporting(claim_at(("stock.py", 2, "shelf.held += wanted"), "high", OVERSOLD));
+    let report = scene.verifying(move |_| refuted(quote)).review(&[], 0);
+    assert_eq!(statuses(&report), json!({OVERSOLD: "refuted"}));
+}
+
+#[test]
+fn the_way_to_have_a_fix_elsewhere_noticed_is_given_once_other_code_has_changed() {
+    let hint = "If you have fixed one elsewhere: shepherd review --fresh";
+    let (scene, _) = Scene::with_finding("high");
+    assert!(!scene.run(&["review"]).exits(1).stdout.contains(hint));
+    scene.writing("notes.py", "A = 1\n").run(&["review"]).exits(1).says(hint);
+}

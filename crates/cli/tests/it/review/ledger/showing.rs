@@ -43,8 +43,8 @@ fn the_history_in_the_report_only_grows() {
             line("confirmed", "local/r2", "I followed the input."),
             line("dismissed", "you", "the shop checks the amount first"),
             line("reopened", "you", "took the dismissal back"),
-            line("refuted", "local/r2", "It is capped."),
-            line("refuted", "local/r3", "It is capped."),
+            line("refuted", "local/r2", "after an edit by you: It is capped."),
+            line("refuted", "local/r3", "after an edit by you: It is capped."),
         ])
     );
 }
@@ -74,4 +74,18 @@ fn fixed_by_names_the_fixer_and_not_its_validator() {
     let report = scene.run(&["run", "--json"]).exits(0).json();
     assert_eq!(finding(OVERSOLD, &report)["resolution"]["by"], "local/r1");
     scene.run(&["show", &id]).says("Status: fixed by local/r1\n").says("validated by local/r2");
+}
+
+#[test]
+fn show_names_the_verifier_that_confirmed_it_and_promises_no_review_on_another_branch() {
+    let (scene, id) = Scene::with_finding("high");
+    scene.writing("stock.py", &fixed());
+    let shown = scene.run(&["show", &id]).says("confirmed earlier by local/r2");
+    shown.says("Status: open, and the next review verifies it");
+    scene.verifying(|_| refuted(CAPPED)).review(&[], 0);
+    scene.run(&["show", &id]).says("confirmed by local/r2");
+
+    scene.repo.commit("Hold stock");
+    scene.repo.switch("main");
+    scene.run(&["show", &id]).says("Status: open, but not part of this branch's last review");
 }
