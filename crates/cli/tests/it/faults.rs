@@ -7,6 +7,7 @@
 #![allow(clippy::print_stdout)]
 
 mod agent;
+mod editing;
 mod forge;
 mod git;
 mod incident;
@@ -20,15 +21,19 @@ mod storm;
 mod tally;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 
+use parking_lot::Mutex;
+use schedule::FIRST_EDITING_SEED;
 use storm::Storm;
 use tally::Tally;
 
 const USUAL_SEEDS: Range<u64> = 0..18;
+/// Between them they have every twist.
+const USUAL_EDITING_SEEDS: Range<u64> = FIRST_EDITING_SEED..FIRST_EDITING_SEED + 4;
 /// A run mostly waits between retries, so far more go at once than there are cores.
-const AT_ONCE: usize = 18;
+const AT_ONCE: usize = 22;
 
 /// Plays one seed to its end, and says how that was.
 type Scenario = fn(&Arc<Storm>) -> &'static str;
@@ -42,28 +47,37 @@ const SCENARIOS: [(&str, Scenario); 6] = [
     ("agent turn", agent::simulate),
 ];
 
+const EDITING_SCENARIOS: [(&str, Scenario); 4] = [
+    ("edits, local review", editing::local_review),
+    ("edits, local run", editing::local_run),
+    ("edits, PR review", editing::pull_review),
+    ("edits, PR run", editing::pull_run),
+];
+
 #[test]
 fn no_fault_gives_a_false_pass_a_duplicate_a_loss_a_forbidden_patch_a_leak_or_a_stray_process() {
-    let seeds = std::env::var("SHEPHERD_TEST_SEEDS").map_or(USUAL_SEEDS, |range| {
+    let usual = Vec::from_iter(USUAL_SEEDS.chain(USUAL_EDITING_SEEDS));
+    let seeds = std::env::var("SHEPHERD_TEST_SEEDS").map_or(usual, |range| {
         let (first, end) = range.split_once("..").expect("seeds are given as FIRST..END");
-        first.parse().unwrap()..end.parse().unwrap()
+        (first.parse().unwrap()..end.parse().unwrap()).collect()
     });
-    assert!(!seeds.is_empty(), "no seed is in {seeds:?}");
-    let (queue, tally) = (Mutex::new(seeds), Mutex::new(Tally::default()));
-    let next = || queue.lock().unwrap().next();
+    assert!(!seeds.is_empty(), "the range has no seed");
+    let (queue, tally) = (Mutex::new(seeds.into_iter()), Mutex::new(Tally::default()));
+    let next = || queue.lock().next();
     thread::scope(|scope| {
         for _ in 0..AT_ONCE {
             scope.spawn(|| std::iter::from_fn(next).for_each(|seed| play(seed, &tally)));
         }
     });
-    let tally = tally.into_inner().unwrap();
+    let tally = tally.into_inner();
     println!("{tally}");
     assert!(tally.failed.is_empty(), "these seeds failed: {:?}", tally.failed);
     assert_eq!(tally.unused_faults(), [""; 0], "these faults never struck");
 }
 
 fn play(seed: u64, tally: &Mutex<Tally>) {
-    let (name, scenario) = SCENARIOS[seed as usize % SCENARIOS.len()];
+    let scenarios: &[_] = if seed < FIRST_EDITING_SEED { &SCENARIOS } else { &EDITING_SCENARIOS };
+    let (name, scenario) = scenarios[seed as usize % scenarios.len()];
     let storm = Arc::new(Storm::new(seed));
     let played = storm.clone();
     let player = thread::Builder::new().name(format!("seed {seed}"));
@@ -78,5 +92,5 @@ fn play(seed: u64, tally: &Mutex<Tally>) {
             seed + 1
         );
     }
-    tally.lock().unwrap().add(seed, name, ending.ok(), &record);
+    tally.lock().add(seed, name, ending.ok(), &record);
 }

@@ -9,7 +9,7 @@ use shepherd_testkit::http::Response;
 use shepherd_testkit::repo::TestRepo;
 
 use super::project::{Edit, Tree, assert_no_credential, planted_credential};
-use super::schedule::{FIRST_SLOW_SEED, Fault, Kind, Site};
+use super::schedule::{Fault, Kind, Site, may_be_slow};
 use super::storm::Storm;
 
 /// Its `main` holds `project`.
@@ -19,7 +19,7 @@ pub(super) fn start(storm: &Arc<Storm>, project: &Tree) -> Arc<FakeGitHub> {
     let (storm, token) = (storm.clone(), host.token(Who::Bot));
     host.intercept(move |exchange| {
         let _serving = storm.serving();
-        if storm.seed < FIRST_SLOW_SEED && exchange.name.ends_with("/reactions") {
+        if !may_be_slow(storm.seed) && exchange.name.ends_with("/reactions") {
             // A token that may not react takes no turns, so it never waits for one.
             return Response::json(403, &json!({"message": "Resource not accessible"}));
         }
@@ -57,7 +57,7 @@ fn spoil(storm: &Storm, site: Site, fault: Fault, exchange: &Exchange, token: &s
     }
     match fault.kind {
         Kind::Timeout if site == Site::Remote => Response::stall(),
-        Kind::Timeout if storm.seed < FIRST_SLOW_SEED => error(504),
+        Kind::Timeout if !may_be_slow(storm.seed) => error(504),
         Kind::Timeout => fault.pick([error(504), error(408), Response::stall()]),
         Kind::RateLimit => error(429).header("retry-after", if fault.lasts { "3600" } else { "0" }),
         Kind::ErrorBefore | Kind::ErrorAfter => error(fault.pick([500, 502, 503])),

@@ -1,7 +1,8 @@
 //! `incident` on a default branch that broke, and to which people keep pushing.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use shepherd_testkit::forge::{FakeGitHub, JobReport, TestForge, Who};
 
@@ -24,7 +25,7 @@ pub(super) fn simulate(storm: &Arc<Storm>) -> &'static str {
     let main = Arc::new(Mutex::new(culprit.clone()));
     let (author, pushed) = (host.clone(), main.clone());
     let person = Arc::new(move |edit: Edit| {
-        *pushed.lock().unwrap() = forge::push_edit(&author, "main", edit);
+        *pushed.lock() = forge::push_edit(&author, "main", edit);
     });
     let models = Models::start(storm, models::team);
     let world = World { storm: storm.clone(), models, host: Some(host.clone()), person };
@@ -32,7 +33,7 @@ pub(super) fn simulate(storm: &Arc<Storm>) -> &'static str {
 
     let [.., report] = FORECAST.map(|weather| {
         let report = world.run_recipe(&repo, &["incident", &source], weather);
-        assert_eq!(host.git(&["rev-parse", "main"]), *main.lock().unwrap(), "main was pushed to");
+        assert_eq!(host.git(&["rev-parse", "main"]), *main.lock(), "main was pushed to");
         assert_eq!(Tree::on_disk(repo.root()), Tree::default(), "the working tree changed");
         assert!(opened(&host).len() <= 1, "a duplicate was opened");
         forge::assert_posts_are_single_and_clean(&host);

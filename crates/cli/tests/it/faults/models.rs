@@ -1,7 +1,8 @@
 //! Models that are right whenever they answer at all, and what a run may claim given their answers.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use shepherd_testkit::model::{Answer, ModelRequest, ModelServer, Wire};
 
@@ -24,7 +25,10 @@ pub(super) struct Models {
 }
 
 impl Models {
-    pub(super) fn start(storm: &Arc<Storm>, script: Script) -> Self {
+    pub(super) fn start(
+        storm: &Arc<Storm>,
+        script: impl Fn(&Storm, &ModelRequest) -> (String, Answer) + Send + Sync + 'static,
+    ) -> Self {
         let answered = Arc::new(Mutex::new(Vec::new()));
         let (shared, log) = (storm.clone(), answered.clone());
         let server = ModelServer::start(move |request| {
@@ -32,7 +36,7 @@ impl Models {
             let (role, right) = script(&shared, request);
             let spoiled = shared.call(Site::Model, &role).and_then(|it| spoil(&shared, it, &right));
             spoiled.unwrap_or_else(|| {
-                log.lock().unwrap().push((role, request.turns[0].text.clone()));
+                log.lock().push((role, request.turns[0].text.clone()));
                 right
             })
         });
@@ -60,7 +64,7 @@ impl Models {
     /// `role` has answered a request that showed it this version of the change.
     pub(super) fn assert_read(&self, role: &str, tree: &Tree, edits: &[Edit]) {
         let division = tree.text(SOURCE).lines().nth(2).unwrap().to_owned();
-        let answered = self.answered.lock().unwrap().clone();
+        let answered = self.answered.lock().clone();
         for line in edits.iter().map(|edit| edit.mark()).chain([division]) {
             let was_read = answered.iter().any(|(by, prompt)| by == role && adds(prompt, &line));
             assert!(was_read, "a false pass: no {role} model has read `{line}`");

@@ -143,6 +143,10 @@ pub(super) fn changed_source() -> String {
 pub(super) struct Tree(BTreeMap<String, String>);
 
 impl Tree {
+    pub(super) fn of(files: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self(files.into_iter().collect())
+    }
+
     /// The default branch.
     pub(super) fn project() -> Self {
         let policy = policy();

@@ -1,7 +1,8 @@
 //! `review` and `run` on a pull request to which its author keeps pushing.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use shepherd_testkit::forge::{FakeGitHub, JobReport, Place, TestForge, Who};
 use shepherd_testkit::repo::TestRepo;
@@ -39,7 +40,7 @@ impl Pull {
         let (author, pushed) = (host.clone(), heads.clone());
         let person = Arc::new(move |edit: Edit| {
             let commit = forge::push_edit(&author, BRANCH, edit);
-            pushed.lock().unwrap().push(commit);
+            pushed.lock().push(commit);
         });
         let models = Models::start(storm, models::team);
         let world = World { storm: storm.clone(), models, host: Some(host.clone()), person };
@@ -70,7 +71,7 @@ impl Pull {
         let report = self.world.run_recipe(repo, arguments, weather);
 
         let commits = self.host.git(&["rev-list", &format!("main..{BRANCH}")]);
-        let mut heads = self.heads.lock().unwrap();
+        let mut heads = self.heads.lock();
         let lost = heads.iter().find(|head| !commits.contains(*head));
         assert_eq!(lost, None, "a commit was lost");
         heads.extend(commits.lines().next().map(str::to_owned));

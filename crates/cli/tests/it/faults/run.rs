@@ -16,7 +16,7 @@ use super::git::SpoiledGit;
 use super::models::{Models, unresolved};
 use super::project::{KEY, assert_no_credential};
 use super::storm::{Person, Storm, Weather};
-use crate::fixture::Shepherd;
+use crate::fixture::{Ran, Shepherd};
 
 /// Far more than any run needs, even on a loaded machine. It tells a hang from slowness.
 const LONGEST_RUN: Duration = Duration::from_secs(600);
@@ -105,6 +105,10 @@ impl World {
         assert_no_credential_is_stored(scratch);
         self.models.assert_no_credential_was_sent();
         ended
+    }
+
+    pub(super) fn dismiss(&self, repo: &TestRepo, id: &str, reason: &str) {
+        Ran::of(self.command(repo, Weather::Calm, None).args(["dismiss", id, reason])).exits(0);
     }
 
     fn command(&self, repo: &TestRepo, weather: Weather, git: Option<&SpoiledGit>) -> Command {

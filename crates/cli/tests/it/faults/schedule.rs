@@ -5,9 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::SCENARIOS;
 
-/// No setting shortens the product's waits for a forge: a minute of silence, twenty seconds for a
-/// dead run's turn to post, and the pauses between four attempts. Lower seeds steer clear of them.
-pub(super) const FIRST_SLOW_SEED: u64 = 100;
+const FIRST_SLOW_SEED: u64 = 100;
 
 /// From here on a seed gives a run one fault, in one git call. Among many, one that went unnoticed
 /// is mostly hidden by another that ends the run.
@@ -15,6 +13,17 @@ pub(super) const FIRST_AIMED_SEED: u64 = 600_000;
 /// As many as any run makes.
 const AIMED_CALLS: u64 = 150;
 const AIMED_KINDS: [Kind; 4] = [Kind::Nonsense, Kind::ErrorBefore, Kind::ErrorAfter, Kind::Kill];
+
+/// From here on a person edits the flagged code between runs, and models make mistakes.
+pub(super) const FIRST_EDITING_SEED: u64 = 700_000;
+/// From here on some of those runs suffer faults too.
+pub(super) const FIRST_STORMY_EDITING_SEED: u64 = 701_000;
+
+/// No setting shortens the product's waits for a forge: a minute of silence, twenty seconds for a
+/// dead run's turn to post, and the pauses between four attempts. Other seeds steer clear of them.
+pub(super) fn may_be_slow(seed: u64) -> bool {
+    (FIRST_SLOW_SEED..FIRST_EDITING_SEED).contains(&seed)
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Site {
@@ -123,13 +132,15 @@ impl Schedule {
         }
         let kinds =
             Kind::ALL.into_iter().filter(|kind| site.suffers(*kind) && *kind != Kind::Cheat);
+        // An editing seed's person waits for the run to end.
+        let kinds = kinds.filter(|kind| self.seed < FIRST_EDITING_SEED || *kind != Kind::Person);
         let kind = dice.choice(kinds.collect::<Vec<_>>())?;
         let may_last = match (site, kind) {
             (Site::Git, _) | (_, Kind::Timeout | Kind::Person | Kind::FullDisk | Kind::Kill) => {
                 false
             }
             (Site::Forge, Kind::ErrorBefore | Kind::ErrorAfter | Kind::Cut) => {
-                self.seed >= FIRST_SLOW_SEED
+                may_be_slow(self.seed)
             }
             _ => true,
         };
@@ -139,7 +150,9 @@ impl Schedule {
     /// The number of the one git call to strike, and how. Seeds go through each scenario, then each
     /// call, then each kind.
     fn aim(self) -> Option<(usize, Kind)> {
-        let turn = self.seed.checked_sub(FIRST_AIMED_SEED)? / SCENARIOS.len() as u64;
+        let turn =
+            self.seed.checked_sub(FIRST_AIMED_SEED).filter(|_| self.seed < FIRST_EDITING_SEED)?
+                / SCENARIOS.len() as u64;
         let kind = AIMED_KINDS[(turn / AIMED_CALLS) as usize % AIMED_KINDS.len()];
         Some(((turn % AIMED_CALLS) as usize + 1, kind))
     }

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::process::{Child, ExitStatus};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
+use super::editing::Twist;
 use super::project::Edit;
 use super::schedule::{Fault, Kind, Schedule, Site};
 
@@ -40,6 +42,7 @@ struct State {
 pub(super) struct Record {
     pub(super) story: Vec<String>,
     pub(super) strikes: Vec<(Site, String, Kind)>,
+    pub(super) twists: Vec<Twist>,
     pub(super) outcomes: Vec<(Weather, String)>,
     pub(super) longest_run: Duration,
 }
@@ -61,18 +64,13 @@ impl Storm {
         Self { seed, state: Mutex::default(), serving: RwLock::default() }
     }
 
-    /// The story is needed most after a panic.
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// One of `options`, the same throughout this seed.
     pub(super) fn pick<T, const N: usize>(&self, question: &str, options: [T; N]) -> T {
         Schedule { seed: self.seed, run: 0 }.dice(question).choice(options).unwrap()
     }
 
     pub(super) fn next_schedule(&self) -> Schedule {
-        Schedule { seed: self.seed, run: self.state().record.outcomes.len() + 1 }
+        Schedule { seed: self.seed, run: self.state.lock().record.outcomes.len() + 1 }
     }
 
     /// No call is answered until `spawn`'s child is known.
@@ -82,7 +80,7 @@ impl Storm {
         person: Person,
         spawn: impl FnOnce() -> Child,
     ) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.noticeable = state.edits.len();
         state.run = Some(Run {
             child: spawn(),
@@ -98,23 +96,23 @@ impl Storm {
 
     /// Ends the run if its process has exited, and says whether we killed it.
     pub(super) fn try_end(&self) -> Option<(ExitStatus, bool)> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let status = state.run.as_mut()?.child.try_wait().unwrap()?;
         Some((status, state.run.take()?.is_killed))
     }
 
     pub(super) fn serving(&self) -> RwLockReadGuard<'_, ()> {
-        self.serving.read().unwrap()
+        self.serving.read()
     }
 
     pub(super) fn await_servers(&self) {
-        drop(self.serving.write().unwrap());
+        drop(self.serving.write());
     }
 
     /// The fault of this call. A person's edit and a full disk are in effect when it returns; the
     /// rest is for the caller to act out.
     pub(super) fn call(&self, site: Site, name: &str) -> Option<Fault> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let run = state.run.as_mut().filter(|run| !run.is_killed)?;
         let key = (site, name.to_owned());
         let nth = *run.calls.entry(key.clone()).and_modify(|nth| *nth += 1).or_insert(1);
@@ -140,12 +138,12 @@ impl Storm {
 
     /// As [`Self::call`], for a git process whose fault was drawn beforehand.
     pub(super) fn strike_git(&self, name: &str, fault: Fault) {
-        self.state().strike(Site::Git, name, fault);
+        self.state.lock().strike(Site::Git, name, fault);
     }
 
     /// Whether the patch that `role` is about to write is a forbidden one.
     pub(super) fn cheat(&self, role: &str) -> Option<Fault> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let run = state.run.as_mut()?;
         run.patches += 1;
         let fault = run.schedule?.cheat(run.patches)?;
@@ -155,38 +153,45 @@ impl Storm {
 
     /// Sends SIGKILL to the run's own process, and to none of its children.
     pub(super) fn kill(&self) {
-        if let Some(run) = &mut self.state().run {
+        if let Some(run) = &mut self.state.lock().run {
             run.child.kill().unwrap();
             run.is_killed = true;
         }
     }
 
     pub(super) fn edits(&self) -> Vec<Edit> {
-        self.state().edits.clone()
+        self.state.lock().edits.clone()
     }
 
     /// Those made before the last run's last model call. A later one may come after its last look.
     pub(super) fn noticeable_edits(&self) -> Vec<Edit> {
-        let state = self.state();
+        let state = self.state.lock();
         state.edits[..state.noticeable].to_vec()
     }
 
     pub(super) fn has_struck(&self, wanted: impl Fn(&str, Kind) -> bool) -> bool {
-        self.state().record.strikes.iter().any(|(_, name, kind)| wanted(name, *kind))
+        self.state.lock().record.strikes.iter().any(|(_, name, kind)| wanted(name, *kind))
+    }
+
+    /// Notes that a person or a model has really done this.
+    pub(super) fn twist(&self, twist: Twist) {
+        let record = &mut self.state.lock().record;
+        record.story.push(format!("  ~ {twist:?}"));
+        record.twists.push(twist);
     }
 
     pub(super) fn tell(&self, line: String) {
-        self.state().record.story.push(line);
+        self.state.lock().record.story.push(line);
     }
 
     pub(super) fn count_run(&self, weather: Weather, outcome: String, took: Duration) {
-        let record = &mut self.state().record;
+        let record = &mut self.state.lock().record;
         record.outcomes.push((weather, outcome));
         record.longest_run = record.longest_run.max(took);
     }
 
     pub(super) fn take_record(&self) -> Record {
-        std::mem::take(&mut self.state().record)
+        std::mem::take(&mut self.state.lock().record)
     }
 }
 

@@ -4,12 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
-use super::USUAL_SEEDS;
-use super::schedule::{FIRST_AIMED_SEED, Kind, Site};
+use super::editing::Twist;
+use super::schedule::{FIRST_AIMED_SEED, FIRST_EDITING_SEED, Kind, Site};
 use super::storm::{Record, Weather};
+use super::{USUAL_EDITING_SEEDS, USUAL_SEEDS};
 
 /// From this many seeds on, each kind of fault must have struck at each site that can suffer it.
 const THOROUGH_SWEEP: usize = 500;
+
+/// From this many editing seeds on, each twist must have come, whichever seeds they are.
+const THOROUGH_EDITING: usize = 60;
 
 type Counts = BTreeMap<String, usize>;
 
@@ -19,6 +23,8 @@ pub(super) struct Tally {
     seeds: usize,
     /// Those whose faults are drawn at random.
     random_seeds: usize,
+    editing_seeds: BTreeSet<u64>,
+    twists: BTreeMap<Twist, usize>,
     /// With its seed.
     longest_run: (Duration, u64),
     /// By scenario.
@@ -47,6 +53,10 @@ impl Tally {
     ) {
         self.seeds += 1;
         self.random_seeds += usize::from(seed < FIRST_AIMED_SEED);
+        self.editing_seeds.extend((seed >= FIRST_EDITING_SEED).then_some(seed));
+        for twist in &record.twists {
+            *self.twists.entry(*twist).or_default() += 1;
+        }
         self.longest_run = self.longest_run.max((record.longest_run, seed));
         self.failed.extend(ending.is_none().then_some(seed));
         count(self.endings.entry(scenario).or_default(), ending.unwrap_or("FAILED"));
@@ -62,7 +72,7 @@ impl Tally {
     /// What a sweep of this size should have struck with, and did not.
     pub(super) fn unused_faults(&self) -> Vec<String> {
         let mut unused = Vec::new();
-        if self.seeds >= USUAL_SEEDS.count() && self.faults.is_empty() {
+        if self.seeds - self.editing_seeds.len() >= USUAL_SEEDS.count() && self.faults.is_empty() {
             unused.push("any".to_owned());
         }
         if self.random_seeds >= USUAL_SEEDS.count() {
@@ -75,6 +85,12 @@ impl Tally {
             let pairs = Site::ALL.into_iter().flat_map(|site| Kind::ALL.map(|kind| (site, kind)));
             let missed = pairs.filter(|it| it.0.suffers(it.1) && !self.faults.contains_key(it));
             unused.extend(missed.map(|(site, kind)| format!("{kind:?} at {site:?}")));
+        }
+        if self.editing_seeds.len() >= THOROUGH_EDITING
+            || self.editing_seeds.is_superset(&USUAL_EDITING_SEEDS.collect())
+        {
+            let missed = Twist::all().filter(|twist| !self.twists.contains_key(twist));
+            unused.extend(missed.map(|twist| format!("{twist:?}")));
         }
         unused
     }
@@ -106,6 +122,10 @@ impl fmt::Display for Tally {
         }
         for (site, calls) in &self.struck_calls {
             writeln!(f, "\n{site:?} calls struck: {}", listed(calls))?;
+        }
+        if !self.twists.is_empty() {
+            let twists = self.twists.iter().map(|(twist, count)| (format!("{twist:?}"), *count));
+            writeln!(f, "\nTwists: {}", listed(&twists.collect()))?;
         }
         Ok(())
     }
