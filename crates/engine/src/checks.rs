@@ -56,7 +56,7 @@ pub fn review(
             required |= is_undecided;
             faults.retain(|fault| !reported.iter().any(|known| findings::is_repeat(known, fault)));
             found.extend(findings::from_faults(check, &faults, sources)?);
-            reported.extend(faults.into_iter().take(findings::MOST_FINDINGS));
+            reported.extend(faults);
             status_of(status)
         };
         let result = CheckResult { name, command, required, status };

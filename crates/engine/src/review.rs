@@ -122,7 +122,7 @@ fn ask_reviewers(
         Reviewers { run, subject, plan: &plan, lenses: &lenses, instructions, known }.read();
     let claims = returns.claims.into_iter().map(|claimed| anchor::claim(claimed, run, sources));
     entering::enter(record, claims.collect::<Result<_>>()?, &subject.dismissals, sources)?;
-    entering::recheck(record, &returns.rechecks);
+    entering::recheck(record, returns.rechecks, sources)?;
     Ok(coverage::compute(plan, &returns.readings))
 }
 

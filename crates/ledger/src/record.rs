@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use shepherd_code::sources::Sources;
-use shepherd_repo::{Result, Snapshot};
+use shepherd_repo::{RepoPath, Result, Snapshot};
 use shepherd_text::Digest;
 
 use crate::relocate::{Location, Locator, change_digest, is_intact, scope_of_files};
 use crate::{
     Actor, CheckStatus, Claim, Event, Finding, Fix, Id, Judgement, Ledger, LoopProgress, Origin,
-    Present, Resolution, Review, Status, Suggestion, Support, What,
+    Place, Present, Resolution, Review, Status, Suggestion, Support, What,
 };
 
 /// The version of every stored form of a [`Record`].
@@ -90,9 +90,8 @@ impl Record {
             }
             Origin::Scan | Origin::Check { .. } | Origin::Thread { .. } => false,
             _ if claim.base == change.base.tree().as_str() || is_reported_now => false,
-            // The dismissed lines were merged, and this change edits the code around them.
-            _ if location.is_as_quoted
-                && self.judgement(id).is_some_and(|it| it.dismissal.is_some())
+            // Dismissed code may have been merged with its fault, and this change edits it.
+            _ if events.iter().any(|it| it.what == What::Dismissed && it.by.is_person())
                 && !locator.are_in(&change.base, &location.parts)? =>
             {
                 false
@@ -131,6 +130,44 @@ impl Record {
         let id = self.ledger.add(Claim { base, causes_scope, ..claim });
         self.locate(&id, sources)?;
         Ok(id)
+    }
+
+    /// If a person has dismissed the claim, enters a new one: that the edits to `causes` make their
+    /// reason untrue. Verifiers judge that like any other, and the dismissal stands for its own.
+    pub fn contest_dismissal(
+        &mut self,
+        id: &Id,
+        causes: Vec<RepoPath>,
+        sources: &Sources,
+    ) -> Result<Option<Id>> {
+        let judgement = self.judgement(id).filter(|it| it.status == Status::Dismissed);
+        let (Some((dismissal, severity)), Some(claim), Some(location)) = (
+            judgement.and_then(|it| Some((it.dismissal?, it.severity))),
+            self.ledger.claim(id).filter(|claim| claim.origin.is_reviewer()),
+            self.locations.get(id),
+        ) else {
+            return Ok(None);
+        };
+        // The person has seen these very files.
+        if dismissal.change == self.present.change {
+            return Ok(None);
+        }
+        let mut claim = Claim { severity, causes, suggestion: None, ..claim.clone() };
+        claim.body += &format!(
+            "\n\nThe claim is that a later edit makes this untrue, which {} gave as the reason to \
+             dismiss {id}: {}",
+            dismissal.by, dismissal.reason
+        );
+        match location.place.clone() {
+            Some(place) => claim.put_at(&*sources.head_or_empty(&place.path)?, place),
+            None => claim.scope = scope_of_files(&claim.causes, &sources.change.head)?,
+        }
+        let id = self.add(claim, sources)?;
+        if self.ledger.events(&id).is_empty() {
+            // However slight it is, only verifiers can go against a person.
+            self.note(&id, What::Questioned, Actor::Shepherd, "it contests a dismissal");
+        }
+        Ok(Some(id))
     }
 
     /// Records an event about the claim's present bytes, unless it names others. Whatever it rests
@@ -209,7 +246,7 @@ impl Record {
         let mut finding =
             Finding::new(id, claim, self.ledger.events(id), &judgement, &self.present.change);
         if let Some(Location { scope, place, is_as_quoted, .. }) = self.locations.get(id).cloned() {
-            let quote = |place: &Option<crate::Place>| place.as_ref().map(|it| it.quote.clone());
+            let quote = |place: &Option<Place>| place.as_ref().map(|it| it.quote.clone());
             if let Some(Suggestion::Exact(text)) = &claim.suggestion
                 && quote(&place) != quote(&claim.place)
             {
@@ -311,6 +348,26 @@ impl Record {
     /// The findings of all claims, whether or not they are about the change.
     pub fn all_findings(&self) -> impl Iterator<Item = Finding> {
         self.ledger.claims().filter_map(|(id, _)| self.finding(id))
+    }
+
+    /// The lines that no fixer may change unasked: those of findings that wait for a person, and of
+    /// reviewers' findings that one has dismissed, here or among the user's other `dismissals`.
+    pub fn places_left_to_a_person(
+        &self,
+        dismissals: &Ledger,
+        sources: &Sources,
+    ) -> Result<Vec<Place>> {
+        // Like words or a like place may be the very thing that a person chose to keep.
+        let is_kept = |finding: &Finding| {
+            let is_dismissed = finding.status == Status::Dismissed
+                && finding.resolution.as_ref().is_some_and(|it| it.actor.is_person());
+            finding.origin.is_reviewer() && (is_dismissed || finding.reserved_for.is_some())
+        };
+        let mut others = Self::of(dismissals.select(|id, _| self.ledger.claim(id).is_none()));
+        others.relocate(sources)?;
+        let others = others.all_findings().filter(|it| it.is_as_quoted && is_kept(it));
+        let own = self.all_findings().filter(|it| it.status == Status::Deferred || is_kept(it));
+        Ok(own.chain(others).filter_map(|finding| finding.place).collect())
     }
 
     /// Makes the next review read the whole change and verify what is open, and triage try again

@@ -113,6 +113,8 @@ struct Tally<'a, 'p> {
     closed: Option<(Status, &'a Event)>,
     dismissal: Option<(&'a Event, Severity)>,
     is_dismissed_here: bool,
+    /// A person has asked for this very claim to be open, so no twin's dismissal covers it.
+    is_taken_back: bool,
     deferral: Option<&'a Event>,
 }
 
@@ -146,6 +148,7 @@ impl<'a, 'p> Tally<'a, 'p> {
             closed: None,
             dismissal: None,
             is_dismissed_here: false,
+            is_taken_back: false,
             deferral: None,
         }
     }
@@ -243,11 +246,10 @@ impl<'a, 'p> Tally<'a, 'p> {
     }
 
     fn lift_dismissal(&mut self) {
-        (self.dismissal, self.is_dismissed_here) = (None, false);
+        (self.dismissal, self.is_dismissed_here, self.is_taken_back) = (None, false, true);
         self.closed.take_if(|(status, _)| *status == Status::Dismissed);
         self.verdicts.retain(|verdict| verdict.what != What::Upheld);
         self.upholdings.clear();
-        self.same_votes.clear();
     }
 
     fn start_again(&mut self) {
@@ -319,7 +321,7 @@ impl<'a, 'p> Tally<'a, 'p> {
     fn judgement(self, twin: Option<Judgement<'a>>) -> Judgement<'a> {
         // Whoever set a lesser problem aside has not decided about one that blocks.
         let twins_dismissal = twin
-            .filter(|twin| twin.status == Status::Dismissed)
+            .filter(|twin| twin.status == Status::Dismissed && !self.is_taken_back)
             .filter(|twin| twin.dismissed_at >= self.severity || !self.severity.blocks())
             .and_then(|twin| {
                 Some((twin.decided_by.filter(|it| it.by.is_person())?, twin.dismissed_at))

@@ -9,8 +9,6 @@ use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::blame::{Fault, steady};
 
 const LENS: &str = "checks";
-/// One mistake can set off hundreds of errors; the rest show once these are fixed.
-pub(super) const MOST_FINDINGS: usize = 20;
 const LINES_AT_EACH_END: usize = 15;
 const LONGEST_LINE: usize = 240;
 
@@ -19,7 +17,7 @@ pub(super) fn from_faults(
     faults: &[Fault],
     sources: &Sources,
 ) -> Result<Vec<Claim>> {
-    let findings = faults.iter().take(MOST_FINDINGS).map(|fault| {
+    let findings = faults.iter().map(|fault| {
         let (title, lead) = match fault.kind {
             Some(_) => (format!("{}: {}", check.name, fault.summary()), String::new()),
             None => (format!("{} fails", check.name), format!("{}\n\n", fault.headline)),

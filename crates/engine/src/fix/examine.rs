@@ -3,9 +3,7 @@
 
 use shepherd_code::is_code;
 use shepherd_guard::{Clearance, Facts, Hold, Rule, Task};
-use shepherd_ledger::{
-    Actor, Finding, Fix, FixFingerprint, FixState, Origin, Place, Proof, Status,
-};
+use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof};
 use shepherd_policy::Step;
 use shepherd_repo::{Change, DiffLine, LineKind, Snapshot};
 use shepherd_text::ending;
@@ -164,21 +162,18 @@ impl Examiner<'_> {
     fn guard(&self, patch: &Change, planned: &[Planned]) -> Result<Clearance> {
         let Fixer { run, state, assignment, .. } = *self.fixer;
         let landed = state.record.fixes.iter().filter(|fix| fix.has_landed());
-        // Like words or a like place may be the very thing that a person chose to keep.
-        let is_a_persons = |finding: &Finding| {
-            let is_dismissed = finding.status == Status::Dismissed
-                && finding.resolution.as_ref().is_some_and(|it| it.actor.is_person());
-            finding.status == Status::Deferred
-                || finding.origin.is_reviewer() && (is_dismissed || finding.reserved_for.is_some())
-        };
-        let deferred = state.record.all_findings().filter(is_a_persons);
+        let touched: Vec<_> = patch.files.iter().map(|file| Some(file.base_path())).collect();
+        let dismissals =
+            state.subject.dismissals.select(|_, claim| touched.contains(&claim.path()));
+        let deferred =
+            state.record.places_left_to_a_person(&dismissals, &state.subject.sources(run))?;
         let place = assignment.finding.and_then(|finding| finding.place.as_ref());
         let facts = Facts {
             policy: &run.team.policy,
             masker: &run.masker,
             commands: &Vec::from_iter(planned.iter().map(|check| check.command.clone())),
             earlier_fixes: &Vec::from_iter(landed.map(|fix| fix.fingerprint.clone())),
-            deferred: &Vec::from_iter(deferred.filter_map(|finding| finding.place)),
+            deferred: &deferred,
             written: &self.work.written,
             task: match assignment.step {
                 Step::Simplify => Task::Simplify { change: &state.subject.change },

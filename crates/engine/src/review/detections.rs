@@ -1,6 +1,7 @@
 //! Enters what the scans and checks report. They run in every review, so a claim of theirs that
 //! is not made again is gone.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_code::sources::Sources;
@@ -9,6 +10,9 @@ use shepherd_repo::Result;
 
 use super::editor::editor;
 use crate::run::{Run, Subject};
+
+/// One mistake can set off hundreds of errors in a check. The rest show once these are dealt with.
+const MAX_OPEN_PER_CHECK: usize = 20;
 
 /// The record's review must be the one in which they were `found`.
 pub(super) fn enter(
@@ -26,18 +30,29 @@ pub(super) fn enter(
     let own = by_content(&record.ledger);
     let ids: BTreeMap<_, _> = own.iter().cloned().chain(by_content(&subject.dismissals)).collect();
     let (mut twins, mut reported) = (BTreeMap::new(), BTreeSet::new());
-    found.sort_by_key(|claim| claim.place.as_ref().map(|place| place.line));
-    for mut claim in found {
+    let mut by_line: Vec<_> = found.iter_mut().collect();
+    by_line.sort_by_key(|claim| claim.place.as_ref().map(|place| place.line));
+    for claim in by_line {
         let before: &mut u32 = twins.entry(claim.id()).or_default();
         claim.offset = std::mem::replace(before, *before + 1);
+    }
+    found.sort_by_key(|claim| (Reverse(claim.severity), !ids.contains_key(&claim.id())));
+    let mut open_by_check = BTreeMap::new();
+    for claim in found {
+        let open = match &claim.origin {
+            Origin::Check { name } => open_by_check.entry(name.clone()).or_default(),
+            _ => &mut 0,
+        };
         let id = match ids.get(&claim.id()) {
             Some(id) => {
                 record.ledger.union(subject.dismissals.only(id));
                 id.clone()
             }
+            None if *open >= MAX_OPEN_PER_CHECK => continue,
             None => record.add(claim.clone(), sources)?,
         };
         detect(record, &id, claim, sources)?;
+        *open += usize::from(record.judgement(&id).is_some_and(|it| it.status.is_unresolved()));
         reported.insert(id);
     }
     for (_, id) in own.iter().filter(|(_, id)| !reported.contains(id)) {

@@ -6,7 +6,7 @@ use shepherd_code::sources::Sources;
 use shepherd_ledger::{
     Actor, Claim, Finding, Id, Ledger, ROUTER, Record, Status, Verification, What,
 };
-use shepherd_repo::Result;
+use shepherd_repo::{RepoPath, Result};
 
 /// Takes in the user's dismissals of claims that are in the record, or whose code a changed file has
 /// now or had at the base.
@@ -96,20 +96,21 @@ pub(super) fn enter(
 }
 
 /// Has verifiers look again at the findings that a reviewer thinks the latest edits bear on.
-pub(super) fn recheck(record: &mut Record, ids: &[String]) {
-    for id in ids {
-        if let Some(finding) = record.find(id).ok().and_then(|id| record.finding(&id))
-            && !finding.awaits_verifier()
-            && !finding.origin.is_detector()
-        {
-            record.note(
-                &finding.id,
-                What::Questioned,
-                Actor::Shepherd,
-                "a reviewer thinks that an edit elsewhere bears on it",
-            );
+pub(super) fn recheck(
+    record: &mut Record,
+    mut requests: Vec<(String, Vec<RepoPath>)>,
+    sources: &Sources,
+) -> Result<()> {
+    requests.sort();
+    for (typed, causes) in requests {
+        let Ok(id) = record.find(&typed) else { continue };
+        let id = record.contest_dismissal(&id, causes, sources)?.unwrap_or(id);
+        if record.finding(&id).is_some_and(|it| !it.awaits_verifier() && !it.origin.is_detector()) {
+            let reason = "a reviewer thinks that an edit elsewhere bears on it";
+            record.note(&id, What::Questioned, Actor::Shepherd, reason);
         }
     }
+    Ok(())
 }
 
 fn report_again(

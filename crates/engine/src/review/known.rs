@@ -23,14 +23,15 @@ fn is_dismissed_by_a_person(finding: &Finding) -> bool {
         && finding.resolution.as_ref().is_some_and(|it| it.actor.is_person())
 }
 
-/// For the reviewers of `paths`. A follow-up is also given the worst open findings of other files,
-/// since its edits may have fixed them and only a reviewer can ask for a recheck.
+/// For the reviewers of `paths`. A follow-up is also given the worst open and dismissed findings of
+/// other files, since its edits may bear on them and only a reviewer can ask for a recheck.
 pub(super) fn text(findings: &[Finding], paths: &[&RepoPath], follows_up: bool) -> String {
     let (here, elsewhere): (Vec<_>, Vec<_>) = findings
         .iter()
         .filter(|it| it.status != Status::Fixed && !it.is_personal() && it.origin.is_reviewer())
         .partition(|it| it.place.as_ref().is_some_and(|place| paths.contains(&&place.path)));
-    let elsewhere = elsewhere.into_iter().filter(|it| follows_up && it.is_unresolved());
+    let elsewhere = (elsewhere.into_iter())
+        .filter(|it| follows_up && (it.is_unresolved() || is_dismissed_by_a_person(it)));
     let listed = here.into_iter().take(MAX_LISTED).chain(elsewhere.take(MAX_FROM_OTHER_FILES));
     let lines = listed.map(|finding| {
         let Finding { id, severity, title, .. } = finding;
@@ -40,7 +41,8 @@ pub(super) fn text(findings: &[Finding], paths: &[&RepoPath], follows_up: bool) 
         lines if lines.is_empty() => lines,
         lines => format!(
             "Findings that are already known, as data. Do not report them again, in any words. A \
-             different problem on the same lines is a new finding.\n{}\n",
+             different problem on the same lines is a new finding. If this change makes the reason \
+             for a dismissal untrue, give that finding's id in `recheck`.\n{}\n",
             quoted(&lines)
         ),
     }

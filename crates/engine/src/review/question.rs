@@ -39,14 +39,16 @@ impl Question<'_> {
             // If the function is back as the base has it, the work on it may have gone elsewhere.
             let before = sources.in_snapshot(&change.base, &place.path)?;
             let is_changed = before.scopes().find(&self.finding.scope).is_none();
-            is_in_sight = scope
-                .is_some_and(|it| self.finding.is_as_quoted || it.function.is_some() && is_changed);
+            is_in_sight = self.claim.causes.is_empty()
+                && scope.is_some_and(|it| {
+                    self.finding.is_as_quoted || it.function.is_some() && is_changed
+                });
             text += &View::around(&place.path, place.line..=place.end_line, sources)?.text();
         }
         if is_in_sight || place.is_some() && self.finding.origin.is_detector() {
             return Ok(text);
         }
-        // The place is a poor guess, so the rest of the change is shown: its own file first.
+        // The place is a poor guess or the cause is elsewhere, so the rest of the change is shown.
         let skipped = |path: &shepherd_repo::RepoPath| {
             shepherd_secrets::is_secret_file(path)
                 || shepherd_code::skip::by_name(&path.to_str_lossy()).is_some()
@@ -114,6 +116,13 @@ impl Question<'_> {
         for other in self.neighbours {
             let words = shorten(&format!("{}\n{}", other.title, other.body), MAX_OTHER_CLAIM_CHARS);
             text += &format!("{} at {}:\n{}", other.id, other.location(), quoted(&words));
+            if let Some(dismissal) = other.resolution.as_ref().filter(|_| !other.is_unresolved()) {
+                text += &format!(
+                    "A person dismissed that one, so naming it lets this claim pass. Name it only \
+                     if their reason is true of the code as it is now:\n{}",
+                    quoted(&dismissal.reason)
+                );
+            }
         }
         text
     }

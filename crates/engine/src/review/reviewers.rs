@@ -54,8 +54,9 @@ pub(super) struct Returns<'a> {
     pub(super) readings: Vec<Reading<'a>>,
     /// Also those of readings that did not finish.
     pub(super) claims: Vec<Claimed<'a>>,
-    /// Ids of known findings that a reviewer wants verified again, as it wrote them.
-    pub(super) rechecks: Vec<String>,
+    /// Ids of known findings that a reviewer wants verified again, as it wrote them, each with the
+    /// files that it was reading.
+    pub(super) rechecks: Vec<(String, Vec<RepoPath>)>,
     delegations: Vec<Delegation>,
 }
 
@@ -204,6 +205,7 @@ impl<'l> Reviewers<'_, 'l> {
             Gathered::new(&drafts, answer.as_ref().ok());
         let claimed = |(model, claim)| Claimed { lens, model, claim, about: about.clone() };
         let claims = claims.into_iter().map(claimed).collect();
+        let rechecks = rechecks.into_iter().map(|id| (id, about.clone())).collect();
         let mut returns = Returns { readings: Vec::new(), claims, rechecks, delegations };
         let failure = match answer {
             Ok(_) => None,

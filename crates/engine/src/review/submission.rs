@@ -88,7 +88,7 @@ impl Submission for Reviewed {
             "properties": {
                 "findings": {"type": "array", "items": finding},
                 "delegate": {"type": "array", "items": delegation, "description": "Only if your lens asks for it"},
-                "recheck": {"type": "array", "items": {"type": "string"}, "description": "Ids of known findings that these edits may have fixed or brought back"},
+                "recheck": {"type": "array", "items": {"type": "string"}, "description": "Ids of known findings that these edits may have fixed or brought back, or whose dismissal gives a reason that they make untrue"},
             },
             "required": ["findings"],
             "additionalProperties": false,

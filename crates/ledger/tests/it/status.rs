@@ -349,7 +349,8 @@ fn it_takes_two_models_to_pass_a_dismissal_on_to_a_blocking_claim() {
     once.clone().then([lapsed, same_as("c", High, &twin)]).is("open high due");
     let twice = once.then([same_as("b", High, &twin)]).is("dismissed high");
     assert_eq!(twice.judgement().decided_by, twice.ledger.events(&twin).first());
-    twice.clone().then([reopened()]).is("open high");
+    let reopened = twice.clone().then([reopened()]).is("open high");
+    reopened.then(["a", "b"].map(|by| same_as(by, High, &twin))).is("open high");
     twice.at("v2").is("open high due");
 }
 

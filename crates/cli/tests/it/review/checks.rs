@@ -51,6 +51,25 @@ fn a_diagnostic_lands_on_its_changed_line_until_it_is_fixed() {
 }
 
 #[test]
+fn an_error_that_newer_ones_crowd_out_is_not_taken_for_fixed() {
+    let (_server, repo) = change_with(&json!({"lint": "! grep -Hn '^BAD' stats.py"}));
+    let source = repo.read("stats.py");
+    repo.write("stats.py", format!("{source}BAD = 0\n"));
+    review(&repo, 1);
+    let more: String = (1..=30).map(|it| format!("BAD_{it} = 1\n")).collect();
+    repo.write("stats.py", format!("{source}{more}BAD = 0\n"));
+    let report = review(&repo, 1);
+    assert_eq!(column(&report, "findings", "status"), json!(vec!["open"; 20]));
+
+    // Dismissing all that is shown brings out the rest.
+    for finding in report["findings"].as_array().unwrap() {
+        repo.shepherd(&["dismiss", finding["id"].as_str().unwrap(), "wanted"]).exits(0);
+    }
+    let statuses = column(&review(&repo, 1), "findings", "status").to_string();
+    assert_eq!((statuses.matches("dismissed").count(), statuses.matches("open").count()), (20, 11));
+}
+
+#[test]
 fn a_failure_that_names_no_line_is_a_finding_when_the_merge_base_passes() {
     let (_server, repo) = change_with(&json!({"guard": "grep -q 'if not xs' stats.py"}));
     let report = review(&repo, 1);

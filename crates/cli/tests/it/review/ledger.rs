@@ -137,6 +137,15 @@ impl Scene {
         self
     }
 
+    /// Squashes the work into the default branch, and starts a new branch.
+    fn merge(&self) -> &Self {
+        self.repo.commit("Hold stock");
+        self.repo.switch("main").git(&["merge", "--squash", "work"]);
+        self.repo.commit("Hold stock (squashed)");
+        self.repo.branch("next");
+        self
+    }
+
     /// The first request of each conversation that the last command started in this role.
     fn asked(&self, wanted: &str) -> Vec<ModelRequest> {
         let requests = self.server.requests().into_iter().skip(self.earlier_requests.get());

@@ -4,8 +4,8 @@ use serde_json::json;
 use shepherd_testkit::model::ModelRequest;
 
 use super::{
-    BUGGY, CAPPED, GUARD, OVERSOLD, REWORDED, Scene, TAKE, UNLOCKED, claim, claim_at, confirmed,
-    finding, history, refuted, same_as_its_neighbour, statuses,
+    BUGGY, CALLER, CAPPED, GUARD, OVERSOLD, REWORDED, Scene, TAKE, UNLOCKED, claim, claim_at,
+    confirmed, finding, history, id_of, refuted, same_as_its_neighbour, statuses,
 };
 use crate::fixture::column;
 use crate::script::writing;
@@ -173,10 +173,7 @@ fn the_start_of_two_ids_dismisses_neither() {
 /// A dismissed finding whose branch has been merged, and a new branch.
 fn after_the_merge() -> Scene {
     let (scene, id) = Scene::with_finding("high");
-    scene.dismiss(&id).repo.commit("Hold stock");
-    scene.repo.switch("main").git(&["merge", "--squash", "work"]);
-    scene.repo.commit("Hold stock (squashed)");
-    scene.repo.branch("next");
+    scene.dismiss(&id).merge();
     scene
 }
 
@@ -222,4 +219,39 @@ fn a_reason_may_hold_a_negative_number_and_keeps_no_credential() {
     scene.run(&["dismiss", &id, "it", "returns", "-1", "for", &token]).exits(0);
     let shown = scene.run(&["show", &id]).says("it returns -1 for").stdout;
     assert!(!shown.contains(&token), "{shown}");
+}
+
+#[test]
+fn a_merged_dismissal_is_checked_when_its_line_is_rewritten_and_stays_open_once_taken_back() {
+    let scene = after_the_merge();
+    let report = scene.writing("stock.py", &BUGGY.replace("wanted", "amount")).review(&[], 1);
+    scene.run(&["dismiss", "--undo", &id_of(OVERSOLD, &report)]).exits(0);
+    assert_eq!(statuses(&scene.review(&[], 1)), json!({OVERSOLD: "open"}));
+}
+
+#[test]
+fn a_fix_is_held_that_changes_merged_lines_which_a_person_chose_to_keep() {
+    // The change does not touch their file, and a teammate may have edited their function since.
+    for merged in [BUGGY.to_owned(), BUGGY.replace("held", "promised")] {
+        let scene = after_the_merge();
+        scene.repo.switch("main").write("stock.py", &merged).write("notes.py", "A = 1\n");
+        scene.repo.commit("Other work");
+        scene.repo.branch("later").write("shop.py", format!("{CALLER}\n\nLIMIT = 9\n"));
+        fixing(scene.reporting(claim_at(("shop.py", 6, "LIMIT = 9"), "high", UNLOCKED)), &merged);
+        let report = scene.run(&["run", "--json"]).exits(1).json();
+        let reason = finding(UNLOCKED, &report)["resolution"]["reason"].to_string();
+        assert!(reason.contains("left to a person"), "{report:#}");
+        assert_eq!(scene.repo.read("stock.py"), merged);
+    }
+}
+
+#[test]
+fn a_twin_whose_cover_was_taken_back_stays_open_whatever_verifiers_say() {
+    let (scene, id) = Scene::with_finding("high");
+    scene.dismiss(&id).reporting(claim("high", REWORDED)).verifying(same_as_its_neighbour);
+    let twin = id_of(REWORDED, &scene.review(&["--fresh"], 0));
+    assert!(scene.asked("verifier")[0].contains("the shop checks the amount first"));
+    scene.run(&["dismiss", "--undo", &twin]).exits(0);
+    let report = scene.review(&["--fresh"], 1);
+    assert_eq!(statuses(&report), json!({OVERSOLD: "dismissed", REWORDED: "open"}));
 }

@@ -79,9 +79,38 @@ fn a_recheck_closes_nothing_by_itself_and_an_invented_id_is_ignored() {
 }
 
 #[test]
-fn a_recheck_does_not_lift_a_dismissal() {
+fn a_recheck_of_a_dismissed_finding_is_a_new_claim_that_its_reason_is_untrue() {
+    let cap = "wanted = min(wanted, shelf.left)";
+    for is_merged in [false, true] {
+        for (instead, status, exit) in [(cap, "refuted", 0), ("log(wanted)", "open", 1)] {
+            let (scene, id) = Scene::with_finding("high");
+            scene.dismiss(&id);
+            if is_merged {
+                scene.merge().writing("stock.py", &format!("{BUGGY}\n\nLIMIT = 9\n"));
+            }
+            rechecking(scene.writing("shop.py", &CALLER.replace(GUARD, instead)), &id);
+            scene.verifying(move |it| if it.contains(cap) { refuted(cap) } else { confirmed() });
+            let report = scene.review(&[], exit);
+            assert!(
+                scene.asked("correctness")[0].contains("dismissed: the shop checks the amount")
+            );
+            let asked = &scene.asked("verifier")[0];
+            assert!(asked.contains("the shop checks the amount") && asked.contains(instead));
+            let findings = report["findings"].as_array().unwrap();
+            let new = findings.iter().find(|it| it["id"] != *id).unwrap();
+            assert_eq!(new["status"], status);
+            scene.run(&["dismiss", "--list"]).says(&id);
+
+            scene.playing("correctness", |_| crate::script::findings([]));
+            scene.writing("notes.py", "A = 1\n").review(&[], exit);
+        }
+    }
+}
+
+#[test]
+fn a_recheck_on_the_files_that_the_person_saw_does_not_contest_their_dismissal() {
     let (scene, id) = Scene::with_finding("high");
     rechecking(scene.dismiss(&id), &id);
-    let report = scene.writing("notes.py", "A = 1\n").review(&[], 0);
+    let report = scene.review(&["--fresh"], 0);
     assert_eq!((statuses(&report), scene.verifiers().len()), (json!({OVERSOLD: "dismissed"}), 0));
 }
