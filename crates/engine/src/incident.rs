@@ -5,10 +5,12 @@
 //! ```
 
 mod bisect;
+mod duplicates;
 mod fixing;
 mod proposal;
 mod reproduce;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use shepherd_forge::Issue;
@@ -58,6 +60,8 @@ struct Case<'a> {
     /// Its change is empty: the tip, measured from itself.
     state: RunState,
     incident: Incident,
+    /// The open issues and pull requests that only look alike.
+    related: BTreeSet<u64>,
 }
 
 /// With no `remote`, `push` acts as `local`. `review` is the recipe for a fix in the working tree.
@@ -77,7 +81,9 @@ pub fn run(
     let is_ours = trouble.commit.as_ref().is_none_or(is_merged);
     run.dispatcher.declare(if is_ours { trouble.trust } else { Trust::Foreign });
     let change = Arc::new(run.repository.change(tip, tip)?);
-    let subject = Subject::new(change, Trust::Own);
+    let mut subject = Subject::new(change, Trust::Own);
+    let store = Store::open(&run.folders, &run.repository)?;
+    subject.dismissals = store.dismissals(&subject.sources(run))?.into();
     let incident = Incident {
         outcome: Ending::NotReproduced,
         fingerprint: fingerprint(&trouble.text),
@@ -99,13 +105,14 @@ pub fn run(
         remote,
         state: RunState::new(subject, Record::default()),
         incident,
+        related: BTreeSet::new(),
     }
     .take_up(review)
 }
 
 impl Case<'_> {
     fn take_up(mut self, review: &Recipe) -> Result<Report> {
-        if let Some(known) = self.already_open()? {
+        if let Some(known) = self.of_same_source()? {
             return Ok(self.duplicate(known));
         }
         let (repro, claim) = match self.reproduce()? {
@@ -113,6 +120,9 @@ impl Case<'_> {
             Reproduction::Ended(ending, detail) => return Ok(self.end(ending, detail)),
             Reproduction::Stopped(failure) => return Ok(self.stop(&failure)),
         };
+        if let Some(known) = self.with_passing_test(&repro)? {
+            return Ok(self.duplicate(known));
+        }
         // It has no event yet, so it enters the report only if it is left to a person.
         let id = self.state.record.add(claim, &self.state.subject.sources(self.run))?;
         let finding =
@@ -130,7 +140,7 @@ impl Case<'_> {
             (FixMode::Suggest, _) => {
                 self.hold(Ending::Suggested, finding, *candidate, ONLY_SUGGESTED.to_owned())
             }
-            (FixMode::Push, Some(remote)) => match self.propose(remote, &candidate)? {
+            (FixMode::Push, Some(remote)) => match self.propose(remote, &candidate, &repro)? {
                 Proposed::Opened(pull) => Ok(self.carry_on(remote, pull, candidate.fix)),
                 Proposed::Duplicate(known) => Ok(self.duplicate(known)),
                 Proposed::Refused(reason) => {

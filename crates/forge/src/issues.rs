@@ -66,22 +66,20 @@ impl Forge {
         self.api.get::<WireIssue>(format!("issues/{number}")).map(Issue::from)
     }
 
-    /// The oldest open issue or pull request with any of these marks. Anyone can paste a mark, so only those
-    /// count that we opened, or someone with write access did.
-    pub fn find_open(&self, marks: &[(&str, &str)]) -> Result<Option<Issue>> {
-        let mut issues: Vec<_> = self.open_issues()?.into_iter().map(Issue::from).collect();
-        issues.retain(|issue| {
-            let text = Text::read(&issue.body, true, false);
-            marks.iter().any(|(name, value)| text.marked(name, value))
-        });
-        issues.sort_by_key(|issue| issue.number);
-        for issue in issues {
+    /// The open issues and pull requests with this mark, oldest first. Anyone can paste a mark, so
+    /// only those count that we opened, or someone with write access did.
+    pub fn find_open(&self, name: &str, value: &str) -> Result<Vec<Issue>> {
+        let mut found = Vec::new();
+        for issue in self.open_issues()?.into_iter().map(Issue::from) {
             let login = &issue.author.login;
-            if *login == self.dialect.me()? || self.access(login)? == Access::Write {
-                return Ok(Some(issue));
+            if Text::read(&issue.body, true, false).marked(name, value)
+                && (*login == self.dialect.me()? || self.access(login)? == Access::Write)
+            {
+                found.push(issue);
             }
         }
-        Ok(None)
+        found.sort_by_key(|issue| issue.number);
+        Ok(found)
     }
 
     /// The oldest open issue that is `wanted`, whoever wrote it. Pull requests are left out.

@@ -8,6 +8,8 @@ use shepherd_code::sources::{Source, Sources};
 use shepherd_repo::{RepoPath, Result};
 use shepherd_text::Digest;
 
+use crate::Repro;
+
 /// Names a claim or a fix. People see and type only its start.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -100,11 +102,19 @@ pub enum Origin {
     /// A failure on the default branch.
     Incident {
         model: String,
+        /// Of the report and the test that reproduces it.
         fingerprint: Digest,
     },
 }
 
 impl Origin {
+    /// Different failures can read alike and share a command, so every byte of both counts.
+    pub fn incident(model: String, report: &str, repro: &Repro) -> Self {
+        let test = serde_json::to_string(&repro.test).unwrap_or_default();
+        let fingerprint = Digest::of([report, &repro.command, &test]);
+        Self::Incident { model, fingerprint }
+    }
+
     /// The model that made the claim, if one did.
     pub fn model(&self) -> Option<&str> {
         match self {
@@ -244,7 +254,9 @@ impl Claim {
             Origin::Check { name } => Digest::of(stated.into_iter().chain([name.as_str()])),
             Origin::Thread { id } => Digest::of([kind, id]),
             Origin::Ci { command, .. } => return Id::of_repair(command),
-            Origin::Incident { fingerprint, .. } => fingerprint.clone(),
+            Origin::Incident { fingerprint, .. } => {
+                Digest::of([kind, fingerprint.as_str(), &self.title])
+            }
         })
     }
 

@@ -1,4 +1,4 @@
-//! Tells when two reports are of one failure. No I/O.
+//! Guesses whether two reports are of one failure. No I/O.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -18,17 +18,21 @@ static SITE: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?m)File ".*", line \d+, in (\S+)|^\s+at (\S+) \(|panicked at (\S+?):|^(?:FAILED|FAIL:|ERROR:|--- FAIL:) (\S+)|^test (\S+) \.\.\. FAILED"#,
     )
 });
+/// A Go or Java frame's function. Generated ones are numbered, so it is steadied.
+static FRAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^[ \t]*(\S+)\(.*\)\r?\n\s*\S+\.go:\d|^[ \t]*at ([^\s(]+)\("));
 /// What differs between two runs of one failure: folders, ids, addresses, times and line numbers.
 static VOLATILE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:[\w.~-]*/)+|\b(?:0x)?[0-9a-fA-F-]*\d[0-9a-fA-F-]*\b|\d+"));
 
+/// Different failures can share one, so it only says where to look for evidence.
 pub fn fingerprint(report: &str) -> Digest {
-    let errors = ERROR.find_iter(report).map(|error| error.as_str());
-    let sites = SITE
-        .captures_iter(report)
-        .filter_map(|site| site.iter().skip(1).flatten().next())
-        .map(|site| site.as_str());
-    let mut parts: BTreeSet<_> = errors.map(steady).chain(sites.map(str::to_owned)).collect();
+    let named = |by: &'static Regex| {
+        by.captures_iter(report).filter_map(|it| it.iter().skip(1).flatten().next())
+    };
+    let mut parts: BTreeSet<_> =
+        ERROR.find_iter(report).chain(named(&FRAME)).map(|it| steady(it.as_str())).collect();
+    parts.extend(named(&SITE).map(|site| site.as_str().to_owned()));
     if parts.is_empty() {
         parts.insert(steady(report));
     }
@@ -84,6 +88,24 @@ mod tests {
             fingerprint(&traceback("/srv/a1", 3, "mean", "TypeError: 'user 5f3a9c'"))
         );
         assert_ne!(fingerprint("The mean is wrong"), fingerprint("The median is wrong"));
+    }
+
+    #[test]
+    fn go_and_java_frames_tell_failures_with_one_message_apart() {
+        let go = |function: &str, n: u32| {
+            format!(
+                "panic: assignment to entry in nil map\n\ngoroutine {n} [running]:\nexample.com/shop/cart.(*Cart).{function}(0xc0000{n}, {{0x4b, 0x1}})\n\t/srv/{n}/cart.go:{n} +0x1d\nmain.main()\n\t/srv/{n}/main.go:9 +0x{n}\n"
+            )
+        };
+        let java = |function: &str, n: u32| {
+            format!(
+                "java.lang.NullPointerException\n\tat shop.Cart.{function}(Cart.java:{n})\n\tat jdk.proxy2/jdk.proxy2.$Proxy{n}.run(Unknown Source)\n"
+            )
+        };
+        for trace in [go, java] {
+            assert_eq!(fingerprint(&trace("add", 12)), fingerprint(&trace("add", 47)));
+            assert_ne!(fingerprint(&trace("add", 12)), fingerprint(&trace("remove", 12)));
+        }
     }
 
     #[test]

@@ -16,6 +16,8 @@ use crate::fixture::{LADDER, Ran, Shepherd};
 use crate::pull::scene::client;
 use crate::script::{findings, opinion, role, working, writing};
 
+mod likeness;
+
 const ERROR: &str = "2026-01-02T03:04:05Z request 8841\nOverflowError: the limit is wrong\n";
 const GOOD: &str = "limit=10\n";
 const BAD: &str = "limit=1\n";
@@ -231,13 +233,14 @@ fn an_issue_becomes_one_pull_request(host: &dyn TestForge) {
     assert!(body.contains(&culprit) && body.contains(&format!("Closes #{issue}")), "{body}");
     assert_eq!((host.tip("main"), host.conversation(issue + 1).len()), (main, 1));
 
-    let requests = server.requests().len();
+    // The test has the same name as the pull request's, and other bytes.
+    let server = server_with_test(format!("# Again\n{TEST}").leak());
     let again = on_forge(host, &server, "-", &ERROR.replace("8841", "17"));
     assert_eq!(
         json!([again["incident"]["outcome"], again["incident"]["url"]]),
         json!(["duplicate", pull["html_url"]])
     );
-    assert_eq!(server.requests().len(), requests);
+    assert_eq!(crate::script::seats(&server), ["reproduce@r1"]);
 }
 
 #[test]
@@ -277,14 +280,16 @@ fn on_github_an_issue_that_was_reworded_still_has_its_one_pull_request() {
 }
 
 #[test]
-fn on_github_an_open_issue_about_the_same_failure_is_closed_by_the_fix() {
+fn on_github_an_open_issue_that_reads_alike_is_named_and_not_closed() {
     let (host, server) = (FakeGitHub::start(), server_with_test(TEST));
     break_main(&host);
     host.open_issue(Who::Outsider, "Another", "KeyError: 'limit'\n");
     let issue = host.open_issue(Who::Outsider, "It overflows", &format!("```\n{ERROR}```"));
     assert_eq!(on_forge(&host, &server, "-", ERROR)["incident"]["outcome"], "opened");
     let pull = host.api(Who::Author, "GET", &format!("pulls/{}", issue + 1), Value::Null);
-    assert!(pull["body"].as_str().unwrap().contains(&format!("Closes #{issue}")), "{pull}");
+    let body = pull["body"].as_str().unwrap();
+    assert!(body.contains(&format!("may be related to #{issue}.")), "{body}");
+    assert!(!body.contains("Closes") && !body.contains("related to #1."), "{body}");
 }
 
 #[test]
@@ -330,14 +335,15 @@ fn on_github_the_fix_is_kept_if_no_pull_request_may_be_opened_and_the_next_run_o
 
 #[test]
 fn on_github_a_run_that_loses_the_race_for_the_branch_is_a_duplicate() {
-    // With another fix it waits, and sees the winner's pull request at the second look: three
+    // With another fix it waits, and sees the winner's pull request at the second look: five
     // lists of open issues come before those. With the same fix, it tries to open one too.
-    for (fix, call, calls_before) in [(GOOD, "GET issues", 4), (FIXED, "POST pulls", 0)] {
+    for (fix, call, calls_before) in [(GOOD, "GET issues", 6), (FIXED, "POST pulls", 0)] {
         let host = FakeGitHub::start();
-        let (branch, winner) = stranded(&host);
+        let (branch, _) = stranded(&host);
         let (forge, pushed) = (client(&host, Who::Bot), host.tip(&branch));
-        let fingerprint = winner["incident"]["fingerprint"].as_str().unwrap();
-        let (body, head) = (Body::new("The fix").mark("incident", fingerprint), branch.clone());
+        let text = shepherd_toolchain::job_log::failing_part(ERROR.as_bytes()).unwrap();
+        let source = shepherd_text::Digest::of([text]).to_string();
+        let (body, head) = (Body::new("The fix").mark("source", source), branch.clone());
         (0..calls_before).for_each(|_| host.before(call, || {}));
         host.before(call, move || {
             let pull =
@@ -394,4 +400,24 @@ fn wherever_git_fails_it_names_no_wrong_culprit_and_blames_no_model() {
         Some(())
     });
     assert!(server.requests().iter().all(|request| !request.contains("An earlier attempt failed")));
+}
+
+#[test]
+fn a_fix_to_code_whose_finding_the_user_dismissed_needs_a_decision() {
+    let claim = json!({
+        "path": "limit.sh", "line": 1, "quote": "limit=2", "severity": "high",
+        "title": "The limit is too low", "body": "Ten are documented.",
+    });
+    let reviewers = ModelServer::start(move |request| crate::script::confirming(&claim, request));
+    let (repo, _) = broken(&reviewers, "");
+    repo.write("limit.sh", "limit=2\n");
+    let review = repo.shepherd(&["review", "--json"]).exits(1).json();
+    let id = review["findings"][0]["id"].as_str().unwrap();
+    repo.shepherd(&["dismiss", id, "Two is meant"]).exits(0);
+    repo.commit("Allow two");
+
+    let server = server_with_test(TEST);
+    repo.use_server(&server, Wire::Chat);
+    assert_eq!(incident(&repo, 1)["incident"]["outcome"], "needs_decision");
+    assert_eq!(repo.read("limit.sh"), "limit=2\n");
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use shepherd_ledger::Repro;
-use shepherd_repo::{Change, Commit, LogQuery, ObjectId};
+use shepherd_repo::{Change, Commit, LogQuery, ObjectId, Snapshot};
 use shepherd_text::count;
 use shepherd_toolchain::failure::{causes, is_another_failure};
 
 use super::Case;
-use crate::base::{Event, Result};
-use crate::proof::{Trial, with_test};
+use crate::base::{Event, Result, Trust};
+use crate::proof::{Prover, Trial, with_test};
 use crate::runner::Failure;
 
 const MAX_COMMITS: usize = 4_096;
@@ -35,7 +35,8 @@ impl Case<'_> {
         while let Some(next) =
             next_to_try(&marks, history.len()).filter(|_| marks.len() <= MAX_TRIALS)
         {
-            let mark = match self.trial_on(&history[next].id, repro)? {
+            let files = self.run.repository.snapshot(&history[next].id)?;
+            let mark = match self.trial_on(&files, Trust::Own, repro)? {
                 Trial::Passed => Mark::Good,
                 Trial::Failed(output) if !is_another_failure(&repro.output, &output) => Mark::Bad,
                 Trial::Failed(_) | Trial::Inconclusive(_) => Mark::Unknown,
@@ -90,7 +91,7 @@ impl Case<'_> {
                 true => !is_another_failure(&self.trouble.text, output),
                 false => !causes(&self.trouble.text).is_disjoint(&causes(output)),
             };
-            match self.trial_on(commit, repro)? {
+            match self.trial_on(&self.run.repository.snapshot(commit)?, Trust::Own, repro)? {
                 Trial::Failed(output) if is_it(&output) => return Ok(Ok(Some(commit.clone()))),
                 Trial::Failed(_) | Trial::Passed | Trial::Inconclusive(_) => {}
                 Trial::Stopped(failure) => return Ok(Err(failure)),
@@ -109,24 +110,29 @@ impl Case<'_> {
         Ok(history)
     }
 
-    fn trial_on(&self, commit: &ObjectId, repro: &Repro) -> shepherd_repo::Result<Trial> {
-        let (tip, old) = (&self.state.subject.change.head, self.run.repository.snapshot(commit)?);
-        let files = match (with_test(repro, &old)?, with_test(repro, tip)?) {
+    /// Runs the test on other files than the tip's.
+    pub(super) fn trial_on(
+        &self,
+        other: &Snapshot,
+        trust: Trust,
+        repro: &Repro,
+    ) -> shepherd_repo::Result<Trial> {
+        let tip = &self.state.subject.change.head;
+        let files = match (with_test(repro, other)?, with_test(repro, tip)?) {
             (Some(files), _) => files,
-            // The test's file has changed too much since, so it is taken whole.
+            // The test's file differs too much there, so it is taken whole.
             (None, Some(tested)) => {
                 let test = Change::between(tip, &tested)?;
-                old.with_paths_from(
-                    &tested,
-                    test.files
-                        .iter()
-                        .map(|file| &file.path)
-                        .filter(|path| shepherd_code::is_test(path)),
-                )?
+                let paths = test.files.iter().map(|file| &file.path);
+                // One among the code cannot be, and the command may pass without it.
+                if !paths.clone().all(shepherd_code::is_test) {
+                    return Ok(Trial::Inconclusive("the test does not fit".to_owned()));
+                }
+                other.with_paths_from(&tested, paths)?
             }
             (None, None) => return Ok(Trial::Inconclusive("the test does not fit".to_owned())),
         };
-        Ok(self.prover().trial(&repro.command, &files))
+        Ok(Prover { run: self.run, trust }.trial(&repro.command, &files))
     }
 }
 

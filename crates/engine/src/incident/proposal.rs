@@ -2,8 +2,9 @@
 
 use shepherd_forge::markup::{code_block, code_span, inert, inert_line};
 use shepherd_forge::{Body, Forge, Issue, NewPull};
+use shepherd_ledger::Repro;
 use shepherd_repo::{Endpoint, ObjectId, Pushed};
-use shepherd_text::shorten;
+use shepherd_text::{Digest, shorten};
 use shepherd_toolchain::failure::fingerprint;
 
 use super::{CarryOn, Case};
@@ -29,32 +30,12 @@ pub(super) enum Proposed {
 }
 
 impl Case<'_> {
-    /// The address of an open issue or pull request for the same failure.
-    pub(super) fn already_open(&self) -> Result<Option<String>> {
-        let Some(remote) = self.remote else { return Ok(None) };
-        let known = remote.forge.find_open(&self.marks())?;
-        Ok(known.filter(|known| Some(known.number) != self.trouble.issue).map(|known| known.url))
-    }
-
-    /// What a pull request is known by. The source counts too, since its text can differ between
-    /// two readings: an issue is edited, and a log expires.
-    fn marks(&self) -> Vec<(&str, &str)> {
-        let source = self.trouble.url.as_deref().map(|url| ("source", url));
-        [("incident", self.incident.fingerprint.as_str())].into_iter().chain(source).collect()
-    }
-
-    /// The issue that the failure came from, or else an open one that reports the same.
-    fn issue(&self, remote: &Remote) -> Result<Option<u64>> {
-        if self.trouble.issue.is_some() {
-            return Ok(self.trouble.issue);
-        }
-        let is_same = |issue: &Issue| {
-            fingerprint(&self.run.masker.mask(&issue.text())) == self.incident.fingerprint
-        };
-        Ok(remote.forge.find_issue(is_same)?.map(|issue| issue.number))
-    }
-
-    pub(super) fn propose(&self, remote: &Remote, candidate: &Candidate) -> Result<Proposed> {
+    pub(super) fn propose(
+        &mut self,
+        remote: &Remote,
+        candidate: &Candidate,
+        repro: &Repro,
+    ) -> Result<Proposed> {
         let (run, fix) = (self.run, &candidate.fix);
         let message = commit_message(fix, 1, self.tip);
         let commit = run.repository.commit_snapshot(
@@ -63,8 +44,9 @@ impl Case<'_> {
             &run.masker.mask(&message),
             &fix.step,
         )?;
-        // Racing runs pick the same name, and git lets only one of them create it.
-        let mut branch = format!("shepherd/incident-{}-{}", fix.id, self.tip.short());
+        // Racing runs for one source pick the same name, and git lets only one of them create it.
+        let source = Digest::of([self.source()]);
+        let mut branch = format!("shepherd/incident-{:.16}-{}", source.as_str(), self.tip.short());
         let reason = "the repository has no policy file";
         let proposal = || {
             Ok(Proposal { reason, branch: &branch, commits: vec![run.repository.show(&commit)?] })
@@ -72,16 +54,25 @@ impl Case<'_> {
         if run.team.policy.file.is_none() && !remote.consent.is_given(proposal)? {
             return Ok(Proposed::Refused(format!("{reason}, so a push needs a yes or --yes")));
         }
-        if let Some(known) = self.already_open()? {
+        if let Some(known) = self.of_same_source()? {
             return Ok(Proposed::Duplicate(known));
         }
-        let body = self.body(candidate, self.issue(remote)?);
+        if let Some(known) = self.with_passing_test(repro)? {
+            return Ok(Proposed::Duplicate(known));
+        }
+        let reads_alike = |issue: &Issue| {
+            Some(issue.number) != self.trouble.issue
+                && fingerprint(&run.masker.mask(&issue.text())) == self.incident.fingerprint
+        };
+        let alike = remote.forge.find_issue(reads_alike)?;
+        self.related.extend(alike.map(|issue| issue.number));
+        let body = self.body(candidate);
 
         let mut pushed = self.create_branch(remote, &branch, &commit)?;
         if let Pushed::Moved { .. } = pushed {
             let detail = format!("{branch} holds another fix; waiting for its pull request");
             run.recorder.emit(Event::StepStarted { step: "incident", detail });
-            if let Some(known) = settled(run, || self.already_open())? {
+            if let Some(known) = settled(run, || self.of_same_source())? {
                 return Ok(Proposed::Duplicate(known));
             }
             // The run that made it was stopped, and its branch is not ours to replace.
@@ -120,7 +111,7 @@ impl Case<'_> {
         match remote.forge.open_pull(pull) {
             Ok(opened) => Proposed::Opened(opened),
             // A forge refuses a second pull request from one branch.
-            Err(_) if let Ok(Some(known)) = self.already_open() => Proposed::Duplicate(known),
+            Err(_) if let Ok(Some(known)) = self.of_same_source() => Proposed::Duplicate(known),
             Err(error) => Proposed::Refused(format!(
                 "{} was pushed, but no pull request was opened: {error}",
                 pull.head_branch
@@ -128,7 +119,7 @@ impl Case<'_> {
         }
     }
 
-    fn body(&self, candidate: &Candidate, issue: Option<u64>) -> Body {
+    fn body(&self, candidate: &Candidate) -> Body {
         let incident = &self.incident;
         let mut parts = vec![format!("**Cause**\n\n{}", inert(&incident.detail))];
         if let Some((commit, subject)) =
@@ -152,9 +143,10 @@ impl Case<'_> {
         ));
         let run_url = self.trouble.url.iter().filter(|_| self.trouble.issue.is_none());
         parts.extend(run_url.map(|url| format!("Seen in {url}")));
-        parts.extend(issue.map(|number| format!("Closes #{number}")));
+        parts.extend(self.related.iter().map(|it| format!("This may be related to #{it}.")));
+        parts.extend(self.trouble.issue.map(|number| format!("Closes #{number}")));
         parts.push("<sub>Automated: opened by shepherd.</sub>".to_owned());
         let body = Body::new(parts.join("\n\n"));
-        self.marks().into_iter().fold(body, |body, (name, value)| body.mark(name, value))
+        body.mark("incident", incident.fingerprint.as_str()).mark("source", self.source())
     }
 }

@@ -60,10 +60,8 @@ impl Case<'_> {
                     )
                 }
                 Ok(repro) => {
-                    return Ok(Reproduction::Failing(Box::new((
-                        repro,
-                        self.claim(model, summary),
-                    ))));
+                    let claim = self.claim(model, summary, &repro);
+                    return Ok(Reproduction::Failing(Box::new((repro, claim))));
                 }
                 Err(Unshown::Passes(repro)) if let Some(end) = self.already_fixed(&repro)? => {
                     return Ok(end);
@@ -137,9 +135,9 @@ impl Case<'_> {
         Ok((self.run.dispatcher.ask(&job, models)?, agent_tree.capture()?))
     }
 
-    fn claim(&self, model: String, cause: String) -> Claim {
+    fn claim(&self, model: String, cause: String, repro: &Repro) -> Claim {
         let title = shorten(cause.lines().next().unwrap_or_default(), MAX_TITLE_CHARS);
-        let origin = Origin::Incident { model, fingerprint: self.incident.fingerprint.clone() };
+        let origin = Origin::incident(model, &self.trouble.text, repro);
         Claim::new(origin, Role::Incident.name(), Severity::High, title, cause)
     }
 }

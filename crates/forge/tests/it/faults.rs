@@ -146,7 +146,7 @@ fn a_reply_that_lacks_what_was_asked_for_is_not_read_as_an_empty_list() {
         });
         let errors = [
             forge.upsert_comment(number, "summary", &summary("once")).err(),
-            forge.find_open(&[("incident", "1")]).err(),
+            forge.find_open("incident", "1").err(),
             forge.snapshot(number).err(),
             forge.failed_runs("abc").err(),
             forge.access("author").err(),

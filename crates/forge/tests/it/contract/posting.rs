@@ -195,13 +195,15 @@ pub(super) fn an_opened_pull_request_is_found_by_its_mark_but_a_strangers_issue_
     let opened = forge.open_pull(new).unwrap();
     assert_eq!((&*opened.title, opened.is_pull), ("Fix it", true));
     assert_eq!(forge.issue(opened.number).unwrap(), opened);
-    assert_eq!(forge.find_open(&[("incident", "abc")]).unwrap().as_ref(), Some(&opened));
-    assert_eq!(forge.find_open(&[("incident", "other")]).unwrap(), None);
+    assert_eq!(forge.find_open("incident", "abc").unwrap(), std::slice::from_ref(&opened));
+    assert_eq!(forge.find_open("incident", "other").unwrap(), []);
 
     host.close(opened.number);
     host.open_issue(Who::Outsider, "Nothing to see", &opened.body);
-    assert_eq!(forge.find_open(&[("incident", "abc")]).unwrap(), None);
+    assert_eq!(forge.find_open("incident", "abc").unwrap(), []);
     let number = host.open_issue(Who::Reviewer, "Known", &format!("Edited. {}", opened.body));
-    let found = forge.find_open(&[("incident", "abc")]).unwrap().unwrap();
-    assert_eq!((found.number, found.is_pull), (number, false));
+    let later = host.open_issue(Who::Reviewer, "Known too", &opened.body);
+    let found = forge.find_open("incident", "abc").unwrap();
+    let found = Vec::from_iter(found.iter().map(|it| (it.number, it.is_pull)));
+    assert_eq!(found, [(number, false), (later, false)]);
 }

@@ -202,3 +202,15 @@ fn a_landed_fix_holds_with_no_call_until_it_is_taken_back() {
     let report = scene.writing("area.py", "def area(w, h):\n    return w + h\n").review(&[], 1);
     assert_eq!(by_id(FIXED, &report)["status"], "open");
 }
+
+#[test]
+fn an_incidents_held_patch_is_applied_by_its_old_id() {
+    let mut stored: Value = serde_json::from_str(LEDGER).unwrap();
+    let mut incident = by_id(HELD, &stored).clone();
+    (incident["lens"], incident["place"]) = (json!("incident"), Value::Null);
+    stored["findings"] = json!([incident]);
+    let repo = upgraded(&stored.to_string(), "work").repo;
+    let before = repo.git(&["diff"]);
+    crate::fixture::Shepherd::shepherd(&repo, &["apply", HELD]).exits(0);
+    assert_ne!(repo.git(&["diff"]), before);
+}
