@@ -5,10 +5,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use shepherd_code::scope::Scope;
 use shepherd_code::sources::{Source, Sources};
-use shepherd_repo::{RepoPath, Result};
+use shepherd_repo::{RepoPath, Result, Snapshot};
 use shepherd_text::Digest;
 
 use crate::Repro;
+use crate::relocate::scope_of_files;
 
 /// Names a claim or a fix. People see and type only its start.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -209,6 +210,15 @@ pub struct Claim {
     /// Those files as they were then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub causes_scope: Option<Digest>,
+    /// The dismissal whose reason it says is no longer true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contests: Option<Contested>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contested {
+    pub id: Id,
+    pub dismissed_by: String,
 }
 
 impl Claim {
@@ -234,6 +244,7 @@ impl Claim {
             base: String::new(),
             causes: Vec::new(),
             causes_scope: None,
+            contests: None,
         }
     }
 
@@ -247,7 +258,9 @@ impl Claim {
         let stated = [kind, &path, quote, &offset, self.severity.name(), &self.title];
         Id::from(match &self.origin {
             Origin::Reviewer { .. } | Origin::Personal { .. } => {
-                Digest::of(stated.into_iter().chain([self.scope.as_str(), &self.body]))
+                let about = [self.scope.as_str(), &self.body];
+                let causes = self.causes_scope.as_ref().map(Digest::as_str);
+                Digest::of(stated.into_iter().chain(about).chain(causes))
             }
             // Their output varies from run to run, and they follow their code by themselves.
             Origin::Scan => Digest::of(stated),
@@ -260,8 +273,30 @@ impl Claim {
         })
     }
 
+    /// One claim that stands for those of a check's which are too many to list, the worst first.
+    pub fn for_the_rest(check: &str, unlisted: &[Self]) -> Option<Self> {
+        const NAMED: usize = 10;
+        let Self { origin, lens, severity, .. } = unlisted.first()?;
+        let titles: Vec<_> =
+            unlisted.iter().take(NAMED).map(|it| format!("- {}", it.title)).collect();
+        let body = format!("{} more, starting with:\n{}", unlisted.len(), titles.join("\n"));
+        let title = format!("{check} reports more than is listed");
+        let scope = Digest::of(unlisted.iter().map(|claim| claim.id().as_str().to_owned()));
+        Some(Self { scope, ..Self::new(origin.clone(), lens, *severity, title, body) })
+    }
+
     pub fn path(&self) -> Option<&RepoPath> {
         self.place.as_ref().map(|place| &place.path)
+    }
+
+    /// Ties it to the changed files that cause it, as `head` has them.
+    pub fn blame_on(&mut self, causes: Vec<RepoPath>, head: &Snapshot) -> Result<()> {
+        let scope = scope_of_files(&causes, head)?;
+        (self.causes_scope, self.causes) = ((!causes.is_empty()).then(|| scope.clone()), causes);
+        if self.place.is_none() {
+            self.scope = scope;
+        }
+        Ok(())
     }
 
     /// Ties a reviewer's claim to its place in `source`.

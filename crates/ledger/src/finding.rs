@@ -151,8 +151,7 @@ impl Finding {
             same_as: judgement.same_as.cloned(),
             duplicates: Vec::new(),
             is_duplicate: false,
-            reserved_for: (judgement.dismissal.filter(|_| judgement.status.is_unresolved()))
-                .map(|event| event.by.to_string()),
+            reserved_for: reserved_for(claim, events, judgement),
             was_closed: events.iter().any(|event| event.what.may_close()),
             history: history(claim, events),
         }
@@ -223,6 +222,16 @@ impl Finding {
         let place = self.place.as_ref().map(|place| (place.path.clone(), place.line));
         (std::cmp::Reverse(self.severity), place, self.lens.clone(), self.title.clone())
     }
+}
+
+fn reserved_for(claim: &Claim, events: &[Event], judgement: &Judgement) -> Option<String> {
+    let is_handed_over = (events.iter())
+        .any(|it| it.by.is_person() && matches!(it.what, What::Reopened | What::FixRequested));
+    let contested = claim.contests.as_ref().filter(|_| !is_handed_over);
+    let person = judgement.dismissal.map(|event| event.by.to_string());
+    person
+        .or(contested.map(|it| it.dismissed_by.clone()))
+        .filter(|_| judgement.status.is_unresolved())
 }
 
 /// Its test, unless a verifier has had to judge it since.

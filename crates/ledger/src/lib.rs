@@ -16,7 +16,7 @@ mod review;
 mod status;
 pub mod v1;
 
-pub use crate::claim::{Anchor, Claim, Id, Origin, Place, Severity, Suggestion};
+pub use crate::claim::{Anchor, Claim, Contested, Id, Origin, Place, Severity, Suggestion};
 pub use crate::event::{Actor, Deferral, Event, Support, What};
 pub use crate::finding::{Finding, Happening, Proof, Resolution, Verification};
 pub use crate::fingerprint::FixFingerprint;
@@ -24,6 +24,6 @@ pub use crate::fix::{Fix, FixState, LoopProgress, Repro};
 pub use crate::ledger::Ledger;
 pub use crate::outcome::{Conclusion, Outcome, missing_from_receipt, missing_from_review};
 pub use crate::record::{NoSuchClaim, RECORD_VERSION, Record};
-pub use crate::relocate::{change_digest, scope_of_files};
+pub use crate::relocate::change_digest;
 pub use crate::review::{CheckResult, CheckStatus, Coverage, FileCoverage, Review, ReviewInputs};
 pub use crate::status::{Judgement, Present, ROUTER, Status};

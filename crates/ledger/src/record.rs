@@ -1,13 +1,15 @@
 //! All that is known of one change: its ledger, its last review and its fixes.
 
+mod dismissals;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use shepherd_code::sources::Sources;
-use shepherd_repo::{RepoPath, Result, Snapshot};
+use shepherd_repo::{Result, Snapshot};
 use shepherd_text::Digest;
 
-use crate::relocate::{Location, Locator, change_digest, is_intact, scope_of_files};
+use crate::relocate::{Location, Locator, change_digest, is_intact};
 use crate::{
     Actor, CheckStatus, Claim, Event, Finding, Fix, Id, Judgement, Ledger, LoopProgress, Origin,
     Place, Present, Resolution, Review, Status, Suggestion, Support, What,
@@ -124,50 +126,34 @@ impl Record {
 
     /// Enters a claim about the change as it is now.
     pub fn add(&mut self, claim: Claim, sources: &Sources) -> Result<Id> {
-        let causes = Some(&claim.causes).filter(|causes| !causes.is_empty());
-        let causes_scope = causes.map(|it| scope_of_files(it, &sources.change.head)).transpose()?;
         let base = sources.change.base.tree().to_string();
-        let id = self.ledger.add(Claim { base, causes_scope, ..claim });
+        let id = self.ledger.add(Claim { base, ..claim });
         self.locate(&id, sources)?;
         Ok(id)
     }
 
-    /// If a person has dismissed the claim, enters a new one: that the edits to `causes` make their
-    /// reason untrue. Verifiers judge that like any other, and the dismissal stands for its own.
-    pub fn contest_dismissal(
-        &mut self,
-        id: &Id,
-        causes: Vec<RepoPath>,
-        sources: &Sources,
-    ) -> Result<Option<Id>> {
-        let judgement = self.judgement(id).filter(|it| it.status == Status::Dismissed);
-        let (Some((dismissal, severity)), Some(claim), Some(location)) = (
-            judgement.and_then(|it| Some((it.dismissal?, it.severity))),
-            self.ledger.claim(id).filter(|claim| claim.origin.is_reviewer()),
-            self.locations.get(id),
-        ) else {
-            return Ok(None);
+    /// What else a refutation must rest on, if these very bytes were shown to be wrong on other
+    /// files. The fix is then elsewhere, and not always in the code that the verifier quotes.
+    pub fn edits_that_fixed(&self, id: &Id, sources: &Sources) -> Result<Vec<Support>> {
+        let events = self.ledger.events(id);
+        let shown = events.iter().rposition(|event| {
+            matches!(event.what, What::Confirmed { .. } | What::TestFailed { .. })
+                && self.present.scopes.get(id) == Some(&event.scope)
+        });
+        let since = shown.map_or(&[][..], |at| &events[at..]);
+        let (Some(claim), Some(shown)) = (self.ledger.claim(id), since.first()) else {
+            return Ok(Vec::new());
         };
-        // The person has seen these very files.
-        if dismissal.change == self.present.change {
-            return Ok(None);
+        let questions = since.iter().filter(|event| event.what == What::Questioned);
+        let paths: BTreeSet<_> = questions.flat_map(|it| &it.rests_on).map(|it| &it.path).collect();
+        // With no word on which edit it was, the verdict holds for these files alone.
+        let whole =
+            claim.path().map(|it| Support { path: it.clone(), scope: self.present.change.clone() });
+        match shown.change == self.present.change {
+            true => Ok(Vec::new()),
+            false if paths.is_empty() => Ok(Vec::from_iter(whole)),
+            false => paths.into_iter().map(|path| Support::file(path, sources)).collect(),
         }
-        let mut claim = Claim { severity, causes, suggestion: None, ..claim.clone() };
-        claim.body += &format!(
-            "\n\nThe claim is that a later edit makes this untrue, which {} gave as the reason to \
-             dismiss {id}: {}",
-            dismissal.by, dismissal.reason
-        );
-        match location.place.clone() {
-            Some(place) => claim.put_at(&*sources.head_or_empty(&place.path)?, place),
-            None => claim.scope = scope_of_files(&claim.causes, &sources.change.head)?,
-        }
-        let id = self.add(claim, sources)?;
-        if self.ledger.events(&id).is_empty() {
-            // However slight it is, only verifiers can go against a person.
-            self.note(&id, What::Questioned, Actor::Shepherd, "it contests a dismissal");
-        }
-        Ok(Some(id))
     }
 
     /// Records an event about the claim's present bytes, unless it names others. Whatever it rests
@@ -348,26 +334,6 @@ impl Record {
     /// The findings of all claims, whether or not they are about the change.
     pub fn all_findings(&self) -> impl Iterator<Item = Finding> {
         self.ledger.claims().filter_map(|(id, _)| self.finding(id))
-    }
-
-    /// The lines that no fixer may change unasked: those of findings that wait for a person, and of
-    /// reviewers' findings that one has dismissed, here or among the user's other `dismissals`.
-    pub fn places_left_to_a_person(
-        &self,
-        dismissals: &Ledger,
-        sources: &Sources,
-    ) -> Result<Vec<Place>> {
-        // Like words or a like place may be the very thing that a person chose to keep.
-        let is_kept = |finding: &Finding| {
-            let is_dismissed = finding.status == Status::Dismissed
-                && finding.resolution.as_ref().is_some_and(|it| it.actor.is_person());
-            finding.origin.is_reviewer() && (is_dismissed || finding.reserved_for.is_some())
-        };
-        let mut others = Self::of(dismissals.select(|id, _| self.ledger.claim(id).is_none()));
-        others.relocate(sources)?;
-        let others = others.all_findings().filter(|it| it.is_as_quoted && is_kept(it));
-        let own = self.all_findings().filter(|it| it.status == Status::Deferred || is_kept(it));
-        Ok(own.chain(others).filter_map(|finding| finding.place).collect())
     }
 
     /// Makes the next review read the whole change and verify what is open, and triage try again

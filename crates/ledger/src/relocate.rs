@@ -31,13 +31,22 @@ pub fn change_digest(change: &Change) -> Digest {
 }
 
 /// The scope of a claim that has no place: all of the files that its reviewer was reading.
-pub fn scope_of_files(paths: &[RepoPath], head: &Snapshot) -> Result<Digest> {
+pub(crate) fn scope_of_files(paths: &[RepoPath], head: &Snapshot) -> Result<Digest> {
     let blob = |path| Ok(head.entry(path)?.map(|entry| entry.id.to_string()).unwrap_or_default());
     Ok(Digest::of(paths.iter().map(blob).collect::<Result<Vec<_>>>()?))
 }
 
+impl Support {
+    /// The whole of a file, as the head has it.
+    pub fn file(path: &RepoPath, sources: &Sources) -> Result<Self> {
+        let scope = sources.head_or_empty(path)?.scopes().file().digest.clone();
+        Ok(Self { path: path.clone(), scope })
+    }
+}
+
 pub(crate) fn is_intact(support: &Support, sources: &Sources) -> Result<bool> {
-    Ok(sources.head_or_empty(&support.path)?.scopes().find(&support.scope).is_some())
+    Ok(support.scope == change_digest(&sources.change)
+        || sources.head_or_empty(&support.path)?.scopes().find(&support.scope).is_some())
 }
 
 pub(crate) struct Locator<'a> {

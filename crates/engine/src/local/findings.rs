@@ -93,6 +93,7 @@ impl Findings {
         let finding = self.find(typed)?;
         let by_a_person = finding.resolution.as_ref().is_some_and(|it| it.actor.is_person());
         if self.dismissal(&finding.id).is_none()
+            && finding.reserved_for.as_deref() != Some(USER)
             && !(finding.status == Status::Dismissed && by_a_person)
         {
             let problem = format!("you have not dismissed {}", finding.id);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use shepherd_code::chunk;
 use shepherd_code::quote::{Haystack, Hit, is_telling};
 use shepherd_code::sources::{Source, Sources};
-use shepherd_ledger::{Anchor, Claim, Origin, Place, Suggestion, scope_of_files};
+use shepherd_ledger::{Anchor, Claim, Origin, Place, Suggestion};
 use shepherd_repo::{FileChange, RepoPath, Result};
 use shepherd_text::shorten;
 
@@ -42,7 +42,7 @@ pub(super) fn claim(claimed: Claimed, run: &Run, sources: &Sources) -> Result<Cl
         let (path, quote) = (shorten(&stated.path, 200), shorten(&stated.quote, MAX_QUOTE_CHARS));
         claim.body +=
             &masked(&format!("\n\nIt names `{path}` and quotes code that is not there:\n{quote}"));
-        (claim.scope, claim.causes) = (scope_of_files(&about, &sources.change.head)?, about);
+        claim.blame_on(about, &sources.change.head)?;
         return Ok(claim);
     };
     claim.suggestion = stated.suggestion.map(|text| {
@@ -54,7 +54,7 @@ pub(super) fn claim(claimed: Claimed, run: &Run, sources: &Sources) -> Result<Cl
     claim.put_at(&source, place);
     let before = sources.in_snapshot(&sources.change.base, &source.path)?;
     if before.scopes().find(&claim.scope).is_some() {
-        claim.causes = about;
+        claim.blame_on(about, &sources.change.head)?;
     }
     Ok(claim)
 }

@@ -37,23 +37,33 @@ pub(super) fn enter(
         claim.offset = std::mem::replace(before, *before + 1);
     }
     found.sort_by_key(|claim| (Reverse(claim.severity), !ids.contains_key(&claim.id())));
-    let mut open_by_check = BTreeMap::new();
-    for claim in found {
-        let open = match &claim.origin {
-            Origin::Check { name } => open_by_check.entry(name.clone()).or_default(),
-            _ => &mut 0,
-        };
+    let mut admit = |record: &mut Record, claim: Claim| -> Result<bool> {
         let id = match ids.get(&claim.id()) {
             Some(id) => {
                 record.ledger.union(subject.dismissals.only(id));
                 id.clone()
             }
-            None if *open >= MAX_OPEN_PER_CHECK => continue,
             None => record.add(claim.clone(), sources)?,
         };
         detect(record, &id, claim, sources)?;
-        *open += usize::from(record.judgement(&id).is_some_and(|it| it.status.is_unresolved()));
+        let is_open = record.judgement(&id).is_some_and(|it| it.status.is_unresolved());
         reported.insert(id);
+        Ok(is_open)
+    };
+    let mut by_check: BTreeMap<String, (usize, Vec<Claim>)> = BTreeMap::new();
+    for claim in found {
+        let (open, unlisted) = match &claim.origin {
+            Origin::Check { name } => by_check.entry(name.clone()).or_default(),
+            _ => &mut Default::default(),
+        };
+        if *open < MAX_OPEN_PER_CHECK || ids.contains_key(&claim.id()) {
+            *open += usize::from(admit(record, claim)?);
+        } else {
+            unlisted.push(claim);
+        }
+    }
+    for claim in by_check.iter().filter_map(|(name, (_, all))| Claim::for_the_rest(name, all)) {
+        admit(record, claim)?;
     }
     for (_, id) in own.iter().filter(|(_, id)| !reported.contains(id)) {
         let Some(finding) = record.finding(id).filter(|_| record.is_about_the_change(id)) else {

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 
 use shepherd_code::sources::Sources;
 use shepherd_ledger::{
-    Actor, Claim, Finding, Id, Ledger, ROUTER, Record, Status, Verification, What,
+    Actor, Claim, Event, Finding, Id, Ledger, ROUTER, Record, Status, Support, Verification, What,
 };
 use shepherd_repo::{RepoPath, Result};
 
 /// Takes in the user's dismissals of claims that are in the record, or whose code a changed file has
-/// now or had at the base.
+/// now, had at the base or bears on.
 pub(super) fn adopt_dismissals(
     record: &mut Record,
     dismissals: &Ledger,
@@ -18,7 +18,8 @@ pub(super) fn adopt_dismissals(
     let mut near = Record::of(dismissals.select(|id, claim| {
         record.ledger.claim(id).is_some()
             || claim.origin.is_reviewer()
-                && claim.path().is_some_and(|path| sources.change.file(path).is_some())
+                && (claim.path().into_iter().chain(&claim.causes))
+                    .any(|path| sources.change.file(path).is_some())
     }));
     if near.ledger.claims().next().is_none() {
         return Ok(());
@@ -102,12 +103,15 @@ pub(super) fn recheck(
     sources: &Sources,
 ) -> Result<()> {
     requests.sort();
-    for (typed, causes) in requests {
+    for (typed, edited) in requests {
         let Ok(id) = record.find(&typed) else { continue };
-        let id = record.contest_dismissal(&id, causes, sources)?.unwrap_or(id);
+        let id = record.contest_dismissal(&id, edited.clone(), sources)?.unwrap_or(id);
         if record.finding(&id).is_some_and(|it| !it.awaits_verifier() && !it.origin.is_detector()) {
             let reason = "a reviewer thinks that an edit elsewhere bears on it";
-            record.note(&id, What::Questioned, Actor::Shepherd, reason);
+            let mut event = Event::new(What::Questioned, Actor::Shepherd, reason);
+            event.rests_on =
+                edited.iter().map(|it| Support::file(it, sources)).collect::<Result<_>>()?;
+            record.append(&id, event);
         }
     }
     Ok(())

@@ -205,7 +205,8 @@ impl<'l> Reviewers<'_, 'l> {
             Gathered::new(&drafts, answer.as_ref().ok());
         let claimed = |(model, claim)| Claimed { lens, model, claim, about: about.clone() };
         let claims = claims.into_iter().map(claimed).collect();
-        let rechecks = rechecks.into_iter().map(|id| (id, about.clone())).collect();
+        let rechecks =
+            rechecks.into_iter().filter(|_| !lens.personal).map(|id| (id, about.clone())).collect();
         let mut returns = Returns { readings: Vec::new(), claims, rechecks, delegations };
         let failure = match answer {
             Ok(_) => None,

@@ -1,7 +1,7 @@
 //! Where a claim's code is after an edit, and whether it is still part of the change.
 
 use shepherd_ledger::Severity::{High, Medium};
-use shepherd_ledger::{Anchor, Claim, Id, Status, What, scope_of_files};
+use shepherd_ledger::{Anchor, Claim, Id, Status, What};
 
 use crate::cases::*;
 use crate::files::{GONE, Work, edited};
@@ -221,8 +221,9 @@ fn in_a_file_with_no_grammar_any_edit_sends_the_claim_to_a_verifier() {
 fn a_claim_with_no_place_is_about_all_the_files_that_its_reviewer_read() {
     let mut work = Work::new(&[("a.py", MEAN), ("b.py", OTHER)]);
     let causes = vec![path("a.py"), path("b.py")];
-    let scope = scope_of_files(&causes, &work.sources.change.head).unwrap();
-    let id = work.add(Claim { place: None, scope, causes, ..claim(Medium, "Bug") });
+    let mut claim = Claim { place: None, ..claim(Medium, "Bug") };
+    claim.blame_on(causes, &work.sources.change.head).unwrap();
+    let id = work.add(claim);
     work.note(&id, [refuted("a")]).edit(&[("c.py", OTHER)]).shows(&id, &format!("refuted {id}"));
     work.edit(&[("b.py", GONE)]).shows(&id, &format!("open {id} due"));
 }
@@ -324,8 +325,9 @@ fn a_bug_that_moved_to_another_file_is_the_changes_though_the_base_lacks_its_fir
 /// A claim on `mean`, which the base has, because of what the change does in `b.py`.
 fn caused_by_another_file() -> (Work, Id) {
     let mut work = Work::between(&[("a.py", MEAN)], &[("b.py", OTHER)]);
-    let claim = work.claim_at(Medium, "a.py", 3, Anchor::Quoted);
-    let id = work.add(Claim { causes: vec![path("b.py")], ..claim });
+    let mut claim = work.claim_at(Medium, "a.py", 3, Anchor::Quoted);
+    claim.blame_on(vec![path("b.py")], &work.sources.change.head).unwrap();
+    let id = work.add(claim);
     (work, id)
 }
 

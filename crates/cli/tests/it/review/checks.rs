@@ -59,7 +59,8 @@ fn an_error_that_newer_ones_crowd_out_is_not_taken_for_fixed() {
     let more: String = (1..=30).map(|it| format!("BAD_{it} = 1\n")).collect();
     repo.write("stats.py", format!("{source}{more}BAD = 0\n"));
     let report = review(&repo, 1);
-    assert_eq!(column(&report, "findings", "status"), json!(vec!["open"; 20]));
+    assert_eq!(column(&report, "findings", "status"), json!(vec!["open"; 21]));
+    assert!(column(&report, "findings", "title").to_string().contains("more than is listed"));
 
     // Dismissing all that is shown brings out the rest.
     for finding in report["findings"].as_array().unwrap() {

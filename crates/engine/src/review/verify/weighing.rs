@@ -25,9 +25,10 @@ impl Verifiers<'_> {
         let reason = shorten(&self.run.masker.mask(&verified.reason), MAX_REASON_CHARS);
         let found = evidence(verified, finding, self.sources)?;
         let scope = found.as_ref().map(|Located { source, place, .. }| place.scope_in(source));
+        let is_dismissed = case.record.judgement(&case.id).is_some_and(|it| it.dismissal.is_some());
         let what = match verified.verdict {
             Verdict::Unsure => return Ok(Err(format!("was unsure: {reason}"))),
-            Verdict::Refuted if finding.reserved_for.is_some() => What::Upheld,
+            Verdict::Refuted if is_dismissed => What::Upheld,
             Verdict::Refuted if found.is_some() || self.has_no_code_left(case, finding)? => {
                 What::Refuted
             }
@@ -66,6 +67,9 @@ impl Verifiers<'_> {
             matches!(event.what, What::Confirmed { severity, .. } if severity >= finding.severity);
         let is_lost = finding.place.as_ref().is_none_or(|_| !finding.is_as_quoted);
         event.rests_on.extend(quoted.filter(|_| !only_confirms || is_lost));
+        if event.what == What::Refuted {
+            event.rests_on.extend(case.record.edits_that_fixed(&case.id, self.sources)?);
+        }
         let is_edited =
             case.record.ledger.claim(&case.id).is_some_and(|claim| claim.scope != finding.scope);
         let was_confirmed = case

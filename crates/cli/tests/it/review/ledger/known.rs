@@ -114,3 +114,44 @@ fn a_recheck_on_the_files_that_the_person_saw_does_not_contest_their_dismissal()
     let report = scene.review(&["--fresh"], 0);
     assert_eq!((statuses(&report), scene.verifiers().len()), (json!({OVERSOLD: "dismissed"}), 0));
 }
+
+#[test]
+fn a_fix_elsewhere_counts_only_while_that_edit_stays_whatever_code_the_verifiers_quoted() {
+    for flags in [&[][..], &["--fresh"]] {
+        let (scene, id) = Scene::with_finding("high");
+        scene.writing("shop.py", &CALLER.replace("wanted)", "capped(wanted))"));
+        if flags.is_empty() {
+            rechecking(&scene, &id);
+        }
+        scene.verifying(|_| refuted("shelf.held += wanted")).review(flags, 0);
+        scene.playing("correctness", |_| crate::script::findings([])).verifying(|_| confirmed());
+        if flags.is_empty() {
+            scene.writing("notes.py", "A = 1\n").review(&[], 0);
+        }
+        let report = scene.writing("shop.py", CALLER).review(&[], 1);
+        assert_eq!(statuses(&report), json!({OVERSOLD: "open"}));
+    }
+}
+
+#[test]
+fn a_contested_dismissal_stays_its_persons_and_each_edit_can_contest_it_anew() {
+    let (scene, id) = Scene::with_finding("high");
+    rechecking(scene.dismiss(&id).writing("notes.py", "A = 1\n"), &id);
+    let open = |report: serde_json::Value| {
+        let all = report["findings"].as_array().unwrap().iter();
+        let open: Vec<_> = all.filter(|it| it["status"] == "open").collect();
+        assert_eq!(open.len(), 1, "{report:#}");
+        open[0]["id"].as_str().unwrap().to_owned()
+    };
+    let first = open(scene.run(&["run", "--json"]).exits(1).json());
+    assert!(scene.asked("triage").is_empty());
+    assert_eq!(open(scene.writing("notes.py", "A = 2\n").review(&[], 1)), first);
+
+    scene.dismiss(&first).review(&[], 0);
+    let second = open(scene.writing("shop.py", &CALLER.replace(GUARD, "pass")).review(&[], 1));
+    assert_ne!(second, first);
+    scene.run(&["local", "status"]).exits(1);
+    scene.run(&["dismiss", "--undo", &second]).exits(0);
+    scene.run(&["run"]);
+    assert!(!scene.asked("triage").is_empty());
+}
