@@ -133,7 +133,8 @@ fn uncommitted_work_in_one_working_tree_does_not_reach_another() {
 #[test]
 fn a_finding_follows_rewritten_code_through_an_amend_a_merge_and_a_stash() {
     let rewritten = BUGGY.replace("wanted", "amount");
-    let moves: [(&[&[&str]], &[&[&str]]); 3] = [
+    type Commands<'a> = &'a [&'a [&'a str]];
+    let moves: [(Commands, Commands); 3] = [
         (&[&["branch", "--move", "renamed"]], &[&["commit", "--all", "--amend", "--no-edit"]]),
         (&[&["switch", "--create", "both", "main"], &["merge", "--no-edit", "work"]], &[]),
         (&[], &[&["stash"], &["rebase", "main"], &["stash", "pop"]]),
