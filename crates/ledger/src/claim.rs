@@ -299,6 +299,11 @@ impl Claim {
         Ok(())
     }
 
+    /// Whether `files` have its causes just as they were.
+    pub fn has_causes_in(&self, files: &Snapshot) -> Result<bool> {
+        Ok(self.causes_scope == Some(scope_of_files(&self.causes, files)?))
+    }
+
     /// Ties a reviewer's claim to its place in `source`.
     pub fn put_at(&mut self, source: &Source, place: Place) {
         let scope = place.scope_in(source);

@@ -94,7 +94,7 @@ pub struct Finding {
     pub duplicates: Vec<Finding>,
     /// It is among another finding's `duplicates`.
     pub is_duplicate: bool,
-    /// The person whose dismissal no longer covers its code. No fixer touches it unasked.
+    /// The person who dismissed it on other code, or dismissed the same bug. No fixer touches it unasked.
     pub reserved_for: Option<String>,
     /// It has been closed or set aside before, on these bytes or on others.
     pub was_closed: bool,
@@ -212,6 +212,9 @@ impl Finding {
             _ => "unverified".to_owned(),
         };
         match &self.reserved_for {
+            Some(person) if self.history.iter().all(|it| it.what != "dismissed") => {
+                format!("{evidence}; {person} dismissed a finding about the same bug")
+            }
             Some(person) => format!("{evidence}; {person} dismissed it before its code changed"),
             None => evidence,
         }
@@ -227,11 +230,11 @@ impl Finding {
 fn reserved_for(claim: &Claim, events: &[Event], judgement: &Judgement) -> Option<String> {
     let is_handed_over = (events.iter())
         .any(|it| it.by.is_person() && matches!(it.what, What::Reopened | What::FixRequested));
-    let contested = claim.contests.as_ref().filter(|_| !is_handed_over);
-    let person = judgement.dismissal.map(|event| event.by.to_string());
-    person
-        .or(contested.map(|it| it.dismissed_by.clone()))
-        .filter(|_| judgement.status.is_unresolved())
+    let contested = claim.contests.as_ref().map(|it| it.dismissed_by.as_str());
+    let of_another = contested.or(judgement.twins_dismissal.map(|event| event.by.name()));
+    let own = judgement.dismissal.map(|event| event.by.name());
+    let person = own.or(of_another.filter(|_| !is_handed_over));
+    person.filter(|_| judgement.status.is_unresolved()).map(str::to_owned)
 }
 
 /// Its test, unless a verifier has had to judge it since.

@@ -1,18 +1,19 @@
 //! All that is known of one change: its ledger, its last review and its fixes.
 
 mod dismissals;
+mod supports;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use shepherd_code::sources::Sources;
-use shepherd_repo::{Result, Snapshot};
+use shepherd_repo::{Merged, Result, Snapshot};
 use shepherd_text::Digest;
 
 use crate::relocate::{Location, Locator, change_digest, is_intact};
 use crate::{
-    Actor, CheckStatus, Claim, Event, Finding, Fix, Id, Judgement, Ledger, LoopProgress, Origin,
-    Place, Present, Resolution, Review, Status, Suggestion, Support, What,
+    Actor, CheckStatus, Claim, Event, Finding, Fix, FixState, Id, Judgement, Ledger, LoopProgress,
+    Origin, Place, Present, Resolution, Review, Status, Suggestion, Support, What,
 };
 
 /// The version of every stored form of a [`Record`].
@@ -132,30 +133,6 @@ impl Record {
         Ok(id)
     }
 
-    /// What else a refutation must rest on, if these very bytes were shown to be wrong on other
-    /// files. The fix is then elsewhere, and not always in the code that the verifier quotes.
-    pub fn edits_that_fixed(&self, id: &Id, sources: &Sources) -> Result<Vec<Support>> {
-        let events = self.ledger.events(id);
-        let shown = events.iter().rposition(|event| {
-            matches!(event.what, What::Confirmed { .. } | What::TestFailed { .. })
-                && self.present.scopes.get(id) == Some(&event.scope)
-        });
-        let since = shown.map_or(&[][..], |at| &events[at..]);
-        let (Some(claim), Some(shown)) = (self.ledger.claim(id), since.first()) else {
-            return Ok(Vec::new());
-        };
-        let questions = since.iter().filter(|event| event.what == What::Questioned);
-        let paths: BTreeSet<_> = questions.flat_map(|it| &it.rests_on).map(|it| &it.path).collect();
-        // With no word on which edit it was, the verdict holds for these files alone.
-        let whole =
-            claim.path().map(|it| Support { path: it.clone(), scope: self.present.change.clone() });
-        match shown.change == self.present.change {
-            true => Ok(Vec::new()),
-            false if paths.is_empty() => Ok(Vec::from_iter(whole)),
-            false => paths.into_iter().map(|path| Support::file(path, sources)).collect(),
-        }
-    }
-
     /// Records an event about the claim's present bytes, unless it names others. Whatever it rests
     /// on must be in the present files.
     pub fn append(&mut self, id: &Id, mut event: Event) {
@@ -169,6 +146,8 @@ impl Record {
         if matches!(event.what, What::Refuted | What::Upheld) {
             event.rests_on.extend(self.causes.get(id).cloned());
         }
+        event.rests_on.sort();
+        event.rests_on.dedup();
         event.rests_on.retain(|support| support.scope != event.scope);
         self.present.intact.extend(event.rests_on.iter().cloned());
         if self.present.scopes.get(id) == Some(&event.scope)
@@ -318,6 +297,18 @@ impl Record {
 
     pub fn held_patch(&self, id: &Id) -> Option<&Fix> {
         self.fixes.iter().find(|fix| fix.id == *id && !fix.has_landed())
+    }
+
+    /// Hands back to triage each finding that waits on a patch which no longer fits `head`, as
+    /// after another branch has held its own for the same finding.
+    pub fn reopen_where_patches_conflict(&mut self, head: &Snapshot) {
+        for fix in self.fixes_on_show() {
+            if let FixState::Held { patch, .. } = &fix.state
+                && matches!(patch.apply_to(head), Ok(Merged::Conflicts(_)))
+            {
+                self.note(&fix.id, What::Reopened, Actor::Shepherd, "its patch no longer fits");
+            }
+        }
     }
 
     pub fn turn_down_patch(&mut self, id: &Id) {

@@ -253,7 +253,7 @@ impl Locator<'_> {
     pub(crate) fn is_in(&self, files: &Snapshot, location: &Location) -> Result<bool> {
         let Self { ledger, id, claim, .. } = *self;
         if !claim.causes.is_empty() {
-            return Ok(claim.causes_scope == Some(scope_of_files(&claim.causes, files)?));
+            return claim.has_causes_in(files);
         }
         let own_events = ledger.events(id).iter().filter(|event| !event.is_base_code);
         let own: Vec<_> =

@@ -56,6 +56,9 @@ pub struct Judgement<'a> {
     /// A person's dismissal that nobody has lifted. If the claim is open all the same, its code
     /// has changed since, and it is still that person's to decide.
     pub dismissal: Option<&'a Event>,
+    /// A person's dismissal of the claim that a verifier calls the same bug, even if it does not
+    /// cover this one.
+    pub(crate) twins_dismissal: Option<&'a Event>,
     /// Its severity when it was dismissed.
     dismissed_at: Severity,
     pub same_as: Option<&'a Id>,
@@ -319,6 +322,7 @@ impl<'a, 'p> Tally<'a, 'p> {
 
     /// `twin` is the claim that verifiers call the same bug.
     fn judgement(self, twin: Option<Judgement<'a>>) -> Judgement<'a> {
+        let decided_by_a_person = twin.as_ref().and_then(|twin| twin.dismissal);
         // Whoever set a lesser problem aside has not decided about one that blocks.
         let twins_dismissal = twin
             .filter(|twin| twin.status == Status::Dismissed && !self.is_taken_back)
@@ -355,6 +359,7 @@ impl<'a, 'p> Tally<'a, 'p> {
             decided_by,
             verdicts: self.verdicts,
             dismissal: self.dismissal.map(|(event, _)| event),
+            twins_dismissal: decided_by_a_person,
             dismissed_at: dismissed.map_or(Severity::Nit, |(_, severity)| severity),
             same_as: self.same_as,
             is_due: status.is_unresolved() && is_asked && has_verifier,

@@ -78,13 +78,13 @@ fn a_check_in_place_reaches_neither_the_users_settings_nor_gits() {
 }
 
 #[test]
-fn a_flood_is_cut_short_and_what_two_checks_report_is_one_finding() {
+fn a_flood_is_read_whole_and_what_two_checks_report_is_one_finding() {
     let one = "echo 'state:1: error: wrong'; false";
     let flood = "seq -f 'state:1: error: number %g' 300; false";
     let (_repo, run, change) = setting(Tier::Full, &[one, one, flood]);
     let (statuses, findings) = review(&run, change, Trust::WorkingTree);
     assert_eq!(statuses[2], CheckStatus::Failed("300 errors on changed lines".to_owned()));
-    assert_eq!((&statuses[0], findings), (&statuses[1], 21));
+    assert_eq!((&statuses[0], findings), (&statuses[1], 301));
 }
 
 #[test]

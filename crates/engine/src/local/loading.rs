@@ -64,6 +64,7 @@ pub(super) fn load(
     record
         .fixes
         .extend(known.patches.into_iter().filter(|patch| record.ledger.claim(&patch.id).is_some()));
+    record.reopen_where_patches_conflict(&change.head);
     // Once the user has moved on, what was fixed before is no longer news.
     record.fixes.extend(listing.landed.into_iter().filter(|_| listing.progress.tree == tree));
     (record.review, record.progress) = (listing.review, listing.progress);
@@ -161,9 +162,9 @@ fn adopt(
                 .scopes()
                 .find(&finding.scope)
                 .is_none();
-        let is_caused = claim.base == change.base.tree().as_str()
-            && !claim.causes.is_empty()
-            && claim.causes.iter().all(|path| change.file(path).is_some());
+        let is_caused = !claim.causes.is_empty()
+            && claim.causes.iter().all(|path| change.file(path).is_some())
+            && (claim.base == change.base.tree().as_str() || claim.has_causes_in(&change.head)?);
         let mut events = near.ledger.events(&finding.id).iter().rev();
         let last_word = events.find(|it| {
             it.what.may_close() || matches!(it.what, What::Confirmed { .. } | What::Reopened)

@@ -93,6 +93,11 @@ impl Claims {
     }
 }
 
+/// A claim on unchanged code goes with its cause, since that is what another branch would touch.
+fn shard_of(claim: &shepherd_ledger::Claim) -> Digest {
+    shard(claim.causes.first().or(claim.path()))
+}
+
 /// The name of the file for the claims about `path`.
 pub(super) fn shard(path: Option<&RepoPath>) -> Digest {
     Digest::of(path.map(RepoPath::as_bytes))
@@ -241,7 +246,7 @@ impl Store {
         let _lock = self.lock()?;
         // The claims go first, so that nothing which vouches for a review is ever without them.
         self.write_claims(record)?;
-        let listed = || record.ledger.claims().map(|(id, claim)| (id.clone(), shard(claim.path())));
+        let listed = || record.ledger.claims().map(|(id, claim)| (id.clone(), shard_of(claim)));
         let mut claims = match read_either::<Listing, OldLedger>(&self.branch)? {
             Some(Versioned::Current(listing)) => listing.claims,
             _ => BTreeMap::new(),
@@ -286,7 +291,7 @@ impl Store {
         for (id, claim) in record.ledger.claims() {
             let patches = Vec::from_iter(record.held_patch(id).cloned());
             shards
-                .entry(shard(claim.path()))
+                .entry(shard_of(claim))
                 .or_default()
                 .union(Claims { ledger: record.ledger.only(id), patches });
         }
@@ -334,7 +339,7 @@ fn listing(path: &Path, sources: &Sources) -> Result<Option<(Listing, Claims)>> 
                 claims: record
                     .ledger
                     .claims()
-                    .map(|(id, claim)| (id.clone(), shard(claim.path())))
+                    .map(|(id, claim)| (id.clone(), shard_of(claim)))
                     .collect(),
                 review: record.review,
                 landed: record.fixes.into_iter().filter(Fix::has_landed).collect(),

@@ -70,14 +70,13 @@ pub(super) fn enter(
             record.ledger.claim(&finding.id).is_some_and(|it| repeats(&claim, it, finding))
         };
         if let Some(same) = known.iter().filter(is_same).max_by_key(|finding| finding.id == id) {
-            report_again(record, &same.id.clone(), &claim.lens, by, sources)?;
+            report_again(record, &same.id.clone(), &claim, by, sources)?;
             continue;
         }
         record.ledger.union(dismissals.only(&id));
-        let lens = claim.lens.clone();
-        let id = record.add(claim, sources)?;
+        let id = record.add(claim.clone(), sources)?;
         if !record.ledger.events(&id).is_empty() || !record.is_about_the_change(&id) {
-            report_again(record, &id, &lens, by, sources)?;
+            report_again(record, &id, &claim, by, sources)?;
         }
         let Some(finding) = record.finding(&id) else { continue };
         // Only a verifier can say that two claims are one bug, so even a slight one needs it then.
@@ -120,18 +119,18 @@ pub(super) fn recheck(
 fn report_again(
     record: &mut Record,
     id: &Id,
-    lens: &str,
+    Claim { lens, severity, .. }: &Claim,
     by: Actor,
     sources: &Sources,
 ) -> Result<()> {
     let Some(finding) = record.finding(id) else { return Ok(()) };
-    let is_new_lens = finding.lens != lens && !finding.also_by.iter().any(|it| it == lens);
+    let is_new_lens = finding.lens != *lens && !finding.also_by.iter().any(|it| it == lens);
     if is_new_lens || !record.is_about_the_change(id) {
         record.note(id, What::Reported { lens: lens.to_owned() }, by.clone(), "");
         record.locate(id, sources)?;
     }
-    // The reviewer was told that it is closed, and may have seen what the verifiers did not.
-    if matches!(finding.status, Status::Fixed | Status::Refuted) {
+    // The reviewer was told that it is closed or lowered, and may have seen what the verifiers did not.
+    if matches!(finding.status, Status::Fixed | Status::Refuted) || *severity > finding.severity {
         record.note(id, What::Questioned, by, "a reviewer reported it again");
     }
     Ok(())

@@ -141,6 +141,9 @@ pub(super) fn team(storm: &Storm, request: &ModelRequest) -> (String, Answer) {
         "correctness" => {
             findings(Bug::all().filter(|bug| adds(prompt, &bug.quote)).map(|bug| bug.claim()))
         }
+        "verifier" if adds(prompt, &bug().fixed()) => {
+            submit(json!({"verdict": "refuted", "reason": "It is fixed.", "quote": bug().fixed()}))
+        }
         "verifier" => confirming(&bug().claim(), request),
         "triage" => {
             let bug = bug();

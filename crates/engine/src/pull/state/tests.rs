@@ -72,7 +72,7 @@ fn a_state_of_version_1_is_read_whole() {
         outline(&state.record.ledger),
         [
             "3fa9c01 high: reported test_failed dismissed",
-            "3fa9c02 critical: reported confirmed fixed",
+            "3fa9c02 critical: reported confirmed fix_validated",
             "3fa9c03 medium: detected reported deferred",
             "3fa9c04 low: detected reported questioned",
             "3fa9c05 nit: reported questioned",

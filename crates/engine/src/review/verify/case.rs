@@ -30,7 +30,7 @@ impl Case<'_> {
         let mut neighbours: Vec<_> =
             others.iter().filter(|other| may_be_one_bug(finding, other)).cloned().collect();
         // A person's decision is asked about alone.
-        neighbours.retain(|_| finding.reserved_for.is_none());
+        neighbours.retain(|_| finding.reserved_for.is_none() || finding.same_as.is_some());
         neighbours.sort_by_key(|other| {
             (finding.same_as.as_ref() != Some(&other.id), distance(finding, other))
         });

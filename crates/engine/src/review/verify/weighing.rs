@@ -66,10 +66,11 @@ impl Verifiers<'_> {
         let only_confirms =
             matches!(event.what, What::Confirmed { severity, .. } if severity >= finding.severity);
         let is_lost = finding.place.as_ref().is_none_or(|_| !finding.is_as_quoted);
-        event.rests_on.extend(quoted.filter(|_| !only_confirms || is_lost));
-        if event.what == What::Refuted {
-            event.rests_on.extend(case.record.edits_that_fixed(&case.id, self.sources)?);
+        if !only_confirms && event.what != What::Upheld {
+            event.rests_on =
+                case.record.edits_that_answered(&case.id, quoted.as_ref(), self.sources)?;
         }
+        event.rests_on.extend(quoted.filter(|_| !only_confirms || is_lost));
         let is_edited =
             case.record.ledger.claim(&case.id).is_some_and(|claim| claim.scope != finding.scope);
         let was_confirmed = case

@@ -162,3 +162,14 @@ fn a_bug_that_was_fixed_on_one_branch_is_verified_where_another_adds_its_line_ag
     scene.writing("stock.py", &BUGGY.replace("held", "promised")).verifying(|_| confirmed());
     assert_eq!(statuses(&scene.review(&[], 1)), json!({OVERSOLD: "open"}));
 }
+
+#[test]
+fn a_finding_in_unchanged_code_follows_its_cause_to_a_new_branch_on_a_newer_base() {
+    let scene = Scene::new();
+    scene.merge().writing("shop.py", &super::CALLER.replace(super::GUARD, "pass"));
+    scene.repo.commit("Drop the check");
+    scene.reporting(claim("high", OVERSOLD)).review(&[], 1);
+    scene.repo.switch("main").write("notes.py", "A = 1\n").commit("Other work");
+    scene.repo.branch("again").git(&["cherry-pick", "next"]);
+    assert_eq!(statuses(&scene.review(&[], 1)), json!({OVERSOLD: "open"}));
+}

@@ -30,6 +30,8 @@ fn no_verifiers_can_pass_a_blocking_claim_on_the_dismissal_of_a_slight_one() {
     let report = scene.review(&["--fresh"], 1);
     assert_eq!(statuses(&report), json!({OVERSOLD: "dismissed", REWORDED: "open"}));
     assert_eq!(finding(REWORDED, &report)["same_as"], id);
+    scene.run(&["run"]).exits(1).says("you dismissed a finding about the same bug");
+    assert!(scene.asked("triage").is_empty());
 }
 
 #[test]

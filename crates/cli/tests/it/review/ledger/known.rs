@@ -4,8 +4,8 @@ use serde_json::json;
 use shepherd_testkit::model::Answer;
 
 use super::{
-    BUGGY, CALLER, GUARD, OVERSOLD, REWORDED, Scene, UNLOCKED, claim, confirmed, finding, id_of,
-    is_about, refuted, statuses,
+    BUGGY, CALLER, GUARD, OVERSOLD, REWORDED, Scene, TAKE, UNLOCKED, claim, confirmed, finding,
+    id_of, is_about, refuted, statuses,
 };
 use crate::fixture::Shepherd;
 
@@ -65,6 +65,10 @@ fn a_fix_in_another_file_closes_a_finding_once_a_reviewer_asks_for_a_recheck() {
     assert!(scene.asked("correctness")[0].contains(&format!("{id} stock.py:3 high: {OVERSOLD}")));
     assert_eq!(statuses(&report), json!({OVERSOLD: "fixed"}));
     assert_eq!(scene.verifiers(), ["r2", "r3"]);
+
+    scene.playing("correctness", |_| crate::script::findings([]));
+    scene.writing("notes.py", "A = 1\n").review(&[], 0);
+    assert!(scene.verifiers().is_empty());
 }
 
 #[test]
@@ -116,20 +120,34 @@ fn a_recheck_on_the_files_that_the_person_saw_does_not_contest_their_dismissal()
 }
 
 #[test]
-fn a_fix_elsewhere_counts_only_while_that_edit_stays_whatever_code_the_verifiers_quoted() {
-    for flags in [&[][..], &["--fresh"]] {
-        let (scene, id) = Scene::with_finding("high");
-        scene.writing("shop.py", &CALLER.replace("wanted)", "capped(wanted))"));
-        if flags.is_empty() {
-            rechecking(&scene, &id);
+fn an_edit_elsewhere_closes_or_lowers_a_finding_only_while_it_stays_whatever_the_verifiers_quoted()
+{
+    let helper = "return min(wanted, 99)";
+    let lowered =
+        json!({"verdict": "confirmed", "severity": "low", "reason": "Latent.", "quote": helper});
+    let answers = [refuted(helper), refuted(TAKE), Answer::call("submit", lowered)];
+    for (at, answer) in answers.into_iter().enumerate() {
+        for edits_the_function in [false, true].into_iter().take(if at == 1 { 1 } else { 2 }) {
+            let scene = Scene::new();
+            scene.writing("util.py", &format!("def capped(wanted):\n    {helper}\n"));
+            let report = scene.reporting(claim("high", OVERSOLD)).review(&[], 1);
+            rechecking(&scene, &id_of(OVERSOLD, &report));
+            if edits_the_function {
+                scene.writing("stock.py", &BUGGY.replace("held", "kept"));
+            }
+            scene.writing(
+                "shop.py",
+                &CALLER.replace("reserve(shelf, wanted", "reserve(shelf, capped(wanted)"),
+            );
+            let answer = answer.clone();
+            scene.verifying(move |_| answer.clone()).review(&[], 0);
+
+            scene
+                .playing("correctness", |_| crate::script::findings([]))
+                .verifying(|_| confirmed());
+            let report = scene.writing("shop.py", CALLER).review(&[], 1);
+            assert_eq!(finding(OVERSOLD, &report)["severity"], "high");
         }
-        scene.verifying(|_| refuted("shelf.held += wanted")).review(flags, 0);
-        scene.playing("correctness", |_| crate::script::findings([])).verifying(|_| confirmed());
-        if flags.is_empty() {
-            scene.writing("notes.py", "A = 1\n").review(&[], 0);
-        }
-        let report = scene.writing("shop.py", CALLER).review(&[], 1);
-        assert_eq!(statuses(&report), json!({OVERSOLD: "open"}));
     }
 }
 
