@@ -31,7 +31,7 @@ use tally::Tally;
 
 const USUAL_SEEDS: Range<u64> = 0..18;
 /// Between them they have every twist.
-const USUAL_EDITING_SEEDS: Range<u64> = FIRST_EDITING_SEED..FIRST_EDITING_SEED + 4;
+const USUAL_EDITING_SEEDS: [u64; 4] = [700_000, 700_002, 700_017, 700_023];
 /// A run mostly waits between retries, so far more go at once than there are cores.
 const AT_ONCE: usize = 22;
 

@@ -87,7 +87,7 @@ impl Tally {
             unused.extend(missed.map(|(site, kind)| format!("{kind:?} at {site:?}")));
         }
         if self.editing_seeds.len() >= THOROUGH_EDITING
-            || self.editing_seeds.is_superset(&USUAL_EDITING_SEEDS.collect())
+            || self.editing_seeds.is_superset(&USUAL_EDITING_SEEDS.into())
         {
             let missed = Twist::all().filter(|twist| !self.twists.contains_key(twist));
             unused.extend(missed.map(|twist| format!("{twist:?}")));
