@@ -9,6 +9,7 @@ use shepherd_exec::{Ending, Outcome};
 use shepherd_secrets::Masker;
 use shepherd_text::{pattern, shorten, without_escapes};
 
+use crate::TestResults;
 use crate::test_count::{self, TestCount};
 
 /// How much of a command's output to keep. Diagnostics past it, in the middle, are lost.
@@ -37,6 +38,8 @@ pub struct Execution {
     pub elapsed: Duration,
     /// `None` if no known test runner spoke.
     pub tests: Option<TestCount>,
+    /// `None` if no runner named its tests.
+    pub results: Option<TestResults>,
     /// Forbidden changes that the sandbox undid afterwards, in sentences.
     pub undone: Vec<String>,
 }
@@ -82,7 +85,7 @@ impl Execution {
                 None => error.to_string(),
             }),
         };
-        Self { state, output, elapsed, tests, undone: Vec::new() }
+        Self { state, output, elapsed, tests, results: None, undone: Vec::new() }
     }
 
     pub fn not_run(reason: impl Into<String>) -> Self {
@@ -92,6 +95,7 @@ impl Execution {
             output: String::new(),
             elapsed: Duration::ZERO,
             tests: None,
+            results: None,
             undone: Vec::new(),
         }
     }

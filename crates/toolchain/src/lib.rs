@@ -12,6 +12,7 @@ pub mod job_log;
 mod locate;
 pub mod plan;
 mod repro;
+mod results;
 pub mod test_count;
 #[cfg(test)]
 mod tests;
@@ -20,4 +21,5 @@ pub mod workflow;
 pub use crate::acceptance::{Comparison, Measured, compare};
 pub use crate::execution::{Execution, OUTPUT_LIMIT, State};
 pub use crate::repro::{Repro, repro};
+pub use crate::results::{TestOutcome, TestResult, TestResults};
 pub use crate::test_count::TestCount;

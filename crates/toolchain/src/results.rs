@@ -1,0 +1,44 @@
+//! Each test's name and result, as its runner reported them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// By each test's full name, which is the same in every run and every tree.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestResults(pub BTreeMap<String, TestResult>);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestResult {
+    pub outcome: TestOutcome,
+    /// The failure's message and trace, masked, with paths relative to the tree.
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TestOutcome {
+    Passed,
+    Skipped,
+    /// An assertion did not hold.
+    Failed,
+    /// Something else was raised while the test's body ran.
+    Errored,
+    /// Its file did not load or build, or its set-up or clean-up failed.
+    Broken,
+}
+
+impl TestOutcome {
+    pub fn is_red(self) -> bool {
+        matches!(self, Self::Failed | Self::Errored | Self::Broken)
+    }
+}
+
+impl TestResults {
+    pub fn outcome(&self, name: &str) -> Option<TestOutcome> {
+        self.0.get(name).map(|test| test.outcome)
+    }
+
+    pub fn red(&self) -> impl Iterator<Item = (&String, &TestResult)> {
+        self.0.iter().filter(|(_, test)| test.outcome.is_red())
+    }
+}
