@@ -1,7 +1,7 @@
 //! What makes two claims one, and what they are tied to.
 
 use shepherd_ledger::Severity::{High, Low};
-use shepherd_ledger::{Anchor, Claim, Id, Origin, Place, Severity, Status, Suggestion};
+use shepherd_ledger::{Anchor, Claim, Id, Origin, Place, Repro, Severity, Status, Suggestion};
 
 use crate::cases::*;
 use crate::files::Work;
@@ -94,4 +94,67 @@ fn a_scans_claim_is_about_its_function_or_else_its_line_and_the_lines_like_it() 
     assert_ne!(scope_in("def f():\n    a()\n", 2), scope_in("def f(x):\n    a()\n", 2));
     let anchor = |line| work.scan_claim("a.py", line).place.map(|it| (it.line, it.anchor));
     assert_eq!([anchor(2), anchor(9)], [Some((2, Anchor::Quoted)), Some((2, Anchor::Removed))]);
+}
+
+#[test]
+fn incidents_are_one_only_if_report_command_test_and_title_are() {
+    let id = |report, repro, title: &str| {
+        let origin = Origin::incident("finder".to_owned(), report, &repro);
+        Claim { origin, ..claim(High, title) }.id()
+    };
+    let test = Some(Work::new(&[("test.sh", "false\n")]).sources.change.to_patch().unwrap());
+    let first = id("crash", repro(), "Bug");
+    assert_eq!(id("crash", Repro { output: "0.2s".to_owned(), ..repro() }, "Bug"), first);
+    assert_ne!(id("crash 2", repro(), "Bug"), first);
+    assert_ne!(id("crash", Repro { command: "make".to_owned(), ..repro() }, "Bug"), first);
+    assert_ne!(id("crash", Repro { test, ..repro() }, "Bug"), first);
+    assert_ne!(id("crash", repro(), "Other"), first);
+}
+
+#[test]
+fn the_same_words_about_other_causes_are_another_claim() {
+    let mut work = Work::new(&[]);
+    let mut blamed = |text, causes: &[&str]| {
+        let (head, mut claim) =
+            (&work.edit(&[("b.py", text)]).sources.change.head, claim(High, "Bug"));
+        claim.blame_on(causes.iter().map(|it| path(it)).collect(), head).unwrap();
+        claim
+    };
+    let first = blamed("A = 1\n", &["b.py"]);
+    assert_ne!(blamed("A = 2\n", &["b.py"]).id(), first.id());
+    assert_eq!(blamed("A = 1\n", &["b.py"]).id(), first.id());
+    assert_eq!(first.scope, digest("v1"));
+    assert_eq!(blamed("A = 1\n", &[]), claim(High, "Bug"));
+}
+
+#[test]
+fn files_have_a_claims_causes_only_if_each_is_as_it_was() {
+    let mut work = Work::new(&[("b.py", "A = 1\n"), ("c.py", "A = 1\n")]);
+    let mut blamed = claim(High, "Bug");
+    assert!(!blamed.has_causes_in(&work.sources.change.head).unwrap());
+    blamed.blame_on(vec![path("b.py"), path("c.py")], &work.sources.change.head).unwrap();
+    let mut after_editing =
+        |file| blamed.has_causes_in(&work.edit(&[(file, "A = 2\n")]).sources.change.head).unwrap();
+    assert!(after_editing("a.py") && !after_editing("c.py"));
+}
+
+#[test]
+fn one_claim_stands_for_all_that_a_check_reports_beyond_the_list() {
+    let complaint = |at| Claim {
+        title: format!("E{at}"),
+        ..claim_by(check(), if at == 0 { High } else { Low })
+    };
+    let mut unlisted: Vec<_> = (0..12).map(complaint).collect();
+    let rest = Claim::for_the_rest("lint", &unlisted).unwrap();
+    assert_eq!((&rest.origin, rest.severity, &rest.place), (&check(), High, &None));
+    assert_eq!(rest.title, "lint reports more than is listed");
+    assert!(
+        rest.body.starts_with("12 more, starting with:\n- E0\n") && rest.body.ends_with("- E9")
+    );
+    assert_eq!(Claim::for_the_rest("lint", &[]), None);
+
+    // To dismiss it must not cover a later complaint, even one that it does not name.
+    unlisted[11] = complaint(12);
+    let later = Claim::for_the_rest("lint", &unlisted).unwrap();
+    assert!(later.id() == rest.id() && later.scope != rest.scope);
 }

@@ -2,6 +2,7 @@
 
 mod cases;
 mod claims;
+mod dismissals;
 mod files;
 mod findings;
 mod fixes;
@@ -12,3 +13,4 @@ mod properties;
 mod records;
 mod relocation;
 mod status;
+mod supports;

@@ -201,3 +201,17 @@ fn an_abridged_ledger_keeps_peoples_reasons_and_the_last_two() {
     assert_eq!(reasons, ["", "Why.", "", "Why.", "Why."]);
     assert_eq!(merged(abridged, whole.clone()).ledger, whole.ledger);
 }
+
+#[test]
+fn a_verdict_that_settles_a_doubt_outranks_the_word_that_raised_it() {
+    let store = case(Medium, [confirmed("a", Medium), questioned(), questioned(), refuted("b")]);
+    let settled = objecting(case(Medium, []), &store.ledger).then([confirmed("c", Medium)]);
+    merged(settled, store).is("open medium");
+}
+
+#[test]
+fn an_event_that_is_copied_from_another_history_is_numbered_afresh() {
+    let longer = case(High, [questioned(), questioned(), refuted("a")]);
+    let copied = case(High, longer.events().last().cloned());
+    assert_eq!(copied.ledger, case(High, [refuted("a")]).ledger);
+}

@@ -5,9 +5,10 @@ use shepherd_ledger::Severity::{Critical, High, Low, Medium};
 use shepherd_ledger::{
     Actor, Anchor, CheckStatus, Claim, Fix, Id, NoSuchClaim, Record, Severity, Status, What,
 };
+use shepherd_repo::Change;
 
 use crate::cases::*;
-use crate::files::{Work, review};
+use crate::files::{Work, edited, review};
 
 const CODE: &str = "def f():\n    a()\n    b()\n";
 
@@ -198,4 +199,22 @@ fn a_fresh_start_asks_again_about_what_is_unresolved_and_keeps_what_is_decided()
     assert_eq!(work.record.ledger.events(&slight), []);
     let inputs = review(true, CheckStatus::Passed).inputs;
     assert_eq!(work.record.review.unwrap().differences("t1", &inputs, true).len(), 1);
+}
+
+#[test]
+fn a_finding_goes_back_to_triage_once_its_held_patch_no_longer_fits() {
+    let (mut work, [fits, conflicts]) = claims([Medium; 2]);
+    work.edit(&[("b.py", "A = 1\n"), ("c.py", "A = 1\n")]);
+    for (id, file) in [(&fits, "b.py"), (&conflicts, "c.py")] {
+        let head = &work.sources.change.head;
+        let patch = Change::between(head, &edited(head, &[(file, "A = 2\n")])).unwrap();
+        work.record.add_fix(landed_fix(id).held(Vec::new(), &patch).unwrap());
+        work.note(id, [deferred()]);
+    }
+    work.edit(&[("c.py", "A = 3\n")]);
+    work.record.reopen_where_patches_conflict(&work.sources.change.head);
+    assert_eq!(
+        [&fits, &conflicts].map(|id| work.finding(id).status),
+        [Status::Deferred, Status::Open]
+    );
 }

@@ -378,3 +378,45 @@ fn a_scans_claim_is_merged_once_it_is_fixed_and_the_base_has_moved() {
     assert_eq!(merged(work.rebase(&[("a.py", MEAN)], &[])), [false, true]);
     assert!(work.record.is_about_the_change(&open));
 }
+
+#[test]
+fn a_claim_stays_with_its_function_though_a_verifier_quoted_another_file() {
+    let (mut work, id) = mean_with(confirmed("a", Medium));
+    work.edit(&[("a.py", &rewritten()), ("b.py", OTHER)]);
+    let verdict = work.quoting(confirmed("a", Medium), "b.py", 2);
+    work.note(&id, [verdict]).edit(&[("a.py", &with_docstring(&rewritten()))]);
+    work.shows(&id, "open a.py:3 due lost");
+}
+
+#[test]
+fn a_claim_whose_code_is_gone_is_not_followed_into_its_causes() {
+    let (mut work, id) = caused_by_another_file();
+    let verdict = work.quoting(confirmed("a", Medium), "b.py", 2);
+    work.note(&id, [verdict]).edit(&[("a.py", "A = 1\n")]).shows(&id, "open a.py:1 due lost");
+}
+
+#[test]
+fn a_claim_that_may_have_moved_is_the_changes_until_the_base_has_both_places() {
+    let (mut work, id) = mean_with(confirmed("a", Medium));
+    work.edit(&[("a.py", "A = 1\n"), ("b.py", &format!("{}B = mean([1])\n", rewritten()))]);
+    work.note(&id, [confirmed("a", Medium)]);
+    work.rebase(&[("b.py", &rewritten())], &[]).shows(&id, "open b.py:3 lost");
+    work.rebase(&[("a.py", "A = 1\n")], &[]).shows(&id, "dismissed b.py:3 lost");
+}
+
+#[test]
+fn a_claim_about_removed_lines_moves_with_their_function_to_another_file() {
+    let mut work = Work::new(&[("a.py", MEAN)]);
+    let id = work.add(work.claim_at(Medium, "a.py", 2, Anchor::Removed));
+    work.edit(&[("a.py", "A = 1\n"), ("b.py", &format!("{OTHER}{MEAN}"))]);
+    assert_eq!(work.shows(&id, "open b.py:4 due").finding(&id).place.unwrap().end_line, 4);
+}
+
+#[test]
+fn a_claim_is_the_changes_until_the_base_has_the_code_that_its_verdict_quoted_too() {
+    let mut work = Work::new(&[("a.py", MEAN), ("b.py", OTHER)]);
+    let id = work.flag("a.py", 3);
+    let verdict = work.quoting(confirmed("a", Medium), "b.py", 2);
+    work.note(&id, [verdict]).rebase(&[("a.py", MEAN)], &[]).shows(&id, "open a.py:3");
+    work.rebase(&[("b.py", OTHER)], &[]).shows(&id, "dismissed a.py:3");
+}
