@@ -310,3 +310,81 @@ fn every_stored_variant_opens() {
     let review = work.record.review.unwrap();
     assert_eq!((review.coverage.len(), review.checks.len(), work.record.fixes.len()), (10, 6, 2));
 }
+
+#[test]
+fn only_its_own_landed_fix_closes_a_finding() {
+    let mut work = Work::new(&HEAD);
+    let mut old = parse(AFTER_RUN);
+    old["effort"]["tree"] = json!(work.sources.change.head.tree().as_str());
+    assert_eq!(state(&work.open(old.clone()).old(FIXED)), "fixed");
+    for (field, value) in [("id", json!("0000000")), ("state", old["fixes"][1]["state"].clone())] {
+        let mut old = old.clone();
+        old["fixes"][0][field] = value;
+        assert_eq!(state(&work.open(old).old(FIXED)), "open due", "{field}");
+    }
+}
+
+#[test]
+fn an_old_hash_names_a_scope_only_if_it_is_the_findings_own_and_its_code_is_unchanged() {
+    let mut work = Work::new(&HEAD);
+    let old: OldFinding = serde_json::from_value(stored(HIGH, json!({}))).unwrap();
+    let code = |id| serde_json::from_value(stored(id, json!({}))["code"].take()).unwrap();
+    let scope = work.scan_claim("stats.py", 2).scope;
+    assert_eq!(old.scope_for(&code(HIGH), &work.sources), Some(scope));
+    assert_eq!(old.scope_for(&code(MEDIUM), &work.sources), None);
+    work.edit(&[("stats.py", &MEAN.replace("(xs):", "(*xs):"))]);
+    assert_eq!(old.scope_for(&code(HIGH), &work.sources), None);
+}
+
+#[test]
+fn a_claim_keeps_its_suggestion_its_function_and_its_base() {
+    let mut work = Work::new(&HEAD);
+    let id =
+        work.open_with(HIGH, json!({"suggestion": {"kind": "advice", "text": "Guard it."}})).id;
+    let claim = work.record.ledger.claim(&id).unwrap();
+    assert_eq!(claim.suggestion.as_ref().unwrap().text(), "Guard it.");
+    assert_eq!(claim.function.as_deref(), Some("mean"));
+    assert_eq!(claim.base, work.record.review.as_ref().unwrap().inputs.base_tree);
+}
+
+#[test]
+fn a_confirmation_stands_though_the_same_model_then_deferred_the_finding() {
+    let finding = Work::new(&HEAD).open_with(HIGH, resolved("deferred", "local/r2", "Hard."));
+    assert_eq!(state(&finding), "deferred");
+}
+
+#[test]
+fn a_test_has_failed_on_the_tree_that_it_ran_on_and_not_on_the_one_last_reviewed() {
+    let mut work = Work::new(&HEAD);
+    let [base, head] =
+        [&work.sources.change.base, &work.sources.change.head].map(|it| it.tree().to_string());
+    for (ran_on, reviewed, is_current) in [(&*head, "t1", true), ("t1", &*head, false)] {
+        let repro = json!({"command": "make", "test": null, "output": "", "tree": ran_on, "suggestion_passes": false});
+        let mut old = parse(REVIEWED);
+        old["findings"] = json!([stored(HIGH, json!({"repro": repro}))]);
+        old["review"]["tree"] = json!(reviewed);
+        old["review"]["terms"]["base_tree"] = json!(base);
+        assert_eq!(work.open(old).old(HIGH).repro.unwrap().is_current, is_current);
+    }
+}
+
+#[test]
+fn the_users_own_dismissal_has_the_last_word_over_a_copy() {
+    let mut work = Work::new(&HEAD);
+    for id in [HIGH, MEDIUM, "e449683", "be61369", "e6a21eb"] {
+        work.open_with(id, resolved("dismissed", "you", "Copied."));
+        let own = stored(id, resolved("dismissed", "you", "Mine."));
+        let own: OldFinding = serde_json::from_value(own).unwrap();
+        work.record.ledger.union(own.migrate(&work.sources).unwrap());
+        assert_eq!(work.edit(&[]).old(id).resolution.unwrap().reason, "Mine.");
+    }
+}
+
+#[test]
+fn a_landed_fix_is_credited_to_whoever_wrote_it() {
+    let mut work = Work::new(&HEAD);
+    let mut old = parse(AFTER_RUN);
+    old["effort"]["tree"] = json!(work.sources.change.head.tree().as_str());
+    old["fixes"][0]["written_by"] = json!("local/writer");
+    assert_eq!(work.open(old).old(FIXED).resolution.unwrap().by, "local/writer");
+}
