@@ -388,3 +388,32 @@ fn a_landed_fix_is_credited_to_whoever_wrote_it() {
     old["fixes"][0]["written_by"] = json!("local/writer");
     assert_eq!(work.open(old).old(FIXED).resolution.unwrap().by, "local/writer");
 }
+
+#[test]
+fn without_the_file_that_was_reviewed_a_verdict_is_kept_only_on_the_same_tree() {
+    let mut work = Work::new(&HEAD);
+    let head = work.sources.change.head.tree().to_string();
+    for (tree, expected) in [(&*head, "refuted"), ("t1", "open due")] {
+        let mut old = parse(REVIEWED);
+        (old["review"]["coverage"], old["review"]["tree"]) = (json!([]), json!(tree));
+        assert_eq!(state(&work.open(old).old("e449683")), expected);
+    }
+}
+
+#[test]
+fn a_verdict_about_removed_lines_is_kept_though_its_quote_is_nowhere() {
+    let mut place = stored(HIGH, json!({}))["place"].take();
+    (place["anchor"], place["quote"]) = (json!("removed"), json!("    check(xs)"));
+    let code = shepherd_text::Digest::of(["check(xs)"].into_iter().chain(MEAN.split_whitespace()));
+    let finding = Work::new(&HEAD).open_with(HIGH, json!({"place": place, "code": code}));
+    assert_eq!(state(&finding), "open");
+}
+
+#[test]
+fn a_fix_that_was_taken_back_does_not_close_the_code_that_was_flagged() {
+    let mut old = parse(REVIEWED);
+    old["findings"] = json!([stored(HIGH, resolved("fixed", "local/r1", "Guarded."))]);
+    old["fixes"] = json!([parse(AFTER_RUN)["fixes"][0]]);
+    old["fixes"][0]["id"] = json!(HIGH);
+    assert_eq!(Work::new(&HEAD).open(old).old(HIGH).status, Status::Open);
+}
