@@ -62,7 +62,7 @@ impl Invocation {
     /// Assembles a run of the engine. Its budget's clock starts now.
     pub(crate) fn start_run(&self, checkout: Checkout, cancel: &Cancel, view: View) -> Run {
         let Self { environment, models, .. } = self;
-        let Checkout { repository, team, policy_files, notes, .. } = checkout;
+        let Checkout { repository, team, policy_files, notes, default_branch } = checkout;
         let recorder = Arc::new(Recorder::new(view));
         notes.into_iter().for_each(|note| recorder.note(note));
 
@@ -90,6 +90,7 @@ impl Invocation {
             ladder: models.ladder(&team.policy),
             dispatcher: Dispatcher::new(Arc::new(runner), recorder.clone()),
             default_branch: Some(policy_files),
+            default_branch_name: default_branch.name,
             sandbox,
             cancel: cancel.clone(),
             folders: environment.folders(),

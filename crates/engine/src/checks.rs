@@ -40,7 +40,7 @@ pub fn review(
 ) -> Result<(Vec<CheckResult>, Vec<Claim>)> {
     let Subject { change, trust, .. } = subject;
     let checks = plan(&run.team.policy, run.default_branch.as_ref(), change)?;
-    let mut head = Scratch::new(run, *trust, &change.head, Author::Person);
+    let mut head = Scratch::new(run, subject, &change.head, Author::Person);
     let (mut results, mut found, mut reported) = (Vec::new(), Vec::new(), Vec::new());
     let began = SystemTime::now();
     for check in &checks {
@@ -81,7 +81,8 @@ fn judge(
     head: &mut Scratch,
 ) -> Result<Blame, Failure> {
     let Subject { change, trust, .. } = subject;
-    let base = LazyCell::new(|| Scratch::new(run, *trust, &change.base, Author::Person).run(check));
+    let base =
+        LazyCell::new(|| Scratch::new(run, subject, &change.base, Author::Person).run(check));
     let assign = |execution| blame::assign(check, change, &execution, || Result::clone(&base));
     if *trust != Trust::WorkingTree {
         return assign(head.run(check)?);
@@ -102,12 +103,12 @@ fn judge(
 /// Runs those of `checks` that apply on exactly `files`, for [`compare`].
 pub fn measure(
     run: &Run,
-    trust: Trust,
+    subject: &Subject,
     checks: &[Planned],
     files: &Snapshot,
     author: Author,
 ) -> Result<Vec<Measured>, Failure> {
-    let mut scratch = Scratch::new(run, trust, files, author);
+    let mut scratch = Scratch::new(run, subject, files, author);
     let due = checks.iter().filter(|check| check.applies && !run.skip_checks);
     let measured = due.map(|check| {
         let mut check = check.clone();
@@ -123,12 +124,12 @@ pub fn measure(
 /// Runs a command that a model wrote on exactly `files`, for [`repro`].
 pub fn run_command(
     run: &Run,
-    trust: Trust,
+    subject: &Subject,
     files: &Snapshot,
     command: &str,
 ) -> Result<Execution, Failure> {
     let check = Planned::running(&run.team.policy, "repro_command", command);
-    Scratch::new(run, trust, files, Author::Model).run(&check)
+    Scratch::new(run, subject, files, Author::Model).run(&check)
 }
 
 /// What `check` prints on the change, and whether the change answers for a failure.
@@ -138,9 +139,9 @@ pub(crate) fn blame(
     check: &Planned,
     author: Author,
 ) -> Result<(String, CheckStatus), Failure> {
-    let Subject { change, trust, .. } = subject;
-    let execution = Scratch::new(run, *trust, &change.head, author).run(check)?;
-    let on_base = || Scratch::new(run, *trust, &change.base, Author::Person).run(check);
+    let change = &subject.change;
+    let execution = Scratch::new(run, subject, &change.head, author).run(check)?;
+    let on_base = || Scratch::new(run, subject, &change.base, Author::Person).run(check);
     let status = blame::assign(check, change, &execution, on_base)?.status;
     Ok((execution.output, status_of(status)))
 }
@@ -148,7 +149,7 @@ pub(crate) fn blame(
 /// A scratch tree of one snapshot, opened when the first check needs it.
 struct Scratch<'a> {
     run: &'a Run,
-    trust: Trust,
+    subject: &'a Subject,
     files: &'a Snapshot,
     author: Author,
     /// Or why this machine cannot make one of these files.
@@ -156,17 +157,17 @@ struct Scratch<'a> {
 }
 
 impl<'a> Scratch<'a> {
-    fn new(run: &'a Run, trust: Trust, files: &'a Snapshot, author: Author) -> Self {
-        Self { run, trust, files, author, tree: None }
+    fn new(run: &'a Run, subject: &'a Subject, files: &'a Snapshot, author: Author) -> Self {
+        Self { run, subject, files, author, tree: None }
     }
 
     fn run(&mut self, check: &Planned) -> Result<Execution, Failure> {
-        let Self { run, trust, files, author, .. } = *self;
+        let Self { run, subject, files, author, .. } = *self;
         let masked = |error: &scratch::Error| run.masker.mask(&error.to_string()).into_owned();
         within_budget(run, check, |check| {
             let opened = match self.tree.take() {
                 Some(opened) => opened,
-                None => match CleanTree::open(run, trust, files, author) {
+                None => match CleanTree::open(run, subject, files, author) {
                     Err(error) if error.is_our_own() => return Err(error.into()),
                     opened => opened.map_err(|error| masked(&error)),
                 },

@@ -6,9 +6,8 @@ use shepherd_repo::{Change, Edit, Merged, Result, Snapshot};
 use shepherd_text::ending;
 use shepherd_toolchain::Repro as Shown;
 
-use crate::base::Trust;
 use crate::checks;
-use crate::run::Run;
+use crate::run::{Run, Subject};
 use crate::runner::Failure;
 
 const MAX_OUTPUT_CHARS: usize = 1_500;
@@ -16,7 +15,7 @@ const MAX_OUTPUT_CHARS: usize = 1_500;
 #[derive(Clone, Copy)]
 pub(crate) struct Prover<'a> {
     pub(crate) run: &'a Run,
-    pub(crate) trust: Trust,
+    pub(crate) subject: &'a Subject,
 }
 
 /// How a command did.
@@ -43,7 +42,7 @@ pub(crate) enum Unshown {
 
 impl Prover<'_> {
     pub(crate) fn trial(self, command: &str, files: &Snapshot) -> Trial {
-        let execution = match checks::run_command(self.run, self.trust, files, command) {
+        let execution = match checks::run_command(self.run, self.subject, files, command) {
             Ok(execution) => execution,
             Err(failure) => return Trial::Stopped(failure),
         };

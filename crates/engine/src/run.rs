@@ -27,6 +27,8 @@ pub struct Run {
     /// Where instruction files and manifests are read, so that a change cannot choose how it is
     /// reviewed. `None` before the first commit.
     pub default_branch: Option<Snapshot>,
+    /// Such as `main`.
+    pub default_branch_name: String,
     /// `None` when no model is set up.
     pub ladder: Option<Ladder>,
     /// The user's own model, against which the ladder's savings are judged.
@@ -79,6 +81,8 @@ impl Run {
 pub struct Subject {
     pub change: Arc<Change>,
     pub trust: Trust,
+    /// The branch that a pull request is to be merged into.
+    pub base_branch: Option<String>,
     /// A pull request's title, body and comments.
     pub description: Option<String>,
     /// The claims that the user has dismissed on this machine, on any branch.
@@ -88,10 +92,11 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub(crate) fn new(change: Arc<Change>, trust: Trust) -> Self {
+    pub fn new(change: Arc<Change>, trust: Trust) -> Self {
         Self {
             change,
             trust,
+            base_branch: None,
             description: None,
             dismissals: Arc::default(),
             fixes_landed: Vec::new(),

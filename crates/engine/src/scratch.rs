@@ -23,7 +23,7 @@ use shepherd_text::Digest;
 
 use self::lease::Lease;
 use crate::base::{Folders, Trust};
-use crate::run::Run;
+use crate::run::{Run, Subject};
 use crate::runner::{Failure, Site};
 
 /// How much of a failed `setup` or `fixes.after` command's output is shown.
@@ -111,8 +111,8 @@ pub struct AgentTree<'a> {
 }
 
 impl<'a> AgentTree<'a> {
-    pub fn open(run: &'a Run, trust: Trust, snapshot: &Snapshot) -> Result<Self> {
-        let mut lease = Lease::take(run, trust, snapshot)?;
+    pub fn open(run: &'a Run, subject: &Subject, snapshot: &Snapshot) -> Result<Self> {
+        let mut lease = Lease::take(run, subject, snapshot)?;
         if !run.has_sandbox() {
             lease.tree.reset(&[])?;
             return Ok(Self { lease });
@@ -159,12 +159,17 @@ pub struct CleanTree<'a> {
 }
 
 impl<'a> CleanTree<'a> {
-    pub fn open(run: &'a Run, trust: Trust, snapshot: &Snapshot, author: Author) -> Result<Self> {
-        let is_trusted = author == Author::Person && trust != Trust::Foreign;
+    pub fn open(
+        run: &'a Run,
+        subject: &Subject,
+        snapshot: &Snapshot,
+        author: Author,
+    ) -> Result<Self> {
+        let is_trusted = author == Author::Person && subject.trust != Trust::Foreign;
         if !is_trusted && !run.has_sandbox() {
             return Err(Error::NoSandbox);
         }
-        let mut lease = Lease::take(run, trust, snapshot)?;
+        let mut lease = Lease::take(run, subject, snapshot)?;
         lease.furnish(author)?;
         Ok(Self { lease, author, is_used: false })
     }
@@ -179,7 +184,7 @@ impl<'a> CleanTree<'a> {
             let caches = self.lease.build_caches();
             self.lease.tree.reset(&caches)?;
         }
-        self.lease.tree.add_repository()?;
+        self.lease.add_repository()?;
         self.lease.execute(command, limits)
     }
 }
@@ -197,7 +202,7 @@ impl Drop for CleanTree<'_> {
 }
 
 /// `fixed` after the policy's `fixes.after`, run in a clean tree where the fixer cannot have replaced its tools.
-pub(crate) fn run_after(run: &Run, trust: Trust, fixed: &Snapshot) -> Result<Snapshot> {
+pub(crate) fn run_after(run: &Run, subject: &Subject, fixed: &Snapshot) -> Result<Snapshot> {
     let commands = &run.team.policy.fixes.after.value;
     if commands.is_empty() {
         return Ok(fixed.clone());
@@ -206,8 +211,8 @@ pub(crate) fn run_after(run: &Run, trust: Trust, fixed: &Snapshot) -> Result<Sna
         run.recorder.note("`fixes.after` did not run, because there is no sandbox");
         return Ok(fixed.clone());
     }
-    let lease = &mut CleanTree::open(run, trust, fixed, Author::Model)?.lease;
-    lease.tree.add_repository()?;
+    let lease = &mut CleanTree::open(run, subject, fixed, Author::Model)?.lease;
+    lease.add_repository()?;
     for command in commands {
         lease.require(command, Limits::AFTER_A_FIX)?;
     }

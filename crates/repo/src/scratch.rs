@@ -17,6 +17,7 @@ mod capture;
 mod disk;
 mod ignore_rules;
 mod keep;
+mod lineage;
 mod manifest;
 mod throwaway;
 
@@ -34,6 +35,7 @@ use crate::error::At;
 use crate::{Entry, Error, Mode, RepoPath, Repository, Result, Snapshot};
 pub use disk::copy_file;
 use disk::{remove_tree, walk};
+pub use lineage::Lineage;
 use manifest::{Manifest, Stamp};
 use throwaway::History;
 
@@ -134,17 +136,20 @@ impl ScratchTree {
                 Some(_) => return Err(Error::Malformed("a tree that names one path twice")),
             }
         }
-        let is_withheld = (self.is_secret)(entry.path.as_path())
-            || entry.mode == Mode::Symlink && leads_out(&entry.path, &snapshot.blob(&entry.id)?);
         let source = match entry.mode {
             Mode::Submodule => Source::Submodule,
-            _ if is_withheld => Source::Withheld,
+            _ if self.withholds(&entry, snapshot)? => Source::Withheld,
             _ => Source::Tracked(entry, snapshot.clone()),
         };
         match self.sources.insert(path, source) {
             None => Ok(()),
             Some(_) => Err(Error::Malformed("a tree that names one path twice")),
         }
+    }
+
+    fn withholds(&self, entry: &Entry, snapshot: &Snapshot) -> Result<bool> {
+        Ok((self.is_secret)(entry.path.as_path())
+            || entry.mode == Mode::Symlink && leads_out(&entry.path, &snapshot.blob(&entry.id)?))
     }
 
     /// Where the snapshot's files are.

@@ -189,9 +189,10 @@ pub(crate) fn new_git_dir(parent: &Path, format: ObjectFormat) -> Result<TempDir
         .permissions(Permissions::from_mode(0o700))
         .tempdir_in(parent)
         .at(parent)?;
+    // Two imports at once would fight over the name of an equal pack, so they write none.
     let config = format!(
         "[core]\nrepositoryformatversion = 1\ncompression = 1\nsafecrlf = false\nbigFileThreshold = {LARGEST_TEXT}\n\
-         [extensions]\nobjectFormat = {}\n",
+         [fastimport]\nunpackLimit = 1000000\n[extensions]\nobjectFormat = {}\n",
         format.name()
     );
     let path = folder.path();

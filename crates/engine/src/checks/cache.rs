@@ -7,9 +7,8 @@ use shepherd_repo::{ObjectId, Snapshot};
 use shepherd_toolchain::Measured;
 use shepherd_toolchain::plan::Planned;
 
-use crate::base::Trust;
 use crate::checks;
-use crate::run::Run;
+use crate::run::{Run, Subject};
 use crate::runner::Failure;
 use crate::scratch::Author;
 
@@ -23,7 +22,7 @@ impl CheckCache {
     pub(crate) fn measure(
         &self,
         run: &Run,
-        trust: Trust,
+        subject: &Subject,
         planned: &[Planned],
         files: &Snapshot,
         author: Author,
@@ -33,7 +32,7 @@ impl CheckCache {
         let applying = || planned.iter().filter(|check| check.applies);
         let due: Vec<_> =
             applying().filter(|check| !self.0.lock().contains_key(&key(check))).cloned().collect();
-        let measured = checks::measure(run, trust, &due, files, author)?;
+        let measured = checks::measure(run, subject, &due, files, author)?;
         self.0.lock().extend(due.iter().map(key).zip(measured));
         Ok(applying().filter_map(|check| self.0.lock().get(&key(check)).cloned()).collect())
     }

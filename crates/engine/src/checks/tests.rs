@@ -17,7 +17,7 @@ use crate::base::Trust;
 use crate::checks;
 use crate::run::{Run, Subject};
 use crate::scratch::Author;
-use crate::scratch::tests::run_in;
+use crate::scratch::tests::{self as scratch_tests, run_in};
 
 /// A repository whose `state` goes from "old" to "new" in the change, and is "disk" on disk.
 fn setting(tier: Tier, commands: &[&str]) -> (TestRepo, Run, Change) {
@@ -104,7 +104,14 @@ fn a_patch_is_judged_on_the_two_snapshots_and_not_on_the_disk() {
     let (_repo, run, patch) = setting(Tier::Full, &[suite]);
     let planned = shepherd_toolchain::plan::plan(&run.team.policy, None, &patch).unwrap();
     let [before, after] = [&patch.base, &patch.head].map(|files| {
-        checks::measure(&run, Trust::WorkingTree, &planned, files, Author::Person).unwrap()
+        checks::measure(
+            &run,
+            &scratch_tests::subject(&run, Trust::WorkingTree),
+            &planned,
+            files,
+            Author::Person,
+        )
+        .unwrap()
     });
     let fewer = Comparison::Regressed(vec!["`0` ran 2 tests, and now runs 1".to_owned()]);
     assert_eq!(shepherd_toolchain::compare(&before, &after), fewer);
@@ -116,7 +123,13 @@ fn a_models_command_runs_on_the_snapshot_and_only_in_a_sandbox() {
         let (_repo, run, patch) = setting(tier, &[]);
         let verdicts = [&patch.base, &patch.head].map(|files| {
             shepherd_toolchain::repro(
-                &checks::run_command(&run, Trust::Own, files, "grep new state").unwrap(),
+                &checks::run_command(
+                    &run,
+                    &scratch_tests::subject(&run, Trust::Own),
+                    files,
+                    "grep new state",
+                )
+                .unwrap(),
             )
         });
         if run.sandbox.tier() == Tier::None {
@@ -150,7 +163,13 @@ fn a_command_that_the_system_will_not_start_is_a_failure_of_ours_wherever_it_run
         let planned = shepherd_toolchain::plan::plan(&run.team.policy, None, &change).unwrap();
         assert!(checks::InPlace::of(&run).run(&planned[0]).is_err(), "{tier}");
         let measure = |run: &Run, planned: &[Planned]| {
-            checks::measure(run, Trust::Own, planned, &change.head, Author::Person)
+            checks::measure(
+                run,
+                &scratch_tests::subject(run, Trust::Own),
+                planned,
+                &change.head,
+                Author::Person,
+            )
         };
         assert!(measure(&run, &planned).is_err(), "{tier}");
         run.team.policy.setup = Some(Sourced::built_in(too_long.clone()));

@@ -133,7 +133,7 @@ impl<'a> Trial<'a> {
         let Self { run, state, check } = self;
         let checks = std::slice::from_ref(check);
         let measured =
-            state.check_cache.measure(run, state.subject.trust, checks, files, state.author())?;
+            state.check_cache.measure(run, &state.subject, checks, files, state.author())?;
         let state = measured.into_iter().next().map(|check| check.execution.state);
         Ok(state.unwrap_or(State::CouldNotRun(String::new())))
     }

@@ -144,7 +144,7 @@ impl Fixer<'_> {
         let with_test =
             assignment.repro.map(|repro| proof::with_test(repro, head)).transpose()?.flatten();
         let agent_tree =
-            match AgentTree::open(run, state.subject.trust, with_test.as_ref().unwrap_or(head)) {
+            match AgentTree::open(run, &state.subject, with_test.as_ref().unwrap_or(head)) {
                 Ok(agent_tree) => agent_tree,
                 Err(error) => return Ok(Err(error.into())),
             };

@@ -130,7 +130,7 @@ impl Examiner<'_> {
         if !shepherd_guard::leaves_alone(written, &Change::between(head, &written.base)?)? {
             return Err(failed("it changed the test that shows the problem"));
         }
-        match scratch::run_after(run, state.subject.trust, &written.head) {
+        match scratch::run_after(run, &state.subject, &written.head) {
             Ok(fixed) => Ok(Change::between(head, &fixed)?),
             Err(error @ scratch::Error::CommandFailed { .. }) => {
                 Err(failed(run.masker.mask(&error.to_string())))
@@ -188,7 +188,7 @@ impl Examiner<'_> {
     /// Whether a test goes from red to green. One that stays red refuses the patch.
     fn prove(&self, patch: &Change) -> Result<Proof> {
         let Fixer { run, state, assignment, .. } = *self.fixer;
-        let prover = Prover { run, trust: state.subject.trust };
+        let prover = Prover { run, subject: &state.subject };
         let command = match (assignment.repro, &self.work.repro_command) {
             (Some(repro), _) => &repro.command,
             (None, Some(command)) if assignment.step != Step::Simplify && !run.skip_checks => {
@@ -250,8 +250,10 @@ impl Examiner<'_> {
         author: Author,
     ) -> Result<Vec<Measured>> {
         let Fixer { run, state, .. } = *self.fixer;
-        let trust = state.subject.trust;
-        state.check_cache.measure(run, trust, planned, files, author).map_err(Refusal::Stopped)
+        state
+            .check_cache
+            .measure(run, &state.subject, planned, files, author)
+            .map_err(Refusal::Stopped)
     }
 
     fn record(&self, patch: &Change, proof: Proof, checked: &Checked) -> Fix {

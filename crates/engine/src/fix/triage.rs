@@ -115,7 +115,7 @@ fn still_stands(
     }
     // A test proves a fix only if it fails on the very files that the fix is made to.
     if let Some(repro) = finding.repro.take_if(|repro| !repro.is_current) {
-        match (Prover { run, trust: state.subject.trust }).retry(&repro, head)? {
+        match (Prover { run, subject: &state.subject }).retry(&repro, head)? {
             Trial::Passed if has_moved => return Ok(Ok(false)),
             Trial::Failed(_) => (finding.repro, finding.proof) = (Some(repro), Proof::Reproduced),
             Trial::Passed | Trial::Inconclusive(_) => finding.proof = Proof::Confirmed,

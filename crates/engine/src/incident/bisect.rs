@@ -10,6 +10,7 @@ use shepherd_toolchain::failure::{causes, is_another_failure};
 use super::Case;
 use crate::base::{Event, Result, Trust};
 use crate::proof::{Prover, Trial, with_test};
+use crate::run::Subject;
 use crate::runner::Failure;
 
 const MAX_COMMITS: usize = 4_096;
@@ -132,7 +133,8 @@ impl Case<'_> {
             }
             (None, None) => return Ok(Trial::Inconclusive("the test does not fit".to_owned())),
         };
-        Ok(Prover { run: self.run, trust }.trial(&repro.command, &files))
+        let subject = &Subject { trust, ..self.state.subject.clone() };
+        Ok(Prover { run: self.run, subject }.trial(&repro.command, &files))
     }
 }
 

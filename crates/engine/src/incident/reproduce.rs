@@ -101,7 +101,7 @@ impl Case<'_> {
     }
 
     pub(super) fn prover(&self) -> Prover<'_> {
-        Prover { run: self.run, trust: self.state.subject.trust }
+        Prover { run: self.run, subject: &self.state.subject }
     }
 
     fn ask(
@@ -110,7 +110,7 @@ impl Case<'_> {
         failed: Option<&str>,
     ) -> Result<(Answer<Worked>, Change), Failure> {
         let subject = &self.state.subject;
-        let agent_tree = AgentTree::open(self.run, subject.trust, &subject.change.head)?;
+        let agent_tree = AgentTree::open(self.run, subject, &subject.change.head)?;
         let earlier = failed.map(|reason| {
             format!(
                 "\nAn earlier attempt failed, and none of it is in the files:\n{}",

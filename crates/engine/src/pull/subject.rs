@@ -75,6 +75,7 @@ pub(super) fn fetch(
     let is_own = snapshot.pull.author.login == snapshot.me;
     let trust = if is_own { Trust::Own } else { Trust::Foreign };
     let mut subject = Subject::new(Arc::new(run.pull_change(&base, &head)?), trust);
+    subject.base_branch = Some(snapshot.pull.base_branch.clone());
     subject.description = Some(description(snapshot, &run.masker));
     Ok((subject, base))
 }

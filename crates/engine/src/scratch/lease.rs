@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use shepherd_agent::hidden_files;
 use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome};
-use shepherd_repo::{ScratchTree, Snapshot};
+use shepherd_repo::{Lineage, ScratchTree, Snapshot};
 use shepherd_text::Digest;
 use shepherd_toolchain::dependencies::Dependencies;
 
@@ -13,7 +13,7 @@ use super::environment::{self, Move};
 use super::pool::{Pool, Slot};
 use super::{Author, Error, Limits, Result, SHOWN_OUTPUT, copies, name_of, started};
 use crate::base::{Event, Trust};
-use crate::run::Run;
+use crate::run::{Run, Subject};
 
 /// Where Cargo and Go keep builds and downloads in a sandbox's private folder.
 const PRIVATE_CACHES: [&str; 4] =
@@ -25,6 +25,7 @@ pub(super) struct Lease<'a> {
     pub(super) root: PathBuf,
     trust: Trust,
     snapshot: Snapshot,
+    lineage: Lineage,
     dependencies: Dependencies,
     /// The folder that holds our `sitecustomize.py`, for a project with Python in it.
     python_hook: Option<PathBuf>,
@@ -33,7 +34,9 @@ pub(super) struct Lease<'a> {
 
 impl<'a> Lease<'a> {
     /// Locks a tree, which is still as its last user left it.
-    pub(super) fn take(run: &'a Run, trust: Trust, snapshot: &Snapshot) -> Result<Self> {
+    pub(super) fn take(run: &'a Run, subject: &Subject, snapshot: &Snapshot) -> Result<Self> {
+        let trust = subject.trust;
+        let branches = [&run.default_branch_name].into_iter().chain(&subject.base_branch);
         // Other people's code has trees of its own, so that it never costs the user a warm one.
         let kind = if trust == Trust::Foreign { "f" } else { "" };
         let slot = Pool::at(run.folders.cache.join("trees"))
@@ -55,6 +58,7 @@ impl<'a> Lease<'a> {
             tree,
             trust,
             snapshot: snapshot.clone(),
+            lineage: Lineage::of(&subject.change, branches.map(String::as_str)),
             dependencies,
             python_hook,
             _slot: slot,
@@ -95,7 +99,7 @@ impl<'a> Lease<'a> {
                 self.run
                     .recorder
                     .emit(Event::StepStarted { step: "setup", detail: command.to_owned() });
-                self.tree.add_repository()?;
+                self.add_repository()?;
                 self.require(command, Limits::SETUP)?;
             }
             None => copies::bring(self.run, &installed, self.moved(), sources_written)?,
@@ -104,6 +108,10 @@ impl<'a> Lease<'a> {
         self.tree.keep(&[self.tree.root(), self.tree.private_folder()], &label)?;
         // `setup` may have rewritten the snapshot's own files.
         Ok(self.tree.reset(&[])?)
+    }
+
+    pub(super) fn add_repository(&mut self) -> Result<()> {
+        Ok(self.tree.add_repository(&self.lineage)?)
     }
 
     pub(super) fn build_caches(&self) -> Vec<PathBuf> {

@@ -57,6 +57,7 @@ pub(crate) fn run_in(repo: &TestRepo, tier: Tier, variables: &[(&str, OsString)]
         repository: Repository::discover(repo.root(), &env).unwrap(),
         team: Default::default(),
         default_branch: None,
+        default_branch_name: "main".to_owned(),
         ladder: None,
         chosen_model: None,
         dispatcher: Dispatcher::new(Arc::new(NoModels), recorder.clone()),
@@ -75,6 +76,12 @@ fn working(run: &Run) -> Snapshot {
     run.repository.working_snapshot().unwrap().0
 }
 
+/// A change that adds the user's files to nothing.
+pub(crate) fn subject(run: &Run, trust: Trust) -> Subject {
+    let change = Change::between(&run.repository.empty_snapshot(), &working(run));
+    Subject::new(change.unwrap().into(), trust)
+}
+
 fn with_file(snapshot: &Snapshot, path: &str, content: &str) -> Snapshot {
     snapshot.edited([Edit::Write(path.parse().unwrap(), content.into())]).unwrap()
 }
@@ -87,7 +94,10 @@ fn output_of(outcome: &Outcome) -> String {
 /// What `command` prints on exactly `snapshot`. It must succeed.
 fn on(run: &Run, snapshot: &Snapshot, author: Author, command: &str) -> String {
     output_of(
-        &CleanTree::open(run, Trust::Own, snapshot, author).unwrap().run(command, LIMITS).unwrap(),
+        &CleanTree::open(run, &subject(run, Trust::Own), snapshot, author)
+            .unwrap()
+            .run(command, LIMITS)
+            .unwrap(),
     )
 }
 

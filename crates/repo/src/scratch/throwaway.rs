@@ -9,47 +9,43 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use super::ScratchTree;
 use super::disk::{copy_file, remove_tree};
-use super::{ScratchTree, Source, in_tree};
+use super::lineage::{Lineage, Retold, SIGNATURE};
 use crate::error::At;
 use crate::git::GitCommand;
 use crate::object::ObjectFormat;
 use crate::path::Quoted;
-use crate::{ObjectId, RepoPath, Result, Snapshot};
+use crate::{ObjectId, RepoPath, Result};
 
-/// Under the default branch's name, a check that compares with that branch would see no change, and pass.
-const BRANCH: &str = "refs/heads/scratch";
-/// The date is fixed, so that equal files give equal commits.
-const SIGNATURE: &str = "shepherd <shepherd@noreply.invalid> 946684800 +0000";
+/// What is checked out: the first of these that the base does not go by.
+const BRANCHES: [&str; 3] = ["scratch", "scratch-2", "scratch-3"];
 /// Each snapshot adds a pack of up to three files. Past this many files, the objects are stored afresh.
 const MOST_PACK_FILES: usize = 150;
 
 pub(super) struct History {
-    head: ObjectId,
+    commits: Retold,
     /// The tag's name and its object.
     tag: Option<(RepoPath, ObjectId)>,
 }
 
 impl ScratchTree {
-    /// Makes a tree that has just been reset a clean checkout of its own files.
+    /// Makes a tree that has just been reset a checkout of `lineage`'s change, with whatever else it
+    /// holds staged. The lineage must be the same each time.
     ///
-    /// The repository has no remote, hook or withheld file. Of the user's own it has only the name
-    /// of their latest tag, for `git describe`.
-    pub fn add_repository(&mut self) -> Result<()> {
-        let history = match self.prepare_repository() {
+    /// The repository has no remote, hook or withheld file.
+    pub fn add_repository(&mut self, lineage: &Lineage) -> Result<()> {
+        let history = match self.prepare_repository(lineage) {
             Ok(history) => history,
             // A killed run may have left a lock or half a file.
-            Err(_) => self.forget_repository().and_then(|()| self.prepare_repository())?,
+            Err(_) => self.forget_repository().and_then(|()| self.prepare_repository(lineage))?,
         };
         let (own, dot_git) = (self.git_dir(), self.root().join(".git"));
         fs::create_dir(&dot_git).at(&dot_git)?;
         self.lay_out(&dot_git)?;
         let borrowed = [own.join("objects").as_os_str().as_bytes(), b"\n"].concat();
         write(&dot_git.join("objects/info/alternates"), borrowed)?;
-        write(&dot_git.join(BRANCH), format!("{}\n", history.head))?;
-        if let Some((name, id)) = &history.tag {
-            write(&dot_git.join("refs/tags").join(name), format!("{id}\n"))?;
-        }
+        self.write_refs(&dot_git, &history, &lineage.branches)?;
         self.history = Some(history);
         copy_file(&own.join("index"), &dot_git.join("index"))
     }
@@ -60,50 +56,64 @@ impl ScratchTree {
     }
 
     /// Brings `git/` up to date with the snapshot, and its index with the files on disk.
-    fn prepare_repository(&mut self) -> Result<History> {
+    fn prepare_repository(&mut self, lineage: &Lineage) -> Result<History> {
         let history = match self.history.take() {
             Some(history) => history,
-            None => self.record_snapshot()?,
+            None => self.record_snapshot(lineage)?,
         };
         // With stale times in the index, `git diff-index` would call every file changed.
         self.git("update-index").args(["-q", "--ignore-submodules", "--refresh"]).run()?;
         Ok(history)
     }
 
-    fn record_snapshot(&mut self) -> Result<History> {
+    fn record_snapshot(&mut self, lineage: &Lineage) -> Result<History> {
         let packs = fs::read_dir(self.git_dir().join("objects/pack"));
         if packs.is_ok_and(|packs| packs.count() > MOST_PACK_FILES) {
             self.forget_repository()?;
         }
         self.lay_out(&self.git_dir())?;
-        let withheld = self.sources.iter().filter(|(_, source)| matches!(source, Source::Withheld));
-        let removals = withheld.filter_map(|(place, _)| Some((in_tree(place)?, None)));
-        let files = self.snapshot.with_versions(removals.collect())?;
-        let history = self.write_history(&files)?;
+        let commits = self.retell(lineage)?;
+        let tag = self.latest_tag()?.and_then(|name| {
+            let id = self.write_tag(&name.to_str_lossy(), &commits.first).ok()?;
+            Some((name, id))
+        });
+        let history = History { commits, tag };
         self.copy_objects(&history)?;
-        self.git("read-tree").args(["--reset", files.tree().as_str()]).run()?;
+        self.git("read-tree").args(["--reset", history.commits.staged.as_str()]).run()?;
         Ok(history)
     }
 
-    /// The first commit is empty, so a check of what changed since `HEAD~` or the tag reads every
-    /// file, where it would otherwise pass on none.
-    fn write_history(&self, files: &Snapshot) -> Result<History> {
-        let store = &self.snapshot.store;
-        let write_object = |kind: &str, headers: String, message: &str| {
-            let call = store.call("hash-object").args(["-w", "-t", kind, "--stdin"]);
-            ObjectId::from_output(&call.input(format!("{headers}\n\n{message}\n")).run()?)
-        };
-        let people = format!("author {SIGNATURE}\ncommitter {SIGNATURE}");
-        let empty = store.lender.format.empty_tree();
-        let first = write_object("commit", format!("tree {empty}\n{people}"), "Start")?;
-        let headers = format!("tree {}\nparent {first}\n{people}", files.tree());
-        let head = write_object("commit", headers, "Add the files")?;
-        let tag = self.latest_tag()?.and_then(|name| {
-            let text = name.to_str_lossy().into_owned();
-            let headers = format!("object {first}\ntype commit\ntag {text}\ntagger {SIGNATURE}");
-            Some((name, write_object("tag", headers, &text).ok()?))
-        });
-        Ok(History { head, tag })
+    /// It goes on the empty commit, so a check of what changed since the tag reads every file,
+    /// where it would otherwise miss some.
+    fn write_tag(&self, name: &str, commit: &ObjectId) -> Result<ObjectId> {
+        let tag =
+            format!("object {commit}\ntype commit\ntag {name}\ntagger {SIGNATURE}\n\n{name}\n");
+        let call = self.snapshot.store.call("hash-object").args(["-w", "-t", "tag", "--stdin"]);
+        ObjectId::from_output(&call.input(tag).run()?)
+    }
+
+    fn write_refs(&self, git_dir: &Path, history: &History, base: &[RepoPath]) -> Result<()> {
+        let (refs, Retold { base: fork, head, .. }) = (git_dir.join("refs"), &history.commits);
+        let is_free = |own: &&str| !base.iter().any(|name| name.as_path().starts_with(own));
+        let branch = BRANCHES.into_iter().find(is_free).unwrap_or(BRANCHES[0]);
+        write(&git_dir.join("HEAD"), format!("ref: refs/heads/{branch}\n"))?;
+        write(&refs.join("heads").join(branch), format!("{head}\n"))?;
+        for name in base {
+            write(&refs.join("heads").join(name), format!("{fork}\n"))?;
+        }
+        let users = self.repository.remote().and_then(|remote| remote.name.parse().ok());
+        for remote in users.into_iter().chain(RepoPath::parse("origin")) {
+            let folder = refs.join("remotes").join(&remote);
+            for name in base {
+                write(&folder.join(name), format!("{fork}\n"))?;
+            }
+            if let Some(default) = base.first() {
+                let target = [b"ref: refs/remotes/", remote.as_bytes(), b"/", default.as_bytes()];
+                write(&folder.join("HEAD"), [&target.concat()[..], b"\n"].concat())?;
+            }
+        }
+        let Some((name, id)) = &history.tag else { return Ok(()) };
+        write(&refs.join("tags").join(name), format!("{id}\n"))
     }
 
     /// The nearest tag behind the user's checkout. As a [`RepoPath`], it cannot lead out of `refs`.
@@ -116,9 +126,17 @@ impl ScratchTree {
     /// every secret file that they ever committed.
     fn copy_objects(&self, history: &History) -> Result<()> {
         let store = &self.snapshot.store;
-        let tips = [&history.head].into_iter().chain(history.tag.iter().map(|(_, id)| id));
+        let Retold { head, staged, .. } = &history.commits;
+        let tips = [head, staged].into_iter().chain(history.tag.iter().map(|(_, id)| id));
         let list = store.call("rev-list").args(["--objects", "--no-object-names"]);
-        let needed = list.args(tips.map(ObjectId::as_str)).run()?;
+        let list = list.args(store.lender.is_partial.then_some("--missing=print"));
+        let mut needed = list.args(tips.map(ObjectId::as_str)).run()?;
+        let absent = needed.lines().filter_map(|line| line.strip_prefix(b"?"));
+        let absent: Vec<_> = absent.map(ObjectId::from_output).collect::<Result<_>>()?;
+        if !absent.is_empty() {
+            store.download(&absent)?;
+            needed.retain(|byte| *byte != b'?');
+        }
         let answers = self.git("cat-file").arg("--batch-check=").input(needed).run()?;
         let mut missing: Vec<_> =
             answers.lines().filter_map(|line| line.strip_suffix(b" missing")).collect();
@@ -151,7 +169,7 @@ impl ScratchTree {
         }
         let config = format!("[core]\nbare = false\nautocrlf = false\n{format}\n");
         write(&git_dir.join("config"), config)?;
-        write(&git_dir.join("HEAD"), format!("ref: {BRANCH}\n"))
+        write(&git_dir.join("HEAD"), "ref: refs/heads/none\n")
     }
 
     /// Git on `git/`. It has no configuration but ours, so the tree's attributes can start no program.

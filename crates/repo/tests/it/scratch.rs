@@ -1,6 +1,6 @@
 use std::os::unix::fs::MetadataExt;
 
-use shepherd_repo::{ScratchTree, UnreadReason};
+use shepherd_repo::{Lineage, ScratchTree, UnreadReason};
 
 use super::*;
 
@@ -221,8 +221,10 @@ fn the_throwaway_repository_is_a_clean_checkout_with_nothing_of_the_users_but_a_
         repo.remove("old").write("a", "a\n").write("app/.env", "KEY=hunter2\n").commit("Second");
         repo.git(&["remote", "add", "origin", "https://me:hunter3@forge.invalid/a"]);
         repo.write(".git/hooks/pre-commit", "").write("new", "uncommitted\n");
-        let mut tree = working_tree(&repo);
-        tree.add_repository().unwrap();
+        let repository = open(&repo);
+        let files = working(&repository);
+        let mut tree = tree_of(&repo, &repository, &files);
+        tree.add_repository(&Lineage::of(&Change::between(&files, &files).unwrap(), [])).unwrap();
         shell(
             &repo,
             &tree,
@@ -244,9 +246,10 @@ fn the_throwaway_repository_follows_the_snapshot_whatever_was_done_to_the_last_o
     let repository = open(&repo);
     let (base, ran) = (working(&repository), repo.outside("ran"));
     for (text, is_killed) in [("2\n", false), ("3\n", true), ("2\n", false)] {
-        let mut tree = tree_of(&repo, &repository, &edited(&base, &[("a", Some(text))]));
+        let change = Change::between(&base, &edited(&base, &[("a", Some(text))])).unwrap();
+        let mut tree = tree_of(&repo, &repository, &change.head);
         for _command in 0..2 {
-            tree.add_repository().unwrap();
+            tree.add_repository(&Lineage::of(&change, ["main"])).unwrap();
             let script = format!(
                 "git diff-index --quiet HEAD; test $(git show HEAD:a) = {text}
                  echo x > a; git commit -qam Rigged; git config filter.x.clean 'touch {}'",
@@ -260,4 +263,76 @@ fn the_throwaway_repository_follows_the_snapshot_whatever_was_done_to_the_last_o
         }
     }
     assert!(!ran.exists());
+}
+
+/// The tree of what `repo`'s files add to `main`, with `patch` under trial.
+fn checkout(repo: &TestRepo, branches: &[&str], patch: &[(&str, Option<&str>)]) -> ScratchTree {
+    let repository = open(repo);
+    let change = repository.capture(Base::Revision("main")).unwrap();
+    let mut tree = tree_of(repo, &repository, &edited(&change.head, patch));
+    tree.add_repository(&Lineage::of(&change, branches.iter().copied())).unwrap();
+    tree
+}
+
+#[test]
+fn git_shows_the_base_under_its_names_the_change_as_commits_and_a_patch_as_staged() {
+    let repo = TestRepo::with_files(&[("a", "1\n"), ("same", "s\n")]);
+    repo.git(&["remote", "add", "upstream", "https://forge.invalid/a"]);
+    repo.git(&["switch", "-qc", "topic"]);
+    repo.write("a", "2\n").commit("One");
+    repo.write("b", "b\n").commit("Two\n\ndone\nSigned-off-by: Me");
+    repo.write("c", "c\n");
+    let people = repo.git(&["log", "-1", "--format=%an %ae %at"]);
+    let tree = checkout(&repo, &["main", "scratch/2", "../../out"], &[("d", Some("d\n"))]);
+    let script = format!(
+        r#"for base in main origin/main origin/HEAD upstream/main scratch/2 origin/scratch/2; do
+             test "$(git diff --name-only $base... | xargs)" = 'a b c'
+             test $(git merge-base $base HEAD) = $(git rev-parse main)
+           done
+           test $(git show main:a) = 1; test "$(git log --format=%s main..HEAD~ | xargs)" = 'Two One'
+           git log -1 --format=%b HEAD~ | grep -qx 'Signed-off-by: Me'
+           test "$(git log -1 --format='%an %ae %at' HEAD~)" = '{}'
+           test "$(git status --porcelain)" = 'A  d'; git diff --quiet; git fsck --strict
+           test -z "$(git remote)"; test ! -e out"#,
+        people.trim()
+    );
+    shell(&repo, &tree, &script);
+}
+
+#[test]
+fn no_commit_of_a_scratch_tree_holds_a_secret_file() {
+    let files = [("a", "1\n"), ("gone/.env", "hunter1\n"), ("k \"é/.env", "hunter2\n")];
+    let repo = TestRepo::with_files(&files);
+    repo.git(&["switch", "-qc", "topic"]);
+    repo.remove("gone/.env").write("brief/.env", "hunter3\n").write("a", "2\n").commit("One");
+    repo.remove("brief/.env").write("gone/.env/plain", "p\n").commit("Two");
+    let script = r#"test "$(git diff --name-only main... | xargs)" = 'a gone/.env/plain'
+        test -z "$(git status --porcelain)"; git fsck --strict
+        test -z "$(git cat-file --batch-all-objects --batch | grep -a hunter)""#;
+    shell(&repo, &checkout(&repo, &["main"], &[]), script);
+}
+
+#[test]
+fn a_change_that_merged_its_base_keeps_each_commits_own_diff() {
+    let repo = TestRepo::with_files(&[("a", "1\n")]);
+    repo.git(&["branch", "topic"]);
+    repo.write("theirs", "t\n").commit("Theirs");
+    repo.git(&["switch", "-q", "topic"]);
+    repo.write("mine", "m\n").commit("Mine");
+    repo.git(&["merge", "-qm", "Merge", "main"]);
+    let script = r#"test "$(git log --format=%s --name-only main.. | xargs)" = 'Merge Mine mine'
+        test "$(git diff --name-only main...)" = mine"#;
+    shell(&repo, &checkout(&repo, &["main"], &[]), script);
+}
+
+#[test]
+fn a_very_long_change_is_one_commit_on_its_base() {
+    let repo = TestRepo::with_files(&[("a", "1\n")]);
+    repo.git(&["switch", "-qc", "topic"]);
+    repo.write("b", "b\n").commit("One");
+    let many = "for n in $(seq 250); do git commit -q --allow-empty -m $n; done";
+    assert!(repo.command("sh").args(["-ec", many]).status().unwrap().success());
+    let script =
+        "test $(git rev-list --count main..) = 1; test $(git diff --name-only main...) = b";
+    shell(&repo, &checkout(&repo, &["main"], &[]), script);
 }

@@ -18,7 +18,7 @@ impl Verifiers<'_> {
     }
 
     pub(super) fn tree_for(&self, finding: &Finding) -> Option<AgentTree<'_>> {
-        let open = || AgentTree::open(self.run, self.subject.trust, &self.sources.change.head);
+        let open = || AgentTree::open(self.run, self.subject, &self.sources.change.head);
         let opened = self.may_test(finding).then(open)?;
         opened
             .map_err(|error| {
@@ -28,7 +28,7 @@ impl Verifiers<'_> {
     }
 
     fn prover(&self) -> Prover<'_> {
-        Prover { run: self.run, trust: self.subject.trust }
+        Prover { run: self.run, subject: self.subject }
     }
 
     /// Runs `command` on the change, with the test that a verifier wrote in `tree`.

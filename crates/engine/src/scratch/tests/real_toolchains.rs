@@ -48,7 +48,8 @@ fn assert_apart(repo: &TestRepo, run: &Run, file: &str, check: &str) {
     assert_eq!(on(run, &version("again"), Author::Person, check), "again");
 
     if run.sandbox.tier() != Tier::None {
-        let agent_tree = AgentTree::open(run, Trust::Own, &version("again")).unwrap();
+        let agent_tree =
+            AgentTree::open(run, &subject(run, Trust::Own), &version("again")).unwrap();
         assert_eq!(
             output_of(&as_agent(&agent_tree, &format!("sed -i s/again/agent/ {file}; {check}"))),
             "agent"

@@ -33,7 +33,8 @@ fn with_setup(mut run: Run, command: &str) -> Run {
 #[test]
 fn only_a_fixers_patch_reaches_the_runs_that_decide() {
     for (repo, run) in sandboxed() {
-        let agent_tree = AgentTree::open(&run, Trust::WorkingTree, &working(&run)).unwrap();
+        let agent_tree =
+            AgentTree::open(&run, &subject(&run, Trust::WorkingTree), &working(&run)).unwrap();
         let script = "echo fixed > code; echo rigged > node_modules/dep/index.js; mkdir target
                       touch a.local target/rigged ~/rigged $TMPDIR/rigged node_modules/rigged";
         output_of(&as_agent(&agent_tree, script));
@@ -56,7 +57,8 @@ fn only_a_fixers_patch_reaches_the_runs_that_decide() {
 #[test]
 fn an_agent_tree_has_no_secret_file_and_no_way_to_the_users_repository() {
     for (repo, run) in sandboxed() {
-        let agent_tree = AgentTree::open(&run, Trust::WorkingTree, &working(&run)).unwrap();
+        let agent_tree =
+            AgentTree::open(&run, &subject(&run, Trust::WorkingTree), &working(&run)).unwrap();
         let root = repo.root().display();
         let _ = as_agent(&agent_tree, &format!("echo 'gitdir: {root}/.git' > .git"));
         for script in
@@ -75,7 +77,8 @@ fn checks_setup_and_commands_after_a_fix_can_call_git_and_a_fixer_cannot() {
         repo.git(&["tag", "v1.0"]);
         let mut run = with_setup(run, "git describe --abbrev=0 > version.local");
         let fixed = with_file(&working(&run), "code", "fixed\n");
-        let mut tree = CleanTree::open(&run, Trust::Foreign, &fixed, Author::Model).unwrap();
+        let mut tree =
+            CleanTree::open(&run, &subject(&run, Trust::Foreign), &fixed, Author::Model).unwrap();
         let check = "set -e; git diff-index --quiet HEAD; git status --short; cat version.local
                      git show HEAD:code; git ls-files code .env; echo x > code
                      (git commit -qam Rigged; rm -r .git) &>/dev/null || true";
@@ -88,9 +91,9 @@ fn checks_setup_and_commands_after_a_fix_can_call_git_and_a_fixer_cannot() {
         drop(tree);
 
         run.team.policy.fixes.after.value = vec!["git ls-files 'c*' > list".into()];
-        let generated = run_after(&run, Trust::Foreign, &fixed).unwrap();
+        let generated = run_after(&run, &subject(&run, Trust::Foreign), &fixed).unwrap();
         assert_eq!(generated, with_file(&fixed, "list", "code\n"));
-        let agent_tree = AgentTree::open(&run, Trust::Foreign, &fixed).unwrap();
+        let agent_tree = AgentTree::open(&run, &subject(&run, Trust::Foreign), &fixed).unwrap();
         for script in ["git log", "ls ../../git/objects/pack"] {
             assert!(!as_agent(&agent_tree, script).succeeded(), "{script}");
         }
@@ -107,7 +110,8 @@ fn artifacts_never_spoil_the_next_command_and_only_a_persons_build_cache_is_kept
             )
         };
         let look = "cat code node_modules/dep/index.js; ls target; find . ~ -name litter";
-        let mut tree = CleanTree::open(&run, Trust::Own, &snapshot, Author::Person).unwrap();
+        let mut tree =
+            CleanTree::open(&run, &subject(&run, Trust::Own), &snapshot, Author::Person).unwrap();
         output_of(&tree.run(&leave_artifacts("person"), LIMITS).unwrap());
         assert_eq!(output_of(&tree.run(look, LIMITS).unwrap()), "user\ndep\nperson");
         drop(tree);
@@ -121,7 +125,8 @@ fn what_someone_elses_code_built_serves_only_that_run() {
     for (_repo, mut run) in sandboxed() {
         let snapshot = working(&run);
         let count = |run: &Run, trust| {
-            let mut tree = CleanTree::open(run, trust, &snapshot, Author::Person).unwrap();
+            let mut tree =
+                CleanTree::open(run, &subject(run, trust), &snapshot, Author::Person).unwrap();
             output_of(
                 &tree
                     .run("mkdir -p target; printf x >> target/runs; cat target/runs", LIMITS)
@@ -183,7 +188,7 @@ fn setup_has_the_network_and_runs_again_only_when_a_lockfile_changes() {
         // What was installed from a patch that may have been rejected is not used again.
         assert_eq!(made(&second, person), ("2\nuser\nuser".into(), 3));
 
-        let mut tree = CleanTree::open(&run, Trust::Own, &second, person).unwrap();
+        let mut tree = CleanTree::open(&run, &subject(&run, Trust::Own), &second, person).unwrap();
         assert!(!tree.run(&format!("set -e; {fetch}"), LIMITS).unwrap().succeeded());
     }
 }
@@ -193,9 +198,11 @@ fn a_failed_setup_stops_a_deciding_run_but_not_a_fixer() {
     for (_repo, run) in sandboxed() {
         let run = with_setup(run, "touch half; echo no such package; exit 3");
         let error =
-            CleanTree::open(&run, Trust::Own, &working(&run), Author::Person).err().unwrap();
+            CleanTree::open(&run, &subject(&run, Trust::Own), &working(&run), Author::Person)
+                .err()
+                .unwrap();
         assert!(error.to_string().ends_with("exited with code 3:\nno such package"), "{error}");
-        let agent_tree = AgentTree::open(&run, Trust::Own, &working(&run)).unwrap();
+        let agent_tree = AgentTree::open(&run, &subject(&run, Trust::Own), &working(&run)).unwrap();
         assert!(agent_tree.capture().unwrap().files.is_empty());
         assert!(run.recorder.notes()[0].starts_with("a scratch tree has no dependencies"));
     }
@@ -207,16 +214,16 @@ fn commands_after_a_fix_run_in_order_and_what_they_generate_joins_it() {
         let fixed = with_file(&working(&run), "code", "fixed\n");
         run.team.policy.fixes.after.value =
             vec!["tr a-z A-Z < code > made; touch a.local".into(), "cat made > also".into()];
-        let generated = run_after(&run, Trust::Own, &fixed).unwrap();
+        let generated = run_after(&run, &subject(&run, Trust::Own), &fixed).unwrap();
         assert_eq!(generated, with_file(&with_file(&fixed, "made", "FIXED\n"), "also", "FIXED\n"));
 
         run.team.policy.fixes.after.value.push("false".into());
         assert_eq!(
-            run_after(&run, Trust::Own, &fixed).unwrap_err().to_string(),
+            run_after(&run, &subject(&run, Trust::Own), &fixed).unwrap_err().to_string(),
             "`false` exited with code 1"
         );
         run.cancel.cancel();
-        let error = run_after(&run, Trust::Own, &fixed).unwrap_err();
+        let error = run_after(&run, &subject(&run, Trust::Own), &fixed).unwrap_err();
         assert!(matches!(error, Error::Repo(shepherd_repo::Error::Interrupted)), "{error}");
     }
 }
@@ -232,13 +239,16 @@ fn with_no_sandbox_only_the_users_own_code_runs() {
     run.team.policy.fixes.after.value = vec![format!("touch {}", ran.display())];
     let snapshot = working(&run);
     for (trust, author) in [(Trust::Foreign, Author::Person), (Trust::Own, Author::Model)] {
-        assert!(matches!(CleanTree::open(&run, trust, &snapshot, author), Err(Error::NoSandbox)));
+        assert!(matches!(
+            CleanTree::open(&run, &subject(&run, trust), &snapshot, author),
+            Err(Error::NoSandbox)
+        ));
     }
-    let agent_tree = AgentTree::open(&run, Trust::Foreign, &snapshot).unwrap();
+    let agent_tree = AgentTree::open(&run, &subject(&run, Trust::Foreign), &snapshot).unwrap();
     fs::write(agent_tree.root().join("code"), "fixed\n").unwrap();
     let fixed = agent_tree.capture().unwrap().head;
     assert_eq!(
-        run_after(&run, Trust::Own, &fixed).unwrap(),
+        run_after(&run, &subject(&run, Trust::Own), &fixed).unwrap(),
         with_file(&snapshot, "code", "fixed\n")
     );
     assert!(agent_tree.shell().is_none() && !ran.exists());

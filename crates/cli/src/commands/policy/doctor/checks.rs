@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use shepherd_engine::base::Trust;
 use shepherd_engine::checks::InPlace;
-use shepherd_engine::run::Run;
+use shepherd_engine::run::{Run, Subject};
 use shepherd_engine::scratch::{Author, CleanTree};
-use shepherd_repo::Snapshot;
+use shepherd_repo::{Change, Snapshot};
 use shepherd_text::shorten;
 use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Execution, State};
@@ -54,7 +54,10 @@ pub(super) fn try_each(
 
 /// Opening a scratch tree runs the policy's `setup`, unless an earlier success still stands.
 fn try_setup(run: &Run, command: &str, files: &Snapshot) -> Item {
-    match CleanTree::open(run, Trust::Own, files, Author::Person) {
+    let opened = Change::between(files, files).map_err(Into::into).and_then(|unchanged| {
+        CleanTree::open(run, &Subject::new(unchanged.into(), Trust::Own), files, Author::Person)
+    });
+    match opened {
         Ok(_) => Item::fine(format!("`{command}` works in a scratch tree")),
         Err(error) => Item::fault(
             error,
