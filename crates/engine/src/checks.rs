@@ -16,6 +16,7 @@ mod in_place;
 mod tests;
 
 use std::cell::LazyCell;
+use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use shepherd_code::sources::Sources;
@@ -23,11 +24,11 @@ use shepherd_ledger::{CheckResult, CheckStatus, Claim};
 use shepherd_repo::{Change, Result, Snapshot};
 use shepherd_toolchain::blame::{self, Attribution, Blame};
 use shepherd_toolchain::plan::{Planned, plan};
-use shepherd_toolchain::{Execution, Measured, OUTPUT_LIMIT, State};
+use shepherd_toolchain::{Execution, Measured, OUTPUT_LIMIT, Recorder, State};
 
 pub(crate) use self::cache::CheckCache;
 pub use self::in_place::InPlace;
-use crate::base::{Event, Trust};
+use crate::base::{Event, Folders, Trust};
 use crate::run::{Run, Subject};
 use crate::runner::Failure;
 use crate::scratch::{self, Author, CleanTree, Limits};
@@ -110,14 +111,8 @@ pub fn measure(
 ) -> Result<Vec<Measured>, Failure> {
     let mut scratch = Scratch::new(run, subject, files, author);
     let due = checks.iter().filter(|check| check.applies && !run.skip_checks);
-    let measured = due.map(|check| {
-        let mut check = check.clone();
-        // Go lists the tests that pass only when asked to.
-        if format!(" {}", check.command).contains(" go test") {
-            check.command.insert_str(0, "export GOFLAGS=\"$GOFLAGS -v\"; ");
-        }
-        Ok(Measured { execution: scratch.run(&check)?, name: check.name })
-    });
+    let measured =
+        due.map(|check| Ok(Measured { execution: scratch.run(check)?, name: check.name.clone() }));
     measured.collect()
 }
 
@@ -181,10 +176,21 @@ impl<'a> Scratch<'a> {
                 network: check.network,
                 output_limit: OUTPUT_LIMIT,
             };
-            let outcome = tree.run(&check.script(), limits)?;
-            Ok(Execution::of(&outcome, tree.root(), &run.masker))
+            let recorder = recorder(check, tree.root(), &run.folders)?;
+            let outcome = tree.run_recorded(&recorder, limits)?;
+            Ok(recorder.finish(&outcome, &run.masker))
         })
     }
+}
+
+fn recorder<'a>(
+    check: &'a Planned,
+    root: &Path,
+    folders: &Folders,
+) -> Result<Recorder<'a>, Failure> {
+    Recorder::new(check, root, &folders.cache).map_err(|error| {
+        Failure::Unavailable(format!("cannot write in {}: {error}", folders.cache.display()))
+    })
 }
 
 /// Has `execute` run the check for no longer than the run has left.

@@ -20,6 +20,7 @@ use shepherd_policy::Check;
 pub use shepherd_repo::{Applied, Recovery};
 use shepherd_repo::{Change, Repository, Snapshot};
 use shepherd_text::Digest;
+use shepherd_toolchain::Recorder;
 
 use self::lease::Lease;
 use crate::base::{Folders, Trust};
@@ -180,12 +181,22 @@ impl<'a> CleanTree<'a> {
 
     /// Runs shell text at the root.
     pub fn run(&mut self, command: &str, limits: Limits) -> Result<Outcome> {
+        self.prepare()?;
+        self.lease.execute(command, limits, None)
+    }
+
+    /// Runs the check that `recorder` serves.
+    pub fn run_recorded(&mut self, recorder: &Recorder, limits: Limits) -> Result<Outcome> {
+        self.prepare()?;
+        self.lease.execute(&recorder.script(), limits, Some(recorder))
+    }
+
+    fn prepare(&mut self) -> Result<()> {
         if std::mem::replace(&mut self.is_used, true) {
             let caches = self.lease.build_caches();
             self.lease.tree.reset(&caches)?;
         }
-        self.lease.add_repository()?;
-        self.lease.execute(command, limits)
+        self.lease.add_repository()
     }
 }
 

@@ -101,6 +101,8 @@ impl Globs {
     }
 }
 
+impl Eq for Globs {}
+
 impl PartialEq for Globs {
     fn eq(&self, other: &Self) -> bool {
         self.patterns == other.patterns

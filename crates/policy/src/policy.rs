@@ -61,6 +61,8 @@ pub struct Check {
     pub network: bool,
     /// Run only when one of these changed; `None` is always.
     pub paths: Option<Globs>,
+    /// The JUnit reports that the command writes.
+    pub junit: Option<Globs>,
 }
 
 impl Check {
@@ -72,6 +74,7 @@ impl Check {
             timeout: Self::DEFAULT_TIMEOUT,
             network: false,
             paths: None,
+            junit: None,
         }
     }
 

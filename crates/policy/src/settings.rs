@@ -182,17 +182,19 @@ fn main_and_rest<'a>(
 }
 
 fn check(name: &Source, field: &Field, problems: &mut Problems) -> Option<Check> {
-    let keys = ["command", "timeout", "network", "paths"];
+    let keys = ["command", "timeout", "network", "paths", "junit"];
     let (command, rest) = main_and_rest(name, field, &keys, problems);
     let get = |key| rest.as_ref()?.get(key);
     let timeout = get("timeout").and_then(|it| it.duration(problems));
     let network = get("network").and_then(|it| it.boolean(problems));
     let paths = get("paths").and_then(|it| it.globs(problems));
+    let junit = get("junit").and_then(|it| it.globs(problems));
     Some(Check {
         command: command?.text(problems)?.value,
         timeout: timeout.map_or(Check::DEFAULT_TIMEOUT, |it| it.value),
         network: network.is_some_and(|it| it.value),
         paths,
+        junit,
     })
 }
 

@@ -10,6 +10,7 @@ use shepherd_secrets::Masker;
 use shepherd_text::{pattern, shorten, without_escapes};
 
 use crate::TestResults;
+use crate::results::{Found, Sources};
 use crate::test_count::{self, TestCount};
 
 /// How much of a command's output to keep. Diagnostics past it, in the middle, are lost.
@@ -65,7 +66,18 @@ impl Execution {
     }
 
     pub fn ended(ending: &Ending, output: String, elapsed: Duration) -> Self {
-        let tests = test_count::read(&output);
+        let named = Found::in_all(&output, &Sources::default()).named(str::to_owned);
+        Self::with_tests(ending, output, elapsed, named)
+    }
+
+    pub(crate) fn with_tests(
+        ending: &Ending,
+        output: String,
+        elapsed: Duration,
+        named: Option<(TestResults, TestCount)>,
+    ) -> Self {
+        let (results, tests) = named.unzip();
+        let tests = tests.or_else(|| test_count::read(&output));
         let state = match ending {
             Ending::Exited(0) => State::Passed,
             Ending::Exited(code) => {
@@ -85,7 +97,7 @@ impl Execution {
                 None => error.to_string(),
             }),
         };
-        Self { state, output, elapsed, tests, results: None, undone: Vec::new() }
+        Self { state, output, elapsed, tests, results, undone: Vec::new() }
     }
 
     pub fn not_run(reason: impl Into<String>) -> Self {
@@ -105,9 +117,12 @@ impl Execution {
     }
 }
 
-fn plain(output: &str, root: &Path) -> String {
-    let output = without_escapes(output);
-    let root = regex::escape(&root.to_string_lossy());
+pub(crate) fn plain(output: &str, root: &Path) -> String {
+    let (output, root) = (without_escapes(output), root.to_string_lossy());
+    if !output.contains(&*root) {
+        return output;
+    }
+    let root = regex::escape(&root);
     let Ok(root) = Regex::new(&format!(r#"(?m)(^|[\s"'`(\[=:])(?:file://)?{root}(/|$|[\s"'`):])"#))
     else {
         return output;

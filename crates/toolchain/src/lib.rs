@@ -21,5 +21,5 @@ pub mod workflow;
 pub use crate::acceptance::{Comparison, Measured, compare};
 pub use crate::execution::{Execution, OUTPUT_LIMIT, State};
 pub use crate::repro::{Repro, repro};
-pub use crate::results::{TestOutcome, TestResult, TestResults};
+pub use crate::results::{Recorder, TestOutcome, TestResult, TestResults};
 pub use crate::test_count::TestCount;

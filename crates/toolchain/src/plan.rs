@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use shepherd_code::shell::{self, Part};
-use shepherd_policy::{Check, Policy};
+use shepherd_policy::{Check, Globs, Policy};
 use shepherd_repo::{Change, FileChange, RepoPath, Result, Snapshot};
 
 use crate::infer::{self, Folder, Implied, Project, Purpose};
@@ -20,6 +20,8 @@ pub struct Planned {
     pub command: String,
     pub timeout: Duration,
     pub network: bool,
+    /// The JUnit reports that it writes.
+    pub junit: Option<Globs>,
     /// The policy names it.
     pub required: bool,
     /// `false` when none of its `paths` changed.
@@ -99,6 +101,7 @@ impl From<Implied> for Planned {
             command,
             timeout: Check::DEFAULT_TIMEOUT,
             network: false,
+            junit: None,
             required: false,
             applies: true,
             folder,
@@ -122,6 +125,7 @@ impl Planned {
             command: check.command.clone(),
             timeout: check.timeout,
             network: check.network,
+            junit: check.junit.clone(),
             required: true,
             applies,
             folder: folder_entered_by(&check.command).unwrap_or_default(),

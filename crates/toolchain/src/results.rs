@@ -1,8 +1,20 @@
 //! Each test's name and result, as its runner reported them.
 
+mod found;
+mod go;
+mod hooked;
+mod junit;
+mod libtest;
+mod recorder;
+mod tap;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+
+use self::found::Case;
+pub(crate) use self::found::{Found, Sources};
+pub use self::recorder::Recorder;
 
 /// By each test's full name, which is the same in every run and every tree.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,15 +1,17 @@
-//! How many tests ran, by the summaries of common runners.
+//! How many tests ran, by the summaries of common runners. It serves runs that name no test.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use shepherd_text::pattern;
 
-/// Skipped tests are in neither number.
+use crate::TestOutcome;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct TestCount {
     pub passed: u32,
     pub failed: u32,
+    pub skipped: u32,
 }
 
 impl TestCount {
@@ -17,10 +19,26 @@ impl TestCount {
         self.passed.saturating_add(self.failed)
     }
 
-    fn plus(self, other: Self) -> Self {
+    pub(crate) fn one(outcome: TestOutcome) -> Self {
+        match outcome {
+            TestOutcome::Skipped => Self { skipped: 1, ..Self::default() },
+            outcome => one_sided(!outcome.is_red(), 1),
+        }
+    }
+
+    pub(crate) fn less(self, other: Self) -> Self {
+        Self {
+            passed: self.passed.saturating_sub(other.passed),
+            failed: self.failed.saturating_sub(other.failed),
+            skipped: self.skipped.saturating_sub(other.skipped),
+        }
+    }
+
+    pub(crate) fn plus(self, other: Self) -> Self {
         Self {
             passed: self.passed.saturating_add(other.passed),
             failed: self.failed.saturating_add(other.failed),
+            skipped: self.skipped.saturating_add(other.skipped),
         }
     }
 }
@@ -32,17 +50,19 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
         r"|^ *Summary \[.*\] .* tests? run: .*",
         r"|^(=+ )?(no tests ran|\d+ [a-z ]+(, \d+ [a-z ]+)*) in [\d.]+ ?s.*",
         r"|^(\S+( \S+)?: )? *Tests:? +(\d+ (passed|failed|skipped|todo|total)|no tests).*",
-        r"|^ +\d+ (passing \(.*|failing$)",
+        r"|^ +\d+ (passing \(.*|failing$|pending$)",
     ))
 });
-static PHRASE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(\d+) (passed|passing|failed|failing|timed out)"));
+static PHRASE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(\d+) (passed|passing|failed|failing|timed out|skipped|ignored|pending|todo)")
+});
 static UNITTEST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^Ran (\d+) tests? in .*\n\n(.*)"));
 static UNITTEST_PART: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:\(|, )(failures|errors|skipped)=(\d+)"));
-static NODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[#ℹ] (pass|fail) (\d+)$"));
-static GO_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ *--- (PASS|FAIL): "));
+static NODE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^[#ℹ] (pass|fail|skipped|todo) (\d+)$"));
+static GO_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ *--- (PASS|FAIL|SKIP): "));
 static GO_PACKAGE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?m)^(ok  |FAIL|\?   )\t\S+\t(?:[\d.]+s|\(cached\)|\[no test files\])(.*)")
 });
@@ -59,7 +79,15 @@ fn number(digits: &str) -> u32 {
 
 fn one_sided(has_passed: bool, tests: u32) -> TestCount {
     let (passed, failed) = if has_passed { (tests, 0) } else { (0, tests) };
-    TestCount { passed, failed }
+    TestCount { passed, failed, skipped: 0 }
+}
+
+fn by_word(word: &str, tests: u32) -> TestCount {
+    match word.to_ascii_lowercase().get(..4) {
+        Some("pass") => one_sided(true, tests),
+        Some("fail" | "time") => one_sided(false, tests),
+        _ => TestCount { skipped: tests, ..TestCount::default() },
+    }
 }
 
 fn summaries(output: &str) -> impl Iterator<Item = TestCount> {
@@ -68,7 +96,7 @@ fn summaries(output: &str) -> impl Iterator<Item = TestCount> {
     let lines = SUMMARY.find_iter(output).map(|line| line.as_str());
     lines.filter(move |line| !(is_nextest && line.starts_with("test result: FAILED"))).map(|line| {
         let phrases = PHRASE.captures_iter(line);
-        let counts = phrases.map(|part| one_sided(part[2].starts_with("pass"), number(&part[1])));
+        let counts = phrases.map(|part| by_word(&part[2], number(&part[1])));
         counts.fold(TestCount::default(), TestCount::plus)
     })
 }
@@ -83,18 +111,18 @@ fn unittest(output: &str) -> impl Iterator<Item = TestCount> {
         let ran = number(&summary[1]).saturating_sub(parts(&["skipped"]));
         // Each failing subtest counts as a failure, but not as a test.
         let failed = parts(&["failures", "errors"]).min(ran);
-        TestCount { passed: ran - failed, failed }
+        TestCount { passed: ran - failed, failed, skipped: parts(&["skipped"]) }
     })
 }
 
 fn node(output: &str) -> impl Iterator<Item = TestCount> {
-    NODE.captures_iter(output).map(|line| one_sided(&line[1] == "pass", number(&line[2])))
+    NODE.captures_iter(output).map(|line| by_word(&line[1], number(&line[2])))
 }
 
 /// Without `-v`, Go does not list the tests that pass, so a package counts as one test.
 fn go(output: &str) -> Vec<TestCount> {
     if output.contains("=== RUN ") {
-        let tests = GO_TEST.captures_iter(output).map(|line| one_sided(&line[1] == "PASS", 1));
+        let tests = GO_TEST.captures_iter(output).map(|line| by_word(&line[1], 1));
         return tests.chain([TestCount::default()]).collect();
     }
     let packages = GO_PACKAGE.captures_iter(output).map(|line| {

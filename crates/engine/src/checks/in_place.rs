@@ -43,7 +43,8 @@ impl<'a> InPlace<'a> {
 
     pub fn run(&self, check: &Planned) -> Result<Execution, Failure> {
         let should_stop = || self.cancel.is_cancelled();
-        let command = Command::shell(check.script(), self.root)
+        let recorder = super::recorder(check, self.root, self.folders)?;
+        let command = Command::shell(recorder.script(), self.root)
             .timeout(check.timeout)
             .output_limit(OUTPUT_LIMIT)
             .should_stop(&should_stop);
@@ -52,10 +53,10 @@ impl<'a> InPlace<'a> {
         let outcome = if self.sandbox.tier() == Tier::None {
             command.envs(self.plain_environment.iter().cloned()).run_unsandboxed()
         } else {
-            self.sandbox.run(&command, &self.confinement(check))
+            self.sandbox.run(&command, &recorder.admitted_to(self.confinement(check)))
         };
         leavings.tidy();
-        Ok(Execution::of(&scratch::started(outcome)?, self.root, self.masker))
+        Ok(recorder.finish(&scratch::started(outcome)?, self.masker))
     }
 
     fn confinement(&self, check: &Planned) -> Confinement {

@@ -7,6 +7,7 @@ use shepherd_agent::hidden_files;
 use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome};
 use shepherd_repo::{Lineage, ScratchTree, Snapshot};
 use shepherd_text::Digest;
+use shepherd_toolchain::Recorder;
 use shepherd_toolchain::dependencies::Dependencies;
 
 use super::environment::{self, Move};
@@ -125,7 +126,7 @@ impl<'a> Lease<'a> {
 
     /// Runs one of the policy's commands, which must succeed.
     pub(super) fn require(&self, command: &str, limits: Limits) -> Result<()> {
-        let outcome = self.execute(command, limits)?;
+        let outcome = self.execute(command, limits, None)?;
         match outcome.ending {
             Ending::Exited(0) => Ok(()),
             Ending::Interrupted => Err(Error::interrupted()),
@@ -142,14 +143,23 @@ impl<'a> Lease<'a> {
     }
 
     /// With no sandbox this runs plainly, so the caller must have ruled out code that is not the user's.
-    pub(super) fn execute(&self, text: &str, limits: Limits) -> Result<Outcome> {
+    pub(super) fn execute(
+        &self,
+        text: &str,
+        limits: Limits,
+        recorder: Option<&Recorder>,
+    ) -> Result<Outcome> {
         let should_stop = || self.run.cancel.is_cancelled();
         let command = Command::shell(text, &self.root)
             .timeout(limits.timeout)
             .output_limit(limits.output_limit)
             .should_stop(&should_stop);
         started(if self.run.has_sandbox() {
-            self.run.sandbox.run(&command.envs(self.variables()), &self.confinement(limits.network))
+            let mut confinement = self.confinement(limits.network);
+            if let Some(recorder) = recorder {
+                confinement = recorder.admitted_to(confinement);
+            }
+            self.run.sandbox.run(&command.envs(self.variables()), &confinement)
         } else {
             let plain = environment::unsandboxed(&self.run.plain_environment, &self.root);
             command.envs(plain).envs(self.variables()).run_unsandboxed()

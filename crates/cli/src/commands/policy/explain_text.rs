@@ -88,6 +88,9 @@ fn checks(table: &mut Table, policy: &Policy) {
         if let Some(paths) = &check.paths {
             table.row("  paths", patterns(paths), "");
         }
+        if let Some(reports) = &check.junit {
+            table.row("  junit", patterns(reports), "");
+        }
     }
     if let Some(setup) = &policy.setup {
         value(table, "setup", setup);

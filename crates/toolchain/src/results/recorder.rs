@@ -1,0 +1,211 @@
+//! Has the test runners in one command write down their results, and reads them afterwards.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use shepherd_code::shell::{self, Part};
+use shepherd_exec::{Confinement, Outcome};
+use shepherd_secrets::Masker;
+use shepherd_text::{Digest, without_escapes};
+use walkdir::WalkDir;
+
+use super::{Found, Sources, libtest};
+use crate::execution::plain;
+use crate::plan::Planned;
+use crate::{Execution, State};
+
+const SHIM: &str = include_str!("hooks/shim.sh");
+const HOOKS: [(&str, &str); 6] = [
+    ("start.sh", include_str!("hooks/start.sh")),
+    ("python/sitecustomize.py", include_str!("hooks/python_hook.py")),
+    ("shepherd.cjs", include_str!("hooks/node.cjs")),
+    ("go.awk", include_str!("hooks/go.awk")),
+    ("go/go", SHIM),
+    ("cargo/cargo", SHIM),
+];
+/// Of one report. The tests past it have no result, which is no pass.
+const REPORT_LIMIT: u64 = 256 << 20;
+
+/// Serves one run of one check.
+pub struct Recorder<'a> {
+    check: &'a Planned,
+    root: PathBuf,
+    hooks: PathBuf,
+    reports: PathBuf,
+    _lock: File,
+}
+
+impl<'a> Recorder<'a> {
+    /// For `check`, to be run in the tree at `root`. Its own files go under `cache`.
+    pub fn new(check: &'a Planned, root: &Path, cache: &Path) -> io::Result<Self> {
+        let home = cache.join("test-results");
+        DirBuilder::new().recursive(true).mode(0o700).create(&home)?;
+        let home = home.canonicalize()?;
+        let (reports, lock) = empty_folder(&home)?;
+        let hooks = write_hooks(&home)?;
+        Ok(Self { check, root: root.to_owned(), hooks, reports, _lock: lock })
+    }
+
+    /// `confinement`, with the right to read the hooks and to write their reports.
+    pub fn admitted_to(&self, mut confinement: Confinement) -> Confinement {
+        confinement.readable.push(self.hooks.clone());
+        confinement.writable.push(self.reports.clone());
+        confinement
+    }
+
+    /// The check's script, with the hooks in its environment.
+    pub fn script(&self) -> String {
+        let real_root = self.root.canonicalize().unwrap_or_else(|_| self.root.clone());
+        // Lists of paths have no way to quote these, and a hook that is not found would stop Node.js.
+        let word = |path: &Path| {
+            let text = path.to_str().filter(|text| !text.contains([':', '"', '\\', '\n']))?;
+            Some(shlex::try_quote(text).ok()?.into_owned())
+        };
+        let (Some(hooks), Some(reports)) = (word(&self.hooks), word(&self.reports)) else {
+            return self.check.script();
+        };
+        let tree = real_root.to_string_lossy();
+        let tree = shlex::try_quote(&tree).unwrap_or_default();
+        let command = format!(
+            "export SHEPHERD_TEST_HOOKS={hooks} SHEPHERD_TEST_REPORTS={reports} \
+             SHEPHERD_TEST_TREE={tree}; . {hooks}/start.sh; shepherd_keep_hooks {}; {}",
+            programs_that_lose_the_hooks(&self.check.command).join(" "),
+            self.check.command
+        );
+        Planned { command, ..self.check.clone() }.script()
+    }
+
+    /// What came of running [`Self::script`].
+    pub fn finish(self, outcome: &Outcome, masker: &Masker) -> Execution {
+        let real_root = self.root.canonicalize().unwrap_or_else(|_| self.root.clone());
+        let clean = |text: &str| {
+            let text = plain(text, &self.root);
+            let text = if real_root == self.root { text } else { plain(&text, &real_root) };
+            masker.mask(&text).into_owned()
+        };
+        let sources = Sources {
+            hooked: read(&self.reports.join("tests.jsonl")).unwrap_or_default(),
+            go: self.written_by("go."),
+            cargo: self.written_by("cargo.").iter().map(|text| without_escapes(text)).collect(),
+            junit: self.junit_reports(),
+        };
+        let output = clean(&outcome.output.text());
+        let mut found = Found::in_all(&output, &sources);
+        for case in &mut found.cases {
+            libtest::place(
+                case,
+                self.check.folder.path().map(|it| it.to_str_lossy()).as_deref(),
+                |path| {
+                    let path = real_root.join(path);
+                    path.canonicalize()
+                        .ok()
+                        .filter(|real| real.starts_with(&real_root))
+                        .and_then(|real| read(&real))
+                },
+            );
+        }
+        let mut execution =
+            Execution::with_tests(&outcome.ending, output, outcome.elapsed, found.named(clean));
+        execution.undone.clone_from(&outcome.notes);
+        if execution.state == State::Passed
+            && self.check.junit.is_some()
+            && sources.junit.is_empty()
+        {
+            let reason = "it wrote no report where its `junit` in the policy says";
+            execution.state = State::CouldNotRun(reason.to_owned());
+        }
+        execution
+    }
+
+    fn written_by(&self, program: &str) -> Vec<String> {
+        let entries = fs::read_dir(&self.reports).into_iter().flatten().flatten();
+        let entries =
+            entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(program));
+        let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+        paths.sort();
+        paths.iter().filter_map(|path| read(path)).collect()
+    }
+
+    /// The path and text of each report that the policy names and this run wrote.
+    fn junit_reports(&self) -> Vec<(String, String)> {
+        let started = self.reports.join("started").symlink_metadata();
+        let (Some(globs), Ok(started)) = (&self.check.junit, started) else { return Vec::new() };
+        let started = (started.mtime(), started.mtime_nsec());
+        // Anyone can set the first of these times, but a new link or mode moves the second.
+        let is_fresh = |file: fs::Metadata| {
+            (file.mtime(), file.mtime_nsec()).min((file.ctime(), file.ctime_nsec())) >= started
+        };
+        let entries = WalkDir::new(&self.root).sort_by_file_name().into_iter();
+        let entries = entries.filter_entry(|entry| entry.file_name() != ".git").flatten();
+        let reports = entries.filter(|entry| entry.file_type().is_file()).filter_map(|entry| {
+            let name = entry.path().strip_prefix(&self.root).ok()?.to_string_lossy();
+            let is_report = globs.matches(&name) && entry.metadata().is_ok_and(is_fresh);
+            is_report.then(|| (name.into_owned(), read(entry.path()).unwrap_or_default()))
+        });
+        // A folder of reports may hold logs too.
+        reports
+            .filter(|(name, text)| name.ends_with(".xml") || text.contains("<testsuite"))
+            .collect()
+    }
+}
+
+impl Drop for Recorder<'_> {
+    fn drop(&mut self) {
+        // They are not masked. What stays is removed by the folder's next user.
+        let _ = fs::remove_dir_all(&self.reports);
+    }
+}
+
+/// The programs of a command that sets one of the variables by which the hooks are found.
+fn programs_that_lose_the_hooks(command: &str) -> Vec<String> {
+    if !command.contains("PYTHONPATH=") && !command.contains("NODE_OPTIONS=") {
+        return Vec::new();
+    }
+    let is_plain =
+        |word: &String| word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
+    let programs = shell::parse(command).parts.into_iter().filter_map(|part| match part {
+        Part::Command(command) => command.words.into_iter().next(),
+        _ => None,
+    });
+    programs.filter(|word| !word.is_empty() && !word.starts_with('-') && is_plain(word)).collect()
+}
+
+/// A folder that is ours while the lock is held. Its name is used again, so that a killed run leaves
+/// nothing for long and the sandbox can reuse its plan.
+fn empty_folder(home: &Path) -> io::Result<(PathBuf, File)> {
+    for number in 0..1024 {
+        let folder = home.join(number.to_string());
+        let lock = File::create(folder.with_extension("lock"))?;
+        if lock.try_lock().is_ok() && (fs::remove_dir_all(&folder).is_ok() || !folder.exists()) {
+            fs::create_dir(&folder)?;
+            return Ok((folder, lock));
+        }
+    }
+    Err(io::Error::other(format!("no folder in {} can be locked", home.display())))
+}
+
+/// Their path is the same in every run, since build tools start over when their environment changes.
+fn write_hooks(home: &Path) -> io::Result<PathBuf> {
+    let hooks = home.join(format!("hooks-{}", Digest::of(HOOKS.map(|(_, text)| text)).short()));
+    for (name, text) in HOOKS {
+        let path = hooks.join(name);
+        if read(&path).as_deref() != Some(text) {
+            fs::create_dir_all(path.parent().unwrap_or(&hooks))?;
+            let mut file = tempfile::NamedTempFile::new_in(home)?;
+            file.write_all(text.as_bytes())?;
+            file.as_file().set_permissions(fs::Permissions::from_mode(0o755))?;
+            file.into_temp_path().persist(&path)?;
+        }
+    }
+    Ok(hooks)
+}
+
+/// We are outside the sandbox here, so a link or a pipe that the command left is not read.
+fn read(path: &Path) -> Option<String> {
+    path.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(REPORT_LIMIT).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
