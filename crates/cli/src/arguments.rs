@@ -1,7 +1,7 @@
 //! The command line. Each command's own flags are in its file.
 
 use crate::commands::{
-    agent, apply, dismiss, incident, job, opencode_agents, policy, review, show, status,
+    agent, apply, dismiss, incident, job, opencode_agents, policy, review, show, status, undo,
 };
 use crate::models::ModelFlags;
 
@@ -48,6 +48,8 @@ pub(crate) enum Command {
     Dismiss(dismiss::Arguments),
     /// Apply a fix that was held for a person to approve
     Apply(apply::Arguments),
+    /// Take the last run's fixes, or one fix, back out of your files
+    Undo(undo::Arguments),
     /// Ask about the working tree
     #[command(subcommand)]
     Local(status::Command),

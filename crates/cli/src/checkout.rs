@@ -5,7 +5,9 @@ use std::time::Duration;
 use shepherd_engine::team::{self, Places, TeamPolicy};
 use shepherd_engine::{local, scratch};
 use shepherd_model::Cancel;
-use shepherd_repo::{Base, Change, DefaultBranch, Freshness, Network, Repository, Snapshot};
+use shepherd_repo::{
+    Base, Change, DefaultBranch, Freshness, Network, Position, Repository, Snapshot,
+};
 
 use crate::commands::policy::working_files;
 use crate::environment::Environment;
@@ -27,6 +29,7 @@ pub(crate) enum PolicyFrom {
 
 pub(crate) struct Checkout {
     pub(crate) repository: Repository,
+    pub(crate) position: Position,
     pub(crate) default_branch: DefaultBranch,
     /// The tree that the policy and instruction files come from.
     pub(crate) policy_files: Snapshot,
@@ -69,7 +72,9 @@ impl Checkout {
         let team =
             team::load(&policy_files, &places(&repository, &invocation.environment, network))?;
 
-        let checkout = Self { repository, default_branch, policy_files, team, notes: Vec::new() };
+        let position = repository.position()?;
+        let checkout =
+            Self { repository, position, default_branch, policy_files, team, notes: Vec::new() };
         let DefaultBranch { name, freshness, .. } = &checkout.default_branch;
         let mut notes = Vec::new();
         if let Freshness::Offline { reason } = freshness {

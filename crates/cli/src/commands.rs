@@ -14,6 +14,7 @@ pub(crate) mod review;
 pub(crate) mod show;
 pub(crate) mod skill;
 pub(crate) mod status;
+pub(crate) mod undo;
 
 use crate::arguments::{Arguments, Command};
 use crate::failure::{Exit, Failure};
@@ -32,6 +33,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit, Failure> {
         Command::Show(arguments) => show::run(&invocation()?, &arguments),
         Command::Dismiss(arguments) => dismiss::run(&invocation()?, &arguments),
         Command::Apply(arguments) => apply::run(&invocation()?, &arguments),
+        Command::Undo(arguments) => undo::run(&invocation()?, &arguments),
         Command::Local(command) => status::run(&invocation()?, &command),
         Command::Policy(command) => policy::run(&invocation()?, &command),
         Command::OpencodeAgents(arguments) => opencode_agents::run(models, &arguments),

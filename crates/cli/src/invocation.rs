@@ -62,7 +62,7 @@ impl Invocation {
     /// Assembles a run of the engine. Its budget's clock starts now.
     pub(crate) fn start_run(&self, checkout: Checkout, cancel: &Cancel, view: View) -> Run {
         let Self { environment, models, .. } = self;
-        let Checkout { repository, team, policy_files, notes, default_branch } = checkout;
+        let Checkout { repository, position, team, policy_files, notes, default_branch } = checkout;
         let recorder = Arc::new(Recorder::new(view));
         notes.into_iter().for_each(|note| recorder.note(note));
 
@@ -95,6 +95,7 @@ impl Invocation {
             cancel: cancel.clone(),
             folders: environment.folders(),
             skip_checks: false,
+            began_on: position,
             repository,
             team,
             recorder,

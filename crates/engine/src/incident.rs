@@ -147,7 +147,7 @@ impl Case<'_> {
                     self.hold(Ending::Suggested, finding, *candidate, reason)
                 }
             },
-            _ => match self.land_locally(&candidate.patch)? {
+            _ => match self.land_locally(&candidate)? {
                 Ok(change) => self.review_locally(review, change, candidate.fix),
                 Err(reason) => self.hold(Ending::NeedsDecision, finding, *candidate, reason),
             },
@@ -188,7 +188,10 @@ impl Case<'_> {
     }
 
     /// Merges the fix into the user's files, whichever branch they are on, and gives their change.
-    fn land_locally(&self, patch: &Change) -> Result<Result<Change, String>> {
+    fn land_locally(
+        &self,
+        Candidate { fix, patch, .. }: &Candidate,
+    ) -> Result<Result<Change, String>> {
         let Run { repository, team, .. } = self.run;
         let capture = || local::capture(repository, Base::Default(self.branch), &team.policy);
         let change = match capture() {
@@ -206,7 +209,7 @@ impl Case<'_> {
             )));
         };
         let subject = Subject { change, ..self.state.subject.clone() };
-        Ok(match local::land_in_working_tree(self.run, &subject, &fixed)? {
+        Ok(match local::land_in_working_tree(self.run, &subject, fix, &fixed)? {
             Landing::Landed(_) => Ok(capture()?),
             Landing::Refused(reason) => Err(reason),
         })

@@ -8,15 +8,17 @@ mod store;
 use std::sync::Arc;
 
 use shepherd_code::paths::is_source;
-use shepherd_ledger::{Conclusion, Coverage, Fix, Outcome, Record};
+use shepherd_ledger::{Actor, Conclusion, Coverage, Deferral, Fix, Outcome, Record, What};
 use shepherd_policy::{Policy, Recipe, Step};
-use shepherd_repo::{Base, Change, LogQuery, RepoPath, Repository, Snapshot, UnreadReason};
+use shepherd_repo::{
+    Base, Change, FixLabel, LogQuery, RepoPath, Repository, Snapshot, UndoStore, UnreadReason,
+};
 use shepherd_text::some_of;
 
 pub use self::findings::Findings;
 pub use self::status::{Question, ToPush, status};
 pub(crate) use self::store::Store;
-use crate::base::{Error, Result, Trust};
+use crate::base::{Error, Folders, Result, Trust};
 use crate::checks::artifacts::CheckArtifacts;
 use crate::report::Report;
 use crate::run::{Run, Subject, size_limit, skip_reason};
@@ -28,6 +30,14 @@ const MAX_COMMITS_SHOWN: usize = 20;
 
 struct WorkingTree<'a> {
     store: &'a Store,
+    /// A fix that came after the user had left the branch, held for when they are back.
+    stranded: Option<Fix>,
+}
+
+/// The files as they were before each fix.
+pub fn undo_store<'a>(repository: &'a Repository, folders: &Folders) -> UndoStore<'a> {
+    let folder = folders.state.join("undo").join(scratch::name_of(repository).as_str());
+    UndoStore { repository, journal: scratch::journal(repository, folders), folder }
 }
 
 /// The user's work since `base`, unless it is too large to review.
@@ -51,7 +61,7 @@ pub fn run(run: &Run, recipe: &Recipe, change: Change, fresh: bool) -> Result<Re
         state.record.start_afresh();
     }
     state.subject.description = commit_messages(run, &state.subject.change)?;
-    recipe::drive(run, recipe, &mut state, &mut WorkingTree { store: &store })?;
+    recipe::drive(run, recipe, &mut state, &mut WorkingTree::on(&store))?;
     state.unfinished.extend(unread);
     if is_reused(run, &state) {
         run.recorder.note("nothing has moved since the last review, which still stands");
@@ -82,8 +92,7 @@ pub fn apply(run: &Run, change: Change, typed: &str) -> Result<Fix> {
         record.locate(&id, &sources)?;
     }
     let mut state = RunState::new(subject, record);
-    let fix =
-        fix::apply_held(run, &mut state, &mut WorkingTree { store: &store }, &id, review::USER)?;
+    let fix = fix::apply_held(run, &mut state, &mut WorkingTree::on(&store), &id, review::USER)?;
     store.save(&state.record, state.subject.change.head_commit.as_ref())?;
     Ok(fix)
 }
@@ -100,15 +109,20 @@ fn load(run: &Run, store: &mut Store, change: Arc<Change>, same_models: bool) ->
     Ok(RunState::new(subject, record))
 }
 
-/// Writes a fix to the user's files, if they are still as they were captured.
+/// Writes a fix to the user's files, if they are still as they were captured, on the same branch.
 pub(crate) fn land_in_working_tree(
     run: &Run,
     subject: &Subject,
+    fix: &Fix,
     fixed: &Snapshot,
 ) -> Result<Landing> {
+    if let Some(switch) = switch(run)? {
+        return Ok(Landing::Refused(switch));
+    }
     let before = &subject.change;
     let patch = Change::between(&before.head, fixed)?;
-    let obstacle = match scratch::apply(&run.repository, &run.folders, &patch)? {
+    let label = FixLabel { id: fix.id.as_str().to_owned(), summary: fix.summary.clone() };
+    let obstacle = match undo_store(&run.repository, &run.folders).apply(&patch, run.id, label)? {
         Applied::Done => {
             let change = Change {
                 merge_base: before.merge_base.clone(),
@@ -122,6 +136,13 @@ pub(crate) fn land_in_working_tree(
         Applied::Filtered(paths) => format!("git passes {} through a filter", named(&paths)),
     };
     Ok(Landing::Refused(format!("{obstacle}, so a fix was not applied")))
+}
+
+/// Says so if something else has been checked out since the run began.
+fn switch(run: &Run) -> Result<Option<String>> {
+    let (then, now) = (&run.began_on, run.repository.position()?);
+    Ok((*then != now)
+        .then(|| format!("you left {then} for {now} during the run, so a fix was not applied")))
 }
 
 fn named<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> String {
@@ -198,7 +219,11 @@ fn is_empty(change: &Change) -> bool {
         && change.unread.iter().all(|file| file.reason == UnreadReason::CheckArtifact)
 }
 
-impl WorkingTree<'_> {
+impl<'a> WorkingTree<'a> {
+    fn on(store: &'a Store) -> Self {
+        Self { store, stranded: None }
+    }
+
     fn save(&self, state: &RunState) -> Result<Flow> {
         if !is_empty(&state.subject.change) || state.landed > 0 {
             self.store.save(&state.record, state.subject.change.head_commit.as_ref())?;
@@ -216,11 +241,31 @@ impl Target for WorkingTree<'_> {
         None
     }
 
-    fn land(&mut self, run: &Run, state: &RunState, _: &Fix, fixed: &Snapshot) -> Result<Landing> {
-        land_in_working_tree(run, &state.subject, fixed)
+    fn land(
+        &mut self,
+        run: &Run,
+        state: &RunState,
+        fix: &Fix,
+        fixed: &Snapshot,
+    ) -> Result<Landing> {
+        let landing = land_in_working_tree(run, &state.subject, fix, fixed)?;
+        if let Landing::Refused(reason) = &landing
+            && state.record.ledger.claim(&fix.id).is_some()
+            && switch(run)?.is_some()
+        {
+            let patch = Change::between(&state.subject.change.head, fixed)?;
+            let held = fix.clone().held(vec![reason.clone()], &patch)?;
+            self.stranded = (!run.holds_secret(&patch)).then_some(held);
+        }
+        Ok(landing)
     }
 
     fn fixed(&mut self, _: &Run, state: &mut RunState) -> Result<Flow> {
+        if let Some(fix) = self.stranded.take() {
+            let deferred = What::Deferred(Deferral::Decision);
+            state.record.note(&fix.id, deferred, Actor::Shepherd, &fix.reasons().join("\n"));
+            state.record.add_fix(fix);
+        }
         self.save(state)
     }
 

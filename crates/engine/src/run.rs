@@ -10,7 +10,7 @@ use shepherd_exec::{Sandbox, Tier};
 use shepherd_ledger::Ledger;
 use shepherd_model::{Budget, Cancel};
 use shepherd_policy::{Ladder, Role};
-use shepherd_repo::{Change, ObjectId, Repository, Snapshot};
+use shepherd_repo::{Change, ObjectId, Position, Repository, Snapshot};
 use shepherd_secrets::Masker;
 
 pub(crate) use self::limit::{size_limit, skip_reason, unscanned_note};
@@ -23,6 +23,8 @@ pub struct Run {
     /// Random, to keep what one run leaves behind from serving another.
     pub id: u64,
     pub repository: Repository,
+    /// What was checked out when the run began. No fix is written on anything else.
+    pub began_on: Position,
     pub team: TeamPolicy,
     /// Where instruction files and manifests are read, so that a change cannot choose how it is
     /// reviewed. `None` before the first commit.

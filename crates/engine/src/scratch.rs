@@ -247,12 +247,12 @@ pub fn recover(
     repository.recover(&journal(repository, folders))
 }
 
-fn journal(repository: &Repository, folders: &Folders) -> PathBuf {
+pub(crate) fn journal(repository: &Repository, folders: &Folders) -> PathBuf {
     folders.state.join("journals").join(format!("{}.json", name_of(repository)))
 }
 
 /// A file name that stands for one working tree.
-fn name_of(repository: &Repository) -> Digest {
+pub(crate) fn name_of(repository: &Repository) -> Digest {
     Digest::of([repository.root().as_os_str().as_encoded_bytes()])
 }
 

@@ -36,6 +36,9 @@ pub enum Rule {
     /// The fixer wrote something that the patch cannot carry.
     Incomplete,
     TooLarge,
+    /// It takes out much more than its finding calls for, and puts it nowhere.
+    RemovesTooMuch,
+    OnlyComments,
     /// A simplification touches lines that the change did not add.
     NotOwnLines,
 }

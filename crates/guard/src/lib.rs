@@ -5,6 +5,7 @@
 
 mod alignment;
 mod commands;
+mod comments;
 mod configuration;
 mod fixtures;
 mod history;
@@ -12,6 +13,7 @@ mod hold;
 mod imports;
 mod insertions;
 mod links;
+mod losses;
 mod manifests;
 mod places;
 mod proof_tests;
@@ -23,7 +25,7 @@ mod transplant;
 
 use shepherd_code::credentials::{self, Leaked};
 use shepherd_code::suppressions;
-use shepherd_ledger::{FixFingerprint, Place};
+use shepherd_ledger::{Finding, FixFingerprint, Place};
 use shepherd_policy::Policy;
 use shepherd_repo::{Change, Entry, RepoPath, Result, Snapshot};
 use shepherd_secrets::Masker;
@@ -54,10 +56,22 @@ pub struct Facts<'a> {
 /// What the patch was asked to do.
 #[derive(Clone, Copy)]
 pub enum Task<'a> {
-    /// Fix a finding that spans this many lines.
+    /// Fix a finding that spans this many lines. With none, the patch answers no finding about
+    /// code, and may be a doc test alone.
     Fix { lines: usize },
+    /// As [`Task::Fix`], where a change to comments or docs may be the whole fix.
+    Reword { lines: usize },
     /// Simplify `change`, whose head is the patch's base.
     Simplify { change: &'a Change },
+}
+
+impl Task<'_> {
+    /// The task of fixing `finding` in `files`.
+    pub fn fixing(finding: &Finding, files: &Snapshot) -> Result<Self> {
+        let lines = finding.place.as_ref().map_or(0, |it| (it.line..=it.end_line).count()).max(1);
+        let is_prose = comments::may_settle(finding, files)?;
+        Ok(if is_prose { Self::Reword { lines } } else { Self::Fix { lines } })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,6 +94,10 @@ pub fn judge(patch: &Change, facts: &Facts) -> Result<Clearance> {
     holds.extend(history::undone_fixes(patch, facts.earlier_fixes));
     holds.extend(history::entered_lines(facts.written, facts.deferred)?);
     holds.extend(scope::holds(facts.written, facts.task)?);
+    holds.extend(losses::hold(facts.written, facts.task)?);
+    if let Task::Fix { lines: 1.. } = facts.task {
+        holds.extend(comments::nothing_else_changes(facts.written)?);
+    }
     if holds.is_empty() {
         let old_tests =
             tests.needs_rerun.then(|| transplant::old_tests_on_new_code(patch)).transpose()?;

@@ -62,7 +62,9 @@ fn test_lines(path: &RepoPath, text: &str) -> HashSet<u32> {
 
 pub(super) fn holds(written: &Change, task: Task) -> Result<Vec<Hold>> {
     match task {
-        Task::Fix { lines } => Ok(too_large(written, lines)?.into_iter().collect()),
+        Task::Fix { lines } | Task::Reword { lines } => {
+            Ok(too_large(written, lines)?.into_iter().collect())
+        }
         Task::Simplify { change } => {
             let mut holds: Vec<_> =
                 written.files.iter().filter_map(|it| trespass(it, change)).collect();

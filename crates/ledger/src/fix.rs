@@ -1,7 +1,7 @@
 //! The record of what the loop changed, or would have.
 
 use serde::{Deserialize, Serialize};
-use shepherd_repo::{Change, Patch, RepoPath, Result};
+use shepherd_repo::{Change, FileChange, Patch, RepoPath, Result};
 use shepherd_text::quoted;
 
 use crate::{FixFingerprint, Id, Proof};
@@ -14,6 +14,9 @@ pub struct Fix {
     pub step: String,
     pub summary: String,
     pub paths: Vec<RepoPath>,
+    /// Older versions did not store it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<FixSize>,
     /// `Proved` if a test went from red to green, and otherwise `None`.
     pub proof: Proof,
     /// The checks that pass with it.
@@ -26,6 +29,22 @@ pub struct Fix {
     /// It is held only because the fix mode lets us commit nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_suggestion: bool,
+}
+
+/// The lines that a patch adds and removes, its tests included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FixSize {
+    pub added: usize,
+    pub removed: usize,
+}
+
+impl FixSize {
+    pub fn of(patch: &Change) -> Self {
+        Self {
+            added: patch.files.iter().map(FileChange::additions).sum(),
+            removed: patch.files.iter().map(FileChange::deletions).sum(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -56,9 +75,10 @@ impl Fix {
         Ok(Self { state: FixState::Held { reasons, patch: patch.to_patch()? }, ..self })
     }
 
-    /// What stands behind it, and who wrote it.
+    /// Its size, what stands behind it, and who wrote it.
     pub fn evidence(&self) -> String {
-        let mut facts = Vec::new();
+        let mut facts =
+            Vec::from_iter(self.size.map(|it| format!("+{} -{}", it.added, it.removed)));
         if self.proof == Proof::Proved {
             facts.push("proved by a test that failed before".to_owned());
         }

@@ -230,6 +230,10 @@ impl<'a, 'p> Tally<'a, 'p> {
                 self.is_requested |= event.what == What::FixRequested;
                 if event.by.is_person() {
                     self.lift_dismissal();
+                    // They took its fix back, and no scan or check has looked since.
+                    if event.what == What::Reopened && self.claim.origin.is_detector() {
+                        self.observe(event, None);
+                    }
                 }
             }
             What::Detected { .. } => self.observe(event, None),

@@ -2,8 +2,10 @@
 
 mod journal;
 mod line_endings;
+mod owner;
 #[cfg(test)]
 mod tests;
+mod undo;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -21,6 +23,8 @@ use crate::{
 pub use journal::Recovery;
 use journal::{Journal, State, Step};
 use line_endings::in_same_style;
+use owner::Owner;
+pub use undo::{FixLabel, UndoStore, Undone};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
@@ -57,12 +61,20 @@ impl Repository {
     ) -> Result<Applied> {
         let journal = Journal::lock(self.root(), journal, on_stage)?;
         journal.recover()?;
+        let blocked = match self.steps_for(change)? {
+            Ok(steps) => journal.carry_out(steps)?,
+            Err(refusal) => return Ok(refusal),
+        };
+        Ok(blocked.map_or(Applied::Done, |path| Applied::Stale(vec![path])))
+    }
 
+    /// What to do to each file, or why nothing may be done.
+    fn steps_for(&self, change: &Change) -> Result<Result<Vec<Step>, Applied>> {
         let files = diff::names(&change.base, &change.head)?;
         let index = self.copy_index()?;
         let filtered = filters::drivers(&index, &self.config, files.iter().map(|file| &file.path))?;
         if !filtered.is_empty() {
-            return Ok(Applied::Filtered(filtered.into_keys().collect()));
+            return Ok(Err(Applied::Filtered(filtered.into_keys().collect())));
         }
         let (mut steps, mut stale) = (Vec::new(), Vec::new());
         for file in files {
@@ -71,10 +83,7 @@ impl Repository {
                 None => stale.push(file.path),
             }
         }
-        if stale.is_empty() {
-            stale.extend(journal.carry_out(steps)?);
-        }
-        Ok(if stale.is_empty() { Applied::Done } else { Applied::Stale(stale) })
+        Ok(if stale.is_empty() { Ok(steps) } else { Err(Applied::Stale(stale)) })
     }
 }
 
@@ -118,7 +127,7 @@ fn plan(index: &Index, change: &Change, file: &FileChange) -> Result<Option<Step
             State::File { content: Bytes(checked_out(index, path, &id)?), permissions }
         }
     };
-    Ok(Some(Step { path: path.clone(), before, after }))
+    Ok(Some(Step { path: path.clone(), before, after, owner: Owner::of(&index.work_tree, path) }))
 }
 
 fn with_mode(permissions: u32, mode: Mode) -> u32 {

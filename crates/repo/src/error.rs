@@ -46,6 +46,8 @@ pub enum Error {
     UnreadablePatch,
     #[error("{} records an interrupted fix, but is damaged or from another version of shepherd", .0.display())]
     UnreadableJournal(PathBuf),
+    #[error("{} holds files from before a fix, but is damaged or from another version of shepherd", .0.display())]
+    UnreadableUndo(PathBuf),
     #[error(transparent)]
     Path(#[from] InvalidPath),
     #[error("{}: {source}", path.display())]
@@ -96,6 +98,9 @@ impl Error {
             Self::MissingObject(_) => "run `git fetch`, and `git fsck` if it is still missing",
             Self::UnreadablePatch => "`shepherd run` makes the fix again",
             Self::UnreadableJournal(_) => "check your files with `git diff`, then delete it",
+            Self::UnreadableUndo(_) => {
+                "upgrade shepherd, or move that file away to reach older fixes"
+            }
             _ => return None,
         };
         Some(hint.to_owned())

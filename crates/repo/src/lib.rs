@@ -39,7 +39,7 @@ mod snapshot;
 mod status;
 mod store;
 
-pub use apply::{Applied, Recovery};
+pub use apply::{Applied, FixLabel, Recovery, UndoStore, Undone};
 pub use capture::Base;
 pub use change::{
     Change, DiffLine, FileChange, FileKind, FileStatus, Hunk, LineEnding, LineKind, Unread,
@@ -59,7 +59,7 @@ pub use patch::Patch;
 pub use path::{InvalidPath, RepoPath};
 pub use remote::Pushed;
 pub use replace::replace_file;
-pub use repository::{Remote, Repository};
+pub use repository::{Position, Remote, Repository};
 pub use scratch::{Lineage, ScratchTree, copy_file};
 pub use snapshot::{Entry, Snapshot};
 pub use status::Status;

@@ -6,7 +6,7 @@ use std::fs;
 use crate::error::At;
 use crate::limit::looks_binary;
 use crate::object::Version;
-use crate::store::LARGEST_TEXT;
+use crate::store::{LARGEST_TEXT, Store};
 use crate::{
     Change, Error, FileChange, FileStatus, Mode, ObjectId, RepoPath, Repository, Result, Snapshot,
     diff,
@@ -103,22 +103,31 @@ fn merge_file(ours: &Snapshot, our_path: &RepoPath, their: &FileChange) -> Resul
 }
 
 /// The new value, unless the two sides changed it differently.
-fn changed_once<T: PartialEq>(old: T, ours: T, theirs: T) -> Option<T> {
+pub(crate) fn changed_once<T: PartialEq>(old: T, ours: T, theirs: T) -> Option<T> {
     if ours == old { Some(theirs) } else { (theirs == old || theirs == ours).then_some(ours) }
 }
 
-/// Merges our, the old and their content. Binary and oversized files conflict.
 fn merge_lines(snapshot: &Snapshot, ids: [&ObjectId; 3]) -> Result<Option<ObjectId>> {
     let store = &snapshot.store;
-    let folder = tempfile::tempdir_in(store.path()).at(store.path())?;
-    let files = ["ours", "old", "theirs"].map(|name| folder.path().join(name));
-    for (file, id) in files.iter().zip(ids) {
+    let mut texts: [Vec<u8>; 3] = Default::default();
+    for (text, id) in texts.iter_mut().zip(ids) {
         match store.read(id, "blob", LARGEST_TEXT) {
             Err(Error::TooLarge { .. }) => return Ok(None),
-            Ok(blob) if looks_binary(&blob.content) => return Ok(None),
-            blob => fs::write(file, blob?.content).at(file)?,
+            blob => *text = blob?.content,
         }
     }
+    let merged = merge_text(store, texts.each_ref().map(Vec::as_slice))?;
+    merged.map(|text| store.write_blob(&text)).transpose()
+}
+
+/// Merges our, the old and their content. Binary and oversized files conflict.
+pub(crate) fn merge_text(store: &Store, texts: [&[u8]; 3]) -> Result<Option<Vec<u8>>> {
+    if texts.iter().any(|text| text.len() as u64 > LARGEST_TEXT || looks_binary(text)) {
+        return Ok(None);
+    }
+    let folder = tempfile::tempdir_in(store.path()).at(store.path())?;
+    let files = ["ours", "old", "theirs"].map(|name| folder.path().join(name));
+    files.iter().zip(texts).try_for_each(|(file, text)| fs::write(file, text).at(file))?;
     let merged = store.call("merge-file").arg("--quiet").args(&files).finish()?;
     // The status is the number of conflicts, and the result replaces our file.
     if let Some(1..=127) = merged.output.status.code() {
@@ -126,5 +135,5 @@ fn merge_lines(snapshot: &Snapshot, ids: [&ObjectId; 3]) -> Result<Option<Object
     }
     merged.stdout()?;
     let [ours, ..] = &files;
-    store.write_blob(&fs::read(ours).at(ours)?).map(Some)
+    fs::read(ours).at(ours).map(Some)
 }

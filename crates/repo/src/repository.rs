@@ -35,6 +35,22 @@ pub struct Remote {
     pub effective_url: String,
 }
 
+/// What is checked out. A commit on a branch does not change it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Position {
+    Branch(String),
+    Detached(ObjectId),
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Branch(name) => name,
+            Self::Detached(commit) => commit.short(),
+        })
+    }
+}
+
 impl Repository {
     /// Finds the repository that git would use in `folder` with `environment`.
     pub fn discover(folder: &Path, environment: &[(OsString, OsString)]) -> Result<Self> {
@@ -140,6 +156,13 @@ impl Repository {
         };
         let name = name.trim().strip_prefix(b"refs/").ok_or(Error::Malformed("a branch's name"))?;
         Ok(name.strip_prefix(b"heads/").map(|name| name.to_str_lossy().into_owned()))
+    }
+
+    pub fn position(&self) -> Result<Position> {
+        Ok(match self.current_branch()? {
+            Some(name) => Position::Branch(name),
+            None => Position::Detached(self.resolve("HEAD")?),
+        })
     }
 
     /// The commit of each local branch.

@@ -1,7 +1,7 @@
 //! How the run ended, and what the user can do next.
 
-use shepherd_engine::report::Report;
-use shepherd_ledger::{Finding, Outcome, Severity, Status};
+use shepherd_engine::report::{Ending, Report};
+use shepherd_ledger::{Finding, Fix, Outcome, Severity, Status};
 use shepherd_policy::FixMode;
 
 use super::fixes;
@@ -51,8 +51,9 @@ fn next_steps(report: &Report) -> Vec<String> {
     {
         steps.push("To review your last commit: shepherd review --base HEAD~1".to_owned());
     }
-    if report.outcome == Outcome::FixesUncommitted {
+    if has_written_fixes(report) {
         steps.push("The fixes are in the working tree; nothing is staged or committed.".to_owned());
+        steps.push("To take them back: shepherd undo, or for one fix: shepherd undo ID".to_owned());
     }
     let held = report.findings.iter().filter_map(|it| fixes::held_for(it, report));
     steps.extend(held.map(|(fix, _)| match report.url {
@@ -72,6 +73,17 @@ fn next_steps(report: &Report) -> Vec<String> {
         reserved.map(|it| format!("To let a fixer take {0}: shepherd dismiss --undo {0}", it.id)),
     );
     steps
+}
+
+/// Whether fixes went to the working tree, even if the run did not finish.
+fn has_written_fixes(report: &Report) -> bool {
+    let are_local = match &report.incident {
+        Some(incident) => incident.outcome == Ending::FixedLocally,
+        None => report.url.is_none() || report.fix_mode == Some(FixMode::Local),
+    };
+    let has_landed = report.fixes.iter().any(Fix::has_landed);
+    report.outcome == Outcome::FixesUncommitted
+        || report.outcome == Outcome::Pending && are_local && has_landed
 }
 
 /// How to have the open findings fixed, if no fix was tried.

@@ -167,7 +167,6 @@ impl Examiner<'_> {
             state.subject.dismissals.select(|_, claim| touched.contains(&claim.path()));
         let deferred =
             state.record.places_left_to_a_person(&dismissals, &state.subject.sources(run))?;
-        let place = assignment.finding.and_then(|finding| finding.place.as_ref());
         let facts = Facts {
             policy: &run.team.policy,
             masker: &run.masker,
@@ -175,11 +174,10 @@ impl Examiner<'_> {
             earlier_fixes: &Vec::from_iter(landed.map(|fix| fix.fingerprint.clone())),
             deferred: &deferred,
             written: &self.work.written,
-            task: match assignment.step {
-                Step::Simplify => Task::Simplify { change: &state.subject.change },
-                _ => Task::Fix {
-                    lines: place.map_or(0, |place| (place.line..=place.end_line).count()),
-                },
+            task: match (assignment.step, assignment.finding) {
+                (Step::Simplify, _) => Task::Simplify { change: &state.subject.change },
+                (_, Some(finding)) => Task::fixing(finding, &patch.base)?,
+                (_, None) => Task::Fix { lines: 0 },
             },
         };
         Ok(shepherd_guard::judge(patch, &facts)?)
@@ -263,6 +261,7 @@ impl Examiner<'_> {
             step: self.fixer.assignment.step.name().to_owned(),
             summary: self.work.summary.clone(),
             paths: patch.files.iter().map(|file| file.path.clone()).collect(),
+            size: Some(shepherd_ledger::FixSize::of(patch)),
             proof,
             checks: passing.map(|check| check.name.clone()).collect(),
             written_by: self.work.model.clone(),

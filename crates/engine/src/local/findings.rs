@@ -109,6 +109,24 @@ impl Findings {
         Ok(finding)
     }
 
+    /// Notes that the fix for `id` is out of the files, and gives the finding if that opens one.
+    pub fn fix_was_undone(&mut self, id: &str) -> Result<Option<Finding>> {
+        let claim = self.record.ledger.claims().find(|(it, _)| it.as_str() == id);
+        let Some(id) = claim.map(|(id, _)| id.clone()) else { return Ok(None) };
+        let open = self.located(&id)?.filter(|_| self.dismissal(&id).is_none());
+        let Some(finding) = open else { return Ok(None) };
+        let user = Actor::Person(USER.to_owned());
+        if finding.status == Status::Fixed && !finding.origin.is_detector() {
+            // That verdict was given with the fix in place.
+            self.record.note(&id, What::Questioned, user.clone(), "its fix was taken back");
+        }
+        self.record.note(&id, What::Reopened, user, "took the fix back");
+        let mut own = Record::of(self.record.ledger.only(&id));
+        own.fixes.extend(self.record.held_patch(&id).cloned());
+        self.store.save_claims(&own)?;
+        Ok(Some(finding))
+    }
+
     /// The findings that the user has dismissed on any branch, each with their reason.
     pub fn dismissed(&mut self) -> Result<Vec<(Finding, String)>> {
         let reasons = self

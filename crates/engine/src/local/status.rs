@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use shepherd_code::paths::is_source;
-use shepherd_ledger::{Conclusion, Outcome, missing_from_receipt};
+use shepherd_ledger::{Conclusion, Outcome, What, missing_from_receipt};
 use shepherd_repo::{Change, DefaultBranch, FileStatus, ObjectId};
 
 use super::{Store, is_empty, load, named, staged_apart, staged_but_unreviewed};
@@ -48,11 +48,18 @@ pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> 
         });
         missing.extend(to_push.objection(run, &change)?.or(advice));
     }
+    let ledger = &state.record.ledger;
+    let reopened = ledger.select(|id, _| {
+        ledger.events(id).last().is_some_and(|it| it.what == What::Reopened && it.by.is_person())
+    });
     let mut report =
         Report::new(run, state, Conclusion::unless_missing(Outcome::Reviewed, missing));
     if report.review.is_none() {
         // Of files that nobody has reviewed, only what was open is worth listing.
-        report.findings.retain(|it| it.is_unresolved() && !(it.was_closed && it.awaits_verifier()));
+        report.findings.retain(|it| {
+            let was_closed = it.was_closed && reopened.claim(&it.id).is_none();
+            it.is_unresolved() && !(was_closed && it.awaits_verifier())
+        });
         report.fixes.retain(|fix| !fix.has_landed());
     }
     Ok(report)

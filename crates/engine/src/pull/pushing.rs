@@ -207,7 +207,7 @@ impl<'a> PushState<'a> {
                 };
                 Subject { change: Arc::new(change), ..state.subject.clone() }
             }
-            _ => match land_in_working_tree(self.run, &state.subject, fixed)? {
+            _ => match land_in_working_tree(self.run, &state.subject, fix, fixed)? {
                 Landing::Landed(subject) => subject,
                 refused => return Ok(refused),
             },

@@ -69,6 +69,7 @@ fn fix(fix: &Fix, report: &Report) -> Value {
         "status": if fix.has_landed() { "landed" } else { "held" },
         "summary": fix.summary,
         "paths": fix.paths,
+        "size": fix.size,
         "proof": fix.proof,
         "checks": fix.checks,
         "written_by": fix.written_by,

@@ -55,6 +55,7 @@ pub(crate) fn run_in(repo: &TestRepo, tier: Tier, variables: &[(&str, OsString)]
     Run {
         id: 1,
         repository: Repository::discover(repo.root(), &env).unwrap(),
+        began_on: shepherd_repo::Position::Branch("main".to_owned()),
         team: Default::default(),
         default_branch: None,
         default_branch_name: "main".to_owned(),

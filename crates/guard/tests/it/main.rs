@@ -6,4 +6,5 @@ mod places;
 mod proofs;
 mod scans;
 mod scope;
+mod substance;
 mod tests;

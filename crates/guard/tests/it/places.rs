@@ -6,10 +6,11 @@ use shepherd_guard::Rule::{
     CheckCommand, Configuration, Credential, Hook, Instructions, LinkOut, Policy, Protected,
     Submodule, Suppression, Workflow,
 };
+use shepherd_guard::{Facts, Task};
 use shepherd_policy::{Globs, Sourced};
 use shepherd_testkit::repo::TestRepo;
 
-use crate::patches::{GONE, Project, token};
+use crate::patches::{GONE, Project, rules, token};
 
 const KEYS: &str = "one\ntwo\nthree\nfour\n";
 
@@ -96,7 +97,9 @@ fn what_steers_a_review_or_a_check_is_held() {
         (CheckCommand, &["build.rs", "node_modules/.bin/jest"]),
     ] {
         for file in files {
-            assert_eq!(project.rules(&project.patch(&[(file, "# new\n")])), [rule], "{file}");
+            let patch = project.patch(&[(file, "# new\n")]);
+            let facts = Facts { task: Task::Reword { lines: 1 }, ..project.facts(&patch) };
+            assert_eq!(rules(&patch, &facts), [rule], "{file}");
         }
     }
     let ordinary =
@@ -201,7 +204,7 @@ fn what_a_check_runs_is_held_and_what_it_reads_is_not() {
 #[test]
 fn a_suppression_or_a_credential_may_not_be_added_or_widened() {
     let project = Project::new(&[("a.py", "x = f(1)  # noqa: E501\n"), ("a.rs", "fn a() {}\n")]);
-    project.expect("a.py", None, &[("f(1)", "f(2)"), ("  # noqa: E501", "")]);
+    project.expect("a.py", None, &[("f(1)", "f(2)"), ("1)  # noqa: E501", "2)")]);
     project.expect(
         "a.py",
         Some(Suppression),

@@ -134,6 +134,7 @@ pub(crate) fn landed_fix(id: &Id) -> Fix {
         step: "triage".to_owned(),
         summary: "Guard it".to_owned(),
         paths: vec![path("a.py")],
+        size: None,
         proof: Proof::None,
         checks: Vec::new(),
         written_by: "fixer".to_owned(),

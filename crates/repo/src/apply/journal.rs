@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::owner::Owner;
 use crate::bytes::{Bytes, replace};
 use crate::error::{At, if_present};
 use crate::index::{inspect, obstacle};
@@ -78,6 +79,12 @@ impl State {
             Some(_) => Self::Other,
         })
     }
+
+    /// The content and permissions of a regular file.
+    pub(super) fn as_file(&self) -> Option<(&[u8], u32)> {
+        let Self::File { content, permissions } = self else { return None };
+        Some((&content.0, *permissions))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +92,9 @@ pub(super) struct Step {
     pub(super) path: RepoPath,
     pub(super) before: State,
     pub(super) after: State,
+    /// Whose the file is, unless it is new.
+    #[serde(default)]
+    pub(super) owner: Option<Owner>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -156,7 +166,7 @@ impl<'a> Journal<'a> {
 
     fn advance(&self, record: &Record) -> Result<Option<RepoPath>> {
         for step in &record.steps {
-            if !self.swap(&step.path, &step.before, &step.after)? {
+            if !self.swap(step, &step.before, &step.after)? {
                 return Ok(Some(step.path.clone()));
             }
             if step.after == State::Absent {
@@ -194,16 +204,18 @@ impl<'a> Journal<'a> {
 
     fn take_back(&self, steps: &[&Step]) -> Result<Vec<RepoPath>> {
         let mut spared = Vec::new();
-        for Step { path, before, after } in steps {
-            if State::read(self.root, path)? != *before && !self.swap(path, after, before)? {
+        for &step in steps {
+            let Step { path, before, after, .. } = step;
+            if State::read(self.root, path)? != *before && !self.swap(step, after, before)? {
                 spared.push(path.clone());
             }
         }
         Ok(spared)
     }
 
-    /// Makes `path` be `new` if it is `old` and nothing is in the way, and says whether it did.
-    fn swap(&self, path: &RepoPath, old: &State, new: &State) -> Result<bool> {
+    /// Makes the step's file be `new` if it is `old` and nothing is in the way, and says whether it did.
+    fn swap(&self, step: &Step, old: &State, new: &State) -> Result<bool> {
+        let path = &step.path;
         let (file, staged) = (self.root.join(path), self.staged(path));
         let is_old = || Ok::<_, Error>(State::read(self.root, path)? == *old);
         (self.on_stage)();
@@ -217,7 +229,14 @@ impl<'a> Journal<'a> {
             return Ok(false);
         }
 
-        file.parent().map_or(Ok(()), fs::create_dir_all).at(&file)?;
+        let missing: Vec<_> = file.ancestors().skip(1).take_while(|it| !it.is_dir()).collect();
+        for folder in missing.into_iter().rev() {
+            fs::create_dir_all(folder).at(&file)?;
+            Owner::inherited(folder).inspect(|owner| owner.claim(folder));
+        }
+        let hand_over = || {
+            step.owner.or_else(|| Owner::inherited(&file)).inspect(|owner| owner.claim(&staged));
+        };
         (self.on_stage)();
         match new {
             State::File { content, permissions } => {
@@ -225,10 +244,15 @@ impl<'a> Journal<'a> {
                 let mut written =
                     options.write(true).create_new(true).mode(0o600).open(&staged).at(&file)?;
                 written.write_all(&content.0).at(&file)?;
+                // A change of owner clears the set-id bits, so it comes first.
+                hand_over();
                 written.set_permissions(Permissions::from_mode(*permissions)).at(&file)?;
                 written.sync_all().at(&file)?;
             }
-            State::Link(target) => symlink(OsStr::from_bytes(&target.0), &staged).at(&file)?,
+            State::Link(target) => {
+                symlink(OsStr::from_bytes(&target.0), &staged).at(&file)?;
+                hand_over();
+            }
             State::Absent | State::Other => return Ok(false),
         }
         (self.on_stage)();

@@ -12,6 +12,7 @@ mod paths;
 mod remote;
 mod scratch;
 mod snapshot;
+mod undo;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -42,7 +42,7 @@ fn each_invariant_in_the_architecture_names_tests_that_exist() {
         .collect();
     let page = Page::read("ARCHITECTURE.md");
     let invariants: Vec<_> = page.text.split(". **").skip(1).collect();
-    assert_eq!(invariants.len(), 14);
+    assert_eq!(invariants.len(), 15);
     for invariant in invariants {
         let spans = invariant.split('`').skip(1).step_by(2);
         let tests: Vec<_> = spans.filter(|span| span.matches('_').count() > 3).collect();
