@@ -2,6 +2,7 @@
 //! of a function, a test, a skip or a suppression from here.
 
 pub mod calls;
+pub mod cause;
 pub mod chunk;
 pub mod credentials;
 pub mod pairing;

@@ -34,6 +34,7 @@ shepherd_testkit::on_both_forges! {
     threads::a_high_finding_is_dismissed_only_by_a_writers_command,
     threads::a_writer_resolving_the_thread_dismisses_a_medium_finding,
     threads::a_thread_in_which_a_person_wrote_is_theirs,
+    threads::a_finding_in_an_unchanged_file_gets_a_thread_on_the_edit_behind_it,
     state::a_review_that_misses_the_bug_after_the_state_is_lost_is_not_green,
     forging::a_state_that_another_writer_forged_keeps_its_findings_and_vouches_for_nothing,
     forging::a_dismissal_that_is_heard_again_keeps_to_the_code_that_it_was_about,

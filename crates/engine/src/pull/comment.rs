@@ -1,9 +1,9 @@
 //! The wording of reviews, inline comments and replies.
 
-use shepherd_forge::markup::{code_span, inert};
+use shepherd_forge::markup::{code_block, code_span, inert};
 use shepherd_forge::{Body, Comment, InlineComment, Lines, NewReview, Thread};
 use shepherd_ledger::{Anchor, Finding, Ledger, Status, Suggestion};
-use shepherd_repo::{Change, Snapshot};
+use shepherd_repo::{RepoPath, Snapshot};
 use shepherd_text::{Digest, count, shorten};
 
 use super::restoring;
@@ -19,14 +19,11 @@ const MAX_SUGGESTION_CHARS: usize = 4_000;
 
 pub(super) const AUTOMATED: &str = "🤖 Automated by shepherd";
 
-/// Whether the finding touches the diff. Forges take inline comments nowhere else.
-pub(super) fn can_go_inline(finding: &Finding, change: &Change) -> bool {
-    let Some(place) = &finding.place else { return false };
-    let mut hunks = change.file(&place.path).into_iter().flat_map(|file| &file.hunks);
-    hunks.any(|hunk| {
-        hunk.new_range()
-            .is_some_and(|lines| place.line <= *lines.end() && *lines.start() <= place.end_line)
-    })
+/// A finding, and where its thread goes.
+pub(super) struct Opening {
+    pub(super) finding: Finding,
+    /// The edited line that stands in for a place outside the diff.
+    pub(super) cause: Option<(RepoPath, u32)>,
 }
 
 /// `elsewhere` is how many further findings the summary alone holds.
@@ -34,10 +31,11 @@ pub(super) fn review(
     commit: &str,
     head: &Snapshot,
     ledger: &Ledger,
-    findings: &[Finding],
+    findings: &[Opening],
     elsewhere: usize,
 ) -> NewReview {
-    let (number, severities) = (count(findings.len(), "new finding"), tally(findings.iter()));
+    let (number, severities) =
+        (count(findings.len(), "new finding"), tally(findings.iter().map(|it| &it.finding)));
     let mut text = format!("{AUTOMATED}: {number} in {commit} ({severities}).");
     if elsewhere > 0 {
         text += &format!(" The summary comment has {elsewhere} more.");
@@ -46,12 +44,26 @@ pub(super) fn review(
     NewReview { commit: commit.to_owned(), body: Body::new(text), comments }
 }
 
-fn inline(finding: &Finding, head: &Snapshot, ledger: &Ledger) -> Option<InlineComment> {
+fn inline(opening: &Opening, head: &Snapshot, ledger: &Ledger) -> Option<InlineComment> {
+    let Opening { finding, cause } = opening;
     let place = finding.place.as_ref()?;
     let suggestion = finding.suggestion.as_ref();
     let exact = suggestion.filter(|it| matches!(it, Suggestion::Exact(_))).map(Suggestion::text);
     let exact =
         exact.filter(|code| place.anchor == Anchor::Quoted && code.len() <= MAX_SUGGESTION_CHARS);
+    // One click would replace the lines under the comment, and not the finding's.
+    let exact = exact.filter(|_| cause.is_none());
+    let whereabouts = cause.as_ref().map(|_| {
+        format!(
+            "The problem is at {}, outside the diff. This edit is its likeliest cause.\n\n{}",
+            code_span(&format!("{}:{}", place.path, place.line)),
+            code_block("", &shorten(&place.quote, MAX_SUGGESTION_CHARS))
+        )
+    });
+    let (path, lines) = match cause {
+        Some((path, line)) => (path, Lines { first: *line, last: *line }),
+        None => (&place.path, Lines { first: place.line, last: place.end_line }),
+    };
     let advice = suggestion.filter(|_| exact.is_none()).map(|advice| {
         format!("Suggested:\n\n{}", inert(&shorten(advice.text(), MAX_SUGGESTION_CHARS)))
     });
@@ -62,14 +74,15 @@ fn inline(finding: &Finding, head: &Snapshot, ledger: &Ledger) -> Option<InlineC
             "{} · **{title}**\n<sub>{AUTOMATED} · {credentials}</sub>",
             badge(finding.severity)
         ),
+        whereabouts.unwrap_or_default(),
         claim(finding, test.as_deref()),
         advice.unwrap_or_default(),
     ];
     let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
     let duplicates: Vec<_> = finding.duplicates.iter().map(|it| it.id.to_string()).collect();
     Some(InlineComment {
-        path: place.path.to_str_lossy().into_owned(),
-        lines: Lines { first: place.line, last: place.end_line },
+        path: path.to_str_lossy().into_owned(),
+        lines,
         body: Body::new(text)
             .mark(FINDING_MARK, finding.id.as_str())
             .mark(SEVERITY_MARK, finding.severity.name())

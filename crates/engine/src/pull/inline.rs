@@ -1,8 +1,10 @@
 //! Opens threads for new findings. A finding that gets none is still in the summary and the status.
 
+use shepherd_code::cause::edit_behind;
+use shepherd_code::sources::Sources;
 use shepherd_ledger::{Finding, Origin, Record, Severity};
-use shepherd_repo::Change;
 
+use super::comment::Opening;
 use super::target::PullRequest;
 use super::{comment, threads};
 use crate::base::Result;
@@ -15,7 +17,7 @@ const EARLIER_MARK: &str = "earlier";
 /// Where the findings go that have been in no review.
 #[derive(Default)]
 struct Placement {
-    inline: Vec<Finding>,
+    inline: Vec<Opening>,
     /// A racing run's finding has the comment on their lines.
     withheld: Vec<Finding>,
     /// The review has no room for them.
@@ -30,11 +32,12 @@ impl PullRequest<'_> {
             return Ok(());
         }
         let (mut record, change) = (self.public_record(state)?, state.subject.change.clone());
+        let sources = state.subject.sources(self.run);
         let unresolved = unresolved(&record);
         let is_unresolved = |id: &String| unresolved.iter().any(|it| it.id.to_string() == *id);
         self.stored.state.posted.retain(is_unresolved);
 
-        let (mut placement, mut _lock) = (self.place(&record, &change), None);
+        let (mut placement, mut _lock) = (self.place(&record, &sources)?, None);
         if !placement.inline.is_empty() {
             _lock = Some(self.session.lock_posting()?);
             self.session.refresh()?;
@@ -43,7 +46,7 @@ impl PullRequest<'_> {
             }
             self.catch_up(state)?;
             record = self.public_record(state)?;
-            placement = self.place(&record, &change);
+            placement = self.place(&record, &sources)?;
         }
         let Placement { inline, withheld, waiting, outside_the_diff } = placement;
         if !inline.is_empty() {
@@ -53,7 +56,9 @@ impl PullRequest<'_> {
                 comment::review(head, &change.head, &record.ledger, &inline, elsewhere);
             // The same review is posted only once, and a finding can come back on the same head.
             let earlier = self.session.snapshot.threads.iter().filter(|thread| {
-                inline.iter().any(|it| threads::is_about(thread, &it.id, &it.origin))
+                inline.iter().any(|Opening { finding: it, .. }| {
+                    threads::is_about(thread, &it.id, &it.origin)
+                })
             });
             review.body = review.body.mark(EARLIER_MARK, earlier.count().to_string());
             // First, in case this run gets no further than its review.
@@ -61,12 +66,15 @@ impl PullRequest<'_> {
             self.session.writing().post_review(number, &review)?;
         }
         let id = |finding: &Finding| finding.id.to_string();
-        self.stored.state.posted.extend(inline.iter().chain(&withheld).map(id));
+        self.stored
+            .state
+            .posted
+            .extend(inline.iter().map(|it| &it.finding).chain(&withheld).map(id));
         self.stored.state.waiting.extend(waiting.iter().map(id));
         Ok(())
     }
 
-    fn place(&self, record: &Record, change: &Change) -> Placement {
+    fn place(&self, record: &Record, sources: &Sources) -> Result<Placement> {
         let (unresolved, stored) = (unresolved(record), &self.stored);
         let thread_of = |finding| threads::thread_of(finding, &self.session.snapshot.threads);
         // A duplicate is shown with its bug, unless that was posted as something less.
@@ -97,18 +105,34 @@ impl PullRequest<'_> {
                     && other.severity >= finding.severity
                     && other.place.iter().zip(&finding.place).any(|(one, two)| one.overlaps(two))
             };
-            if !comment::can_go_inline(finding, change) {
+            let Some(opening) = opening(finding, record, sources)? else {
                 placement.outside_the_diff += 1;
-            } else if with_thread.iter().copied().chain(&placement.inline).any(is_rival) {
+                continue;
+            };
+            let opened = placement.inline.iter().map(|it| &it.finding);
+            if with_thread.iter().copied().chain(opened).any(is_rival) {
                 placement.withheld.push(finding.clone());
             } else if placement.inline.len() < MAX_INLINE_COMMENTS {
-                placement.inline.push(finding.clone());
+                placement.inline.push(opening);
             } else {
                 placement.waiting.push(finding.clone());
             }
         }
-        placement
+        Ok(placement)
     }
+}
+
+/// Forges take inline comments only on the diff, so a finding elsewhere goes on the edit behind it.
+fn opening(finding: &Finding, record: &Record, sources: &Sources) -> Result<Option<Opening>> {
+    let Some(place) = &finding.place else { return Ok(None) };
+    let hunks = sources.change.file(&place.path).into_iter().flat_map(|file| &file.hunks);
+    let mut shown = hunks.filter_map(|hunk| hunk.new_range());
+    if shown.any(|lines| place.line <= *lines.end() && *lines.start() <= place.end_line) {
+        return Ok(Some(Opening { finding: finding.clone(), cause: None }));
+    }
+    let suspects = record.ledger.claim(&finding.id).map_or(&[][..], |claim| &claim.causes);
+    let cause = edit_behind(sources, &place.path, place.line..=place.end_line, suspects)?;
+    Ok(cause.map(|cause| Opening { finding: finding.clone(), cause: Some(cause) }))
 }
 
 /// Those that are worth a thread, worst first.

@@ -16,8 +16,8 @@ pub(super) const FIXED: &str = "return total / (len(xs) or 1)";
 pub(super) const HARMLESS: Files =
     &[("stats.py", "def mean(xs):\n    return sum(xs) / max(len(xs), 1)\n")];
 pub(super) const BUGGY: Files = &[("stats.py", AFTER)];
-const CALLER: (&str, &str) = ("report.py", "def report(rows):\n    return mean(rows)\n");
-const CALL: &str = "return mean(rows)";
+pub(super) const CALLER: (&str, &str) = ("report.py", "def report(rows):\n    return mean(rows)\n");
+pub(super) const CALL: &str = "return mean(rows)";
 /// The body of the finding about the caller.
 pub(super) const CALL_IS_OFF: &str = "return mean(rows) is off.";
 
@@ -66,11 +66,18 @@ pub(super) fn overlooking(request: &ModelRequest) -> Answer {
     }
 }
 
-/// The only finding is about a caller that the change does not touch, so it gets no thread.
+/// The only finding is about a caller, but has no place in any file, so it gets no thread.
 pub(super) fn blaming_the_caller(request: &ModelRequest) -> Answer {
     match role(request).as_str() {
-        "correctness" => crate::script::findings([claim_on(CALLER.0, 2, CALL, "high")]),
-        "verifier" => crate::script::verdict("confirmed", CALL),
+        "correctness" => {
+            let mut claim = claim_on("nowhere.py", 2, "average(table)", "high");
+            claim["body"] = CALL_IS_OFF.into();
+            crate::script::findings([claim])
+        }
+        "verifier" => Answer::call(
+            "submit",
+            json!({"verdict": "confirmed", "reason": "It is.", "path": CALLER.0, "quote": CALL}),
+        ),
         _ => competent("high", request),
     }
 }

@@ -3,8 +3,8 @@ use shepherd_forge::CheckState;
 use shepherd_testkit::forge::{FakeGitHub, Fault, TestForge, Who};
 use shepherd_testkit::model::Answer;
 
-use super::scene::{BRANCH, BUGGY, FIXED, Scene, assert_holds, competent};
-use crate::script::{AFTER, BUG, claim, findings, role};
+use super::scene::{BRANCH, BUGGY, CALL, CALLER, FIXED, Scene, assert_holds, claim_on, competent};
+use crate::script::{AFTER, BUG, claim, findings, role, verdict};
 
 pub(super) fn a_high_finding_is_dismissed_only_by_a_writers_command(host: &dyn TestForge) {
     let scene = Scene::buggy(host, "", "high");
@@ -43,6 +43,36 @@ pub(super) fn a_writer_resolving_the_thread_dismisses_a_medium_finding(host: &dy
     scene.run().exits(0).says("ready");
     assert_holds(&scene.summary(), &["dismissed by reviewer: resolved the thread"]);
     assert!(scene.asked("triage").is_empty());
+}
+
+pub(super) fn a_finding_in_an_unchanged_file_gets_a_thread_on_the_edit_behind_it(
+    host: &dyn TestForge,
+) {
+    host.push(Who::Author, "main", "Add a report", &[CALLER]);
+    let files = &[("other.py", "size = 0\n"), ("stats.py", AFTER)];
+    let scene = Scene::open(host, "", files, |request| match role(request).as_str() {
+        "correctness" => {
+            let mut claim = claim_on(CALLER.0, 2, CALL, "high");
+            claim["suggestion"] = "    return mean(rows) if rows else 0".into();
+            findings([claim])
+        }
+        "verifier" => verdict("confirmed", CALL),
+        _ => competent("high", request),
+    });
+    let id = scene.review_for_id();
+    let [thread] = &scene.page().threads[..] else { panic!("not one thread") };
+    assert_eq!((thread.path.as_str(), thread.line), ("stats.py", Some(2)));
+    let text = &thread.first.text.markdown;
+    assert_holds(text, &["`report.py:2`, outside the diff", "if rows else 0"]);
+    assert!(!text.contains("```suggestion"), "{text}");
+    scene.changes_nothing(&["review"]).exits(1);
+
+    // The thread holds the claim with its real place, and takes commands as any other does.
+    scene.lose_state();
+    scene.review().exits(1).says(&id).says("report.py:2");
+    host.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd dismiss never empty");
+    scene.review().exits(0);
+    assert_eq!(scene.page().threads.len(), 1);
 }
 
 pub(super) fn a_thread_in_which_a_person_wrote_is_theirs(host: &dyn TestForge) {
