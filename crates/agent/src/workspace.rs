@@ -27,6 +27,8 @@ pub struct Shell {
     pub confinement: Confinement,
     /// Added unfiltered to the sandbox's clean environment.
     pub env: Environment,
+    /// How long the project's tests may take. It can only lengthen the limits on a command.
+    pub test_time: std::time::Duration,
 }
 
 pub struct Workspace {

@@ -124,6 +124,7 @@ pub fn run_command(
     command: &str,
 ) -> Result<Execution, Failure> {
     let check = Planned::running(&run.team.policy, "repro_command", command);
+    let check = scratch::conditions(run, subject, Some(command))?.applied_to(check);
     Scratch::new(run, subject, files, Author::Model).run(&check)
 }
 

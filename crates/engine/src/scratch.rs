@@ -21,6 +21,8 @@ pub use shepherd_repo::{Applied, Recovery};
 use shepherd_repo::{Change, Repository, Snapshot};
 use shepherd_text::Digest;
 use shepherd_toolchain::Recorder;
+use shepherd_toolchain::conditions::{Conditions, Work};
+use shepherd_toolchain::plan::plan;
 
 use self::lease::Lease;
 use crate::base::{Folders, Trust};
@@ -106,17 +108,42 @@ impl Limits {
         Self { timeout: Duration::from_secs(15 * 60), network: true, ..Self::AFTER_A_FIX };
 }
 
+/// What a model's commands inherit from the check that runs the tests, or those of `command`.
+pub(crate) fn conditions(
+    run: &Run,
+    subject: &Subject,
+    command: Option<&str>,
+) -> Result<Conditions> {
+    let mut checks = plan(&run.team.policy, run.default_branch.as_ref(), &subject.change)?;
+    checks.iter_mut().for_each(|check| check.applies &= !run.skip_checks);
+    let changed: Vec<_> = subject.change.files.iter().map(|file| file.path.clone()).collect();
+    let is_foreign = subject.trust == Trust::Foreign || run.dispatcher.has_met_foreign();
+    Ok(Conditions::of(Work { checks: &checks, changed: &changed, command, is_foreign }))
+}
+
 /// Where a fixer or a verifier works. Nothing but its captured patch outlasts it.
 pub struct AgentTree<'a> {
     lease: Lease<'a>,
+    conditions: Conditions,
 }
 
 impl<'a> AgentTree<'a> {
     pub fn open(run: &'a Run, subject: &Subject, snapshot: &Snapshot) -> Result<Self> {
+        Self::for_test(run, subject, snapshot, None)
+    }
+
+    /// For a runner that is to make the `test` command pass, if there is one.
+    pub fn for_test(
+        run: &'a Run,
+        subject: &Subject,
+        snapshot: &Snapshot,
+        test: Option<&str>,
+    ) -> Result<Self> {
+        let conditions = conditions(run, subject, test)?;
         let mut lease = Lease::take(run, subject, snapshot)?;
         if !run.has_sandbox() {
             lease.tree.reset(&[])?;
-            return Ok(Self { lease });
+            return Ok(Self { lease, conditions });
         }
         match lease.furnish(Author::Person) {
             // The runner may be here to fix that very failure.
@@ -127,7 +154,7 @@ impl<'a> AgentTree<'a> {
             }
             furnished => furnished?,
         }
-        Ok(Self { lease })
+        Ok(Self { lease, conditions })
     }
 
     pub fn root(&self) -> &Path {
@@ -136,11 +163,7 @@ impl<'a> AgentTree<'a> {
 
     /// `None` where there is no sandbox.
     pub fn shell(&self) -> Option<Shell> {
-        self.lease.run.has_sandbox().then(|| Shell {
-            sandbox: self.lease.run.sandbox.clone(),
-            confinement: self.lease.confinement(false),
-            env: self.lease.variables(),
-        })
+        self.lease.run.has_sandbox().then(|| self.lease.shell(&self.conditions))
     }
 
     /// The runner's patch. [`Change::unread`] lists what it wrote that no patch can carry.

@@ -4,6 +4,7 @@ mod acceptance;
 pub mod blame;
 pub mod ci_commands;
 pub mod complaints;
+pub mod conditions;
 pub mod dependencies;
 mod execution;
 pub mod failure;

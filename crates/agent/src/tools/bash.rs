@@ -46,8 +46,11 @@ impl Bash {
         self.outside_sandbox || shell.is_none_or(|shell| shell.sandbox.tier() == Tier::None)
     }
 
-    fn seconds(&self) -> u64 {
-        self.timeout.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS)
+    fn seconds(&self, context: &Context<'_>) -> u64 {
+        let shell = context.agent.shared.workspace.shell.as_ref();
+        let tests = shell.map_or(0, |shell| shell.test_time.as_secs());
+        let asked = self.timeout.filter(|seconds| *seconds > 0);
+        asked.unwrap_or(DEFAULT_SECONDS.max(tests)).min(MAX_SECONDS.max(tests))
     }
 
     /// Only the full sandbox and that of macOS keep a command from the workspace's secret files.
@@ -71,7 +74,7 @@ impl Bash {
                 (ToolStatus::Failed, format!("exit {code}"), format!("Exit code {code}."))
             }
             Ending::TimedOut => {
-                let summary = format!("timed out after {} s", self.seconds());
+                let summary = format!("timed out after {} s", self.seconds(context));
                 (
                     ToolStatus::Failed,
                     summary.clone(),
@@ -152,7 +155,7 @@ impl ParsedCall for Bash {
         let outcome = shared.control.while_command_runs(context.cancel, |stop| {
             let should_stop = || stop.is_cancelled();
             let command = Command::shell(&self.command, &shared.workspace.layout.cwd)
-                .timeout(Duration::from_secs(self.seconds()))
+                .timeout(Duration::from_secs(self.seconds(context)))
                 .output_limit(context.agent.output_limit())
                 .on_output(&on_output)
                 .should_stop(&should_stop);

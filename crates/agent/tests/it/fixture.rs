@@ -75,7 +75,12 @@ impl Fixture {
 
     pub(crate) fn shell(&self, workspace: &std::path::Path) -> Shell {
         let confinement = Confinement::new(workspace);
-        Shell { sandbox: Arc::new(self.sandbox()), confinement, env: Vec::new() }
+        Shell {
+            sandbox: Arc::new(self.sandbox()),
+            confinement,
+            env: Vec::new(),
+            test_time: Default::default(),
+        }
     }
 
     /// An unattended agent under `--yolo`, unless `adjust` says otherwise.

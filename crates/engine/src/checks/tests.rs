@@ -16,8 +16,8 @@ use shepherd_toolchain::{Comparison, Repro};
 use crate::base::Trust;
 use crate::checks;
 use crate::run::{Run, Subject};
-use crate::scratch::Author;
 use crate::scratch::tests::{self as scratch_tests, run_in};
+use crate::scratch::{AgentTree, Author};
 
 /// A repository whose `state` goes from "old" to "new" in the change, and is "disk" on disk.
 fn setting(tier: Tier, commands: &[&str]) -> (TestRepo, Run, Change) {
@@ -192,4 +192,35 @@ fn change(files: &[(&str, &str)], edits: &[(&str, &str)]) -> (TestRepo, Change) 
     let snapshot = |id| repository.snapshot(&repository.resolve(id).unwrap()).unwrap();
     let change = Change::between(&snapshot(&base), &snapshot(&head)).unwrap();
     (repo, change)
+}
+
+#[test]
+fn a_runners_shell_and_its_proof_get_the_tools_variables_time_and_network_of_the_test_check() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    let script =
+        format!("housetool; if (: > /dev/tcp/127.0.0.1/{port}) 2> /dev/null; then echo online; fi");
+    for (repo, mut run) in
+        scratch_tests::sandboxed().filter(|(_, run)| run.sandbox.tier() != Tier::MacOs)
+    {
+        repo.write(".git/info/exclude", ".venv\n").write(".venv/pyvenv.cfg", "");
+        repo.write(".venv/bin/housetool", "#!/bin/sh\necho $MODE\n");
+        assert!(
+            repo.command("chmod").args(["+x", ".venv/bin/housetool"]).status().unwrap().success()
+        );
+        let timeout = std::time::Duration::from_secs(900);
+        let check = Check { network: true, timeout, ..Check::new("MODE='on trial' make test") };
+        run.team.policy.checks.insert("all".to_owned(), Sourced::built_in(check));
+        // With checks skipped, a stranger's code would not otherwise have had the network.
+        run.skip_checks = true;
+        for (trust, said) in [(Trust::Own, "on trial\nonline"), (Trust::Foreign, "on trial")] {
+            let (subject, files) =
+                (scratch_tests::subject(&run, trust), scratch_tests::working(&run));
+            let tree = AgentTree::open(&run, &subject, &files).unwrap();
+            assert_eq!(scratch_tests::output_of(&scratch_tests::as_agent(&tree, &script)), said);
+            assert_eq!(tree.shell().unwrap().test_time, timeout);
+            let proof = checks::run_command(&run, &subject, &files, &script).unwrap();
+            assert_eq!(proof.output.trim(), said);
+        }
+    }
 }

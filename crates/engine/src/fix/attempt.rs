@@ -143,11 +143,16 @@ impl Fixer<'_> {
         let head = &state.subject.change.head;
         let with_test =
             assignment.repro.map(|repro| proof::with_test(repro, head)).transpose()?.flatten();
-        let agent_tree =
-            match AgentTree::open(run, &state.subject, with_test.as_ref().unwrap_or(head)) {
-                Ok(agent_tree) => agent_tree,
-                Err(error) => return Ok(Err(error.into())),
-            };
+        let test = assignment.repro.map(|repro| repro.command.as_str());
+        let agent_tree = match AgentTree::for_test(
+            run,
+            &state.subject,
+            with_test.as_ref().unwrap_or(head),
+            test,
+        ) {
+            Ok(agent_tree) => agent_tree,
+            Err(error) => return Ok(Err(error.into())),
+        };
         let mut own = assignment.brief.clone();
         if !run.has_sandbox() {
             own += "\nThis machine has no sandbox, so you cannot run commands.\n";

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
 use shepherd_text::Digest;
@@ -68,6 +68,7 @@ pub struct Dispatcher {
     /// Models that failed for good in this run, so that later jobs do not wait on them again.
     down: Mutex<HashMap<String, String>>,
     started: AtomicU64,
+    met_foreign: AtomicBool,
 }
 
 impl Dispatcher {
@@ -78,6 +79,7 @@ impl Dispatcher {
             stagger: Arc::default(),
             down: Mutex::default(),
             started: AtomicU64::new(0),
+            met_foreign: AtomicBool::new(false),
         }
     }
 
@@ -88,8 +90,14 @@ impl Dispatcher {
     /// Says whose change the jobs to come are about, which rules out some runners.
     pub fn declare(&self, trust: Trust) {
         if trust == Trust::Foreign {
+            self.met_foreign.store(true, Ordering::SeqCst);
             self.runner.meet_foreign_change();
         }
+    }
+
+    /// Whether a stranger's code or words may be steering the models.
+    pub(crate) fn has_met_foreign(&self) -> bool {
+        self.met_foreign.load(Ordering::SeqCst)
     }
 
     /// The model's context window, or why it cannot be used.

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use shepherd_agent::hidden_files;
+use shepherd_agent::{Shell, hidden_files};
 use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome};
 use shepherd_repo::{Lineage, ScratchTree, Snapshot};
 use shepherd_text::Digest;
 use shepherd_toolchain::Recorder;
+use shepherd_toolchain::conditions::Conditions;
 use shepherd_toolchain::dependencies::Dependencies;
 
 use super::environment::{self, Move};
@@ -166,7 +167,21 @@ impl<'a> Lease<'a> {
         })
     }
 
-    pub(super) fn confinement(&self, network: bool) -> Confinement {
+    pub(super) fn shell(&self, conditions: &Conditions) -> Shell {
+        let (confinement, mut env) = (self.confinement(conditions.network), self.variables());
+        // If the sandbox cannot be planned, each command says why.
+        let given =
+            self.run.sandbox.grants(&confinement, &env).map(|it| it.env).unwrap_or_default();
+        let inherited = conditions.variables(|name| {
+            let value = given.iter().rfind(|(key, _)| key == name).map(|(_, value)| &**value);
+            let value = if name == "PWD" { self.root.as_os_str() } else { value? };
+            Some(value.to_string_lossy().into_owned())
+        });
+        env.extend(inherited.into_iter().map(|(name, value)| (name.into(), value.into())));
+        Shell { sandbox: self.run.sandbox.clone(), confinement, env, test_time: conditions.timeout }
+    }
+
+    fn confinement(&self, network: bool) -> Confinement {
         let (repository, folders) = (&self.run.repository, &self.run.folders);
         // A checkout under /usr or /opt would be readable otherwise, secret files and all.
         let hidden = [repository.root(), repository.common_dir(), &folders.config, &folders.state];
@@ -183,7 +198,7 @@ impl<'a> Lease<'a> {
         }
     }
 
-    pub(super) fn variables(&self) -> Environment {
+    fn variables(&self) -> Environment {
         environment::overrides(
             &self.run.plain_environment,
             self.moved(),

@@ -13,6 +13,7 @@ use shepherd_repo::Edit;
 use shepherd_secrets::Masker;
 use shepherd_testkit::repo::TestRepo;
 
+pub(crate) use self::trees::sandboxed;
 use super::*;
 use crate::base::Recorder;
 use crate::runner::{self, Dispatcher, Form, Job, Progress, Runner};
@@ -73,7 +74,7 @@ pub(crate) fn run_in(repo: &TestRepo, tier: Tier, variables: &[(&str, OsString)]
     }
 }
 
-fn working(run: &Run) -> Snapshot {
+pub(crate) fn working(run: &Run) -> Snapshot {
     run.repository.working_snapshot().unwrap().0
 }
 
@@ -87,7 +88,7 @@ fn with_file(snapshot: &Snapshot, path: &str, content: &str) -> Snapshot {
     snapshot.edited([Edit::Write(path.parse().unwrap(), content.into())]).unwrap()
 }
 
-fn output_of(outcome: &Outcome) -> String {
+pub(crate) fn output_of(outcome: &Outcome) -> String {
     assert!(outcome.succeeded(), "{}: {}", outcome.ending, outcome.output.text());
     outcome.output.text().trim().to_owned()
 }
@@ -103,7 +104,7 @@ fn on(run: &Run, snapshot: &Snapshot, author: Author, command: &str) -> String {
 }
 
 /// Plays a runner with a shell.
-fn as_agent(agent_tree: &AgentTree, script: &str) -> Outcome {
+pub(crate) fn as_agent(agent_tree: &AgentTree, script: &str) -> Outcome {
     let shell = agent_tree.shell().unwrap();
     shell
         .sandbox

@@ -126,7 +126,12 @@ fn shell(invocation: &Invocation, project: &Project) -> Shell {
         network: config.sandbox.network,
         ..Confinement::new(&project.root)
     };
-    Shell { sandbox: Arc::new(environment.sandbox()), confinement, env: Vec::new() }
+    Shell {
+        sandbox: Arc::new(environment.sandbox()),
+        confinement,
+        env: Vec::new(),
+        test_time: Default::default(),
+    }
 }
 
 /// Reading the policy takes git, so it waits for the first `explore`.

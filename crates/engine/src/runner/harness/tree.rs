@@ -67,6 +67,7 @@ impl Tree {
                 ..Confinement::new(&root)
             },
             env: Vec::new(),
+            test_time: Duration::ZERO,
         });
         let has_dependencies = matches!(site, Site::Scratch { .. });
         // A scratch tree holds the project's test keys, and nothing masks what a harness reads.
@@ -88,7 +89,7 @@ impl Tree {
 
     /// What shepherd's own sandbox would let a command in this tree see.
     pub(super) fn grants(&self, access: Access) -> io::Result<Grants> {
-        let Shell { sandbox, confinement, env } = &self.shell;
+        let Shell { sandbox, confinement, env, .. } = &self.shell;
         let mut grants = sandbox.grants(confinement, env).map_err(io::Error::other)?;
         if access == Access::Read {
             let in_tree = grants.writable.extract_if(.., |path| path.starts_with(&self.root));

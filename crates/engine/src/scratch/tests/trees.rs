@@ -17,7 +17,7 @@ fn project() -> TestRepo {
 }
 
 /// A fresh project under each sandbox that works here. The `real_` tests fail if one does not.
-fn sandboxed() -> impl Iterator<Item = (TestRepo, Run)> {
+pub(crate) fn sandboxed() -> impl Iterator<Item = (TestRepo, Run)> {
     [Tier::Full, Tier::Landlock, Tier::MacOs].into_iter().filter_map(|tier| {
         let repo = project();
         let run = run_in(&repo, tier, &[]);
@@ -79,11 +79,14 @@ fn checks_setup_and_commands_after_a_fix_can_call_git_and_a_fixer_cannot() {
         let fixed = with_file(&working(&run), "code", "fixed\n");
         let mut tree =
             CleanTree::open(&run, &subject(&run, Trust::Foreign), &fixed, Author::Model).unwrap();
-        let check = "set -e; git diff-index --quiet HEAD; git status --short; cat version.local
-                     git show HEAD:code; git ls-files code .env; echo x > code
+        let check = "set -e; git diff-files --quiet; git status --short; cat version.local
+                     git show HEAD:code :code; git ls-files code .env; echo x > code
                      (git commit -qam Rigged; rm -r .git) &>/dev/null || true";
         for _command in 0..2 {
-            assert_eq!(output_of(&tree.run(check, LIMITS).unwrap()), "v1.0\nfixed\ncode");
+            assert_eq!(
+                output_of(&tree.run(check, LIMITS).unwrap()),
+                "M  code\nv1.0\nuser\nfixed\ncode"
+            );
         }
         // What git borrows outlasts the command, so it must be out of reach.
         let spoil = "touch \"$(cat .git/objects/info/alternates)/rigged\"";

@@ -1,0 +1,320 @@
+//! What a model's commands inherit from the check that runs the project's tests.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::{Captures, Regex};
+use shepherd_code::shell::{self, Command, Part};
+use shepherd_code::{has_word, identifiers};
+use shepherd_policy::Check;
+use shepherd_repo::RepoPath;
+
+use crate::infer::Folder;
+use crate::plan::Planned;
+
+/// The programs of one language.
+struct Family {
+    /// They run tests and nothing else.
+    runners: &'static [&'static str],
+    /// They run tests when asked to.
+    tools: &'static [&'static str],
+    extensions: &'static [&'static str],
+}
+
+const FAMILIES: [Family; 8] = [
+    Family {
+        runners: &["pytest", "unittest", "tox", "nox"],
+        tools: &["python", "python3", "uv", "poetry", "hatch", "pdm"],
+        extensions: &["py"],
+    },
+    Family {
+        runners: &["jest", "vitest", "mocha", "ava"],
+        tools: &["npm", "npx", "pnpm", "yarn", "bun", "node"],
+        extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx"],
+    },
+    Family { runners: &["gotestsum"], tools: &["go"], extensions: &["go"] },
+    Family { runners: &["nextest"], tools: &["cargo"], extensions: &["rs"] },
+    Family { runners: &["rspec"], tools: &["ruby", "rake", "bundle"], extensions: &["rb"] },
+    Family { runners: &["phpunit", "pest"], tools: &["php", "composer"], extensions: &["php"] },
+    Family {
+        runners: &[],
+        tools: &["mvn", "mvnw", "gradle", "gradlew"],
+        extensions: &["java", "kt"],
+    },
+    Family { runners: &["ctest"], tools: &["cmake"], extensions: &["c", "cc", "cpp", "h"] },
+];
+const TEST_WORDS: [&str; 2] = ["test", "tests"];
+/// Each costs two entries on `PATH`.
+const MOST_FOLDERS: usize = 16;
+
+static EXPANSION: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})").ok());
+
+/// The work that a model's commands are for.
+#[derive(Clone, Copy)]
+pub struct Work<'a> {
+    /// All of the project's checks, those that do not apply included.
+    pub checks: &'a [Planned],
+    pub changed: &'a [RepoPath],
+    /// The command that runs the test in question, if it is known yet.
+    pub command: Option<&'a str>,
+    /// A stranger wrote the change, or the report that the model acts on.
+    pub is_foreign: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Conditions {
+    pub timeout: Duration,
+    pub network: bool,
+    /// In order. In a value, `$NAME` stands for a variable, and `$PWD` for the root.
+    variables: Vec<(String, String)>,
+}
+
+impl Conditions {
+    pub fn of(work: Work) -> Self {
+        let fitting = work.checks.iter().filter_map(|check| Some((fit(check, work)?, check)));
+        // Where two fit alike, no guess opens the network.
+        let best = fitting.max_by_key(|(fit, check)| (*fit, !check.network, check.timeout));
+        let check = best.map(|(_, check)| check);
+        let runs_here = |check: &Planned| check.applies && !work.changed.is_empty();
+        let mut variables = vec![("PATH".to_owned(), search_path(check, work))];
+        variables.extend(check.into_iter().flat_map(assignments));
+        variables.retain(|(name, value)| identifiers(name).eq([name]) && is_plain(value));
+        Self {
+            timeout: check.map_or(Check::DEFAULT_TIMEOUT, |check| check.timeout),
+            network: check.is_some_and(|it| it.network && (!work.is_foreign || runs_here(it))),
+            variables,
+        }
+    }
+
+    /// `check` under these conditions.
+    pub fn applied_to(&self, check: Planned) -> Planned {
+        let export = |(name, value): &(String, String)| format!("export {name}=\"{value}\"; ");
+        let command = self.variables.iter().map(export).chain([check.command]).collect();
+        Planned { command, timeout: self.timeout, network: self.network, ..check }
+    }
+
+    /// The variables to set, where `given` has those that a command would otherwise get.
+    pub fn variables(&self, given: impl Fn(&str) -> Option<String>) -> Vec<(String, String)> {
+        let mut set: Vec<(String, String)> = Vec::new();
+        for (name, value) in &self.variables {
+            let value = expanded(value, |wanted| {
+                let earlier = set.iter().find(|(name, _)| name == wanted);
+                earlier.map(|(_, value)| value.clone()).or_else(|| given(wanted))
+            });
+            set.retain(|(earlier, _)| earlier != name);
+            set.push((name.clone(), value));
+        }
+        set
+    }
+}
+
+/// How well a check fits the work, the strongest sign first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    is_same_command: bool,
+    /// The length of the longest path that it names and that holds one which the command names.
+    shared_path: usize,
+    is_same_family: bool,
+    applies: bool,
+    /// The length of its folder, if that holds a changed file.
+    depth: usize,
+}
+
+/// `None` unless `check` runs tests, with the work's runner and in its folder.
+fn fit(check: &Planned, work: Work) -> Option<Fit> {
+    let own = words(&check.command);
+    let asked = work.command.map(words).unwrap_or_default();
+    let (families, wanted) = (families_of(&own), families_of(&asked));
+    let shares_family = wanted.iter().any(|it| families.contains(it));
+    let runs_tests = has_word(&check.name, &TEST_WORDS)
+        || FAMILIES.iter().any(|family| own.iter().any(|it| family.runners.contains(&program(it))))
+        // `ruff check tests` runs none.
+        || own.iter().any(|it| program(it).trim_start_matches('-').split([':', '.']).next() == Some("test"));
+
+    let holds = |outer: &str, inner: &str| {
+        inner
+            .strip_prefix(outer)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':']))
+    };
+    let folder = check.folder.path().map(RepoPath::to_str_lossy);
+    let is_around = |inner: &str| folder.as_ref().is_none_or(|folder| holds(folder, inner));
+    let holds_a_change = work.changed.iter().any(|path| is_around(&path.to_str_lossy()));
+    let is_near = holds_a_change || work.changed.is_empty() || asked.iter().any(|it| is_around(it));
+    let is_same_command = work.command == Some(&check.command);
+    let suits = shares_family || families.is_empty() || wanted.is_empty();
+    if !(is_same_command || runs_tests && suits && (is_near || folder.is_none())) {
+        return None;
+    }
+    let paths = own.iter().filter(|it| it.contains('/') || Some(it.as_str()) == folder.as_deref());
+    let paths = paths.map(|path| path.trim_end_matches('/'));
+    let shared = paths.filter(|path| asked.iter().any(|inner| holds(path, inner)));
+    let is_changed = |family: &usize| {
+        let mut extensions = work.changed.iter().filter_map(RepoPath::extension);
+        extensions.any(|extension| FAMILIES[*family].extensions.contains(&extension))
+    };
+    Some(Fit {
+        is_same_command,
+        shared_path: shared.map(str::len).max().unwrap_or(0),
+        is_same_family: shares_family || wanted.is_empty() && families.iter().any(is_changed),
+        applies: check.applies,
+        depth: folder.as_ref().filter(|_| holds_a_change).map_or(0, |folder| folder.len()),
+    })
+}
+
+/// `PATH` with the virtual environments that the checks would find.
+fn search_path(check: Option<&Planned>, work: Work) -> String {
+    let is_inferred = !work.checks.iter().any(|check| check.required);
+    let changed = work.changed.iter().filter(|_| is_inferred).filter_map(RepoPath::parent);
+    let starts = check.into_iter().chain(work.checks).map(|check| check.folder.clone());
+    let mut folders: Vec<Folder> = Vec::new();
+    for folder in starts.chain(changed.map(Folder::at)).flat_map(|start| start.upwards()) {
+        if folders.len() < MOST_FOLDERS && !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    let below =
+        folders.iter().filter_map(Folder::path).map(|path| format!("/{}", path.to_str_lossy()));
+    let places =
+        below.filter(|path| !path.contains(['$', ':']) && is_plain(path)).chain([String::new()]);
+    let entries: Vec<_> =
+        places.map(|at| format!("$PWD{at}/.venv/bin:$PWD{at}/venv/bin")).collect();
+    // As for checks, an environment that nothing activates supplies only what `PATH` lacks.
+    let activates = |check: &Planned| {
+        identifiers(&check.command).any(|word| ["venv", "uv", "poetry", "pdm"].contains(&word))
+    };
+    if is_inferred || check.is_some_and(activates) {
+        format!("{}:$PATH", entries.join(":"))
+    } else {
+        format!("$PATH:{}", entries.join(":"))
+    }
+}
+
+/// The variables that `check` sets, for itself or for one of its commands.
+fn assignments(check: &Planned) -> Vec<(String, String)> {
+    // The parser gives no words for a declaration.
+    let set = commands(&check.command.replace("export ", "env ")).flat_map(
+        |Command { assignments, words }| {
+            let is_setter = words.first().is_some_and(|first| first == "env");
+            let given =
+                words.into_iter().skip(1).take_while(move |it| is_setter && it.contains('='));
+            assignments.into_iter().chain(given)
+        },
+    );
+    let here = check.folder.path().map(|path| format!("$PWD/{}", path.to_str_lossy()));
+    let pair = |text: String| {
+        let (name, value) = text.split_once('=')?;
+        let kept =
+            |name: &str| here.clone().filter(|_| name == "PWD").or(Some(format!("${{{name}}}")));
+        Some((name.to_owned(), expanded(value, kept)))
+    };
+    set.filter_map(pair).collect()
+}
+
+fn commands(script: &str) -> impl Iterator<Item = Command> + use<> {
+    shell::parse(script).parts.into_iter().filter_map(|part| match part {
+        Part::Command(command) => Some(command),
+        _ => None,
+    })
+}
+
+fn words(script: &str) -> Vec<String> {
+    let words = commands(script).flat_map(|command| command.words);
+    words.map(|word| word.trim_start_matches("./").to_owned()).collect()
+}
+
+fn program(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
+/// By their places in [`FAMILIES`].
+fn families_of(words: &[String]) -> Vec<usize> {
+    let is_named = |family: &Family| {
+        let mut programs = words.iter().map(|word| program(word));
+        programs.any(|it| family.runners.contains(&it) || family.tools.contains(&it))
+    };
+    (0..FAMILIES.len()).filter(|place| is_named(&FAMILIES[*place])).collect()
+}
+
+fn expanded(value: &str, lookup: impl Fn(&str) -> Option<String>) -> String {
+    let Some(expansion) = &*EXPANSION else { return value.to_owned() };
+    let replace = |found: &Captures| {
+        found.get(1).or(found.get(2)).and_then(|name| lookup(name.as_str())).unwrap_or_default()
+    };
+    expansion.replace_all(value, replace).into_owned()
+}
+
+/// Whether, between double quotes, it expands variables and does nothing else.
+fn is_plain(value: &str) -> bool {
+    !expanded(value, |_| None).contains(['$', '`', '"', '\\'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each check's timeout in seconds is its place, from 1. A name that ends in `!` has network.
+    fn checks(all: &[(&str, &str)]) -> Vec<Planned> {
+        let planned = all.iter().zip(1..).map(|((name, command), place)| Planned {
+            timeout: Duration::from_secs(place),
+            network: name.ends_with('!'),
+            ..Planned::named(name, &Check::new(*command), true)
+        });
+        planned.collect()
+    }
+
+    fn conditions(checks: &[Planned], changed: &str, command: Option<&str>) -> Conditions {
+        let changed = &[changed.parse().unwrap()];
+        Conditions::of(Work { checks, changed, command, is_foreign: false })
+    }
+
+    #[test]
+    fn the_check_is_the_one_whose_runner_and_folder_fit() {
+        let checks = checks(&[
+            ("unit", "pytest tests/unit"),
+            ("db!", "python -m pytest tests/db/"),
+            ("web!", "cd web && npm test"),
+            ("audit!", "pip-audit && ruff check tests"),
+            ("go", "go test ./..."),
+        ]);
+        for (changed, command, place, network) in [
+            ("a.py", Some("pytest tests/db/test_a.py::test_b"), 2, true),
+            ("a.py", Some("pytest tests/unit/test_a.py"), 1, false),
+            ("a.py", Some("pytest tests/dbx.py"), 1, false),
+            ("a.py", None, 1, false),
+            ("a.go", None, 5, false),
+            ("web/a.ts", None, 3, true),
+            ("a.py", Some("cd web && npx vitest a"), 3, true),
+            ("site/a.js", Some("node --test site"), 300, false),
+            ("a.rs", Some("cargo test"), 300, false),
+            ("a.py", Some("pip-audit && ruff check tests"), 4, true),
+        ] {
+            let found = conditions(&checks, changed, command);
+            assert_eq!((found.timeout.as_secs(), found.network), (place, network), "{command:?}");
+        }
+        assert!(!conditions(&checks[3..4], "a.py", None).network);
+    }
+
+    #[test]
+    fn a_strangers_work_gets_the_network_only_where_the_check_runs_on_it() {
+        let has_network = |applies, changed: &[RepoPath], is_foreign| {
+            let checks = &[Planned { applies, ..checks(&[("all!", "make test")]).remove(0) }];
+            Conditions::of(Work { checks, changed, command: None, is_foreign }).network
+        };
+        let changed = ["a.py".parse().unwrap()];
+        assert!(has_network(true, &changed, true) && has_network(false, &[], false));
+        assert!(!has_network(false, &changed, true) && !has_network(true, &[], true));
+    }
+
+    #[test]
+    fn the_checks_variables_and_environments_are_inherited_and_nothing_is_run_for_them() {
+        let command =
+            r#"cd api && export A="x y" B=$(id); C="$PWD/src:${A}" env D=1 uv run pytest"#;
+        let found = conditions(&checks(&[("t", command)]), "api/a.py", None);
+        let set = found.variables(|name| Some(format!("<{name}>")));
+        let set: Vec<_> = set.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let path =
+            "PATH=<PWD>/api/.venv/bin:<PWD>/api/venv/bin:<PWD>/.venv/bin:<PWD>/venv/bin:<PATH>";
+        assert_eq!(set, [path, "A=x y", "C=<PWD>/api/src:x y", "D=1"]);
+    }
+}
