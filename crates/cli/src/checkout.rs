@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use shepherd_engine::team::{self, Places, TeamPolicy};
 use shepherd_engine::{local, scratch};
 use shepherd_model::Cancel;
 use shepherd_repo::{
     Base, Change, DefaultBranch, Freshness, Network, Position, Repository, Snapshot,
 };
+use shepherd_team::{self as team, Places, TeamPolicy};
 
 use crate::commands::policy::working_files;
 use crate::environment::Environment;

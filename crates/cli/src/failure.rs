@@ -50,7 +50,7 @@ failure_from!(
     shepherd_agent::StoreError,
     shepherd_model::SetupError,
     shepherd_policy::Unavailable,
-    shepherd_engine::team::LoadError
+    shepherd_team::LoadError
 );
 
 impl From<shepherd_engine::base::Error> for Failure {

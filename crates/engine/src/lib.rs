@@ -21,4 +21,3 @@ pub mod run;
 pub mod runner;
 pub mod scratch;
 mod state;
-pub mod team;

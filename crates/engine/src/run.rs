@@ -12,11 +12,11 @@ use shepherd_model::{Budget, Cancel};
 use shepherd_policy::{Ladder, Role};
 use shepherd_repo::{Change, ObjectId, Position, Repository, Snapshot};
 use shepherd_secrets::Masker;
+use shepherd_team::TeamPolicy;
 
 pub(crate) use self::limit::{size_limit, skip_reason, unscanned_note};
 use crate::base::{Folders, Recorder, Trust};
 use crate::runner::Dispatcher;
-use crate::team::TeamPolicy;
 
 /// One run's policy, models, limits and means.
 pub struct Run {

@@ -7,10 +7,9 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// Lowest first. A module imports only from the rows before its own.
-const LAYERS: [&[&str]; 16] = [
+const LAYERS: [&[&str]; 15] = [
     &["base"],
     &["runner"],
-    &["team"],
     &["run"],
     &["scratch"],
     &["checks"],

@@ -2,8 +2,7 @@
 
 pub(super) use shepherd_ledger::ROUTER;
 use shepherd_policy::{Globs, Role, Scope};
-
-use crate::team::TeamPolicy;
+use shepherd_team::TeamPolicy;
 
 pub(super) const CORRECTNESS: &str = "correctness";
 pub(super) const SECURITY: &str = "security";

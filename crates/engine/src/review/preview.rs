@@ -5,11 +5,11 @@ use shepherd_ledger::FileCoverage;
 use shepherd_model::estimate_tokens;
 use shepherd_policy::Role;
 use shepherd_repo::{RepoPath, Result};
+use shepherd_team::TeamPolicy;
 
 use super::plan::Plan;
 use super::reviewers::{OVERHEAD_TOKENS, part_tokens};
 use super::{lens, part};
-use crate::team::TeamPolicy;
 
 pub struct Preview {
     /// The router, then every lens.

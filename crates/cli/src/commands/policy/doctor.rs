@@ -7,11 +7,11 @@ mod report;
 
 use std::sync::Arc;
 
-use shepherd_engine::team::TeamPolicy;
 use shepherd_exec::{Support, Tier};
 use shepherd_model::Cancel;
 use shepherd_policy::{Policy, Scope};
 use shepherd_repo::{Freshness, Repository};
+use shepherd_team::TeamPolicy;
 use shepherd_text::count;
 
 use self::models::Depth;

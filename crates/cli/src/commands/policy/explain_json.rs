@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use shepherd_engine::team::TeamPolicy;
 use shepherd_policy::{Policy, Sourced};
+use shepherd_team::TeamPolicy;
 
 const VERSION: u32 = 1;
 

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use shepherd_engine::team::TeamPolicy;
 use shepherd_policy::{Check, Globs, Policy, Scope, Source, Sourced};
+use shepherd_team::TeamPolicy;
 
 use super::table::{Table, listed};
 use crate::environment::Environment;

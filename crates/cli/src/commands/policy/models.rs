@@ -1,9 +1,9 @@
 //! `shepherd models`.
 
-use shepherd_engine::team;
 use shepherd_model::{Price, Providers};
 use shepherd_policy::{Ladder, LadderOrigin, Policy};
 use shepherd_repo::{Error, Repository};
+use shepherd_team as team;
 
 use super::WhichPolicy;
 use super::model_availability::{ModelAvailability, ModelStatus};

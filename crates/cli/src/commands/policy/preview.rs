@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use shepherd_code::sources::Sources;
 use shepherd_engine::review::{self, LensPreview, Preview};
-use shepherd_engine::team::TeamPolicy;
 use shepherd_ledger::Coverage;
 use shepherd_policy::{FixMode, Policy, Recipe, Role, Scope, Source, Step, Unavailable};
 use shepherd_repo::{Change, RepoPath};
+use shepherd_team::TeamPolicy;
 use shepherd_text::count;
 
 use super::WhichPolicy;

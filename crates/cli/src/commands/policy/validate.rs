@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use shepherd_engine::team;
+use shepherd_engine::runner::Harness;
 use shepherd_policy::{POLICY_FILES, Policy, Problem};
 use shepherd_repo::Network;
 use shepherd_text::count;
@@ -24,8 +24,9 @@ pub(super) fn run(invocation: &Invocation) -> Result<Exit, Failure> {
     let files =
         working_files(&repository).map_err(|failure| Failure { exit: Exit::Blocked, ..failure })?;
     let network = Network { timeout: PACK_TIMEOUT, should_stop: &|| cancel.is_cancelled() };
+    let places = places(&repository, &invocation.environment, network);
     let resolution =
-        team::validate(&files, &places(&repository, &invocation.environment, network))?;
+        shepherd_team::validate(&files, &places, |id| Harness::named_in(id).is_some())?;
     if cancel.is_cancelled() {
         return Ok(Exit::Interrupted);
     }

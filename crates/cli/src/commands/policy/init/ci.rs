@@ -1,10 +1,10 @@
 //! `shepherd init --ci`: the workflow that runs the loop on the forge's own runners.
 
 use shepherd_engine::pull::OWN_JOB;
-use shepherd_engine::team;
 use shepherd_forge::{Kind, Repo};
 use shepherd_policy::FixMode;
 use shepherd_repo::Network;
+use shepherd_team as team;
 use shepherd_toolchain::workflow;
 
 use crate::checkout::{FETCH_TIMEOUT, places};

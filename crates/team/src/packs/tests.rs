@@ -3,7 +3,7 @@ use std::fs;
 use shepherd_policy::FixMode;
 use shepherd_testkit::repo::TestRepo;
 
-use crate::team::tests::{CONFIG, loaded, skill};
+use crate::tests::{CONFIG, loaded, skill};
 
 const PACK_URL: &str = "https://github.com/acme/rules.git";
 

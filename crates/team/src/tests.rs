@@ -103,6 +103,8 @@ fn the_digest_follows_what_shapes_a_review_and_nothing_else() {
 #[test]
 fn validation_names_a_mistyped_model_and_lets_a_teams_own_provider_be() {
     let config = "ladder: [hiku, sonnet, corp/big, codex:any]\nmodels: {security: antropic/opus}";
+    let validate =
+        |files: &Snapshot, places: &Places| validate(files, places, |id| id == "codex:any");
     let problems =
         read_with(validate, &TestRepo::with_files(&[(CONFIG, config)])).unwrap().problems();
     assert_eq!(

@@ -7,15 +7,20 @@ use shepherd_policy::{Policy, Resolution, Scope, Severity};
 use shepherd_repo::{Result, Snapshot};
 
 use super::{CustomLens, Places, resolve};
-use crate::runner::Harness;
 
 /// As much of the policy in `files` as can be read, with every problem: those of
 /// [`load`](super::load), lenses that cannot run, mistyped models, and globs that match nothing.
-pub fn validate(files: &Snapshot, places: &Places) -> Result<Resolution> {
+///
+/// `is_harness` tells the ids that name an agent program, and so no provider.
+pub fn validate(
+    files: &Snapshot,
+    places: &Places,
+    is_harness: fn(&str) -> bool,
+) -> Result<Resolution> {
     let (mut resolution, lenses) = resolve(files, places);
     let policy = resolution.policy.clone();
     check_lenses(&policy, &lenses, &mut resolution);
-    check_models(&policy, &mut resolution);
+    check_models(&policy, is_harness, &mut resolution);
     check_globs(&policy, files, &mut resolution)?;
     Ok(resolution)
 }
@@ -37,11 +42,11 @@ fn check_lenses(policy: &Policy, lenses: &[CustomLens], resolution: &mut Resolut
 
 /// Judged by the presets alone, so that the whole team gets one verdict. A provider that resembles
 /// none of them may be one that each member configures.
-fn check_models(policy: &Policy, resolution: &mut Resolution) {
+fn check_models(policy: &Policy, is_harness: fn(&str) -> bool, resolution: &mut Resolution) {
     let Ok(presets) = Providers::new(&BTreeMap::new(), &|_| None) else { return };
     let rungs = policy.ladder.iter().flat_map(|it| it.value.iter().map(|id| (id, &it.source)));
     let pins = policy.pins.values().map(|pin| (&pin.value, &pin.source));
-    for (id, source) in rungs.chain(pins).filter(|(id, _)| Harness::named_in(id).is_none()) {
+    for (id, source) in rungs.chain(pins).filter(|(id, _)| !is_harness(id)) {
         if let Err(
             error @ (SetupError::MalformedId { .. }
             | SetupError::UnknownProvider { meant: Some(_), .. }),
