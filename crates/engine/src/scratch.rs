@@ -4,10 +4,7 @@
 //! nothing else, whatever the last user did there. The project's own commands also find a
 //! throw-away git repository. A runner does not: through it, a harness could read what is redacted.
 
-mod copies;
-mod environment;
 mod lease;
-mod pool;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -76,10 +73,6 @@ impl Error {
 
     fn interrupted() -> Self {
         Self::Repo(shepherd_repo::Error::Interrupted)
-    }
-
-    fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
-        move |source| Self::Repo(shepherd_repo::Error::Io { path: path.to_owned(), source })
     }
 }
 

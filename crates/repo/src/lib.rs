@@ -60,6 +60,6 @@ pub use path::{InvalidPath, RepoPath};
 pub use remote::Pushed;
 pub use replace::replace_file;
 pub use repository::{Position, Remote, Repository};
-pub use scratch::{Lineage, ScratchTree, copy_file};
+pub use scratch::{Lineage, Pool, ScratchTree, Slot, copy_file};
 pub use snapshot::{Entry, Snapshot};
 pub use status::Status;

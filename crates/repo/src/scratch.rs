@@ -19,6 +19,7 @@ mod ignore_rules;
 mod keep;
 mod lineage;
 mod manifest;
+mod pool;
 mod throwaway;
 
 use std::collections::{HashMap, HashSet};
@@ -37,6 +38,7 @@ pub use disk::copy_file;
 use disk::{remove_tree, walk};
 pub use lineage::Lineage;
 use manifest::{Manifest, Stamp};
+pub use pool::{Pool, Slot};
 use throwaway::History;
 
 const TREE: &str = "tree";

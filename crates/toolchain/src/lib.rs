@@ -14,6 +14,7 @@ mod locate;
 pub mod plan;
 mod repro;
 mod results;
+pub mod supplies;
 pub mod test_count;
 #[cfg(test)]
 mod tests;

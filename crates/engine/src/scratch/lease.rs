@@ -5,15 +5,15 @@ use std::time::SystemTime;
 
 use shepherd_agent::{Shell, hidden_files};
 use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome};
-use shepherd_repo::{Lineage, ScratchTree, Snapshot};
+use shepherd_repo::{Lineage, Pool, ScratchTree, Slot, Snapshot};
 use shepherd_text::Digest;
 use shepherd_toolchain::Recorder;
 use shepherd_toolchain::conditions::Conditions;
 use shepherd_toolchain::dependencies::Dependencies;
+use shepherd_toolchain::supplies::copies;
+use shepherd_toolchain::supplies::environment::{self, Move};
 
-use super::environment::{self, Move};
-use super::pool::{Pool, Slot};
-use super::{Author, Error, Limits, Result, SHOWN_OUTPUT, copies, name_of, started};
+use super::{Author, Error, Limits, Result, SHOWN_OUTPUT, name_of, started};
 use crate::base::{Event, Trust};
 use crate::run::{Run, Subject};
 
@@ -104,7 +104,13 @@ impl<'a> Lease<'a> {
                 self.add_repository()?;
                 self.require(command, Limits::SETUP)?;
             }
-            None => copies::bring(self.run, &installed, self.moved(), sources_written)?,
+            None => {
+                let should_stop = || self.run.cancel.is_cancelled();
+                for note in copies::bring(&installed, self.moved(), sources_written, &should_stop)?
+                {
+                    self.run.recorder.note(note);
+                }
+            }
         }
         let label = if setup.is_some() && author == Author::Model { narrow_label } else { label };
         self.tree.keep(&[self.tree.root(), self.tree.private_folder()], &label)?;

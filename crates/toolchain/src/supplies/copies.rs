@@ -8,14 +8,13 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use shepherd_repo::copy_file;
+use shepherd_repo::{Error, Result, copy_file};
 use shepherd_text::Digest;
-use shepherd_toolchain::dependencies::{Installed, Kind};
 use walkdir::WalkDir;
 
+use super::at;
 use super::environment::Move;
-use super::{Error, Result};
-use crate::run::Run;
+use crate::dependencies::{Installed, Kind};
 
 /// For one tree, which holds each copy twice: once in use and once clean.
 const COPY_LIMIT: u64 = 3 << 30;
@@ -25,7 +24,7 @@ const CARGO_PARTS: [&str; 4] = ["CACHEDIR.TAG", "debug/.fingerprint", "debug/bui
 const LARGEST_LAUNCHER: u64 = 1 << 20;
 
 /// Changes when the user installs or removes a package. Build caches play no part: tools check those themselves.
-pub(super) fn fingerprint(checkout: &Path, installed: &[Installed]) -> Digest {
+pub fn fingerprint(checkout: &Path, installed: &[Installed]) -> Digest {
     let marks = installed.iter().flat_map(|folder| {
         let depth = match folder.kind {
             Kind::Packages => 1,
@@ -49,14 +48,16 @@ pub(super) fn fingerprint(checkout: &Path, installed: &[Installed]) -> Digest {
     }))
 }
 
-/// Copies each of `installed` that fits. The tree's sources are no older than `sources_written`.
-pub(super) fn bring(
-    run: &Run,
+/// Copies each of `installed` that fits, and returns a note on each that does not.
+///
+/// The tree's sources are no older than `sources_written`.
+pub fn bring(
     installed: &[Installed],
     moved: Move,
     sources_written: SystemTime,
-) -> Result<()> {
-    let mut room = COPY_LIMIT;
+    should_stop: &dyn Fn() -> bool,
+) -> Result<Vec<String>> {
+    let (mut room, mut notes) = (COPY_LIMIT, Vec::new());
     for folder in installed {
         // The snapshot's own files come first, and one of them could be a link.
         if moved.tree.join(&folder.path).symlink_metadata().is_ok() {
@@ -70,7 +71,7 @@ pub(super) fn bring(
             });
         }
         let Some(left) = room.checked_sub(files.iter().map(|(_, found)| found.len()).sum()) else {
-            run.recorder.note(format!(
+            notes.push(format!(
                 "{} was not copied to a scratch tree, which takes at most {} GiB; the policy's `setup` can fill it instead",
                 folder.path.display(),
                 COPY_LIMIT >> 30
@@ -79,8 +80,8 @@ pub(super) fn bring(
         };
         room = left;
         for (path, found) in files {
-            if run.cancel.is_cancelled() {
-                return Err(Error::interrupted());
+            if should_stop() {
+                return Err(Error::Interrupted);
             }
             match copy(&path, &found, folder.kind, moved) {
                 // The user's own build may be replacing it right now.
@@ -89,7 +90,7 @@ pub(super) fn bring(
             }
         }
     }
-    Ok(())
+    Ok(notes)
 }
 
 /// What to copy, by path from the root, each folder before what it holds.
@@ -112,23 +113,23 @@ fn list(checkout: &Path, folder: &Installed) -> Vec<(PathBuf, Metadata)> {
 fn copy(path: &Path, found: &Metadata, kind: Kind, moved: Move) -> Result<()> {
     let (from, to) = (moved.checkout.join(path), moved.tree.join(path));
     if found.is_dir() {
-        fs::create_dir(&to).map_err(Error::at(&to))
+        fs::create_dir(&to).map_err(at(&to))
     } else if found.is_symlink() {
-        let target = fs::read_link(&from).map_err(Error::at(&from))?;
-        symlink(moved.path(&target).unwrap_or(target), &to).map_err(Error::at(&to))
+        let target = fs::read_link(&from).map_err(at(&from))?;
+        symlink(moved.path(&target).unwrap_or(target), &to).map_err(at(&to))
     } else if !found.is_file() {
         Ok(())
     } else if kind != Kind::CargoTarget
         && found.len() <= LARGEST_LAUNCHER
         && may_name_the_checkout(path)
     {
-        let content = fs::read(&from).map_err(Error::at(&from))?;
+        let content = fs::read(&from).map_err(at(&from))?;
         let content = if content.contains(&0) { content } else { moved.text(&content) };
         fs::write(&to, content)
             .and_then(|()| fs::set_permissions(&to, found.permissions()))
-            .map_err(Error::at(&to))
+            .map_err(at(&to))
     } else {
-        Ok(copy_file(&from, &to)?)
+        copy_file(&from, &to)
     }
 }
 

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use shepherd_exec::Environment;
+use shepherd_repo::Result;
 
-use super::{Error, Result};
+use super::at;
 
 const PYTHON_HOOK: &str = include_str!("sitecustomize.py");
 /// Variables by which code and programs are found.
@@ -16,14 +17,14 @@ const SEARCH_PATHS: [&str; 5] =
 
 /// From the user's working tree to a scratch tree.
 #[derive(Clone, Copy)]
-pub(super) struct Move<'a> {
-    pub(super) checkout: &'a Path,
-    pub(super) tree: &'a Path,
+pub struct Move<'a> {
+    pub checkout: &'a Path,
+    pub tree: &'a Path,
 }
 
 impl Move<'_> {
     /// The same place in the tree, if `path` is in the checkout.
-    pub(super) fn path(&self, path: &Path) -> Option<PathBuf> {
+    pub fn path(&self, path: &Path) -> Option<PathBuf> {
         Some(
             self.tree
                 .components()
@@ -33,7 +34,7 @@ impl Move<'_> {
     }
 
     /// `text` with every path in the checkout moved.
-    pub(super) fn text(&self, text: &[u8]) -> Vec<u8> {
+    pub fn text(&self, text: &[u8]) -> Vec<u8> {
         let [checkout, tree] =
             [self.checkout, self.tree].map(|path| path.as_os_str().as_encoded_bytes());
         let is_in_name =
@@ -55,11 +56,7 @@ impl Move<'_> {
 }
 
 /// What a command in the tree needs set differently from the user's environment.
-pub(super) fn overrides(
-    users: &Environment,
-    moved: Move,
-    python_hook: Option<&Path>,
-) -> Environment {
+pub fn overrides(users: &Environment, moved: Move, python_hook: Option<&Path>) -> Environment {
     let mut variables: Environment = vec![
         // Python trusts a compiled file whose source has the same size and was written in the same second.
         ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
@@ -88,7 +85,7 @@ pub(super) fn overrides(
 }
 
 /// The user's environment, less the ways back to their repository and builds that a sandbox would close.
-pub(super) fn unsandboxed(users: &Environment, tree: &Path) -> Environment {
+pub fn unsandboxed(users: &Environment, tree: &Path) -> Environment {
     let is_for_git = |name: &OsStr| name.as_encoded_bytes().starts_with(b"GIT_");
     let target = ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"]
         .map(|name| (OsString::from(name), tree.join("target").into()));
@@ -96,11 +93,11 @@ pub(super) fn unsandboxed(users: &Environment, tree: &Path) -> Environment {
 }
 
 /// Writes the hook where commands cannot change it, and returns its folder.
-pub(super) fn write_python_hook(slot: &Path) -> Result<PathBuf> {
+pub fn write_python_hook(slot: &Path) -> Result<PathBuf> {
     let folder = slot.join("python");
     let written = fs::create_dir_all(&folder)
         .and_then(|()| fs::write(folder.join("sitecustomize.py"), PYTHON_HOOK));
-    written.map_err(Error::at(&folder))?;
+    written.map_err(at(&folder))?;
     Ok(folder)
 }
 

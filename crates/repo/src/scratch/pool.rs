@@ -5,10 +5,11 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use shepherd_repo::ScratchTree;
 use walkdir::WalkDir;
 
-use super::{Error, Result};
+use super::ScratchTree;
+use crate::Result;
+use crate::error::At;
 
 /// For the trees of all repositories together.
 const DISK_LIMIT: u64 = 10 << 30;
@@ -18,13 +19,13 @@ const LONGEST_UNUSED: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 const LOCK: &str = "lock";
 
 #[derive(Clone)]
-pub(super) struct Pool {
+pub struct Pool {
     folder: PathBuf,
     limit: u64,
 }
 
 /// A locked folder. Letting go of it trims the pool.
-pub(super) struct Slot {
+pub struct Slot {
     pool: Pool,
     folder: PathBuf,
     lock: Option<Lock>,
@@ -36,12 +37,11 @@ impl Lock {
     /// `None` if another run or thread has the tree in `folder`.
     fn try_on(folder: &Path) -> Result<Option<Self>> {
         let path = folder.with_extension(LOCK);
-        let file =
-            File::options().append(true).create(true).open(&path).map_err(Error::at(&path))?;
+        let file = File::options().append(true).create(true).open(&path).at(&path)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(Error::at(&path)(error)),
+            Err(TryLockError::Error(error)) => Err(error).at(&path),
         }
     }
 }
@@ -54,14 +54,14 @@ impl Drop for Lock {
 }
 
 impl Pool {
-    pub(super) fn at(folder: PathBuf) -> Self {
+    pub fn at(folder: PathBuf) -> Self {
         Self { folder, limit: DISK_LIMIT }
     }
 
     /// The first free folder of those called `name`, or a new one. It never waits.
-    pub(super) fn take(&self, name: &str) -> Result<Slot> {
+    pub fn take(&self, name: &str) -> Result<Slot> {
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
-        created.map_err(Error::at(&self.folder))?;
+        created.at(&self.folder)?;
         let mut number = 0;
         loop {
             let folder = self.folder.join(format!("{name}-{number}"));
@@ -102,7 +102,7 @@ impl Pool {
 }
 
 impl Slot {
-    pub(super) fn folder(&self) -> &Path {
+    pub fn folder(&self) -> &Path {
         &self.folder
     }
 }
