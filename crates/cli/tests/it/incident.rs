@@ -101,6 +101,8 @@ fn with_no_forge_the_cause_is_bisected_and_the_proved_fix_is_reviewed_in_the_wor
             && fixer.contains("> Tighten the limit")
             && !fixer.contains("2026-01-02")
     );
+    repo.shepherd(&["undo"]).exits(0).says("tests/test_limit.sh");
+    assert_eq!(repo.git(&["status", "--porcelain"]), "");
 }
 
 #[test]

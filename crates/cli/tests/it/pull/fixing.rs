@@ -60,6 +60,7 @@ pub(super) fn a_bug_goes_from_opened_to_ready_and_a_second_run_does_nothing(host
     let parts = [
         "shepherd: ready",
         &fixed,
+        "<sub>+1 -1; ",
         "written by local/r1",
         "1 of 1 passed",
         &format!("Models: {requests} calls"),
