@@ -1,12 +1,18 @@
 //! Each test's name and result, as its runner reported them.
 
 mod found;
+#[cfg(test)]
+mod fuzz;
 mod go;
 mod hooked;
 mod junit;
 mod libtest;
 mod recorder;
+#[cfg(test)]
+mod running_tests;
 mod tap;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Stands in for `go` and `cargo`, which name the tests that pass only when asked to. It asks, keeps the
 # answer, and prints what the command would have printed. Any other use goes straight through.
+# shellcheck disable=SC2329 # `through` calls the filters.
 program=${0##*/} hooks=${0%/*/*} reports=${SHEPHERD_TEST_REPORTS-}
 
 # Build scripts watch PATH, so the real program gets it as it was.
