@@ -54,6 +54,15 @@ fn a_check_takes_a_timeout_network_and_paths() {
 }
 
 #[test]
+fn a_check_names_its_junit_reports_by_one_glob_or_several() {
+    for junit in ["out/*.xml", "[a.xml, out/]"] {
+        let policy = policy(&format!("checks:\n  a:\n    command: x\n    junit: {junit}"));
+        let reports = policy.checks["a"].value.junit.as_ref().unwrap();
+        assert!(reports.matches("out/one.xml") && !reports.matches("pom.xml"));
+    }
+}
+
+#[test]
 fn every_problem_is_reported_with_its_line_and_the_valid_values() {
     assert_snapshot!(problems("ladder: []\nfixes:\n  mode: auto\nmax_rounds: 3\n"), @r"
     Error config:1: the ladder has no rungs

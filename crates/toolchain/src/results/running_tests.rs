@@ -12,6 +12,8 @@ use super::{Recorder, TestOutcome};
 use crate::plan::Planned;
 use crate::{Execution, OUTPUT_LIMIT, State};
 
+shepherd_exec::launcher_in_tests!();
+
 const SECRET: &str = "swordfish-swordfish";
 
 fn run_check(repo: &TestRepo, check: &Check) -> Execution {
@@ -63,8 +65,7 @@ fn names_and_details_are_masked_and_relative_to_the_tree() {
 fn only_junit_reports_that_this_run_wrote_in_the_tree_count() {
     let report = |name| format!("<testsuite><testcase name=\"{name}\"/></testsuite>");
     let repo = TestRepo::with_files(&[("out/old.xml", &report("old"))]);
-    let check =
-        |command: &str| Check { junit: Globs::new(["out/"]).ok(), ..Check::new(command) };
+    let check = |command: &str| Check { junit: Globs::new(["out/"]).ok(), ..Check::new(command) };
     let writing = format!(
         "echo '{}' >out/new.xml; echo log >out/log.txt; mkfifo out/pipe.xml; \
          echo '{}' >\"$HOME/x.xml\"; ln -s \"$HOME/x.xml\" out/link.xml; ln -s \"$HOME\" out/home",

@@ -26,7 +26,7 @@ not ok 2 issue #5
 # t.sh:4: wanted 3
 ";
 
-const LIBTEST: &str = "\
+const LIBTEST: &str = "
      Running unittests src/lib.rs (target/debug/deps/calc-c6626fb655a8d231)
 
 running 5 tests
@@ -82,7 +82,7 @@ test src/lib.rs - div (line 4) ... ok
 test result: ok. 1 passed; 0 failed; 1 ignored; 0 measured; 0 filtered out; finished in 0.18s
 ";
 
-const NEXTEST: &str = "\
+const NEXTEST: &str = "
     Starting 3 tests across 2 binaries (1 test skipped)
   TRY 1 FAIL [   0.015s] (───) calc t::shaky
   TRY 2 PASS [   0.010s] (1/3) calc t::shaky

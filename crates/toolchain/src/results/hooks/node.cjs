@@ -99,8 +99,8 @@ function watchNodeTest() {
     if (type !== "test:pass" && type !== "test:fail") return;
     const { error } = details;
     const why = error && error.failureType;
-    const here = [isWorker ? process.argv[1] : file || process.argv[1], [...titles.slice(0, nesting), name]];
-    const [place, names] = /** @type {[string, string[]]} */ (here);
+    const place = (!isWorker && file) || process.argv[1];
+    const names = [...titles.slice(0, nesting), name];
     if (details.type === "suite" && (!error || why === "subtestsFailed")) return;
     if (skip || todo) return add(place, names, "Skipped");
     // Its own body held, and the subtest that did not has a result of its own.
@@ -111,7 +111,7 @@ function watchNodeTest() {
     add(place, names, isBroken ? "Broken" : thrown(cause), told(cause));
   };
   const { push } = Readable.prototype;
-  Readable.prototype.push = function (chunk, encoding) {
+  Readable.prototype.push = function (/** @type {any} */ chunk, /** @type {any} */ encoding) {
     if (this.constructor && this.constructor.name === "TestsStream" && chunk) {
       quietly(() => hear(chunk.type, chunk.data));
     }

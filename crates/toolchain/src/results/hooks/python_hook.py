@@ -70,7 +70,9 @@ class Report:
             self.open[name] = (outcome, detail)
 
     def end(self, name: str) -> None:
-        self.add(name, *self.open.pop(name, ("Skipped", "")))
+        # A try that is to be repeated has no result.
+        if name in self.open:
+            self.add(name, *self.open.pop(name))
 
 
 def in_tree(path: str) -> str:
@@ -100,6 +102,16 @@ def judged(error: BaseException, is_assertion: bool) -> tuple[str, str]:
         if str(frame.f_globals.get("__name__")).split(".")[0] not in ("_pytest", "pluggy", "unittest"):
             break
     return "Failed" if is_assertion else "Errored", "\n".join(lines)
+
+
+def judged_by_text(report: TestReport) -> str:
+    """Under xdist the error stays in the worker, and only its text comes here."""
+    frames = getattr(getattr(report.longrepr, "reprtraceback", None), "reprentries", [])
+    words = str(frames[0]).replace("(", " ").split() if frames else []
+    if any(first in ("def", "in") and words[at + 1] in FIXTURES for at, first in enumerate(words[:-1])):
+        return "Broken"
+    message = getattr(getattr(report.longrepr, "reprcrash", None), "message", report.longreprtext)
+    return "Failed" if message.startswith(("assert ", "AssertionError", "Failed", "[XPASS")) else "Errored"
 
 
 class PytestPlugin:
@@ -132,11 +144,10 @@ class PytestPlugin:
     def pytest_runtest_logreport(self, report: TestReport) -> None:
         name, raised = self.name(report.nodeid), self.raised.pop((report.nodeid, report.when), None)
         if report.failed:
-            # Under xdist the error stays in the worker, and only its text comes here.
-            message = getattr(getattr(report.longrepr, "reprcrash", None), "message", report.longreprtext)
-            is_assertion = message.startswith(("assert ", "AssertionError", "Failed", "[XPASS"))
-            outcome, detail = raised or ("Failed" if is_assertion else "Errored", report.longreprtext)
+            outcome, detail = raised or (judged_by_text(report), report.longreprtext)
             self.report.note(name, "Broken" if report.when in ("setup", "teardown") else outcome, detail)
+        elif report.skipped:
+            self.report.note(name, "Skipped")
         elif report.passed and report.when == "call":
             self.report.note(name, "Passed")
         if report.when not in ("setup", "call"):
