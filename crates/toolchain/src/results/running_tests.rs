@@ -175,6 +175,7 @@ fn real_javascript_runners_tell_assertions_from_errors_and_hooks() {
           it("error", () => require("./calc.js").size(null));
           it("nested", () => void spawnSync(process.execPath, ["inner.js"]));
           it.skip("off", () => {});
+          it("plain", () => { throw new Error("expected 1, got 2"); });
         });
         describe("h", () => { beforeEach(() => assert.fail()); it("x", () => {}); });"#;
     let imports = "const { describe, it, beforeEach } = require('node:test');";
@@ -196,6 +197,7 @@ fn real_javascript_runners_tell_assertions_from_errors_and_hooks() {
             ("a.test.js > d > error", Errored),
             ("a.test.js > d > nested", Passed),
             ("a.test.js > d > off", Skipped),
+            ("a.test.js > d > plain", Failed),
             (&format!("a.test.js > h > {hook}"), Broken),
         ];
         assert_results(&execution, &expected);

@@ -79,8 +79,10 @@ function told(error, depth = 0) {
  * @returns {Outcome}
  */
 function thrown(error) {
-  const isAssertion =
-    error && (/Assert/.test(error.name) || error.code === "ERR_ASSERTION" || error.matcherResult);
+  const { name, code, message, matcherResult } = error || {};
+  // Some libraries, such as supertest, assert with a plain Error.
+  const isPlainAssertion = name === "Error" && /^expected /.test(message);
+  const isAssertion = /Assert/.test(name) || code === "ERR_ASSERTION" || matcherResult || isPlainAssertion;
   return isAssertion ? "Failed" : "Errored";
 }
 
@@ -147,7 +149,9 @@ function watchedJest(exported) {
         continue;
       }
       const [first = ""] = failureMessages;
-      const isAssertion = /^.*(expect(\x1b\[\d+m)*[.(]|assert|Assertion)/.test(first);
+      const isAssertion = /^(Error: )?(expect(ed |[.(])|assert[.(]|AssertionError)/.test(
+        first.replace(/\x1b\[\d+m/g, ""),
+      );
       const inBody = isAssertion ? "Failed" : thrown((failureDetails || [])[0]);
       const isInHook = /_callCircusHook|for a hook/.test(first);
       add(testFilePath, titles, isInHook ? "Broken" : inBody, failureMessages.join("\n"));
