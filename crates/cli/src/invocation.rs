@@ -95,6 +95,8 @@ impl Invocation {
             cancel: cancel.clone(),
             folders: environment.folders(),
             skip_checks: false,
+            rerun_checks: false,
+            checks_seen: Default::default(),
             began_on: position,
             repository,
             team,

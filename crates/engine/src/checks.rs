@@ -9,111 +9,199 @@
 //! concluded from it or remembered.
 
 pub(crate) mod artifacts;
-mod cache;
 mod findings;
 mod in_place;
+mod patches;
 #[cfg(test)]
 mod tests;
 
-use std::cell::LazyCell;
+use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{CheckResult, CheckStatus, Claim};
+use shepherd_exec::Tier;
+use shepherd_ledger::{CheckResult, CheckStatus, Claim, TestTally};
 use shepherd_repo::{Change, Result, Snapshot};
-use shepherd_toolchain::blame::{self, Attribution, Blame};
+use shepherd_text::shorten;
+use shepherd_toolchain::blame::{self, Attribution, Blame, Fault};
+use shepherd_toolchain::dependencies::Dependencies;
+use shepherd_toolchain::judging::{self, Site};
+use shepherd_toolchain::kept::{Kept, Known, Setting};
+use shepherd_toolchain::lanes::lanes;
 use shepherd_toolchain::plan::{Planned, plan};
-use shepherd_toolchain::{Execution, Measured, OUTPUT_LIMIT, Recorder, State};
+use shepherd_toolchain::{Execution, Measured, OUTPUT_LIMIT, Recorder, State, TestCount, tidying};
 
-pub(crate) use self::cache::CheckCache;
 pub use self::in_place::InPlace;
-use crate::base::{Event, Folders, Trust};
+pub use self::patches::measure;
+pub(crate) use self::patches::try_patch;
+use crate::base::{Event, Folders, Trust, parallel};
 use crate::run::{Run, Subject};
 use crate::runner::Failure;
 use crate::scratch::{self, Author, CleanTree, Limits};
 
-/// Runs the checks that the change calls for, one after another, as they share builds and locks.
+/// Judges the change by the checks that it calls for.
 pub fn review(
     run: &Run,
     subject: &Subject,
     sources: &Sources,
 ) -> Result<(Vec<CheckResult>, Vec<Claim>)> {
-    let Subject { change, trust, .. } = subject;
-    let checks = plan(&run.team.policy, run.default_branch.as_ref(), change)?;
-    let mut head = Scratch::new(run, subject, &change.head, Author::Person);
+    let change = &subject.change;
+    let mut checks = planned(run, change)?;
+    checks.iter_mut().for_each(|check| check.applies &= !change.files.is_empty());
+    let work = |kept: &Kept, head: &mut Scratch, check: &Planned| judge(kept, head, check);
+    let mut judged = on_the_head(run, subject, &due(run, &checks), true, work).into_iter();
     let (mut results, mut found, mut reported) = (Vec::new(), Vec::new(), Vec::new());
-    let began = SystemTime::now();
     for check in &checks {
-        let Planned { name, command, mut required, .. } = check.clone();
-        let status = if !check.applies || change.files.is_empty() {
-            CheckStatus::NotApplicable
-        } else if run.skip_checks {
-            CheckStatus::Skipped
-        } else {
-            run.recorder.emit(Event::CheckStarted { name: name.clone(), command: command.clone() });
-            let Blame { status, mut faults, is_undecided } = judge(run, subject, check, &mut head)
-                .unwrap_or_else(|failure| Blame::undecided(failure.to_string(), Vec::new()));
-            required |= is_undecided;
-            faults.retain(|fault| !reported.iter().any(|known| findings::is_repeat(known, fault)));
-            found.extend(findings::from_faults(check, &faults, sources)?);
-            reported.extend(faults);
-            status_of(status)
+        let Some((result, mut faults)) = check.applies.then(|| judged.next()).flatten() else {
+            let status =
+                if check.applies { CheckStatus::Skipped } else { CheckStatus::NotApplicable };
+            results.push(ended(run, result_of(check, status)));
+            continue;
         };
-        let result = CheckResult { name, command, required, status };
-        run.recorder.emit(Event::CheckEnded(result.clone()));
+        faults.retain(|fault| !reported.iter().any(|known| findings::is_repeat(known, fault)));
+        found.extend(findings::from_faults(check, &faults, sources)?);
+        reported.extend(faults);
         results.push(result);
-    }
-    let was_started = |check: &CheckResult| {
-        !matches!(check.status, CheckStatus::NotApplicable | CheckStatus::Skipped)
-    };
-    if *trust == Trust::WorkingTree && results.iter().any(was_started) {
-        // This only spares the user a stale review, so a failure must not lose the checks' results.
-        let _ = artifacts::record(run, change, began);
     }
     Ok((results, found))
 }
 
 /// Runs one check where the change stands, and decides what the change answers for.
-fn judge(
-    run: &Run,
-    subject: &Subject,
-    check: &Planned,
-    head: &mut Scratch,
-) -> Result<Blame, Failure> {
-    let Subject { change, trust, .. } = subject;
-    let base =
-        LazyCell::new(|| Scratch::new(run, subject, &change.base, Author::Person).run(check));
-    let assign = |execution| blame::assign(check, change, &execution, || Result::clone(&base));
-    if *trust != Trust::WorkingTree {
-        return assign(head.run(check)?);
+fn judge(kept: &Kept, head: &mut Scratch, check: &Planned) -> (CheckResult, Vec<Fault>) {
+    let Scratch { run, subject, .. } = *head;
+    let (change, is_in_place) = (&subject.change, subject.trust == Trust::WorkingTree);
+    run.recorder
+        .emit(Event::CheckStarted { name: check.name.clone(), command: check.command.clone() });
+    let mut cached = true;
+    let judged = judging::judge(check, change, is_in_place, |site| {
+        if let Some(trial) = run.checks_seen.get(check, &change.head, &[Known::Vouched]) {
+            return Ok(trial.execution);
+        }
+        let execution = kept.or_run(check, site, || {
+            cached = false;
+            match site {
+                Site::Base => Ok(Scratch::new(run, subject, &change.base, Author::Person)
+                    .measure(check)?
+                    .execution),
+                Site::Head | Site::HeadAgain if is_in_place => in_place(run, check),
+                _ => head.run(check),
+            }
+        })?;
+        if site == if is_in_place { Site::CleanCopy } else { Site::Head } {
+            let measured = Measured::new(&check.name, execution.clone());
+            run.checks_seen.note(check, &change.head, Known::InScratch, measured);
+        }
+        Ok::<_, Failure>(execution)
+    });
+    let (Blame { status, faults, is_undecided }, measured) = match judged {
+        Ok((blame, measured)) => (blame, Some(measured)),
+        Err(failure) => (Blame::undecided(failure.to_string(), Vec::new()), None),
+    };
+    let mut result = CheckResult { cached, ..result_of(check, status_of(status)) };
+    result.required |= is_undecided;
+    if let Some(measured) = measured {
+        let tally = |TestCount { passed, failed, skipped }| TestTally { passed, failed, skipped };
+        result.tests = measured.execution.tests.map(tally);
+        result.flaky = measured.flaky.iter().take(10).map(|name| shorten(name, 200)).collect();
+        if let Some(doubt) = &measured.doubt {
+            run.recorder.note(format!("check `{}` {doubt}", check.name));
+        }
+        run.checks_seen.note(check, &change.head, Known::Reviewed, measured);
     }
-    let blame = assign(within_budget(run, check, |check| InPlace::of(run).run(check))?)?;
-    // The base ran in a scratch tree, so the place may be all that differs.
-    if blame.rests_on_the_base()
-        && matches!(
-            assign(head.run(check)?)?.status,
-            Attribution::Passed | Attribution::BrokenBefore(_)
-        )
-    {
-        return Ok(blame.contradicted_by_a_clean_copy());
-    }
-    Ok(blame)
+    (ended(run, result), faults)
 }
 
-/// Runs those of `checks` that apply on exactly `files`, for [`compare`].
-pub fn measure(
+/// Learns what `checks` run in place, where no review of these files has shown it.
+fn stand(run: &Run, subject: &Subject, checks: &[&Planned]) {
+    on_the_head(run, subject, checks, false, |kept, _, check| {
+        // After a failure of ours, the run in a scratch tree that takes its place will report it.
+        if let Ok(execution) = kept.or_run(check, Site::Head, || in_place(run, check)) {
+            let measured = Measured::new(&check.name, execution);
+            run.checks_seen.note(check, &subject.change.head, Known::Reviewed, measured);
+        }
+    });
+}
+
+/// Has `work` run `checks` on the change, and then tidies up and stores their results.
+fn on_the_head<T: Send>(
     run: &Run,
     subject: &Subject,
-    checks: &[Planned],
-    files: &Snapshot,
-    author: Author,
-) -> Result<Vec<Measured>, Failure> {
-    let mut scratch = Scratch::new(run, subject, files, author);
-    let due = checks.iter().filter(|check| check.applies && !run.skip_checks);
-    let measured =
-        due.map(|check| Ok(Measured { execution: scratch.run(check)?, name: check.name.clone() }));
-    measured.collect()
+    checks: &[&Planned],
+    are_all: bool,
+    work: impl Fn(&Kept, &mut Scratch, &Planned) -> T + Sync,
+) -> Vec<T> {
+    let (change, is_in_place) = (&subject.change, subject.trust == Trust::WorkingTree);
+    let setup = run.team.policy.setup.as_ref().map(|setup| &setup.value);
+    let branches = (&run.default_branch_name, &subject.base_branch);
+    let context = (subject.trust, setup, branches, run.default_branch.as_ref().map(Snapshot::tree));
+    let setting = Setting {
+        folder: &run.folders.state.join("checks"),
+        repository: &run.repository,
+        sandbox: &run.sandbox,
+        change,
+        is_in_place,
+        context: &format!("{context:?}"),
+        is_fresh: run.rerun_checks,
+    };
+    let (began, kept) = (SystemTime::now(), Kept::open(setting, checks));
+    let head = || Scratch::new(run, subject, &change.head, Author::Person);
+    let done = tidying(run.repository.root(), if is_in_place { checks } else { &[] }, || {
+        in_lanes(run, subject, is_in_place, checks, head, |head, check| work(&kept, head, check))
+    });
+    if is_in_place && !checks.is_empty() {
+        // This only spares the user a stale review, so a failure must not lose the checks' results.
+        let _ = artifacts::record(run, change, began, are_all && kept.runs() == checks.len());
+    }
+    kept.close();
+    done
+}
+
+/// Does `work` for each check, side by side where it can, with the `trees` of the check's lane.
+fn in_lanes<S, T: Send>(
+    run: &Run,
+    subject: &Subject,
+    is_in_place: bool,
+    checks: &[&Planned],
+    trees: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, &Planned) -> T + Sync,
+) -> Vec<T> {
+    // Each lane has its own scratch tree, and filling one would cost more than it saves.
+    let is_bare = || {
+        let needs = Dependencies::of(&subject.change.head);
+        run.team.policy.setup.is_none()
+            && needs.is_ok_and(|it| it.installed_in(run.repository.root()).is_empty())
+    };
+    // Only the full sandbox gives each command its own ports, and has nothing to put back after it.
+    let lanes =
+        match checks.len() > 1 && run.sandbox.tier() == Tier::Full && (is_in_place || is_bare()) {
+            true => lanes(checks),
+            false => vec![Vec::from_iter(0..checks.len())],
+        };
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let done = parallel::map(lanes, cores, |lane| {
+        let mut trees = trees();
+        Vec::from_iter(lane.into_iter().map(|at| (at, work(&mut trees, checks[at]))))
+    });
+    BTreeMap::from_iter(done.into_iter().flatten()).into_values().collect()
+}
+
+fn due<'a>(run: &Run, checks: &'a [Planned]) -> Vec<&'a Planned> {
+    checks.iter().filter(|check| check.applies && !run.skip_checks).collect()
+}
+
+fn in_place(run: &Run, check: &Planned) -> Result<Execution, Failure> {
+    within_budget(run, check, |check| InPlace::of(run).run_untidily(check))
+}
+
+fn result_of(check: &Planned, status: CheckStatus) -> CheckResult {
+    CheckResult::new(check.name.clone(), check.command.clone(), check.required, status)
+}
+
+fn ended(run: &Run, result: CheckResult) -> CheckResult {
+    run.recorder.emit(Event::CheckEnded(result.clone()));
+    result
 }
 
 /// Runs a command that a model wrote on exactly `files`, for [`repro`].
@@ -157,6 +245,16 @@ impl<'a> Scratch<'a> {
         Self { run, subject, files, author, tree: None }
     }
 
+    /// Runs `check` unless this run has done so on these files.
+    fn measure(&mut self, check: &Planned) -> Result<Measured, Failure> {
+        if let Some(known) = self.run.checks_seen.get(check, self.files, &[Known::InScratch]) {
+            return Ok(known);
+        }
+        let measured = Measured::new(&check.name, self.run(check)?);
+        self.run.checks_seen.note(check, self.files, Known::InScratch, measured.clone());
+        Ok(measured)
+    }
+
     fn run(&mut self, check: &Planned) -> Result<Execution, Failure> {
         let Self { run, subject, files, author, .. } = *self;
         let masked = |error: &scratch::Error| run.masker.mask(&error.to_string()).into_owned();
@@ -179,7 +277,7 @@ impl<'a> Scratch<'a> {
             };
             let recorder = recorder(check, tree.root(), &run.folders)?;
             let outcome = tree.run_recorded(&recorder, limits)?;
-            Ok(recorder.finish(&outcome, &run.masker))
+            Ok(recorder.finish(&outcome, &run.masker).failing_with_its_tests())
         })
     }
 }

@@ -13,6 +13,7 @@ use shepherd_policy::{Ladder, Role};
 use shepherd_repo::{Change, ObjectId, Position, Repository, Snapshot};
 use shepherd_secrets::Masker;
 use shepherd_team::TeamPolicy;
+use shepherd_toolchain::kept::Seen;
 
 pub(crate) use self::limit::{size_limit, skip_reason, unscanned_note};
 use crate::base::{Folders, Recorder, Trust};
@@ -45,6 +46,9 @@ pub struct Run {
     /// The user's environment less every credential, for their own checks where there is no sandbox.
     pub plain_environment: Vec<(OsString, OsString)>,
     pub skip_checks: bool,
+    /// No check's result is taken from an earlier run.
+    pub rerun_checks: bool,
+    pub checks_seen: Seen,
 }
 
 impl Run {

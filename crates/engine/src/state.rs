@@ -5,7 +5,6 @@ use shepherd_policy::Step;
 use shepherd_repo::Snapshot;
 
 use crate::base::Result;
-use crate::checks::CheckCache;
 use crate::run::{Run, Subject};
 use crate::scratch::Author;
 
@@ -22,7 +21,6 @@ pub(crate) struct RunState {
     pub(crate) unfinished: Vec<String>,
     /// The loop gave up, and only a person can go on.
     pub(crate) handed_over: bool,
-    pub(crate) check_cache: CheckCache,
     pub(crate) review_cost: ReviewCost,
     /// A fixer tried to take back an earlier fix.
     pub(crate) in_circles: bool,
@@ -82,7 +80,6 @@ impl RunState {
             landed: 0,
             unfinished: Vec::new(),
             handed_over: false,
-            check_cache: CheckCache::default(),
             review_cost: ReviewCost::default(),
             in_circles: false,
             halted: false,

@@ -26,7 +26,7 @@ pub use confinement::Confinement;
 pub use launcher::{own_launcher, run_launcher_if_asked};
 pub use outcome::{Ending, Outcome, StartError};
 pub use output::Output;
-pub use planner::Grants;
+pub use planner::{Grants, Inherited};
 pub use sandbox::{Host, Sandbox};
 pub use secret_files::SecretFiles;
 pub use tier::{Support, Tier};

@@ -5,6 +5,7 @@ mod environment;
 mod git;
 mod git_config;
 mod grants;
+mod inherited;
 mod packages;
 mod private;
 mod rules;
@@ -24,6 +25,7 @@ use crate::undo::RestorePoint;
 use crate::{Command, Confinement, Environment, Host, StartError, Tier};
 use git::Repository;
 pub use grants::Grants;
+pub use inherited::Inherited;
 use private::PrivateFolder;
 use rules::{Grant, Limit, Rules};
 

@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 use parking_lot::Mutex;
 
 use crate::plan::Method;
-use crate::planner::{Grants, Planner};
+use crate::planner::{Grants, Inherited, Planner};
 use crate::{Command, Confinement, Ending, Environment, Outcome, StartError, Support, Tier};
 use detect::Detected;
 use launch::{Launcher, Needs};
@@ -84,6 +84,10 @@ impl Sandbox {
         // A plan for Landlock relies on no mount.
         let method = Method::Landlock { brokered: false };
         self.planner.plan(&self.host, method, &command, confinement).map(Grants::from)
+    }
+
+    pub fn inherited(&self) -> Inherited {
+        Inherited::from(&self.host)
     }
 
     fn try_run(

@@ -25,5 +25,7 @@ pub use crate::ledger::Ledger;
 pub use crate::outcome::{Conclusion, Outcome, missing_from_receipt, missing_from_review};
 pub use crate::record::{NoSuchClaim, RECORD_VERSION, Record};
 pub use crate::relocate::change_digest;
-pub use crate::review::{CheckResult, CheckStatus, Coverage, FileCoverage, Review, ReviewInputs};
+pub use crate::review::{
+    CheckResult, CheckStatus, Coverage, FileCoverage, Review, ReviewInputs, TestTally,
+};
 pub use crate::status::{Judgement, Present, ROUTER, Status};

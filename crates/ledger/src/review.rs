@@ -86,6 +86,28 @@ pub struct CheckResult {
     /// A review is unfinished if it could not run: the policy names it, or the run was cut short.
     pub required: bool,
     pub status: CheckStatus,
+    /// `None` if no test runner spoke.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestTally>,
+    /// Some of the tests that both failed and passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky: Vec<String>,
+    /// This review ran nothing for it. That is no fact about the change, so it is not stored.
+    #[serde(skip)]
+    pub cached: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct TestTally {
+    pub passed: u32,
+    pub failed: u32,
+    pub skipped: u32,
+}
+
+impl CheckResult {
+    pub fn new(name: String, command: String, required: bool, status: CheckStatus) -> Self {
+        Self { name, command, required, status, tests: None, flaky: Vec::new(), cached: false }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 // A broken fixture should fail the test on the spot.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+pub mod counter;
 pub mod forge;
 pub mod http;
 pub mod model;

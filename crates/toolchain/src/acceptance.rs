@@ -2,22 +2,16 @@
 
 use shepherd_text::count;
 
-use crate::{Execution, State};
-
-/// How one check did on one snapshot.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Measured {
-    pub name: String,
-    pub execution: Execution,
-}
+use crate::measured::listed;
+use crate::{Execution, Measured, State, TestCount, TestOutcome, TestResults};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Comparison {
     /// One sentence for each check that got worse.
     Regressed(Vec<String>),
-    /// Nothing got worse, and some check passes. Such checks ran this many tests.
+    /// Nothing got worse, and some check vouches. Such checks ran this many tests.
     Vouched { tests_ran: u32 },
-    /// Nothing got worse, but nothing passes either.
+    /// Nothing got worse, but nothing vouches either.
     Unvouched,
 }
 
@@ -28,25 +22,69 @@ pub fn compare(before: &[Measured], after: &[Measured]) -> Comparison {
     let lost = lost.map(|was| format!("`{}` no longer runs", was.name));
     let worse = after.iter().filter_map(|now| {
         let was = find(before, &now.name).map(|at| &before[at].execution)?;
-        Some(format!("`{}` {}", now.name, regression(was, &now.execution)?))
+        Some(format!("`{}` {}", now.name, regression(was, now)?))
     });
     let reasons: Vec<_> = lost.chain(worse).collect();
     if !reasons.is_empty() {
         return Comparison::Regressed(reasons);
     }
-    let green = after.iter().filter(|now| now.execution.state == State::Passed);
+    let green = after.iter().filter(|now| now.vouches());
     let tests_ran = green.map(|now| now.execution.tests_ran()).reduce(u32::saturating_add);
     tests_ran.map_or(Comparison::Unvouched, |tests_ran| Comparison::Vouched { tests_ran })
 }
 
-fn regression(was: &Execution, now: &Execution) -> Option<String> {
-    match (&was.state, &now.state) {
+/// Whether `old`, the fixed code with the tests as they were, fails where the patch itself does not.
+pub fn fails_more(old: &Execution, patched: &Execution) -> bool {
+    let failures = |run: &Execution| (run.state != State::Passed, run.tests_failed());
+    failures(old) > failures(patched) || !old.red_tests().is_subset(&patched.red_tests())
+}
+
+pub(crate) fn regression(was: &Execution, now: &Measured) -> Option<String> {
+    let red = now.execution.red_tests();
+    match (&was.state, &now.execution.state) {
         (State::CouldNotRun(_), _) => None,
         (_, State::CouldNotRun(reason)) => Some(format!("no longer runs: {reason}")),
-        (State::Passed, State::Failed(how)) => Some(format!("passed, and now fails: it {how}")),
-        _ => (now.tests_ran() < was.tests_ran()).then(|| {
-            let ran = count(was.tests_ran() as usize, "test");
-            format!("ran {ran}, and now runs {}", now.tests_ran())
-        }),
+        (State::Passed, State::Failed(how)) if red.is_empty() => {
+            Some(format!("passed, and now fails: it {how}"))
+        }
+        (State::Passed, State::Failed(_)) => {
+            Some(format!("passed, and now fails {}", listed(&red)))
+        }
+        _ => {
+            let passed =
+                |name: &&String| was.results.as_ref()?.outcome(name).filter(|it| !it.is_red());
+            let broken: Vec<_> = red.iter().filter(|name| passed(name).is_some()).collect();
+            if broken.is_empty() {
+                shortfall(was, now)
+            } else {
+                Some(format!("now fails {}", listed(broken)))
+            }
+        }
     }
+}
+
+/// The tests that ran in `was` and not in `now`, in words.
+pub(crate) fn shortfall(was: &Execution, now: &Measured) -> Option<String> {
+    let fewer = |ran: u32, runs: u32| {
+        (runs < ran).then(|| format!("ran {}, and now runs {runs}", count(ran as usize, "test")))
+    };
+    let (Some(earlier), Some(later)) = (&was.results, &now.execution.results) else {
+        return fewer(was.tests_ran(), now.execution.tests_ran());
+    };
+    // What is `Broken` may be a file that did not load, whose name is gone once it does.
+    let lost = earlier.0.iter().filter(|(name, test)| {
+        !matches!(test.outcome, TestOutcome::Skipped | TestOutcome::Broken)
+            && later.outcome(name).is_none_or(|it| it == TestOutcome::Skipped)
+            && !now.flaky.contains(name)
+    });
+    let lost: Vec<_> = lost.map(|(name, _)| name).collect();
+    if !lost.is_empty() {
+        return Some(format!("no longer runs {}", listed(lost)));
+    }
+    // A second runner in the same command may only have counted its tests.
+    let unnamed = |run: &Execution, named: &TestResults| {
+        let named = named.0.values().map(|test| TestCount::one(test.outcome));
+        named.fold(run.tests.unwrap_or_default(), TestCount::less).ran()
+    };
+    fewer(unnamed(was, earlier), unnamed(&now.execution, later))
 }

@@ -1,11 +1,11 @@
 //! Decides which of a check's complaints the change answers for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use crate::complaints::{self, Complaint, Kind};
 use crate::plan::Planned;
-use crate::{Execution, State};
+use crate::{Execution, State, TestResults};
 use regex::Regex;
 use shepherd_code::is_test;
 use shepherd_repo::{Change, RepoPath, Result, Snapshot};
@@ -77,6 +77,12 @@ impl Blame {
         };
         matches!(self.status, Attribution::Failed(_))
             && !self.faults.iter().any(is_on_a_changed_line)
+    }
+
+    /// The tests that the change is blamed for.
+    pub(crate) fn failing_tests(&self) -> BTreeSet<String> {
+        let tests = self.faults.iter().filter(|fault| fault.is_test() && fault.is_fatal);
+        tests.map(|test| test.headline.clone()).collect()
     }
 
     /// For a failure in place that a clean copy of the same files does not have. Two runs that
@@ -166,17 +172,23 @@ impl<'a> Reader<'a> {
 
     fn faults(&self, execution: &Execution) -> Result<Vec<Fault>> {
         let has_failed = matches!(execution.state, State::Failed(_));
+        let red = execution.results.iter().flat_map(TestResults::red);
+        let named: Vec<_> =
+            red.map(|(name, test)| Complaint::of_test(name, &test.detail)).collect();
+        let is_unnamed = named.is_empty();
         let is_credible = |complaint: &Complaint| match complaint.kind {
-            Kind::Test => has_failed,
+            Kind::Test => has_failed && is_unnamed,
             Kind::Remark => has_failed && execution.tests.is_none(),
             Kind::Error | Kind::Warning => true,
         };
         let complaints = complaints::read(&execution.output).into_iter().filter(is_credible);
-        let faults = complaints.map(|Complaint { kind, headline, text, mentions }| {
-            let (spot, is_on_changed_line) = self.best_spot(&mentions)?;
-            let is_fatal = has_failed && kind != Kind::Warning;
-            Ok(Fault { kind: Some(kind), headline, text, spot, is_fatal, is_on_changed_line })
-        });
+        let faults = named.into_iter().chain(complaints).map(
+            |Complaint { kind, headline, text, mentions }| {
+                let (spot, is_on_changed_line) = self.best_spot(&mentions)?;
+                let is_fatal = has_failed && kind != Kind::Warning;
+                Ok(Fault { kind: Some(kind), headline, text, spot, is_fatal, is_on_changed_line })
+            },
+        );
         let mut faults = faults.collect::<Result<Vec<_>>>()?;
         faults.retain(|fault| fault.is_test() || fault.spot.is_some());
         Ok(faults)
@@ -243,12 +255,11 @@ fn not_among(faults: &[Fault], known: &[Fault], change: &Change) -> Vec<Fault> {
     new
 }
 
-/// Whether nothing else tells two failures apart. Where no complaint was understood, the change
-/// must have printed nothing that the base did not.
+/// Whether nothing else tells two failures apart. An exit code does not: a warm cache can change it.
+/// Where no complaint was understood, the change must have printed nothing that the base did not.
 fn fails_alike(head: &Execution, base: &Execution, has_complaints: bool) -> bool {
-    let failed = |execution: &Execution| execution.tests.map_or(0, |tests| tests.failed);
-    head.state == base.state
-        && failed(head) <= failed(base)
+    matches!(base.state, State::Failed(_))
+        && head.tests_failed() <= base.tests_failed()
         && (has_complaints || steady_lines(&head.output).is_subset(&steady_lines(&base.output)))
 }
 

@@ -18,6 +18,13 @@ pub struct Complaint {
     pub mentions: Vec<(String, u32)>,
 }
 
+impl Complaint {
+    pub(crate) fn of_test(name: &str, account: &str) -> Self {
+        let (headline, text) = (name.to_owned(), account.to_owned());
+        Self { kind: Kind::Test, headline, mentions: mentions(&text), text }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
     Error,
@@ -79,8 +86,7 @@ pub fn read(output: &str) -> Vec<Complaint> {
     let mut is_in_test = vec![false; lines.len()];
     for (headline, range) in failed_tests(&lines) {
         is_in_test[range.clone()].fill(true);
-        let text = lines[range].join("\n").trim_end().to_owned();
-        complaints.push(Complaint { kind: Kind::Test, headline, mentions: mentions(&text), text });
+        complaints.push(Complaint::of_test(&headline, lines[range].join("\n").trim_end()));
     }
     // Of two accounts of one test, the one with a trace is to stay.
     complaints.sort_by_key(|test| test.mentions.is_empty());

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use shepherd_exec::{Ending, Outcome};
 use shepherd_secrets::Masker;
 use shepherd_text::{pattern, shorten, without_escapes};
@@ -31,7 +32,7 @@ static NOT_INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Execution {
     pub state: State,
     /// Masked, without terminal escapes, and with paths relative to the tree that it ran in.
@@ -45,7 +46,7 @@ pub struct Execution {
     pub undone: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum State {
     Passed,
     /// With how it ended, such as "exited with code 1".

@@ -10,18 +10,26 @@ mod execution;
 pub mod failure;
 pub mod infer;
 pub mod job_log;
+pub mod judging;
+pub mod kept;
+pub mod lanes;
+mod leavings;
 mod locate;
+mod measured;
 pub mod plan;
 mod repro;
 mod results;
 pub mod supplies;
+mod surroundings;
 pub mod test_count;
 #[cfg(test)]
 mod tests;
 pub mod workflow;
 
-pub use crate::acceptance::{Comparison, Measured, compare};
+pub use crate::acceptance::{Comparison, compare, fails_more};
 pub use crate::execution::{Execution, OUTPUT_LIMIT, State};
+pub use crate::leavings::tidying;
+pub use crate::measured::Measured;
 pub use crate::repro::{Repro, repro};
 pub use crate::results::{Recorder, TestOutcome, TestResult, TestResults};
 pub use crate::test_count::TestCount;

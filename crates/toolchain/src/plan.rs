@@ -13,6 +13,9 @@ const OFFLINE: &str = "CARGO_NET_OFFLINE=true COREPACK_ENABLE_NETWORK=0 GOPROXY=
     GOTOOLCHAIN=local RUSTUP_AUTO_INSTALL=0 UV_OFFLINE=1 npm_config_offline=true \
     npm_config_update_notifier=false";
 
+/// As under GitHub's `shell: bash`. The `sh` that stands in for a missing bash may have no `pipefail`.
+const STRICT: &str = "set -e; [ -z \"$BASH_VERSION\" ] || set -o pipefail";
+
 /// One command, to run from the repository's root.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Planned {
@@ -149,6 +152,6 @@ impl Planned {
             variables.push_str(" npm_config_manage_package_manager_versions=false");
         }
         // Bytecode that git does not ignore would become part of the change.
-        format!("export PYTHONDONTWRITEBYTECODE=1 {variables}; {}", self.command)
+        format!("export PYTHONDONTWRITEBYTECODE=1 {variables}; {STRICT}; {}", self.command)
     }
 }

@@ -7,7 +7,7 @@ use shepherd_text::pattern;
 
 use crate::TestOutcome;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct TestCount {
     pub passed: u32,
     pub failed: u32,

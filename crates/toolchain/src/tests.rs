@@ -1,6 +1,7 @@
 mod blaming;
 mod deciding;
 mod fuzz;
+mod judging;
 mod planning;
 mod reading;
 

@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout)]
 
 mod agent;
+mod checks;
 mod measure;
 mod policy;
 mod pull;
@@ -17,6 +18,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("agent", agent::run),
     ("terminal", terminal::run),
     ("review", review::run),
+    ("checks", checks::run),
     ("repository", repository::run),
     ("policy", policy::run),
     ("pull", pull::run),

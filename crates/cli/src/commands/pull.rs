@@ -54,7 +54,7 @@ pub(crate) fn run_recipe(
     let recipe =
         policy.recipe_under(recipe, if only_reviews { FixMode::Suggest } else { FixMode::Push })?;
     let mut run = connection.invocation.start_run(checkout, cancel, view);
-    run.skip_checks = request.no_checks;
+    (run.skip_checks, run.rerun_checks) = (request.no_checks, request.fresh);
     if request.dry_run {
         run.recorder.note("nothing is posted or changed (--dry-run)");
     }

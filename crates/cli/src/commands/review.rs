@@ -57,7 +57,7 @@ pub(crate) struct Request {
     #[arg(long)]
     pub(crate) no_checks: bool,
 
-    /// Read the whole change again, even where an earlier review stands
+    /// Read the whole change and run its checks again, even where an earlier review stands
     #[arg(long)]
     pub(crate) fresh: bool,
 
@@ -154,6 +154,6 @@ pub(crate) fn run_recipe(
     let recipe = checkout.team.policy.recipe_under(recipe, FixMode::Local)?;
     let change = checkout.capture(request.base.as_deref())?;
     let mut run = invocation.start_run(checkout, cancel, view);
-    run.skip_checks = request.no_checks;
+    (run.skip_checks, run.rerun_checks) = (request.no_checks, request.fresh);
     Ok(local::run(&run, &recipe, change, request.fresh)?)
 }

@@ -104,8 +104,9 @@ fn checks(report: &Report) -> Vec<String> {
         };
         let reason =
             check.status.reason().map(|reason| format!(": {}", inert(&reason))).unwrap_or_default();
+        let cached = if check.cached { ", cached" } else { "" };
         format!(
-            "{status} {} {DIM}({}){DIM:#}{reason}",
+            "{status} {} {DIM}({}){cached}{DIM:#}{reason}",
             inert(&check.name),
             inert(check.command.trim())
         )

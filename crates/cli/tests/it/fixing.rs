@@ -2,6 +2,7 @@
 //! so that no toolchain is needed.
 
 mod acceptance;
+mod checking;
 mod forbidden;
 mod outages;
 mod proof;

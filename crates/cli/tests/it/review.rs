@@ -4,6 +4,7 @@ mod answers;
 mod change;
 mod checks;
 mod follow_ups;
+mod kept_checks;
 mod ladder;
 mod ledger;
 mod limits;

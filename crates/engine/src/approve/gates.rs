@@ -45,9 +45,11 @@ pub(crate) fn in_ledger(record: &Record, is_reviewed: bool) -> Vec<Gate> {
         .count();
     let checks = record.review.iter().flat_map(|review| &review.checks);
     let unpassed = checks.filter(|check| {
-        check.required && !matches!(check.status, CheckStatus::Passed | CheckStatus::NotApplicable)
+        let is_green = matches!(check.status, CheckStatus::Passed | CheckStatus::NotApplicable);
+        check.required && !(is_green && check.flaky.is_empty())
     });
     let label = |check: &CheckResult| match check.status {
+        CheckStatus::Passed => format!("{} (it is flaky)", check.name),
         CheckStatus::BrokenBefore(_) => {
             format!(
                 "{} (it fails on the base too: mend it, or drop it from the policy)",

@@ -25,17 +25,22 @@ pub(crate) struct CheckArtifacts {
 }
 
 /// Remembers the artifacts that are not in `change` and were written after the checks `began`.
-pub(crate) fn record(run: &Run, change: &Change, began: SystemTime) -> Result<()> {
+/// Unless `all_ran`, one that was left alone may be from a check that did not run, and so stays.
+pub(crate) fn record(run: &Run, change: &Change, began: SystemTime, all_ran: bool) -> Result<()> {
+    let known = CheckArtifacts::load(run)?;
+    let stays = |file: &FileChange| !all_ran && known.blobs.get(&file.path) == file.new_id.as_ref();
     let since = run.repository.changed_since(&change.head, &size_limit(&run.team.policy))?;
     let is_recent = |file: &FileChange| {
         let on_disk = run.repository.root().join(&file.path).symlink_metadata();
         on_disk.and_then(|it| it.modified()).is_ok_and(|time| time >= began - TIMESTAMP_STEP)
     };
-    let artifacts =
-        since.files.iter().filter(|file| may_be_artifact(file, &since) && is_recent(file));
+    let artifacts = since
+        .files
+        .iter()
+        .filter(|file| may_be_artifact(file, &since) && (is_recent(file) || stays(file)));
     let blobs = artifacts.filter_map(|file| Some((file.path.clone(), file.new_id.clone()?)));
     let found = CheckArtifacts { blobs: blobs.collect() };
-    if CheckArtifacts::load(run)? != found {
+    if known != found {
         stored::write(&file_for(run), &found)?;
     }
     if !found.blobs.is_empty() {

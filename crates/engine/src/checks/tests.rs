@@ -10,8 +10,8 @@ use shepherd_model::{Budget, Limits};
 use shepherd_policy::{Check, Sourced};
 use shepherd_repo::{Change, Repository};
 use shepherd_testkit::repo::TestRepo;
+use shepherd_toolchain::Repro;
 use shepherd_toolchain::plan::Planned;
-use shepherd_toolchain::{Comparison, Repro};
 
 use crate::base::Trust;
 use crate::checks;
@@ -64,7 +64,7 @@ fn a_local_change_runs_in_place_and_a_pull_request_on_its_own_snapshot() {
 #[test]
 fn a_check_in_place_reaches_neither_the_users_settings_nor_gits() {
     for tier in [Tier::Full, Tier::Landlock] {
-        let script = "echo '[alias]' >> .git/config; ! cat ../home/.config/config.json";
+        let script = "echo '[alias]' >> .git/config || true; ! cat ../home/.config/config.json";
         let (repo, run, change) = setting(tier, &[script]);
         if run.sandbox.tier() == Tier::None {
             continue;
@@ -78,16 +78,6 @@ fn a_check_in_place_reaches_neither_the_users_settings_nor_gits() {
 }
 
 #[test]
-fn a_flood_is_read_whole_and_what_two_checks_report_is_one_finding() {
-    let one = "echo 'state:1: error: wrong'; false";
-    let flood = "seq -f 'state:1: error: number %g' 300; false";
-    let (_repo, run, change) = setting(Tier::Full, &[one, one, flood]);
-    let (statuses, findings) = review(&run, change, Trust::WorkingTree);
-    assert_eq!(statuses[2], CheckStatus::Failed("300 errors on changed lines".to_owned()));
-    assert_eq!((&statuses[0], findings), (&statuses[1], 301));
-}
-
-#[test]
 fn nothing_starts_once_the_runs_time_is_up() {
     let (repo, mut run, change) = setting(Tier::Full, &["touch ran"]);
     run.budget = Budget::new(Limits { deadline: Some(Instant::now()), ..Limits::default() });
@@ -96,25 +86,6 @@ fn nothing_starts_once_the_runs_time_is_up() {
         matches!(&statuses[0], CheckStatus::CouldNotRun(why) if why.contains("budget.minutes"))
     );
     assert!(!repo.root().join("ran").exists());
-}
-
-#[test]
-fn a_patch_is_judged_on_the_two_snapshots_and_not_on_the_disk() {
-    let suite = "grep -q old state && echo '2 passed in 0.1s' || echo '1 passed in 0.1s'";
-    let (_repo, run, patch) = setting(Tier::Full, &[suite]);
-    let planned = shepherd_toolchain::plan::plan(&run.team.policy, None, &patch).unwrap();
-    let [before, after] = [&patch.base, &patch.head].map(|files| {
-        checks::measure(
-            &run,
-            &scratch_tests::subject(&run, Trust::WorkingTree),
-            &planned,
-            files,
-            Author::Person,
-        )
-        .unwrap()
-    });
-    let fewer = Comparison::Regressed(vec!["`0` ran 2 tests, and now runs 1".to_owned()]);
-    assert_eq!(shepherd_toolchain::compare(&before, &after), fewer);
 }
 
 #[test]
@@ -162,14 +133,9 @@ fn a_command_that_the_system_will_not_start_is_a_failure_of_ours_wherever_it_run
         let (_repo, mut run, change) = setting(tier, &[&too_long]);
         let planned = shepherd_toolchain::plan::plan(&run.team.policy, None, &change).unwrap();
         assert!(checks::InPlace::of(&run).run(&planned[0]).is_err(), "{tier}");
+        let subject = Subject::new(Arc::new(change.clone()), Trust::Own);
         let measure = |run: &Run, planned: &[Planned]| {
-            checks::measure(
-                run,
-                &scratch_tests::subject(run, Trust::Own),
-                planned,
-                &change.head,
-                Author::Person,
-            )
+            checks::measure(run, &subject, planned, &change.head, Author::Person)
         };
         assert!(measure(&run, &planned).is_err(), "{tier}");
         run.team.policy.setup = Some(Sourced::built_in(too_long.clone()));

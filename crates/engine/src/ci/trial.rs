@@ -84,7 +84,7 @@ impl<'a> Trial<'a> {
             Ok((_, status)) => status.clone(),
             Err(failure) => CheckStatus::CouldNotRun(failure.to_string()),
         };
-        let ended = CheckResult { name, command, required: false, status };
+        let ended = CheckResult::new(name, command, false, status);
         run.recorder.emit(Event::CheckEnded(ended));
         Ok(match blamed {
             Ok((output, CheckStatus::Failed(_))) => {
@@ -132,8 +132,7 @@ impl<'a> Trial<'a> {
     fn state_on(&self, files: &Snapshot) -> Result<State, Failure> {
         let Self { run, state, check } = self;
         let checks = std::slice::from_ref(check);
-        let measured =
-            state.check_cache.measure(run, &state.subject, checks, files, state.author())?;
+        let measured = checks::measure(run, &state.subject, checks, files, state.author())?;
         let state = measured.into_iter().next().map(|check| check.execution.state);
         Ok(state.unwrap_or(State::CouldNotRun(String::new())))
     }

@@ -208,8 +208,10 @@ impl Examiner<'_> {
     }
 
     fn run_checks(&self, patch: &Change, planned: &[Planned], holds: &[Hold]) -> Result<Checked> {
-        let before = self.measure(planned, &patch.base, self.fixer.state.author())?;
-        let after = self.measure(planned, &patch.head, Author::Model)?;
+        let Fixer { run, state, .. } = *self.fixer;
+        let (before, after) =
+            checks::try_patch(run, &state.subject, planned, patch, state.author())
+                .map_err(Refusal::Stopped)?;
         // A patch that is held for what it does to tests is bound to run fewer of them.
         let is_excused = after.iter().all(has_passed)
             && holds.iter().any(|hold| matches!(hold.rule, Rule::TestDeleted | Rule::TestSkipped));
@@ -231,11 +233,9 @@ impl Examiner<'_> {
         planned: &[Planned],
         checked: &Checked,
     ) -> Result<Option<String>> {
-        let failures = |check: &Measured| {
-            (!has_passed(check), check.execution.tests.map_or(0, |tests| tests.failed))
-        };
         let old = self.measure(planned, files, Author::Model)?;
-        let worse = old.iter().zip(&checked.after).find(|(old, new)| failures(old) > failures(new));
+        let worse = (old.iter().zip(&checked.after))
+            .find(|(old, new)| shepherd_toolchain::fails_more(&old.execution, &new.execution));
         Ok(worse.map(|(Measured { name, .. }, _)| {
             format!("it edits existing tests, and with those as they were, check `{name}` fails")
         }))
@@ -248,14 +248,11 @@ impl Examiner<'_> {
         author: Author,
     ) -> Result<Vec<Measured>> {
         let Fixer { run, state, .. } = *self.fixer;
-        state
-            .check_cache
-            .measure(run, &state.subject, planned, files, author)
-            .map_err(Refusal::Stopped)
+        checks::measure(run, &state.subject, planned, files, author).map_err(Refusal::Stopped)
     }
 
     fn record(&self, patch: &Change, proof: Proof, checked: &Checked) -> Fix {
-        let passing = checked.after.iter().filter(|check| has_passed(check));
+        let passing = checked.after.iter().filter(|check| check.vouches());
         Fix {
             id: self.fixer.assignment.id.clone(),
             step: self.fixer.assignment.step.name().to_owned(),

@@ -110,7 +110,7 @@ fn still_stands(
     let head = &state.subject.change.head;
     let has_moved = state.record.review.as_ref().is_none_or(|review| review.tree != state.tree());
     if finding.origin.is_detector() && has_moved {
-        let passes = matches!(&finding.origin, Origin::Check { name } if state.check_cache.saw_pass(name, head));
+        let passes = matches!(&finding.origin, Origin::Check { name } if run.checks_seen.has_vouched(name, head));
         return Ok(Ok(finding.is_as_quoted && !passes));
     }
     // A test proves a fix only if it fails on the very files that the fix is made to.

@@ -100,7 +100,8 @@ fn check(check: &CheckResult) -> Value {
         }
     };
     with_reason(
-        json!({"name": check.name, "command": check.command, "status": status}),
+        json!({"name": check.name, "command": check.command, "status": status,
+            "tests": check.tests, "flaky": check.flaky, "cached": check.cached}),
         check.status.reason().as_deref(),
     )
 }

@@ -71,6 +71,8 @@ pub(crate) fn run_in(repo: &TestRepo, tier: Tier, variables: &[(&str, OsString)]
         folders: Folders { config, cache, state },
         plain_environment: env,
         skip_checks: false,
+        rerun_checks: false,
+        checks_seen: Default::default(),
     }
 }
 

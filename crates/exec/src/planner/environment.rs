@@ -91,7 +91,7 @@ pub(super) fn build(draft: &Draft<'_>, command: &Command<'_>, network: bool) -> 
     env.into_iter().collect()
 }
 
-fn is_allowed(name: &OsStr, value: &OsStr, network: bool) -> bool {
+pub(super) fn is_allowed(name: &OsStr, value: &OsStr, network: bool) -> bool {
     let name = name.to_string_lossy();
     let is_listed = ALLOWED.contains(&&*name)
         || ALLOWED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))

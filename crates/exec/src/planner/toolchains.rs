@@ -39,7 +39,7 @@ const POINTERS: &[&str] = &[
 ];
 
 /// Under the home folder: what `pip --user` installs, and the versions chosen for managers.
-const IN_HOME: &[&str] = &[".local/lib", ".tool-versions"];
+pub(super) const IN_HOME: &[&str] = &[".local/lib", ".tool-versions"];
 
 /// What programs in a `bin` folder need from beside it. The rest may hold a login, as in `~/.fly`.
 const BESIDE_BIN: &[&str] =
@@ -57,12 +57,7 @@ pub(super) fn grant(rules: &mut Rules, host: &Host) -> Environment {
     let mut toolchains = Toolchains { rules, home, seen: BTreeSet::new() };
     let mut env = Environment::new();
 
-    let given = |name: &str| variable(&host.env, name).map(PathBuf::from);
-    let managers = MANAGERS
-        .iter()
-        .map(|&(name, default)| (name, given(name).unwrap_or_else(|| host.home.join(default))));
-    let pointers = POINTERS.iter().filter_map(|&name| Some((name, given(name)?)));
-    for (name, path) in managers.chain(pointers) {
+    for (name, path) in named(host) {
         if toolchains.read(&path).is_some() {
             env.push((name.into(), path.into()));
         }
@@ -78,6 +73,15 @@ pub(super) fn grant(rules: &mut Rules, host: &Host) -> Environment {
         }
     }
     env
+}
+
+/// The version managers and installations, each with the variable that names it.
+pub(super) fn named(host: &Host) -> impl Iterator<Item = (&'static str, PathBuf)> {
+    let given = |name: &str| variable(&host.env, name).map(PathBuf::from);
+    let managers = MANAGERS.iter().map(move |&(name, default)| {
+        (name, given(name).unwrap_or_else(|| host.home.join(default)))
+    });
+    managers.chain(POINTERS.iter().filter_map(move |&name| Some((name, given(name)?))))
 }
 
 struct Toolchains<'a> {

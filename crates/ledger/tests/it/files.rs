@@ -134,7 +134,7 @@ pub(crate) fn review(required: bool, status: CheckStatus) -> Review {
             models: Vec::new(),
         },
         coverage: Vec::new(),
-        checks: vec![CheckResult { name, command, required, status }],
+        checks: vec![CheckResult::new(name, command, required, status)],
         unapplied: Vec::new(),
     }
 }

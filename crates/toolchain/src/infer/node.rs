@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 use shepherd_code::shell::possible_commands;
+use shepherd_policy::Globs;
 use shepherd_repo::{Result, Snapshot};
 use shepherd_text::pattern;
 
@@ -20,6 +21,23 @@ const TOUCHED: [&str; 13] = [
 const LINT_SCRIPTS: [&str; 3] = ["lint", "lint:check", "check:lint"];
 const TYPE_SCRIPTS: [&str; 6] =
     ["typecheck", "type-check", "check-types", "check:types", "lint:types", "test:types"];
+
+/// Any other option of a script runner might leave some package out.
+const WHOLE_OPTIONS: [&str; 7] =
+    ["--workspaces", "-ws", "--recursive", "-r", "--if-present", "--parallel", "--stream"];
+const ESLINT_SETTINGS: [&str; 11] = [
+    "eslint.config.js",
+    "eslint.config.mjs",
+    "eslint.config.cjs",
+    "eslint.config.ts",
+    "eslint.config.mts",
+    ".eslintrc",
+    ".eslintrc.js",
+    ".eslintrc.cjs",
+    ".eslintrc.json",
+    ".eslintrc.yml",
+    ".eslintrc.yaml",
+];
 
 /// A script that rewrites files, installs something or never ends is no check.
 static UNFIT: LazyLock<Regex> = LazyLock::new(|| {
@@ -48,7 +66,89 @@ pub(super) fn commands(project: &Project<'_>) -> Result<Vec<Implied>> {
         let command = script(&folder, &TYPE_SCRIPTS)?.map_or_else(|| tsc(project, &folder), Ok)?;
         implied.push(folder.implies("typecheck", Purpose::Static, command));
     }
-    Ok(implied)
+    let mut apart = Vec::new();
+    for inner in &implied {
+        let covered = implied.iter().map(|outer| covers(project, outer, inner));
+        if !covered.collect::<Result<Vec<_>>>()?.contains(&true) {
+            apart.push(inner.clone());
+        }
+    }
+    Ok(apart)
+}
+
+/// Whether the script of `outer` shows that it does all that `inner` would.
+fn covers(project: &Project<'_>, outer: &Implied, inner: &Implied) -> Result<bool> {
+    let files = project.trusted;
+    // A script that the change edits is run by its text, which no other script would do.
+    let script_of = |it: &Implied| match *Vec::from_iter(it.command.split(' ')) {
+        [_, "run", name] => Some(name.to_owned()),
+        _ => None,
+    };
+    let is_above = inner.folder.upwards().skip(1).any(|folder| folder == outer.folder);
+    let (Some(outer_name), Some(name)) = (script_of(outer), script_of(inner)) else {
+        return Ok(false);
+    };
+    if !is_above || outer.tool != inner.tool {
+        return Ok(false);
+    }
+    let commands = |folder: &Folder, name: &str| -> Result<Vec<Vec<String>>> {
+        let scripts = Scripts::of(files, folder)?;
+        let texts = scripts.run_by(name).into_values().flat_map(possible_commands);
+        let words = texts.map(|text| Vec::from_iter(text.split_whitespace().map(str::to_owned)));
+        Ok(words.filter(|words| !words.is_empty()).collect())
+    };
+    let (wide, narrow) = (commands(&outer.folder, &outer_name)?, commands(&inner.folder, &name)?);
+    let has = |words: &[String], any: &[&str]| words.iter().any(|it| any.contains(&it.as_str()));
+    let is_limited = |words: &[String]| {
+        words.iter().any(|word| word.starts_with('-') && !WHOLE_OPTIONS.contains(&word.as_str()))
+    };
+    let runs_it_everywhere = wide.iter().any(|words| {
+        has(words, &["--workspaces", "-ws", "--recursive", "-r", "turbo", "lerna"])
+            && has(words, &[&name])
+            && !is_limited(words)
+    });
+    if runs_it_everywhere {
+        return is_member(files, &outer.folder, &inner.folder);
+    }
+    // One linter under one set of rules reads the package either way.
+    for folder in inner.folder.upwards().take_while(|folder| *folder != outer.folder) {
+        if folder.has_any(files, &ESLINT_SETTINGS)?
+            || manifest(files, &folder)?["eslintConfig"].is_object()
+        {
+            return Ok(false);
+        }
+    }
+    let options = |words: &[String]| {
+        let first = words.iter().position(|word| word.starts_with('-')).unwrap_or(words.len());
+        words[first..].to_vec()
+    };
+    let is_done = |own: &Vec<String>| {
+        wide.iter().any(|words| {
+            own[0] == "eslint"
+                && words.starts_with(&["eslint".to_owned(), ".".to_owned()])
+                && options(words) == options(own)
+        })
+    };
+    Ok(narrow.iter().all(is_done))
+}
+
+/// Whether the workspace at `root` lists `package`.
+fn is_member(files: &Snapshot, root: &Folder, package: &Folder) -> Result<bool> {
+    let pnpm: Value =
+        serde_saphyr::from_str(&root.text(files, "pnpm-workspace.yaml")?).unwrap_or_default();
+    let listed = &manifest(files, root)?["workspaces"];
+    let lists = [&pnpm["packages"], listed, &listed["packages"]];
+    let patterns = lists.iter().find_map(|list| list.as_array()).into_iter().flatten();
+    let (left_out, taken): (Vec<_>, Vec<_>) =
+        patterns.filter_map(Value::as_str).partition(|pattern| pattern.starts_with('!'));
+    let own = format!("{}/{MANIFEST}", package.below(root));
+    let matches = |patterns: Vec<&str>| {
+        let folders = patterns.iter().map(|it| it.trim_start_matches('!').trim_start_matches("./"));
+        let globs =
+            Globs::new(folders.map(|it| format!("{}/{MANIFEST}", it.trim_end_matches('/'))));
+        globs.ok().map(|globs| globs.matches(&own))
+    };
+    Ok(matches(taken) == Some(true) && matches(left_out) == Some(false))
 }
 
 /// How to run the first of the scripts `names` that is fit to be a check.

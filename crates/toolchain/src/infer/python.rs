@@ -50,8 +50,16 @@ const TOOLS: [Tool; 4] = [
 pub(super) fn commands(project: &Project<'_>) -> Result<Vec<Implied>> {
     let mut implied = Vec::new();
     for tool in &TOOLS {
-        for folder in project.homes(&TOUCHED, |folder| tool.is_set_up(project, folder))? {
-            let needs_target = tool.name == "mypy" && !mypy_has_targets(project, &folder)?;
+        let homes = project.homes(&TOUCHED, |folder| tool.is_set_up(project, folder))?;
+        for folder in &homes {
+            // Ruff alone follows the settings of each folder that it enters.
+            let outer = folder.upwards().skip(1).filter(|it| homes.contains(it)).last();
+            if let Some(outer) = outer.filter(|_| tool.name == "ruff")
+                && !ruff_may_skip(project, &outer, folder)?
+            {
+                continue;
+            }
+            let needs_target = tool.name == "mypy" && !mypy_has_targets(project, folder)?;
             let command = format!("{}{}", tool.command, if needs_target { " ." } else { "" });
             implied.push(folder.implies(tool.name, tool.purpose, command));
         }
@@ -71,6 +79,22 @@ impl Tool {
             || folder.toml(files, "pyproject.toml")?.has(&format!("tool.{}", self.name))
             || shared.lines().any(|line| self.sections.contains(&line.trim())))
     }
+}
+
+/// Whether any settings from `outer` down to `inner` say which files Ruff reads.
+fn ruff_may_skip(project: &Project<'_>, outer: &Folder, inner: &Folder) -> Result<bool> {
+    for folder in inner.upwards().skip(1).filter(|it| it.upwards().any(|above| above == *outer)) {
+        for (file, table) in
+            [("pyproject.toml", "tool.ruff."), ("ruff.toml", ""), (".ruff.toml", "")]
+        {
+            let settings = folder.toml(project.head, file)?;
+            let keys = ["exclude", "extend-exclude", "include", "extend"];
+            if keys.iter().any(|key| settings.has(&format!("{table}{key}"))) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// Whether mypy's settings say what to check. An argument would override them.

@@ -112,7 +112,13 @@ fn other_output_is_the_same_failure_if_only_times_and_such_differ() {
     assert!(is_broken_before("", ""));
     assert!(!is_broken_before("bad: b.txt\nbad: a.txt", "bad: a.txt"));
     assert!(!is_broken_before("5 problems", "3 problems"));
-    assert_eq!(judge("x", exited(2, ""), Some(exited(1, ""))).1.len(), 1);
+}
+
+#[test]
+fn an_exit_code_does_not_tell_two_failures_apart() {
+    let old = "api/app.ts(1,1): error TS2307: Cannot find module.";
+    let (status, _) = judge("x", exited(1, old), Some(exited(2, old)));
+    assert!(matches!(status, Attribution::BrokenBefore(_)));
 }
 
 #[test]

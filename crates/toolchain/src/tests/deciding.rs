@@ -9,7 +9,7 @@ fn ran(passed: u32, failed: u32) -> Execution {
 
 fn named(executions: impl IntoIterator<Item = Execution>) -> Vec<Measured> {
     let checks = ["test", "lint"].into_iter().zip(executions);
-    checks.map(|(name, execution)| Measured { name: name.to_owned(), execution }).collect()
+    checks.map(|(name, execution)| Measured::new(name, execution)).collect()
 }
 
 #[test]

@@ -172,3 +172,50 @@ fn suggestions_cover_the_whole_repository_once_and_include_its_tests() {
     let quick = plan_all(&Policy::default(), &change.base).unwrap();
     assert_eq!(listed(quick), [expected[0], expected[2]]);
 }
+
+#[test]
+fn a_package_is_not_checked_again_if_the_script_above_it_shows_that_it_covers_it() {
+    let both = ["lint = npm run lint", "lint:packages/a = cd packages/a && npm run lint"];
+    let rules = ("packages/a/eslint.config.js", "");
+    for (outer, members, more, is_covered) in [
+        ("eslint . --ext .ts && eslint docs", "none", None, true),
+        ("npm run lint --workspaces --if-present", "packages/*", Some(rules), true),
+        ("eslint . --ext .ts", "none", Some(rules), false),
+        ("eslint . --ext .js", "none", None, false),
+        ("eslint src --ext .ts", "packages/*", None, false),
+        ("npm run lint --workspaces", "apps/*", None, false),
+        ("turbo run lint --filter=web", "packages/*", None, false),
+    ] {
+        let root = format!(r#"{{"workspaces": ["{members}"], "scripts": {{"lint": "{outer}"}}}}"#);
+        let inner = r#"{"scripts": {"lint": "eslint . --ext .ts"}}"#;
+        let mut files = vec![("package.json", root.as_str()), ("packages/a/package.json", inner)];
+        files.extend(more);
+        let edits = [("a.ts", ""), ("packages/a/a.ts", "")];
+        implies(&files, &edits, &both[..if is_covered { 1 } else { 2 }]);
+    }
+    let both = ["ruff = ruff check --no-fix .", "ruff:a = cd a && ruff check --no-fix ."];
+    for (outer, expected) in [("", &both[..1]), ("exclude = ['a']", &both)] {
+        implies(
+            &[("ruff.toml", outer), ("a/ruff.toml", "")],
+            &[("x.py", ""), ("a/x.py", "")],
+            expected,
+        );
+    }
+}
+
+#[test]
+fn checks_that_may_share_a_build_folder_a_lock_or_a_port_stay_in_one_lane() {
+    let split = |commands: &[&str]| {
+        let named = |command: &&str| {
+            let check = Check { network: command.ends_with("online"), ..Check::new(*command) };
+            Planned::named("x", &check, true)
+        };
+        crate::lanes::lanes(&Vec::from_iter(&Vec::from_iter(commands.iter().map(named))))
+    };
+    let mixed = ["cargo clippy", "cd web && npm test", "cargo test | cat", "ruff check ."];
+    assert_eq!(split(&mixed), [vec![0, 2], vec![1], vec![3]]);
+    for unknown in ["make", "./ci.sh", "echo x > file", "$RUN", "cargo build && pytest"] {
+        assert_eq!(split(&["cargo test", "pytest", "sleep 1", unknown]), [vec![0, 1, 3], vec![2]]);
+    }
+    assert_eq!(split(&["cargo test online", "pytest online"]), [[0, 1]]);
+}

@@ -14,7 +14,7 @@ use crate::harnesses::toolbox;
 use crate::script::{buggy_change, findings};
 
 /// A change to `stats.py` under a policy with these `checks`, which the reviewers find nothing in.
-fn change_with(checks: &Value) -> (ModelServer, TestRepo) {
+pub(super) fn change_with(checks: &Value) -> (ModelServer, TestRepo) {
     let server = ModelServer::start(|_| findings([]));
     let repo = buggy_change(&server, &format!("checks: {checks}\n"));
     (server, repo)
@@ -31,7 +31,7 @@ fn change_with_implied_mypy(script: &str) -> (ModelServer, TestRepo) {
     (server, repo)
 }
 
-fn review(repo: &TestRepo, code: i32) -> Value {
+pub(super) fn review(repo: &TestRepo, code: i32) -> Value {
     repo.shepherd(&["review", "--json"]).exits(code).json()
 }
 
@@ -253,4 +253,54 @@ fn vendored_code_that_a_check_writes_does_not_keep_the_run_pending() {
     let stamp = "mkdir -p vendor && echo \"v = $RANDOM\" > vendor/version.py";
     let (_server, repo) = change_with(&json!({"test": stamp}));
     review(&repo, 0);
+}
+
+#[test]
+fn a_flood_is_read_whole_and_what_two_checks_report_is_one_finding() {
+    let one = "echo 'stats.py:2: error: wrong'; false";
+    let (_server, repo) = change_with(&json!({"a": one, "b": one}));
+    let report = review(&repo, 1);
+    assert_eq!(column(&report, "checks", "status"), json!(["failed", "failed"]));
+    assert_eq!(column(&report, "findings", "line"), json!([2]));
+    let flood = "seq -f 'stats.py:2: error: number %g' 300; false";
+    let (_server, repo) = change_with(&json!({"flood": flood}));
+    assert_eq!(review(&repo, 1)["checks"][0]["reason"], "300 errors on changed lines");
+}
+
+#[test]
+fn no_pipe_later_line_or_exit_status_hides_a_failure() {
+    let test = "grep -q 'if not xs' stats.py";
+    let suite = format!("{test} && echo '2 passed in 0.1s' || echo '1 failed, 1 passed in 0.1s'");
+    let checks = json!({"a": format!("{test} | cat"), "b": format!("{test}\ntrue"), "c": suite});
+    let (_server, repo) = change_with(&checks);
+    let report = review(&repo, 1);
+    assert_eq!(column(&report, "checks", "status"), json!(["failed", "failed", "failed"]));
+    let tests = json!([null, null, {"passed": 1, "failed": 1, "skipped": 0}]);
+    assert_eq!(column(&report, "checks", "tests"), tests);
+}
+
+#[test]
+fn an_old_error_is_the_bases_whatever_a_warm_cache_makes_of_the_exit_code() {
+    let types =
+        "echo 'stats.py(1,1): error TS1: old'; test -f a.cache && exit 1; touch a.cache; exit 2";
+    let (_server, repo) = change_with(&json!({"types": types}));
+    repo.write(".git/info/exclude", "*.cache\n");
+    review(&repo, 0);
+    repo.shepherd(&["review", "--fresh"]).exits(0).says("broken before the change");
+}
+
+#[test]
+fn a_test_that_fails_and_then_passes_is_reported_and_does_not_block() {
+    let suite = "if test -f once.cache; then rm once.cache; printf '1..1\\nnot ok 1 - racy\\n# fail 1\\n'; \
+                 exit 1; fi; printf '1..1\\nok 1 - racy\\n# pass 1\\n'";
+    let (_server, repo) = change_with(&json!({"test": suite}));
+    repo.write(".git/info/exclude", "*.cache\n").write("once.cache", "");
+    for _ in 0..2 {
+        let report = review(&repo, 0);
+        assert_eq!(
+            (&report["checks"][0]["flaky"], &report["findings"]),
+            (&json!(["racy"]), &json!([]))
+        );
+        assert!(report["notes"].to_string().contains("`racy` both failed and passed"));
+    }
 }

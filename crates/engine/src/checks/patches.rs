@@ -1,0 +1,67 @@
+//! Runs the checks on files that a fixer wrote.
+
+use shepherd_repo::{Change, Snapshot};
+use shepherd_toolchain::Measured;
+use shepherd_toolchain::judging::{self, Side};
+use shepherd_toolchain::kept::Known;
+use shepherd_toolchain::plan::Planned;
+
+use super::{Scratch, due, in_lanes, stand};
+use crate::base::Trust;
+use crate::run::{Run, Subject};
+use crate::runner::Failure;
+use crate::scratch::Author;
+
+/// How the `checks` that apply do before `patch` and after it. `author` wrote the subject's head.
+pub(crate) fn try_patch(
+    run: &Run,
+    subject: &Subject,
+    checks: &[Planned],
+    patch: &Change,
+    author: Author,
+) -> Result<(Vec<Measured>, Vec<Measured>), Failure> {
+    let checks = due(run, checks);
+    let standing = |check: &Planned| {
+        run.checks_seen.get(check, &patch.base, &[Known::Reviewed, Known::Vouched])
+    };
+    if subject.trust == Trust::WorkingTree {
+        stand(
+            run,
+            subject,
+            &Vec::from_iter(checks.iter().copied().filter(|it| standing(it).is_none())),
+        );
+    }
+    let sides = [(&patch.base, author), (&patch.head, Author::Model)];
+    let trees = || sides.map(|(files, author)| Scratch::new(run, subject, files, author));
+    let tried = in_lanes(run, subject, false, &checks, trees, |[unpatched, patched], check| {
+        let standing = standing(check).map_or_else(|| unpatched.measure(check), Ok)?;
+        let (before, after) = judging::try_patch(standing, |side| match side {
+            Side::Patched => Ok(patched.measure(check)?.execution),
+            Side::PatchedAgain => patched.run(check),
+            Side::Unpatched => Ok(unpatched.measure(check)?.execution),
+        })?;
+        if after.vouches() {
+            run.checks_seen.note(check, &patch.head, Known::Vouched, after.clone());
+        } else if let Some(doubt) = &after.doubt {
+            run.recorder.note(format!("check `{}` vouches for no fix, as it {doubt}", check.name));
+        }
+        Ok((before, after))
+    });
+    tried.into_iter().collect()
+}
+
+/// How the `checks` that apply do on exactly `files`, from any run that has shown it.
+pub fn measure(
+    run: &Run,
+    subject: &Subject,
+    checks: &[Planned],
+    files: &Snapshot,
+    author: Author,
+) -> Result<Vec<Measured>, Failure> {
+    let tree = || Scratch::new(run, subject, files, author);
+    let measured = in_lanes(run, subject, false, &due(run, checks), tree, |tree, check| {
+        let known = run.checks_seen.get(check, files, &[Known::InScratch, Known::Reviewed]);
+        known.map_or_else(|| tree.measure(check), Ok)
+    });
+    measured.into_iter().collect()
+}
