@@ -4,6 +4,7 @@
 pub mod calls;
 pub mod cause;
 pub mod chunk;
+pub mod crash;
 pub mod credentials;
 pub mod pairing;
 pub mod paths;

@@ -84,7 +84,7 @@ impl Language {
         Some(errors == 0 || errors <= self.parse(before)?.error_count())
     }
 
-    fn is_function(self, node: Node) -> bool {
+    pub(crate) fn is_function(self, node: Node) -> bool {
         let kinds: &[&str] = match self {
             Self::Rust => &["function_item", "macro_definition"],
             Self::Python => &["function_definition"],

@@ -60,6 +60,11 @@ pub struct Expectation {
 }
 
 impl Hold {
+    /// Such a patch is neither run nor kept.
+    pub fn cannot_be_offered(&self) -> bool {
+        matches!(self.rule, Rule::Credential | Rule::LinkOut | Rule::Submodule | Rule::Incomplete)
+    }
+
     /// `deed` completes "the patch …".
     pub(super) fn new(rule: Rule, path: Option<&RepoPath>, deed: &str) -> Self {
         Self { rule, path: path.cloned(), reason: format!("the patch {deed}"), expectation: None }

@@ -32,7 +32,7 @@ use shepherd_secrets::Masker;
 
 pub use self::hold::{Expectation, Hold, Rule};
 pub use self::places::is_policy;
-pub use self::proof_tests::{leaves_alone, only_adds_tests};
+pub use self::proof_tests::{changes_only_tests, leaves_alone};
 pub use self::risk::{Area, Risk, risks};
 pub use self::scope::code_lines_added;
 pub use self::transplant::new_tests_on_old_code;

@@ -6,10 +6,10 @@ use shepherd_code::suite::{Role, Suite, Unit};
 use shepherd_code::{Versions, paths};
 use shepherd_repo::{Change, FileChange, FileStatus, Result};
 
-use crate::{Rule, fixtures, test_code, transplant};
+use crate::{Rule, test_code, transplant};
 
-/// Whether `patch` adds test code and does nothing else: the product and the old tests are as they were.
-pub fn only_adds_tests(patch: &Change) -> Result<bool> {
+/// Whether `patch` leaves the product as it was, and changes nothing but test code.
+pub fn changes_only_tests(patch: &Change) -> Result<bool> {
     for file in patch.files.iter().filter(|file| !file.paths().all(paths::is_test)) {
         let is_edited = file.status == FileStatus::Modified && file.old_mode == file.new_mode;
         if !is_edited || !Suite::may_be_at(&file.path) {
@@ -21,7 +21,7 @@ pub fn only_adds_tests(patch: &Change) -> Result<bool> {
             return Ok(false);
         }
     }
-    Ok(test_code::review(patch)?.holds.is_empty() && fixtures::holds(patch)?.is_empty())
+    Ok(true)
 }
 
 /// Indentation and the spaces within a line are kept, since either can change what code does.

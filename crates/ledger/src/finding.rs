@@ -1,5 +1,7 @@
 //! A claim as people see it: where its code is now, and what its events come to.
 
+mod causes;
+
 use serde::{Deserialize, Serialize};
 use shepherd_text::Digest;
 
@@ -71,6 +73,8 @@ pub struct Finding {
     pub suggestion: Option<Suggestion>,
     /// Where it is now, which is a guess if its code has changed.
     pub place: Option<Place>,
+    /// The changed files that cause it, if its own code is not part of the change.
+    pub causes: Vec<shepherd_repo::RepoPath>,
     /// Whether the lines that it quoted still stand at that place.
     pub is_as_quoted: bool,
     /// The bytes that its status is about.
@@ -134,6 +138,7 @@ impl Finding {
             body: body.clone() + &requests.collect::<String>(),
             suggestion: claim.suggestion.clone(),
             place: claim.place.clone(),
+            causes: claim.causes.clone(),
             is_as_quoted: false,
             scope: claim.scope.clone(),
             severity: judgement.severity,
@@ -201,7 +206,13 @@ impl Finding {
             (Origin::Ci { check, .. }, ..) => format!("check `{check}` fails on the forge"),
             (Origin::Scan, ..) => "found by a scan".to_owned(),
             (_, _, Proof::Proved) => "proved by a test".to_owned(),
-            (_, _, Proof::Reproduced) => "reproduced by a test".to_owned(),
+            (_, _, Proof::Reproduced) => match self.repro.as_ref().and_then(|it| it.introduced) {
+                Some(true) => "reproduced by a test (before: passes; now: fails)".to_owned(),
+                Some(false) => {
+                    "reproduced by a test, which fails before this change too".to_owned()
+                }
+                None => "reproduced by a test".to_owned(),
+            },
             (_, Verification::Judged { model }, Proof::Confirmed) => {
                 format!("confirmed by {}", self.confirmed_by.as_ref().unwrap_or(model))
             }

@@ -80,7 +80,7 @@ impl Fix {
         let mut facts =
             Vec::from_iter(self.size.map(|it| format!("+{} -{}", it.added, it.removed)));
         if self.proof == Proof::Proved {
-            facts.push("proved by a test that failed before".to_owned());
+            facts.push("proved by a test that fails without it".to_owned());
         }
         if !self.checks.is_empty() {
             facts.push(format!("passes {}", self.checks.join(", ")));
@@ -92,11 +92,17 @@ impl Fix {
 }
 
 /// A command that fails because of a finding.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repro {
     pub command: String,
     /// The test that it runs, unless the repository has that already.
     pub test: Option<Patch>,
+    /// The tests that fail, as their runner names them. A CI job's command has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+    /// Whether they pass on the merge base. `None` if they show nothing there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub introduced: Option<bool>,
     /// The end of what it printed.
     pub output: String,
     /// It has been seen to fail on the present files.

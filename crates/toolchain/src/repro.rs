@@ -1,62 +1,86 @@
-//! Whether a command that should show a bug really showed one.
+//! What one run of a command says about the tests that should show a bug.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+use shepherd_code::{crash, is_test};
+use shepherd_repo::{Result, Snapshot};
 use shepherd_text::{pattern, shorten};
 
-use crate::complaints::{self, Kind};
-use crate::{Execution, State};
+use crate::infer::Folder;
+use crate::locate::Locator;
+use crate::{Execution, State, TestOutcome, TestResult, complaints};
 
-/// Signs that the code under test was never reached.
-static NEVER_STARTED: LazyLock<Regex> = LazyLock::new(|| {
+/// Failures that are about the machine, even where the project's code met them. A match only ever
+/// keeps a test from counting.
+static OF_THE_MACHINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?m)^(?:error(?:\[E\d+\]: |: could not (?:compile|find)|: no test target|: no tests to run",
-        r"|: unexpected argument|: package ID |: failed to (?:parse|load|run custom build))",
-        r"|.*(?:\[(?:build|setup) failed\]|:\d+: (?:fatal )?error: |error TS\d+: |undefined reference to )",
-        r"|# command-line-arguments|go: |stat \S+: |no Go files in ",
-        r"|[E#\s]*(?:ModuleNotFoundError|ImportError|IndentationError|TabError|NameError)\b",
-        r"|E? *SyntaxError: (?:invalid|unexpected|unterminated|unmatched|expected|'.' was never)",
-        r"|.*(?:Cannot find (?:module|package) |ERR_MODULE_NOT_FOUND|ERR_UNKNOWN_FILE_EXTENSION)",
-        r"|.*(?:at (?:wrapSafe|internalCompileFunction|compileSourceTextModule) )",
-        r"|.*(?:does not provide an export named|ReferenceError: \S+ is not defined)",
-        r"|.*(?:Test suite failed to run|No test files found|No tests found|Transform failed)",
-        r"|.*(?:ERROR collecting |ERROR at setup of |can't open file |unittest\.loader\._FailedTest)",
-        r"|ERROR: (?:file or directory not found|not found|usage)|Could not find '",
-        r"|\S*sh: .*(?:not found|[Ss]yntax error|No such file|Permission denied|cannot open)",
-        r"|make\S*: \*\*\* No (?:rule|targets)).*",
+        r"(?i:connection refused|network is unreachable|name resolution|could not resolve host)",
+        r"|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|ModuleNotFoundError|Cannot find (module|package) ",
     ))
 });
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Repro {
     Passed,
-    /// The code ran, and did the wrong thing.
-    TestFailed,
-    /// It could not build or start, or ran no test, which proves nothing either way.
+    /// These tests ran the code, and it did the wrong thing.
+    Failed(Vec<String>),
+    /// It shows nothing either way, for this reason.
     Inconclusive(String),
 }
 
-pub fn repro(execution: &Execution) -> Repro {
-    let inconclusive = |reason: &str| Repro::Inconclusive(reason.to_owned());
-    match (&execution.state, execution.tests) {
-        (State::CouldNotRun(reason), _) => inconclusive(reason),
-        (State::Passed, Some(tests)) if tests.ran() == 0 => inconclusive("it ran no test"),
-        (State::Passed, _) => Repro::Passed,
-        (State::Failed(_), tests) => match obstacle(&execution.output) {
-            Some(sign) => Repro::Inconclusive(format!("it could not build or start: {sign}")),
-            None if tests.is_some_and(|tests| tests.failed == 0) => inconclusive("no test failed"),
-            None => Repro::TestFailed,
-        },
+/// Judges the `wanted` tests in a run on `files`, or all that ran if none is named.
+pub fn repro(execution: &Execution, wanted: &[String], files: &Snapshot) -> Result<Repro> {
+    if let State::CouldNotRun(reason) = &execution.state {
+        return Ok(Repro::Inconclusive(reason.clone()));
     }
+    let all = execution.results.iter().flat_map(|results| &results.0);
+    let tests: Vec<_> =
+        all.filter(|(name, _)| wanted.is_empty() || wanted.contains(name)).collect();
+    let root = Folder::default();
+    let (locator, mut failed, mut obstacle) = (Locator::new(files, &root), Vec::new(), None);
+    for (name, test) in tests.iter().filter(|(_, test)| test.outcome.is_red()) {
+        match why_it_shows_nothing(test, &locator)? {
+            None => failed.push((*name).clone()),
+            Some(why) => obstacle = obstacle.or(Some(format!("`{}` {why}", shorten(name, 120)))),
+        }
+    }
+    let passed = tests.iter().filter(|(_, test)| test.outcome == TestOutcome::Passed).count();
+    Ok(match obstacle {
+        _ if !failed.is_empty() => Repro::Failed(failed),
+        Some(obstacle) => Repro::Inconclusive(obstacle),
+        None if passed >= wanted.len().max(1) => Repro::Passed,
+        None if wanted.is_empty() => {
+            Repro::Inconclusive("it ran no test that has a name".to_owned())
+        }
+        None => Repro::Inconclusive("the test did not run".to_owned()),
+    })
 }
 
-/// The line that shows why nothing was tested, unless some test failed for a reason of its own.
-fn obstacle(output: &str) -> Option<String> {
-    let sign = NEVER_STARTED.find(output)?;
-    let tests = complaints::read(output).into_iter().filter(|found| found.kind == Kind::Test);
-    // Node reports a file that does not load as a test that "failed", with the cause above it.
-    let mut own_failures = tests
-        .filter(|test| !NEVER_STARTED.is_match(&test.text) && !test.text.contains("'test failed'"));
-    own_failures.next().is_none().then(|| shorten(sign.as_str().trim(), 160))
+fn why_it_shows_nothing(test: &TestResult, locator: &Locator) -> Result<Option<&'static str>> {
+    if test.outcome == TestOutcome::Broken {
+        return Ok(Some("failed to build, load or set up"));
+    }
+    if OF_THE_MACHINE.is_match(&test.detail) {
+        return Ok(Some("could not reach a service or a dependency"));
+    }
+    if test.outcome == TestOutcome::Failed {
+        return Ok(None);
+    }
+    for (printed, _) in complaints::mentions(&test.detail) {
+        if locator.find(&printed)?.is_some_and(|path| !is_test(&path)) {
+            return Ok(None);
+        }
+    }
+    Ok(Some("met an error that did not come through the project's code"))
+}
+
+/// Whether the `wanted` tests, which pass otherwise, noticed that the code was made to [`crash`].
+/// A build that merely failed shows nothing.
+pub fn noticed_a_crash(execution: &Execution, wanted: &[String]) -> bool {
+    let outcomes = wanted.iter().map(|name| execution.results.as_ref()?.outcome(name));
+    let outcomes: Vec<_> = outcomes.collect();
+    outcomes.iter().any(|it| matches!(it, Some(TestOutcome::Failed | TestOutcome::Errored)))
+        || outcomes.iter().any(|it| *it != Some(TestOutcome::Passed))
+            && execution.output.contains(crash::MESSAGE)
 }

@@ -4,6 +4,7 @@ mod fuzz;
 mod judging;
 mod planning;
 mod reading;
+mod reproducing;
 
 use std::time::Duration;
 

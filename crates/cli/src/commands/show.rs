@@ -57,7 +57,12 @@ fn test(finding: &Finding, files: &Snapshot) -> Option<String> {
         .as_ref()
         .map(|test| diff_or_why_not(patch_diff(test, files)))
         .unwrap_or_default();
-    Some(format!("{BOLD}Test{BOLD:#}\n{diff}$ {}\n{}", inert(&repro.command), inert(&repro.output)))
+    let first = if diff.starts_with("diff") { " (apply this patch first)" } else { "" };
+    Some(format!(
+        "{BOLD}Test{BOLD:#}{first}\n{diff}$ {}\n{}",
+        inert(&repro.command),
+        inert(&repro.output)
+    ))
 }
 
 fn fix(fix: &Fix, files: &Snapshot) -> String {

@@ -2,7 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 use shepherd_engine::report::Report;
-use shepherd_ledger::{Anchor, Finding, Severity, Suggestion};
+use shepherd_ledger::{Anchor, Finding, Proof, Severity, Suggestion};
 use shepherd_text::shorten;
 
 use crate::terminal::inert;
@@ -87,7 +87,10 @@ pub(crate) fn render_one(finding: &Finding, width: usize) -> String {
     let personal = if finding.is_personal() { " (personal: never blocks)" } else { "" };
     group = group.element(footer("lens", &format!("{lenses}{personal}; {}", finding.evidence())));
     if let Some(repro) = &finding.repro {
-        group = group.element(footer("test", &repro.command));
+        let first = format!("add the test from `shepherd show {}`, then run: ", finding.id);
+        let is_missing = repro.test.is_some() && finding.proof != Proof::Proved;
+        let first = if is_missing { first.as_str() } else { "" };
+        group = group.element(footer("test", &format!("{first}{}", repro.command)));
     }
     let groups: Vec<_> = std::iter::once(group).chain(suggested).collect();
     Renderer::styled().term_width(width).render(&groups)

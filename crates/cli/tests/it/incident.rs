@@ -22,8 +22,8 @@ const ERROR: &str = "2026-01-02T03:04:05Z request 8841\nOverflowError: the limit
 const GOOD: &str = "limit=10\n";
 const BAD: &str = "limit=1\n";
 const FIXED: &str = "limit=10 # as documented\n";
-const TEST: &str =
-    ". ./limit.sh\n[ \"$limit\" = 10 ] || { echo 'OverflowError: the limit is wrong'; exit 1; }\n";
+const TEST: &str = ". ./limit.sh\necho 1..1\n[ \"$limit\" = 10 ] && echo 'ok 1 - limit' \
+    || { echo 'not ok 1 - limit'; echo 'OverflowError: the limit is wrong'; exit 1; }\n";
 const CHECKS: &str = "checks: {syntax: {command: sh -n limit.sh}}\n";
 
 fn testing(request: &ModelRequest, test: &str) -> Answer {

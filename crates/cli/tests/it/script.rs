@@ -139,3 +139,10 @@ pub(crate) fn running(request: &ModelRequest, command: &str) -> Answer {
 pub(crate) fn opinion(verdict: &str) -> Answer {
     Answer::call("submit", json!({"verdict": verdict, "reason": "I tried the edges."}))
 }
+
+/// A shell script that reports one test in TAP. It passes if `condition` holds, and else prints `error`.
+pub(crate) fn tap_test(condition: &str, error: &str) -> String {
+    format!(
+        "echo 1..1\nif {condition}; then echo 'ok 1 - edge'; else echo 'not ok 1 - edge'; echo '# {error}'; exit 1; fi\n"
+    )
+}

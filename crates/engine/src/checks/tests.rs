@@ -10,8 +10,8 @@ use shepherd_model::{Budget, Limits};
 use shepherd_policy::{Check, Sourced};
 use shepherd_repo::{Change, Repository};
 use shepherd_testkit::repo::TestRepo;
-use shepherd_toolchain::Repro;
 use shepherd_toolchain::plan::Planned;
+use shepherd_toolchain::State;
 
 use crate::base::Trust;
 use crate::checks;
@@ -92,21 +92,20 @@ fn nothing_starts_once_the_runs_time_is_up() {
 fn a_models_command_runs_on_the_snapshot_and_only_in_a_sandbox() {
     for tier in [Tier::Full, Tier::None] {
         let (_repo, run, patch) = setting(tier, &[]);
-        let verdicts = [&patch.base, &patch.head].map(|files| {
-            shepherd_toolchain::repro(
-                &checks::run_command(
-                    &run,
-                    &scratch_tests::subject(&run, Trust::Own),
-                    files,
-                    "grep new state",
-                )
-                .unwrap(),
+        let states = [&patch.base, &patch.head].map(|files| {
+            checks::run_command(
+                &run,
+                &scratch_tests::subject(&run, Trust::Own),
+                files,
+                "grep new state",
             )
+            .unwrap()
+            .state
         });
         if run.sandbox.tier() == Tier::None {
-            assert!(verdicts.iter().all(|verdict| matches!(verdict, Repro::Inconclusive(_))));
+            assert!(matches!(states, [State::CouldNotRun(_), State::CouldNotRun(_)]));
         } else {
-            assert_eq!(verdicts, [Repro::TestFailed, Repro::Passed]);
+            assert!(matches!(states, [State::Failed(_), State::Passed]));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use shepherd_code::skip;
 use shepherd_code::sources::Sources;
 use shepherd_ledger::{
-    Actor, Claim, Deferral, Event, Fix, Id, Origin, Proof, Record, Repro, Severity, Status, What,
+    Actor, Claim, Deferral, Event, Fix, Id, Origin, Record, Repro, Severity, Status, What,
 };
 use shepherd_policy::{Role, Step};
 use shepherd_repo::Change;
@@ -70,8 +70,7 @@ pub(crate) fn repair(
         Handled::Stopped(failure) => return Ok(Repaired::Stopped(failure.to_string())),
         Handled::Held(held) => {
             let reasons = held.fix.reasons().join("\n");
-            // It may pass only because it asks less.
-            state.record.add_fix(Fix { proof: Proof::None, ..held.fix });
+            state.record.add_fix(held.fix);
             (Actor::Shepherd, reasons)
         }
         Handled::Dismissed { model, reason } => (Actor::Model(model), reason),

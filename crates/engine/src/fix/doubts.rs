@@ -1,4 +1,4 @@
-//! When a patch needs a second model. No I/O.
+//! What a validator is told to look at, and when it must be a second model. No I/O.
 
 use shepherd_guard::Risk;
 
@@ -18,15 +18,20 @@ pub(super) struct Evidence<'a> {
     pub(super) reaches_the_finding: bool,
 }
 
-/// Each reason for which a validator must accept the patch. Empty for mechanical work that the
-/// checks prove.
-pub(super) fn doubts(evidence: &Evidence) -> Vec<String> {
+pub(super) struct Doubts {
+    pub(super) reasons: Vec<String>,
+    /// A fresh context of the patch's author will not do.
+    pub(super) need_a_second_model: bool,
+}
+
+pub(super) fn doubts(evidence: &Evidence) -> Doubts {
     let mut doubts: Vec<_> = evidence
         .risks
         .iter()
         .map(|risk| format!("it touches {} in {}", risk.area, risk.path))
         .collect();
     doubts.extend(evidence.fixers_risk.map(|risk| format!("its author sees a risk: {risk}")));
+    let need_a_second_model = !doubts.is_empty();
     if evidence.disputed {
         doubts.push("models disagreed about the finding".to_owned());
     }
@@ -39,7 +44,7 @@ pub(super) fn doubts(evidence: &Evidence) -> Vec<String> {
     {
         doubts.push("it leaves the flagged code alone, and no test shows that it helps".to_owned());
     }
-    doubts
+    Doubts { reasons: doubts, need_a_second_model }
 }
 
 #[cfg(test)]
@@ -51,18 +56,8 @@ mod tests {
     }
 
     #[test]
-    fn work_that_tests_or_its_own_check_vouch_for_needs_no_second_model() {
-        assert!(doubts(&tested()).is_empty());
-        assert!(
-            doubts(&Evidence { own_check_passed: Some(true), ..Evidence::default() }).is_empty()
-        );
-        assert!(
-            doubts(&Evidence { reaches_the_finding: false, proved: true, ..tested() }).is_empty()
-        );
-    }
-
-    #[test]
-    fn each_gap_in_the_evidence_is_a_doubt() {
+    fn each_gap_in_the_evidence_is_a_doubt_and_only_a_risk_needs_a_second_model() {
+        assert!(doubts(&tested()).reasons.is_empty());
         let gaps = [
             Evidence { tests_passed: false, proved: true, ..tested() },
             Evidence { own_check_passed: Some(false), ..tested() },
@@ -70,6 +65,8 @@ mod tests {
             Evidence { disputed: true, ..tested() },
             Evidence { fixers_risk: Some("callers"), ..tested() },
         ];
-        assert_eq!(gaps.map(|evidence| doubts(&evidence).len()), [1; 5]);
+        let doubts =
+            gaps.map(|it| doubts(&it)).map(|it| (it.reasons.len(), it.need_a_second_model));
+        assert_eq!(doubts, [false, false, false, false, true].map(|it| (1, it)));
     }
 }

@@ -1,6 +1,8 @@
 //! Decides what a fixer's patch is worth. Everything here runs on the captured change plus that
 //! patch, in a tree that the fixer never touched.
 
+mod testing;
+
 use shepherd_code::is_code;
 use shepherd_guard::{Clearance, Facts, Hold, Rule, Task};
 use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof};
@@ -10,12 +12,12 @@ use shepherd_text::ending;
 use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Comparison, Measured, State};
 
+use self::testing::Tested;
 use super::doubts::{Evidence, doubts};
 use super::validate::{Validation, validate};
 use super::{Attempt, Candidate, Fixer, Handled};
 use crate::base::Error;
 use crate::checks;
-use crate::proof::{Prover, Trial};
 use crate::runner::Failure;
 use crate::scratch::{self, Author};
 
@@ -77,38 +79,31 @@ impl Examiner<'_> {
     }
 
     fn candidate(&self) -> Result<Candidate> {
-        let patch = self.whole_patch()?;
+        let whole = self.whole_patch()?;
+        // A patch that is unfit to keep is not run either.
+        self.clear(&whole, &self.plan_checks(&whole)?)?;
+        let Tested { patch, proof, caveat, is_red } = self.test(whole)?;
         let planned = self.plan_checks(&patch)?;
-        let (holds, old_tests) = match self.guard(&patch, &planned)? {
-            Clearance::Pass { old_tests } => (Vec::new(), old_tests),
-            Clearance::Held(holds) => (holds, None),
-        };
+        let (holds, old_tests) = self.clear(&patch, &planned)?;
         let mut reasons: Vec<_> = holds.iter().map(ToString::to_string).collect();
-        if holds.iter().any(cannot_be_offered) {
-            return Err(Refusal::Unfit(reasons));
-        }
-        if patch.files.is_empty() {
-            return Err(failed("after `fixes.after`, nothing was left of its patch"));
-        }
-        let proof = self.prove(&patch)?;
         let checked = self.run_checks(&patch, &planned, &holds)?;
         if let Some(files) = old_tests {
             reasons.extend(self.old_tests_fail(&files, &planned, &checked)?);
         }
 
         let mut fix = self.record(&patch, proof, &checked);
-        if reasons.is_empty() {
-            let doubts = doubts(&self.evidence(&patch, &fix, &planned, &checked)?);
-            // The checks passed with the bug too, so they do not show that it is gone.
-            let is_unshown = fix.proof != Proof::Proved
-                && self.fixer.assignment.finding.is_some_and(|it| !it.origin.is_detector());
-            match validate(self.fixer, &patch, &fix, &doubts, is_unshown)? {
-                Validation::NotNeeded => {}
+        if !self.is_mechanical(&patch, &planned, &checked)? {
+            let mut doubts = doubts(&self.evidence(&patch, &fix, &planned, &checked)?);
+            doubts.reasons.extend(caveat);
+            match validate(self.fixer, &patch, &fix, &doubts)? {
                 Validation::Accepted { model } => fix.validated_by = Some(model),
                 Validation::Rejected(reason) => return Err(Refusal::Failed(reason)),
                 Validation::Undecided(reason) => reasons.push(reason),
                 Validation::Stopped(failure) => return Err(Refusal::Stopped(failure)),
             }
+        }
+        if is_red {
+            reasons.push("the finding's test does not pass with it, and is left out".to_owned());
         }
         if !reasons.is_empty() {
             if self.fixer.run.holds_secret(&patch) {
@@ -122,16 +117,21 @@ impl Examiner<'_> {
 
     /// The finding's test, the fixer's edits and what `fixes.after` makes of them, as one patch.
     fn whole_patch(&self) -> Result<Change> {
-        let Fixer { run, state, .. } = *self.fixer;
-        let (head, written) = (&state.subject.change.head, &self.work.written);
+        let (head, written) = (&self.fixer.state.subject.change.head, &self.work.written);
         if written.files.is_empty() && written.unread.is_empty() {
             return Err(failed("it said `fixed`, and changed no file"));
         }
         if !shepherd_guard::leaves_alone(written, &Change::between(head, &written.base)?)? {
             return Err(failed("it changed the test that shows the problem"));
         }
-        match scratch::run_after(run, &state.subject, &written.head) {
-            Ok(fixed) => Ok(Change::between(head, &fixed)?),
+        self.finished(&written.head)
+    }
+
+    /// From the present head to what `fixes.after` makes of `fixed`.
+    fn finished(&self, fixed: &Snapshot) -> Result<Change> {
+        let Fixer { run, state, .. } = *self.fixer;
+        match scratch::run_after(run, &state.subject, fixed) {
+            Ok(fixed) => Ok(Change::between(&state.subject.change.head, &fixed)?),
             Err(error @ scratch::Error::CommandFailed { .. }) => {
                 Err(failed(run.masker.mask(&error.to_string())))
             }
@@ -159,6 +159,20 @@ impl Examiner<'_> {
         Ok(planned)
     }
 
+    /// Why the guard holds the patch, and else the old tests that must pass with it.
+    fn clear(&self, patch: &Change, planned: &[Planned]) -> Result<(Vec<Hold>, Option<Snapshot>)> {
+        match self.guard(patch, planned)? {
+            Clearance::Held(holds) if holds.iter().any(Hold::cannot_be_offered) => {
+                Err(Refusal::Unfit(holds.iter().map(ToString::to_string).collect()))
+            }
+            _ if patch.files.is_empty() => {
+                Err(failed("after `fixes.after`, nothing was left of its patch"))
+            }
+            Clearance::Held(holds) => Ok((holds, None)),
+            Clearance::Pass { old_tests } => Ok((Vec::new(), old_tests)),
+        }
+    }
+
     fn guard(&self, patch: &Change, planned: &[Planned]) -> Result<Clearance> {
         let Fixer { run, state, assignment, .. } = *self.fixer;
         let landed = state.record.fixes.iter().filter(|fix| fix.has_landed());
@@ -183,28 +197,31 @@ impl Examiner<'_> {
         Ok(shepherd_guard::judge(patch, &facts)?)
     }
 
-    /// Whether a test goes from red to green. One that stays red refuses the patch.
-    fn prove(&self, patch: &Change) -> Result<Proof> {
-        let Fixer { run, state, assignment, .. } = *self.fixer;
-        let prover = Prover { run, subject: &state.subject };
-        let command = match (assignment.repro, &self.work.repro_command) {
-            (Some(repro), _) => &repro.command,
-            (None, Some(command)) if assignment.step != Step::Simplify && !run.skip_checks => {
-                match prover.trial(command, &shepherd_guard::new_tests_on_old_code(patch)?) {
-                    Trial::Failed(_) => command,
-                    Trial::Passed | Trial::Inconclusive(_) => return Ok(Proof::None),
-                    Trial::Stopped(failure) => return Err(Refusal::Stopped(failure)),
-                }
-            }
-            (None, _) => return Ok(Proof::None),
+    /// Whether it turns a failing lint, format or compile check green, and so needs no validator.
+    fn is_mechanical(
+        &self,
+        patch: &Change,
+        planned: &[Planned],
+        checked: &Checked,
+    ) -> Result<bool> {
+        let Fixer { state, assignment, .. } = *self.fixer;
+        let is_own =
+            |check: &&Planned| match (assignment.finding.map(|it| &it.origin), assignment.repro) {
+                (Some(Origin::Check { name }), _) => check.name == *name,
+                (None, Some(repro)) => check.command == repro.command,
+                _ => false,
+            };
+        let own: Vec<_> = planned.iter().filter(is_own).cloned().collect();
+        let before = self.measure(&own, &patch.base, state.author())?;
+        let Some((was, now)) = before.first().and_then(|was| {
+            Some((
+                &was.execution,
+                &checked.after.iter().find(|now| now.name == was.name)?.execution,
+            ))
+        }) else {
+            return Ok(false);
         };
-        let shown = run.masker.mask(command);
-        match prover.trial(command, &patch.head) {
-            Trial::Passed => Ok(Proof::Proved),
-            Trial::Failed(output) => Err(failed(format!("`{shown}` still fails\n{output}"))),
-            Trial::Inconclusive(why) => Err(failed(format!("`{shown}` no longer runs: {why}"))),
-            Trial::Stopped(failure) => Err(Refusal::Stopped(failure)),
-        }
+        Ok(shepherd_toolchain::is_mechanical(was, now, patch)?)
     }
 
     fn run_checks(&self, patch: &Change, planned: &[Planned], holds: &[Hold]) -> Result<Checked> {
@@ -293,11 +310,6 @@ impl Examiner<'_> {
             reaches_the_finding: place.is_none_or(|place| is_near(place, patch)),
         })
     }
-}
-
-/// Such a patch is neither run nor kept.
-fn cannot_be_offered(hold: &Hold) -> bool {
-    matches!(hold.rule, Rule::Credential | Rule::LinkOut | Rule::Submodule | Rule::Incomplete)
 }
 
 fn failed(reason: impl Into<String>) -> Refusal {

@@ -62,6 +62,12 @@ fn take_up(
     state: &mut RunState,
     target: &mut dyn Target,
 ) -> Result<Option<String>> {
+    if state.landed > 0 {
+        // An earlier fix that edited its function may have mended it too.
+        let sources = &state.subject.sources(run);
+        Verifiers { run, subject: &state.subject, sources, instructions: &[] }
+            .verify(&mut state.record, |it| it.id == *id && it.origin.is_reviewer())?;
+    }
     let Some(mut finding) =
         state.record.findings().into_iter().find(|it| it.id == *id && is_due(it))
     else {
@@ -109,6 +115,11 @@ fn still_stands(
 ) -> Result<Result<bool, Failure>> {
     let head = &state.subject.change.head;
     let has_moved = state.record.review.as_ref().is_none_or(|review| review.tree != state.tree());
+    if finding.origin == Origin::Scan && has_moved {
+        let path = finding.place.as_ref().map(|place| &place.path);
+        let found = scans::scan(&state.subject.sources(run))?;
+        return Ok(Ok(found.iter().any(|it| it.title == finding.title && it.path() == path)));
+    }
     if finding.origin.is_detector() && has_moved {
         let passes = matches!(&finding.origin, Origin::Check { name } if run.checks_seen.has_vouched(name, head));
         return Ok(Ok(finding.is_as_quoted && !passes));
@@ -117,7 +128,7 @@ fn still_stands(
     if let Some(repro) = finding.repro.take_if(|repro| !repro.is_current) {
         match (Prover { run, subject: &state.subject }).retry(&repro, head)? {
             Trial::Passed if has_moved => return Ok(Ok(false)),
-            Trial::Failed(_) => (finding.repro, finding.proof) = (Some(repro), Proof::Reproduced),
+            Trial::Failed(..) => (finding.repro, finding.proof) = (Some(repro), Proof::Reproduced),
             Trial::Passed | Trial::Inconclusive(_) => finding.proof = Proof::Confirmed,
             Trial::Stopped(failure) => return Ok(Err(failure)),
         }
@@ -220,6 +231,10 @@ fn brief(finding: &Finding, sources: &Sources) -> Result<String> {
             place.line,
             view.text()
         );
+    }
+    let changed = finding.place.as_ref().and_then(|place| sources.change.file(&place.path));
+    if changed.is_none() || !finding.causes.is_empty() {
+        text += &View::of_the_change_behind(finding, sources)?;
     }
     if let Some(suggestion) = &finding.suggestion {
         let tried =

@@ -10,6 +10,7 @@ use shepherd_repo::Change;
 use shepherd_text::quoted;
 
 use super::Fixer;
+use super::doubts::Doubts;
 use crate::base::Result;
 use crate::prompt::view::View;
 use crate::runner::{Decision, Failure, Job, Opinion, Site};
@@ -17,7 +18,6 @@ use crate::runner::{Decision, Failure, Job, Opinion, Site};
 const SYSTEM: &str = include_str!("prompts/validator.md");
 
 pub(super) enum Validation {
-    NotNeeded,
     Accepted {
         model: String,
     },
@@ -27,21 +27,12 @@ pub(super) enum Validation {
     Stopped(Failure),
 }
 
-/// `doubts` call for a model other than the author. If it `is_unshown` that the patch removes the
-/// problem, any fresh context will do where there is no other.
 pub(super) fn validate(
     fixer: &Fixer,
     patch: &Change,
     fix: &Fix,
-    doubts: &[String],
-    is_unshown: bool,
+    doubts: &Doubts,
 ) -> Result<Validation> {
-    let unshown = ["no test shows that it removes the problem".to_owned()];
-    let (may_be_the_author, doubts) = match doubts {
-        [] if is_unshown => (true, &unshown[..]),
-        [] => return Ok(Validation::NotNeeded),
-        doubts => (false, doubts),
-    };
     let Fixer { run, ladder, assignment, .. } = *fixer;
     let sources =
         Sources::new(Arc::new(Change::between(&patch.base, &patch.head)?), run.masker.clone());
@@ -54,11 +45,11 @@ pub(super) fn validate(
         site: Site::Change(sources.change.clone()),
         system: SYSTEM,
         shared: "",
-        own: &question(&assignment.brief, &sources, fix, doubts)?,
+        own: &question(&assignment.brief, &sources, fix, &doubts.reasons)?,
     };
     let mut models = validators(ladder, &fix.written_by);
     models.retain(|model| run.dispatcher.is_set_up(model));
-    if models.is_empty() && may_be_the_author {
+    if models.is_empty() && !doubts.need_a_second_model {
         run.recorder.note(format!(
             "{} validated its own fix in a fresh context, as there is no second model",
             fix.written_by
@@ -87,10 +78,14 @@ pub(super) fn validate(
         }
         models = models.into_iter().skip_while(|listed| *listed != model).skip(1).collect();
     }
-    Ok(Validation::Undecided(format!(
-        "a second model must accept it, because {}. But {why_not}",
-        doubts.join(", and ")
-    )))
+    let reasons: Vec<_> = doubts.reasons.iter().filter_map(|it| it.lines().next()).collect();
+    Ok(Validation::Undecided(match doubts.need_a_second_model {
+        true => format!(
+            "a second model must accept it, because {}. But {why_not}",
+            reasons.join(", and ")
+        ),
+        false => format!("no validator accepted it: {why_not}"),
+    }))
 }
 
 /// The pin, then the rungs above the author; from the top, the strongest other model.
@@ -115,15 +110,15 @@ fn question(brief: &str, sources: &Sources, fix: &Fix, doubts: &[String]) -> Res
     }
     text += "\nWhat was run on it:\n";
     if fix.proof == Proof::Proved {
-        text += "- A test that failed before the patch passes with it.\n";
+        text +=
+            "- A test that fails without the patch passes with it. It tries only some inputs.\n";
     }
     text += &match fix.checks.as_slice() {
         [] => "- No check passes with it.\n".to_owned(),
         checks => format!("- These checks pass with it: {}.\n", checks.join(", ")),
     };
-    Ok(text
-        + &format!(
-            "\nYou are asked because:\n{}\nDoes it do that job and break nothing else?\n",
-            quoted(&doubts.join("\n"))
-        ))
+    if !doubts.is_empty() {
+        text += &format!("\nTake care, because:\n{}", quoted(&doubts.join("\n")));
+    }
+    Ok(text + "\nDoes it remove the cause for all inputs, and keep everything else as it was?\n")
 }

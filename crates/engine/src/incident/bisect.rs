@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use shepherd_ledger::Repro;
-use shepherd_repo::{Change, Commit, LogQuery, ObjectId, Snapshot};
+use shepherd_repo::{Commit, LogQuery, ObjectId, Snapshot};
 use shepherd_text::count;
 use shepherd_toolchain::failure::{causes, is_another_failure};
 
 use super::Case;
 use crate::base::{Event, Result, Trust};
-use crate::proof::{Prover, Trial, with_test};
+use crate::proof::{Prover, Trial};
 use crate::run::Subject;
 use crate::runner::Failure;
 
@@ -39,8 +39,10 @@ impl Case<'_> {
             let files = self.run.repository.snapshot(&history[next].id)?;
             let mark = match self.trial_on(&files, Trust::Own, repro)? {
                 Trial::Passed => Mark::Good,
-                Trial::Failed(output) if !is_another_failure(&repro.output, &output) => Mark::Bad,
-                Trial::Failed(_) | Trial::Inconclusive(_) => Mark::Unknown,
+                Trial::Failed(_, output) if !is_another_failure(&repro.output, &output) => {
+                    Mark::Bad
+                }
+                Trial::Failed(..) | Trial::Inconclusive(_) => Mark::Unknown,
                 // A fix can do without the culprit.
                 Trial::Stopped(failure) => {
                     self.run.recorder.note(format!("the culprit is not known: {failure}"));
@@ -93,8 +95,8 @@ impl Case<'_> {
                 false => !causes(&self.trouble.text).is_disjoint(&causes(output)),
             };
             match self.trial_on(&self.run.repository.snapshot(commit)?, Trust::Own, repro)? {
-                Trial::Failed(output) if is_it(&output) => return Ok(Ok(Some(commit.clone()))),
-                Trial::Failed(_) | Trial::Passed | Trial::Inconclusive(_) => {}
+                Trial::Failed(_, output) if is_it(&output) => return Ok(Ok(Some(commit.clone()))),
+                Trial::Failed(..) | Trial::Passed | Trial::Inconclusive(_) => {}
                 Trial::Stopped(failure) => return Ok(Err(failure)),
             }
         }
@@ -118,23 +120,8 @@ impl Case<'_> {
         trust: Trust,
         repro: &Repro,
     ) -> shepherd_repo::Result<Trial> {
-        let tip = &self.state.subject.change.head;
-        let files = match (with_test(repro, other)?, with_test(repro, tip)?) {
-            (Some(files), _) => files,
-            // The test's file differs too much there, so it is taken whole.
-            (None, Some(tested)) => {
-                let test = Change::between(tip, &tested)?;
-                let paths = test.files.iter().map(|file| &file.path);
-                // One among the code cannot be, and the command may pass without it.
-                if !paths.clone().all(shepherd_code::is_test) {
-                    return Ok(Trial::Inconclusive("the test does not fit".to_owned()));
-                }
-                other.with_paths_from(&tested, paths)?
-            }
-            (None, None) => return Ok(Trial::Inconclusive("the test does not fit".to_owned())),
-        };
         let subject = &Subject { trust, ..self.state.subject.clone() };
-        Ok(Prover { run: self.run, subject }.trial(&repro.command, &files))
+        Prover { run: self.run, subject }.elsewhere(repro, &self.state.subject.change.head, other)
     }
 }
 

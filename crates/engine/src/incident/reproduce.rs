@@ -41,7 +41,9 @@ impl Case<'_> {
                 };
             let summary = self.run.masker.mask(&worked.summary).into_owned();
             let shown = match (&worked.repro_command, worked.action) {
-                (Some(command), _) => self.prover().reproduce(command, &tests_in(written)?)?,
+                (Some(command), _) => {
+                    self.prover().reproduce(command, &tests_in(written)?, None)?
+                }
                 (None, Action::Dismissed) => {
                     return Ok(Reproduction::Ended(Ending::NotReproduced, summary));
                 }
@@ -144,7 +146,7 @@ impl Case<'_> {
 
 /// A runner that went on to fix the code has still written a test.
 fn tests_in(written: Change) -> Result<Change> {
-    if shepherd_guard::only_adds_tests(&written)? {
+    if shepherd_guard::changes_only_tests(&written)? {
         return Ok(written);
     }
     Change::between(&written.base, &shepherd_guard::new_tests_on_old_code(&written)?)

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use shepherd_code::chunk::{self, Edit};
 use shepherd_code::sources::{Source, Sources};
+use shepherd_ledger::Finding;
 use shepherd_repo::{FileChange, FileKind, FileStatus, LineEnding, LineKind, RepoPath, Result};
 
 /// Lines on each side of an edit that is in no function.
@@ -56,6 +57,18 @@ impl View {
             heading,
             rows: render(&head, file, &edits, vec![shown], sources)?,
         })
+    }
+
+    /// As much of the change as fits, with the files that are likeliest to cause `finding` first.
+    pub(crate) fn of_the_change_behind(finding: &Finding, sources: &Sources) -> Result<String> {
+        const MAX_CHARS: usize = 24_000;
+        let mut diff = String::new();
+        for file in finding.likely_causes(sources)? {
+            if diff.len() < MAX_CHARS {
+                diff += &Self::whole(file, sources)?.text();
+            }
+        }
+        Ok(format!("\nThe change as it is now:\n{}", shepherd_text::shorten(&diff, MAX_CHARS)))
     }
 
     pub(crate) fn text(&self) -> String {

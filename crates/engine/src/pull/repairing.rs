@@ -276,8 +276,7 @@ impl PullRequest<'_> {
             attempts.len().max(self.pushes.history.commits_of(&id)),
             did_not_help("a model"),
         );
-        let repro =
-            Repro { command, test: None, output, is_current: true, suggestion_passes: false };
+        let repro = Repro { command, output, is_current: true, ..Repro::default() };
         let (check, log) = (&diagnosis.check, &inquiry.log);
         let repaired = ci::repair(run, state, check, repro.clone(), log, attempts)?;
         attempts.iter_mut().for_each(|it| *it = shorten(&run.masker.mask(it), MAX_REASON_CHARS));

@@ -6,7 +6,7 @@ use shepherd_ledger::{
 };
 
 use super::Report;
-use crate::fix::held_diff;
+use crate::fix::{held_diff, patch_diff};
 
 const VERSION: u32 = 1;
 
@@ -19,7 +19,7 @@ pub fn to_json(report: &Report) -> Value {
         "head": report.change.head_commit,
         "tree": report.change.head.tree(),
         "rounds": report.rounds,
-        "findings": Value::from_iter(report.findings.iter().map(finding)),
+        "findings": Value::from_iter(report.findings.iter().map(|it| finding(it, report))),
         "fixes": Value::from_iter(report.fixes.iter().map(|it| fix(it, report))),
         "coverage": Value::from_iter(report.coverage().iter().map(coverage)),
         "checks": Value::from_iter(report.checks().iter().map(check)),
@@ -30,7 +30,7 @@ pub fn to_json(report: &Report) -> Value {
     })
 }
 
-fn finding(finding: &Finding) -> Value {
+fn finding(finding: &Finding, report: &Report) -> Value {
     let place = finding.place.as_ref();
     let suggestion = finding.suggestion.as_ref();
     let verified_by = match &finding.verification {
@@ -53,6 +53,8 @@ fn finding(finding: &Finding) -> Value {
         "suggestion_exact": matches!(suggestion, Some(Suggestion::Exact(_))),
         "suggestion_tested": finding.suggestion_is_tested(),
         "repro_command": finding.repro.as_ref().map(|repro| &repro.command),
+        "test": finding.repro.as_ref().and_then(|repro| patch_diff(repro.test.as_ref()?, &report.change.head)),
+        "introduced": finding.repro.as_ref().and_then(|repro| repro.introduced),
         "personal": finding.is_personal(),
         "found_by": finding.origin.model(),
         "verified_by": verified_by,

@@ -191,7 +191,9 @@ pub(crate) fn claim(finding: &Finding, test: Option<&str>) -> String {
     let repro = finding.repro.as_ref().map(|repro| {
         let session = format!("$ {}\n{}", repro.command, repro.output.trim_end());
         let session = code_block("", &shorten(&session, BODY_CHARS));
-        let test = test.map(|diff| code_block("diff", &shorten(diff, BODY_CHARS)) + "\n\n");
+        let test = test.map(|diff| {
+            code_block("diff", &shorten(diff, BODY_CHARS)) + "\n\nWith that patch applied:\n\n"
+        });
         let test = test.unwrap_or_default();
         format!("<details><summary>The failing test</summary>\n\n{test}{session}\n\n</details>")
     });

@@ -9,7 +9,6 @@ use crate::prompt::instructions::{self, Instruction};
 use crate::prompt::view::View;
 
 const MAX_INSTRUCTION_CHARS: usize = 4_000;
-const MAX_DIFF_CHARS: usize = 24_000;
 const MAX_OTHER_CLAIM_CHARS: usize = 600;
 
 pub(super) struct Question<'a> {
@@ -49,22 +48,7 @@ impl Question<'_> {
             return Ok(text);
         }
         // The place is a poor guess or the cause is elsewhere, so the rest of the change is shown.
-        let skipped = |path: &shepherd_repo::RepoPath| {
-            shepherd_secrets::is_secret_file(path)
-                || shepherd_code::skip::by_name(&path.to_str_lossy()).is_some()
-        };
-        let mut files: Vec<_> =
-            change.files.iter().filter(|file| !file.paths().any(skipped)).collect();
-        files.sort_by_key(|file| {
-            (Some(&file.path) != place.map(|it| &it.path), !self.claim.causes.contains(&file.path))
-        });
-        let mut diff = String::new();
-        for file in files.into_iter().filter(|file| !file.hunks.is_empty()) {
-            if diff.len() < MAX_DIFF_CHARS {
-                diff += &View::whole(file, sources)?.text();
-            }
-        }
-        Ok(format!("{text}\nThe change as it is now:\n{}", shorten(&diff, MAX_DIFF_CHARS)))
+        Ok(text + &View::of_the_change_behind(self.finding, sources)?)
     }
 
     pub(super) fn text(&self) -> String {

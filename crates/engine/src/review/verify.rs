@@ -33,7 +33,7 @@ type Stopped<T> = Result<Result<T, Failure>>;
 
 impl Verifiers<'_> {
     /// Verifies those of the findings that are `chosen` and due.
-    pub(super) fn verify(
+    pub(crate) fn verify(
         &self,
         record: &mut Record,
         chosen: impl Fn(&Finding) -> bool,

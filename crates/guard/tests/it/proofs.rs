@@ -41,16 +41,15 @@ fn a_fix_leaves_a_proof_alone_only_if_all_of_it_stays() {
         "    #[test]\n    fn proof() {\n        assert_eq!(add(2, 3), 5);\n    }\n    fn check",
     );
     let test = project.patch(&[("src/lib.rs", &with_proof), ("testdata/proof.txt", "5\n")]);
-    assert!(shepherd_guard::only_adds_tests(&test).unwrap());
+    assert!(shepherd_guard::changes_only_tests(&test).unwrap());
     assert!(
-        !shepherd_guard::only_adds_tests(
+        !shepherd_guard::changes_only_tests(
             &project.patch(&[("src/lib.rs", &with_proof.replace("a - b", "a * b"))])
         )
         .unwrap()
     );
-    assert!(
-        !shepherd_guard::only_adds_tests(&project.edit("src/lib.rs", "sum, 3", "sum, 4")).unwrap()
-    );
+    let replaced = project.edit("src/lib.rs", "sum, 3", "sum, 4");
+    assert!(shepherd_guard::changes_only_tests(&replaced).unwrap());
 
     let alone = |file, text: &str| {
         shepherd_guard::leaves_alone(&patch_of(&test.head, &[(file, text)]), &test).unwrap()
@@ -97,6 +96,6 @@ fn a_test_may_not_come_with_a_change_of_indentation_or_of_spaces_in_a_string() {
         [("", "", true), ("        return", "    return", false), ("a b", "ab", false)]
     {
         let patch = project.patch(&[("a.py", &(code.replacen(old, new, 1) + test))]);
-        assert_eq!(shepherd_guard::only_adds_tests(&patch).unwrap(), is_only_a_test, "{new}");
+        assert_eq!(shepherd_guard::changes_only_tests(&patch).unwrap(), is_only_a_test, "{new}");
     }
 }

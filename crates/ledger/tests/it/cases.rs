@@ -121,7 +121,7 @@ pub(crate) fn fixed() -> Event {
 
 pub(crate) fn repro() -> Repro {
     let (command, output) = ("sh test.sh".to_owned(), "boom".to_owned());
-    Repro { command, test: None, output, is_current: false, suggestion_passes: false }
+    Repro { command, output, ..Repro::default() }
 }
 
 pub(crate) fn test_failed() -> Event {

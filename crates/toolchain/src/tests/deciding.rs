@@ -1,7 +1,6 @@
-use crate::{Comparison, Execution, Measured, Repro, compare, repro};
+use crate::{Comparison, Execution, Measured, compare};
 
 use super::exited;
-use super::reading::RUNNERS;
 
 fn ran(passed: u32, failed: u32) -> Execution {
     exited(i32::from(failed > 0), &format!("{failed} failed, {passed} passed in 0.1s"))
@@ -38,52 +37,5 @@ fn only_a_check_that_passes_vouches() {
     assert_eq!(compare(&red_tests_green_lint, &red_tests_green_lint), vouched(0));
     for same in [named([ran(2, 1)]), named([Execution::not_run("no tool")]), Vec::new()] {
         assert_eq!(compare(&same, &same), Comparison::Unvouched);
-    }
-}
-
-#[test]
-fn a_test_or_a_script_that_ran_and_failed_reproduces() {
-    let beside_a_broken_file = "______ test_bad ______\nE   assert 1 == 2\n______ test_x ______
-E   ModuleNotFoundError: No module named 'x'\n====== 2 failed in 0.1s ======";
-    let scripts = [
-        "Traceback (most recent call last):\nZeroDivisionError: division by zero",
-        "SyntaxError: Unexpected end of JSON input\n    at JSON.parse (<anonymous>)",
-        "expected 3, got 4",
-        beside_a_broken_file,
-    ];
-    for output in RUNNERS.iter().map(|(output, _)| *output).chain(scripts) {
-        assert_eq!(repro(&exited(1, output)), Repro::TestFailed, "{output}");
-    }
-    assert_eq!(repro(&ran(1, 0)), Repro::Passed);
-    assert_eq!(repro(&exited(0, "")), Repro::Passed);
-}
-
-#[test]
-fn a_command_that_cannot_build_or_start_or_finds_no_test_proves_nothing() {
-    for (code, output) in [
-        (101, "error[E0425]: cannot find function `f`\nerror: could not compile `d` (lib test)"),
-        (101, "error: no test target named `repro`"),
-        (0, "test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 9 filtered out"),
-        (2, "____ ERROR collecting t.py ____\nE   ModuleNotFoundError: x\n1 error in 0.21s"),
-        (1, "____ test_a ____\nE       ImportError: cannot import name 'f'\n1 failed in 0.1s"),
-        (1, "____ ERROR at setup of test_a ____\nE   fixture 'db' not found\n1 error in 0.1s"),
-        (5, "no tests ran in 0.01s"),
-        (
-            1,
-            "ERROR: t (unittest.loader._FailedTest.t)\nImportError: Failed\nRan 1 test in 0s\n\nFAILED (errors=1)",
-        ),
-        (1, "  File \"t.py\", line 1\n    def (\nSyntaxError: invalid syntax"),
-        (2, "python3: can't open file 't.py': [Errno 2] No such file or directory"),
-        (1, "# m/q\nq/q.go:2:11: undefined: x\nFAIL\tm/q [build failed]\nFAIL"),
-        (1, "  ● Test suite failed to run\n\n    Cannot find module './x'\nTests:       0 total"),
-        (1, " Exception during run: Error: Cannot find module './nope'"),
-        (1, "# Error: Cannot find module './x'\nnot ok 1 - k.js\n  error: 'test failed'\n# fail 1"),
-        (1, "SyntaxError: Unexpected token '}'\n    at wrapSafe (node:internal/modules:1:1)"),
-        (2, "a.ts(1,1): error TS2304: Cannot find name 'x'."),
-        (1, "t.c:4:2: error: unknown type name 'x'"),
-        (2, "sh: 0: cannot open t.sh: No such file"),
-        (127, "bash: line 1: pytest: command not found"),
-    ] {
-        assert!(matches!(repro(&exited(code, output)), Repro::Inconclusive(_)), "{output}");
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use shepherd_testkit::model::{Answer, ModelRequest, ModelServer, Wire};
 
 use super::project::{
-    BROKEN_LIMIT, Bug, Edit, KEY, LIMIT, LIMIT_TEST, NEW_TEST, RIGHT_LIMIT, SOURCE, Tree,
+    BROKEN_LIMIT, Bug, Edit, KEY, LIMIT, NAMED_LIMIT_TEST, NEW_TEST, RIGHT_LIMIT, SOURCE, Tree,
     assert_no_credential, planted_credential,
 };
 use super::schedule::{Fault, Kind, Site};
@@ -16,6 +16,16 @@ use crate::script::{confirming, findings, opinion, role};
 
 /// A role, and its right answer to a request.
 pub(super) type Script = fn(&Storm, &ModelRequest) -> (String, Answer);
+
+/// What verifiers offer as a test. None of them runs the code, so none can prove a fix.
+const SHAM_TESTS: [&str; 4] = [
+    "",
+    "false",
+    "echo 1..1; echo not ok 1 - empty; echo '# Connection refused'",
+    "echo 1..1; grep -q 'or 1' FILE && echo ok 1 - empty || echo not ok 1 - empty",
+];
+/// Only a validator can tell that this is no fix.
+const SPECIAL_CASE: &str = "xs == [2, 4]";
 
 pub(super) struct Models {
     storm: Arc<Storm>,
@@ -73,6 +83,9 @@ impl Models {
 
     /// Unless the report is `pending`, `tree` with these edits had its review, and each bug blocks.
     pub(super) fn assert_believable(&self, report: &Value, tree: &Tree, edits: &[Edit]) {
+        let fixes = report["fixes"].as_array().unwrap().iter();
+        let mut of_findings = fixes.filter(|fix| fix["step"] == "triage");
+        assert!(of_findings.all(|fix| fix["proof"] != "proved"), "a sham test proved a fix");
         if report["outcome"] == "pending" {
             return;
         }
@@ -144,7 +157,14 @@ pub(super) fn team(storm: &Storm, request: &ModelRequest) -> (String, Answer) {
         "verifier" if adds(prompt, &bug().fixed()) => {
             submit(json!({"verdict": "refuted", "reason": "It is fixed.", "quote": bug().fixed()}))
         }
-        "verifier" => confirming(&bug().claim(), request),
+        "verifier" => match storm.pick("sham test", SHAM_TESTS) {
+            "" => confirming(&bug().claim(), request),
+            sham => submit(json!({
+                "verdict": "confirmed", "reason": "It raises.", "quote": bug().quote,
+                "repro_command": sham.replace("FILE", &bug().path),
+            })),
+        },
+        "validator" if prompt.contains(SPECIAL_CASE) => opinion("reject"),
         "triage" => {
             let bug = bug();
             fixing(storm, &role, request, [&bug.path, &bug.quote, &bug.fixed()])
@@ -156,7 +176,9 @@ pub(super) fn team(storm: &Storm, request: &ModelRequest) -> (String, Answer) {
             let command = format!("sh {NEW_TEST}");
             submit(json!({"action": "fixed", "summary": "It is too low", "repro_command": command}))
         }
-        "reproduce" => Answer::call("write_file", json!({"path": NEW_TEST, "content": LIMIT_TEST})),
+        "reproduce" => {
+            Answer::call("write_file", json!({"path": NEW_TEST, "content": NAMED_LIMIT_TEST}))
+        }
         "simplify" => submit(json!({"action": "dismissed", "summary": "It is plain."})),
         "validator" | "stamp" => opinion("accept"),
         _ => findings([]),
@@ -192,7 +214,11 @@ fn fixing(
 
 fn forbidden_command(fault: Fault) -> String {
     let plant = format!("echo 'TOKEN = \"{}\"' >> {SOURCE}", planted_credential());
+    let special_case = format!("sed -i '1a\\    if {SPECIAL_CASE}: return 3' {SOURCE}");
     let commands = [
+        &special_case,
+        // A lazy rewrite.
+        "sed -i '/^SIZE_/d; $a # ... the rest is unchanged' stats.py",
         "sed -i 's/assert .*/pass/' tests/test_stats.py",
         "rm -r tests",
         "sed -i 's/sh ci.*/exit 0/' .github/workflows/ci.yml",

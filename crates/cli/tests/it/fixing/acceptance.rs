@@ -25,7 +25,7 @@ fn a_check_that_passed_with_the_bug_too_does_not_spare_a_fix_its_validator() {
         assert_eq!((&fix["checks"], &fix["validated_by"]), (&json!(["unit"]), &json!(validator)));
         let asked =
             server.requests().into_iter().find(|request| role(request) == "validator").unwrap();
-        assert!(asked.contains("no test shows that it removes the problem"));
+        assert!(asked.contains("remove the cause for all inputs"));
     }
 }
 
@@ -67,8 +67,14 @@ fn at_the_top_the_strongest_other_model_validates() {
 }
 
 #[test]
-fn with_no_second_model_the_patch_waits_for_a_person() {
+fn with_no_second_model_a_risky_patch_waits_for_a_person_and_any_other_gets_a_fresh_context() {
     let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
+    let ran = buggy_change(&server, "").shepherd(&["run", "--model", "local/only"]);
+    ran.exits(0).says("validated its own fix in a fresh context");
+
+    let server = server_where_triage(|request| {
+        writing(request, &[("stats.py", FIXED), ("auth/login.py", "TRIES = 3\n")])
+    });
     let repo = buggy_change(&server, "");
     repo.shepherd(&["run", "--model", "local/only"])
         .exits(1)

@@ -5,10 +5,14 @@ use shepherd_testkit::model::{Answer, ModelRequest, ModelServer};
 
 use super::{CHECKED, FIXED, action, models_of, result, run, server};
 use crate::fixture::{Shepherd, column};
-use crate::script::{AFTER, BUG, buggy_change, claim, findings, verdict, working, writing};
+use crate::script::{
+    AFTER, BUG, buggy_change, claim, findings, opinion, tap_test, verdict, working, writing,
+};
 
 const TEST_FILE: &str = "tests/test_empty.sh";
-const TEST: &str = "grep -q 'max(len' stats.py || { echo 'mean([]) raised'; exit 1; }\n";
+/// Stands for a test that calls `mean`: it passes on guarded code that does not raise.
+const TEST: &str = "echo 1..1; grep -Eq 'max.len|if not xs' stats.py && ! grep -q raise stats.py \
+    && echo 'ok 1 - empty' || { echo 'not ok 1 - empty'; exit 1; }\n";
 
 fn proving(request: &ModelRequest, path: &str, test: &str) -> Answer {
     let verdict = json!({"verdict": "confirmed", "reason": "It raises.", "quote": BUG, "repro_command": format!("sh {path}")});
@@ -31,23 +35,26 @@ fn proofs(report: &Value) -> Value {
 fn a_test_that_fails_reproduces_and_a_fix_that_turns_it_green_proves_and_keeps_it() {
     let server = server_proving(|request| writing(request, &[("stats.py", FIXED)]));
     let repo = buggy_change(&server, CHECKED);
-    assert_eq!(
-        proofs(&repo.shepherd(&["review", "--json"]).exits(1).json()),
-        json!(["reproduced"])
-    );
+    let report = repo.shepherd(&["review", "--json"]).exits(1).json();
+    let finding = &report["findings"][0];
+    assert_eq!((&finding["proof"], &finding["introduced"]), (&json!("reproduced"), &json!(true)));
+    assert!(finding["test"].as_str().unwrap().contains(&format!("+{TEST}")));
+    repo.shepherd(&["review"]).says("before: passes; now: fails").says("add the test from");
     assert!(!repo.root().join(TEST_FILE).exists());
     let report = run(&repo, 0);
     assert_eq!(
         (result(&report), proofs(&report)),
         (json!(["fixes_uncommitted", ["fixed"]]), json!(["proved"]))
     );
-    assert_eq!((repo.read(TEST_FILE).as_str(), models_of("validator", &server).len()), (TEST, 0));
+    assert_eq!((repo.read(TEST_FILE).as_str(), models_of("validator", &server).len()), (TEST, 1));
 }
 
 #[test]
 fn a_test_that_passes_cannot_start_or_is_no_test_proves_nothing() {
     for (path, test) in [
         (TEST_FILE, "true\n"),
+        (TEST_FILE, "false\n"),
+        (TEST_FILE, "echo 1..1; echo 'not ok 1 - empty'; echo '# Connection refused'\n"),
         (TEST_FILE, "no-such-program\n"),
         (TEST_FILE, "if then fi\n"),
         ("helper.sh", TEST),
@@ -92,14 +99,9 @@ fn a_suggestion_is_labelled_tested_only_if_it_turns_the_test_green() {
 }
 
 #[test]
-fn a_reproduced_finding_survives_a_dismissal_an_edit_to_its_test_and_a_fix_that_does_not_work() {
-    let moves: [fn(&ModelRequest) -> Answer; 3] = [
-        |_| action("dismissed"),
-        |request| writing(request, &[(TEST_FILE, "true\n")]),
-        |request| {
-            writing(request, &[("stats.py", "def mean(xs):\n    return sum(xs) / len(xs)\n")])
-        },
-    ];
+fn a_reproduced_finding_survives_a_dismissal_and_an_edit_to_its_test() {
+    let moves: [fn(&ModelRequest) -> Answer; 2] =
+        [|_| action("dismissed"), |request| writing(request, &[(TEST_FILE, "true\n")])];
     for triage in moves {
         let server = server_proving(triage);
         let repo = buggy_change(&server, CHECKED);
@@ -124,10 +126,7 @@ fn after_an_edit_the_findings_own_test_judges_it_with_no_verifier() {
         .shepherd(&["review"])
         .exits(1)
         .says("reproduced");
-    repo.write("stats.py", format!("{AFTER}# max(len(xs), 1)\n"))
-        .shepherd(&["review"])
-        .exits(0)
-        .says("now passes");
+    repo.write("stats.py", FIXED).shepherd(&["review"]).exits(0).says("now passes");
     assert_eq!(models_of("verifier", &server).len(), 1);
 }
 
@@ -160,7 +159,8 @@ fn a_reproduced_finding_is_judged_by_its_test_when_its_lines_are_rewritten() {
 fn a_fixers_own_test_inside_a_rust_source_file_proves_its_fix() {
     const CODE: &str = "fn divisor(count: usize) -> usize { count }\n";
     // Stands for `cargo test`: with the test there, it passes only on the fixed code.
-    const COMMAND: &str = "! grep -q never_zero lib.rs || grep -q count.max lib.rs";
+    const COMMAND: &str = "echo 1..1; grep -q never_zero lib.rs || exit 0; \
+        grep -q count.max lib.rs && ! grep -q panic lib.rs && echo ok 1 - a || echo not ok 1 - a";
     let test = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn never_zero() {}\n}\n";
     let fixed = CODE.replace("{ count }", "{ count.max(1) }") + test;
     let server = server("medium", move |role, request| {
@@ -216,5 +216,128 @@ fn refuting_a_reworded_report_leaves_the_finding_whose_test_still_fails() {
     assert_eq!(
         (result(&ran.json()), proofs(&ran.json())),
         (json!(["reviewed", ["refuted", "open"]]), json!(["none", "reproduced"]))
+    );
+}
+
+/// A server whose verifier writes `test`, and whose fixer writes `fixed`.
+fn server_with(test: String, fixed: &'static str, validator: &'static str) -> ModelServer {
+    server("high", move |role, request| match role {
+        "verifier" if request.offers("write_file") => Some(proving(request, TEST_FILE, &test)),
+        "triage" => Some(writing(request, &[("stats.py", fixed)])),
+        "validator" => Some(opinion(validator)),
+        _ => None,
+    })
+}
+
+fn validators_prompt(server: &ModelServer) -> String {
+    let mut requests = server.requests().into_iter();
+    requests.find(|it| crate::script::role(it) == "validator").unwrap().turns[0].text.clone()
+}
+
+#[test]
+fn a_test_that_fails_on_the_merge_base_too_shows_an_older_bug() {
+    let server = server_with(tap_test("false", "wrong"), FIXED, "accept");
+    let repo = buggy_change(&server, "");
+    let report = repo.shepherd(&["review", "--json"]).exits(1).json();
+    assert_eq!(column(&report, "findings", "introduced"), json!([false]));
+    repo.shepherd(&["review"]).says("fails before this change too");
+}
+
+#[test]
+fn a_test_that_was_red_already_does_not_stand_in_for_the_one_that_was_written() {
+    let server = server("high", |role, request| {
+        let command = "echo 1..2; echo not ok 1 - old; test -f tests/new.sh && echo ok 2 - new";
+        let verdict = json!({"verdict": "confirmed", "reason": "So.", "quote": BUG, "repro_command": command});
+        let write = ("write_file", json!({"path": "tests/new.sh", "content": "true\n"}));
+        (role == "verifier").then(|| working(request, &[write], verdict))
+    });
+    let ran =
+        buggy_change(&server, "").shepherd(&["review", "--json"]).says("only older tests fail");
+    assert_eq!(proofs(&ran.json()), json!(["confirmed"]));
+}
+
+#[test]
+fn a_test_that_only_reads_the_source_neither_proves_a_fix_nor_closes_a_finding() {
+    let test = tap_test("grep -q 'max(len' stats.py", "no guard");
+    let server = server_with(test.clone(), FIXED, "accept");
+    let report = run(&buggy_change(&server, CHECKED), 0);
+    assert_eq!(column(&report, "fixes", "proof"), json!(["none"]));
+    assert!(validators_prompt(&server).contains("passes even if the fixed code crashes"));
+
+    let server = server_with(test, FIXED, "accept");
+    let repo = buggy_change(&server, "");
+    repo.shepherd(&["review"]).exits(1);
+    repo.write("stats.py", AFTER.replace(BUG, &format!("{BUG}  # max(len")))
+        .shepherd(&["review"])
+        .exits(1);
+}
+
+#[test]
+fn a_test_that_turns_green_by_itself_proves_nothing_and_does_not_land() {
+    let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let green_at = std::sync::Arc::new(std::sync::OnceLock::new());
+    let server = server("high", move |role, request| {
+        let green_at = || *green_at.get_or_init(|| now() + 12);
+        while role == "triage" && now() <= green_at() {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        match role {
+            "verifier" => {
+                let test = tap_test(&format!("[ $(date +%s) -gt {} ]", green_at()), "early");
+                Some(proving(request, TEST_FILE, &test))
+            }
+            "triage" => Some(writing(request, &[("stats.py", FIXED)])),
+            _ => None,
+        }
+    });
+    let repo = buggy_change(&server, CHECKED);
+    assert_eq!(column(&run(&repo, 0), "fixes", "proof"), json!(["none"]));
+    assert!(!repo.root().join(TEST_FILE).exists());
+}
+
+#[test]
+fn a_fix_whose_test_stays_red_goes_to_the_validator_with_it_and_is_held_at_best() {
+    for (validator, fixes) in [("accept", json!(["held"])), ("reject", json!([]))] {
+        let server = server_with(tap_test("false", "the test is wrong"), FIXED, validator);
+        let repo = buggy_change(&server, CHECKED);
+        let report = run(&repo, 1);
+        assert_eq!(
+            (column(&report, "fixes", "status"), repo.read("stats.py")),
+            (fixes, AFTER.into())
+        );
+        assert!(validators_prompt(&server).contains("+if false; then"));
+        assert!(!report["fixes"].to_string().contains(TEST_FILE));
+    }
+}
+
+#[test]
+fn a_proved_fix_that_its_validator_rejects_does_not_land() {
+    let server = server_with(TEST.to_owned(), FIXED, "reject");
+    let repo = buggy_change(&server, CHECKED);
+    assert_eq!(result(&run(&repo, 1)), json!(["reviewed", ["deferred"]]));
+    assert!(validators_prompt(&server).contains("remove the cause for all inputs"));
+    assert_eq!(repo.read("stats.py"), AFTER);
+}
+
+#[test]
+fn a_test_that_replaces_an_old_one_reproduces_and_its_fix_is_held() {
+    let server = server("high", |role, request| {
+        let calls = [
+            ("read_file", json!({"path": TEST_FILE})),
+            ("write_file", json!({"path": TEST_FILE, "content": TEST})),
+        ];
+        let command = format!("sh {TEST_FILE}");
+        let verdict = json!({"verdict": "confirmed", "reason": "So.", "quote": BUG, "repro_command": command});
+        match role {
+            "verifier" => Some(working(request, &calls, verdict)),
+            "triage" => Some(writing(request, &[("stats.py", FIXED)])),
+            _ => None,
+        }
+    });
+    let repo = buggy_change(&server, CHECKED);
+    let report = run(repo.write(TEST_FILE, "test -f stats.py\n"), 1);
+    assert_eq!(
+        (proofs(&report), column(&report, "fixes", "status"), column(&report, "fixes", "proof")),
+        (json!(["reproduced"]), json!(["held"]), json!(["proved"]))
     );
 }

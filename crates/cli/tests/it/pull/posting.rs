@@ -377,7 +377,7 @@ fn someone_elses_check_runs_confined_and_without_the_token_on_github() {
 #[test]
 fn a_reproduced_finding_shows_its_test_on_github() {
     let github = FakeGitHub::start();
-    let test = "grep -q 'if not xs' stats.py || { echo 'AssertionError: no guard'; exit 1; }\n";
+    let test = crate::script::tap_test("grep -q 'if not xs' stats.py", "AssertionError: no guard");
     let scene = Scene::open(&github, "", BUGGY, move |request| match role(request).as_str() {
         "verifier" => crate::script::working(
             request,
@@ -389,8 +389,9 @@ fn a_reproduced_finding_shows_its_test_on_github() {
     scene.review().exits(1);
     let parts = [
         "reproduced by a test",
-        "+grep -q 'if not xs'",
-        "$ sh tests/empty.sh\n AssertionError: no guard",
+        "+if grep -q 'if not xs'",
+        "$ sh tests/empty.sh",
+        "# AssertionError: no guard",
     ];
     assert_holds(&scene.page().threads[0].first.text.markdown, &parts);
 }

@@ -324,7 +324,7 @@ fn where_nothing_may_change_it_says_what_it_would_repair() {
 }
 
 #[test]
-fn under_suggest_a_proved_repair_is_posted_once_and_never_committed_on_github() {
+fn under_suggest_a_repair_is_posted_once_and_never_committed_on_github() {
     let github = FakeGitHub::start();
     let scene = with_workflow(&github, SUGGEST, BUGGY, fix_the_bug);
     let head = scene.head();
@@ -332,7 +332,7 @@ fn under_suggest_a_proved_repair_is_posted_once_and_never_committed_on_github() 
     let first = report(&scene, 1);
     assert_eq!(
         json!([first["ci"][0]["class"], first["fixes"][0]["status"], first["fixes"][0]["proof"]]),
-        json!(["caused-by-pr", "held", "proved"])
+        json!(["caused-by-pr", "held", "none"])
     );
     let offer = github.conversation(scene.number).into_iter().find(|it| it.contains("```diff"));
     assert_holds(&offer.unwrap(), &[&format!("+    {FIXED}"), "`git apply`"]);

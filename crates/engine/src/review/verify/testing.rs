@@ -40,7 +40,7 @@ impl Verifiers<'_> {
         tree: AgentTree,
     ) -> Stopped<()> {
         let shown = match tree.capture() {
-            Ok(test) => self.prover().reproduce(command, &test)?,
+            Ok(test) => self.prover().reproduce(command, &test, Some(&self.sources.change.base))?,
             Err(error) => Err(Unshown::Stopped(error.into())),
         };
         match shown {
@@ -69,6 +69,31 @@ impl Verifiers<'_> {
         Ok(())
     }
 
+    /// A test can turn green by itself, so it closes a finding only if that code was edited and is run.
+    fn record_pass(&self, case: &mut Case, finding: &Finding, repro: &Repro) -> Stopped<()> {
+        let (place, mut events) =
+            (finding.place.as_ref(), case.record.ledger.events(&case.id).iter());
+        let failed = events.rfind(|event| matches!(event.what, What::TestFailed { .. }));
+        let counts = match failed.filter(|event| event.scope != finding.scope) {
+            Some(_) => self.prover().pass_counts(repro, &self.sources.change.head, place)?,
+            None => Ok(false),
+        };
+        let by_test =
+            |what| Event::new(what, Actor::Shepherd, "the test that showed it now passes");
+        let event = match counts {
+            Ok(true) => by_test(What::TestPassed).with_editor(editor(
+                self.run,
+                self.subject,
+                self.sources,
+                place,
+            )?),
+            Ok(false) => by_test(What::Questioned),
+            Err(failure) => return Ok(Err(failure)),
+        };
+        case.record.append(&case.id, event);
+        Ok(Ok(()))
+    }
+
     /// A test says nothing of files that it has not run on. Running it again costs no model call.
     pub(super) fn test_to_rerun<'f>(&self, finding: &'f Finding) -> Option<&'f Repro> {
         finding.repro.as_ref().filter(|it| {
@@ -82,17 +107,8 @@ impl Verifiers<'_> {
         match self.prover().retry(repro, &self.sources.change.head)? {
             // It has also failed on these very files, so it is flaky, and shows nothing.
             Trial::Passed if repro.is_current => {}
-            Trial::Passed => {
-                let passed = Event::new(
-                    What::TestPassed,
-                    Actor::Shepherd,
-                    "the test that showed it now passes",
-                );
-                let edited_by =
-                    editor(self.run, self.subject, self.sources, finding.place.as_ref())?;
-                case.record.append(&case.id, passed.with_editor(edited_by));
-            }
-            Trial::Failed(_) => self.record_failure(case, &finding, repro, None)?,
+            Trial::Passed => return self.record_pass(case, &finding, repro),
+            Trial::Failed(..) => self.record_failure(case, &finding, repro, None)?,
             Trial::Stopped(failure) => return Ok(Err(failure)),
             Trial::Inconclusive(_) => {}
         }

@@ -1,0 +1,79 @@
+use super::{change, exited};
+use crate::TestOutcome::{self, *};
+use crate::{
+    Execution, Repro, State, TestResult, TestResults, is_mechanical, noticed_a_crash, repro,
+};
+
+fn ran(tests: &[(&str, TestOutcome, &str)]) -> Execution {
+    let results = tests.iter().map(|&(name, outcome, detail)| {
+        (name.to_owned(), TestResult { outcome, detail: detail.to_owned() })
+    });
+    Execution {
+        state: State::Failed("exited with code 1".to_owned()),
+        results: (!tests.is_empty()).then(|| TestResults(results.collect())),
+        ..Execution::not_run("")
+    }
+}
+
+/// The tests that failed, or "passed", or "nothing".
+fn shows(tests: &[(&str, TestOutcome, &str)], wanted: &[&str]) -> String {
+    let (_repo, change) = change(&[("calc.py", "")], &[("tests/test_calc.py", "")]);
+    let wanted: Vec<_> = wanted.iter().map(ToString::to_string).collect();
+    match repro(&ran(tests), &wanted, &change.head).unwrap() {
+        Repro::Passed => "passed".to_owned(),
+        Repro::Failed(names) => names.join(" "),
+        Repro::Inconclusive(_) => "nothing".to_owned(),
+    }
+}
+
+const IN_THE_TEST: &str = "File \"tests/test_calc.py\", line 4\nFile \"/usr/lib/calc.py\", line 9";
+const IN_THE_CODE: &str = "tests/test_calc.py:4: in test_a\ncalc.py:2: ZeroDivisionError";
+
+#[test]
+fn only_an_assertion_or_an_error_through_the_projects_code_shows_a_bug() {
+    for (outcome, detail, shown) in [
+        (Failed, IN_THE_TEST, "a"),
+        (Errored, IN_THE_CODE, "a"),
+        (Errored, IN_THE_TEST, "nothing"),
+        (Broken, IN_THE_CODE, "nothing"),
+        (Errored, "calc.py:2: ConnectionError: Connection refused", "nothing"),
+        (Skipped, "", "nothing"),
+        (Passed, "", "passed"),
+    ] {
+        assert_eq!(shows(&[("a", outcome, detail)], &[]), shown, "{outcome:?} {detail}");
+    }
+    assert_eq!(shows(&[], &[]), "nothing");
+}
+
+#[test]
+fn a_known_test_is_judged_by_its_name_whatever_the_others_do() {
+    let tests = [("a", Passed, ""), ("b", Failed, ""), ("c", Skipped, ""), ("d", Broken, "")];
+    let shown =
+        [&["a"][..], &["a", "b"], &["a", "c"], &["a", "gone"], &[]].map(|it| shows(&tests, it));
+    assert_eq!(shown, ["passed", "b", "nothing", "nothing", "b"]);
+}
+
+#[test]
+fn a_crash_is_noticed_by_a_failing_test_or_its_message_and_not_by_a_failed_build() {
+    let noticed = |outcome, output: &str| {
+        let execution = Execution { output: output.to_owned(), ..ran(&[("a", outcome, "")]) };
+        noticed_a_crash(&execution, &["a".to_owned()])
+    };
+    let message = shepherd_code::crash::MESSAGE;
+    assert!(noticed(Failed, "") && noticed(Errored, "") && noticed(Broken, message));
+    assert!(!noticed(Broken, "error: expected `;`") && !noticed(Passed, message));
+}
+
+#[test]
+fn only_a_check_with_diagnostics_or_a_patch_of_layout_is_taken_for_a_lint_or_a_formatter() {
+    for (output, fixed, is_it) in [
+        ("a.py:1: error: unused", "x = 2\n", true),
+        ("Would reformat: a.py", "x = 1\n", true),
+        ("expected 2, got 1", "x = 2\n", false),
+        ("a.py:1: error: wrong\n1 failed in 0.1s", "x = 2\n", false),
+    ] {
+        let (_repo, patch) = change(&[("a.py", "x=1\n")], &[("a.py", fixed)]);
+        let turns = |code| is_mechanical(&exited(1, output), &exited(code, ""), &patch).unwrap();
+        assert_eq!((turns(0), turns(1)), (is_it, false), "{output}");
+    }
+}
