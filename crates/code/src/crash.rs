@@ -67,7 +67,13 @@ fn crash(parsed: &Parsed, body: Node) -> Vec<(usize, String)> {
     let throw = format!("if (Date.now()) throw new Error({one} + {two});");
     match parsed.language {
         Language::Rust => vec![(inside, format!("if true {{ panic!(concat!({one}, {two})); }}"))],
-        Language::Go => vec![(inside, format!("if true {{ panic({one} + {two}) }};"))],
+        // A test cannot recover from a panic in another goroutine.
+        Language::Go => {
+            vec![(
+                inside,
+                format!("if true {{ go func() {{ panic({one} + {two}) }}(); select {{}} }};"),
+            )]
+        }
         Language::Python => {
             // No `except Exception` hides this one.
             let raise = format!("raise BaseException({one} {two})");

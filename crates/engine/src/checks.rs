@@ -212,7 +212,9 @@ pub fn run_command(
     command: &str,
 ) -> Result<Execution, Failure> {
     let check = Planned::running(&run.team.policy, "repro_command", command);
-    let check = scratch::conditions(run, subject, Some(command))?.applied_to(check);
+    let mut check = scratch::conditions(run, subject, Some(command))?.applied_to(check);
+    // Rust then names a test before it can kill the process, and says whose code a panic came through.
+    check.command.insert_str(0, "export RUST_TEST_THREADS=1 RUST_BACKTRACE=1; ");
     Scratch::new(run, subject, files, Author::Model).run(&check)
 }
 

@@ -59,7 +59,7 @@ fn test(finding: &Finding, files: &Snapshot) -> Option<String> {
         .unwrap_or_default();
     let first = if diff.starts_with("diff") { " (apply this patch first)" } else { "" };
     Some(format!(
-        "{BOLD}Test{BOLD:#}{first}\n{diff}$ {}\n{}",
+        "{BOLD}Test{BOLD:#}{first}\n{diff}$ {}\n{DIM}With the bug, it printed:{DIM:#}\n{}",
         inert(&repro.command),
         inert(&repro.output)
     ))

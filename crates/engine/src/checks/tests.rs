@@ -10,8 +10,8 @@ use shepherd_model::{Budget, Limits};
 use shepherd_policy::{Check, Sourced};
 use shepherd_repo::{Change, Repository};
 use shepherd_testkit::repo::TestRepo;
-use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::State;
+use shepherd_toolchain::plan::Planned;
 
 use crate::base::Trust;
 use crate::checks;

@@ -39,7 +39,10 @@ impl Verifiers<'_> {
         command: &str,
         tree: AgentTree,
     ) -> Stopped<()> {
-        let shown = match tree.capture() {
+        let written = tree.capture();
+        // The test then runs in the same tree, which has the build caches.
+        drop(tree);
+        let shown = match written {
             Ok(test) => self.prover().reproduce(command, &test, Some(&self.sources.change.base))?,
             Err(error) => Err(Unshown::Stopped(error.into())),
         };
