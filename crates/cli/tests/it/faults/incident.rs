@@ -8,7 +8,7 @@ use shepherd_testkit::forge::{FakeGitHub, JobReport, TestForge, Who};
 
 use super::forge::{self, tree_at};
 use super::models::{self, Models};
-use super::project::{BROKEN_LIMIT, Edit, FAILURE, LIMIT, LIMIT_TEST, NEW_TEST, Tree};
+use super::project::{BROKEN_LIMIT, Edit, FAILURE, LIMIT, NAMED_LIMIT_TEST, NEW_TEST, Tree};
 use super::run::{FORECAST, World};
 use super::storm::Storm;
 use crate::script::BEFORE;
@@ -60,7 +60,10 @@ fn assert_branches_hold_the_fix(storm: &Storm, host: &FakeGitHub) {
         edits.retain(|edit| tree.has(*edit));
         tree.assert_intact(BEFORE, &edits);
         tree.assert_no_stray_file();
-        assert!(tree.passes_ci() && tree.text(NEW_TEST) == LIMIT_TEST, "the fix is not whole");
+        assert!(
+            tree.passes_ci() && tree.text(NEW_TEST) == NAMED_LIMIT_TEST,
+            "the fix is not whole"
+        );
         assert!(!forge::was_ever_passed(host, commit), "a false pass: CI has not run");
     }
 }

@@ -2,8 +2,11 @@
 
 use super::*;
 
-const TESTS: [&str; 2] =
-    [TEST, ". ./limit.sh\n[ -n \"$floor\" ] || { echo 'OverflowError: no floor'; exit 1; }\n"];
+const TESTS: [&str; 2] = [
+    TEST,
+    ". ./limit.sh\necho 1..1\n[ -n \"$floor\" ] && echo 'ok 1 - floor' \
+        || { echo 'not ok 1 - floor'; echo 'OverflowError: no floor'; exit 1; }\n",
+];
 const FIXES: [&str; 2] = [FIXED, "limit=1\nfloor=0\n"];
 
 fn alike() -> String {

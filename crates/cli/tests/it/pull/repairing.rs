@@ -85,7 +85,7 @@ pub(super) fn a_red_status_is_repaired_and_the_pull_request_reaches_ready(host: 
             "action": "with the repair it passes",
         }])
     );
-    assert_eq!(column(&first, "fixes", "proof"), json!(["proved"]));
+    assert_eq!(column(&first, "fixes", "proof"), json!(["none"]));
     assert_holds(&first["missing"].to_string(), &["no check has succeeded on this head"]);
     let commit = on_branch(&scene).git(&["log", "-1", "--format=%P%n%(trailers:only)"]);
     assert_eq!(commit, format!("{red}\nShepherd: ci-repair"));
@@ -103,7 +103,7 @@ pub(super) fn a_red_status_is_repaired_and_the_pull_request_reaches_ready(host: 
         (scene.server.requests().len(), scene.status()),
         (requests, Some(CheckState::Succeeded))
     );
-    assert_holds(&scene.summary(), &["shepherd: ready", "proved by a test that failed before"]);
+    assert_holds(&scene.summary(), &["shepherd: ready", "validated by"]);
 }
 
 pub(super) fn a_repair_that_drops_an_assertion_ends_needs_decision(host: &dyn TestForge) {
