@@ -72,7 +72,7 @@ fn on_github_a_pull_request_that_is_only_older_than_the_cause_does_not_fix_it() 
     on_forge(&host, &server_with_test(TEST), "-", ERROR);
     host.push(Who::Author, "main", "Add a cap", &[("cap.sh", "cap=0\n")]);
     let server = ModelServer::start(|request| match role(request).as_str() {
-        "reproduce" => testing(request, "! grep -s cap=0 cap.sh\n"),
+        "reproduce" => testing(request, &crate::script::tap_test("! grep -s cap=0 cap.sh", "")),
         "incident" => writing(request, &[("cap.sh", "cap=9\n")]),
         "validator" | "stamp" => opinion("accept"),
         _ => findings([]),

@@ -81,7 +81,7 @@ function told(error, depth = 0) {
 function thrown(error) {
   const { name, code, message, matcherResult } = error || {};
   // Some libraries, such as supertest, assert with a plain Error.
-  const isPlainAssertion = name === "Error" && /^expected /.test(message);
+  const isPlainAssertion = name === "Error" && String(message).startsWith("expected ");
   const isAssertion = /Assert/.test(name) || code === "ERR_ASSERTION" || matcherResult || isPlainAssertion;
   return isAssertion ? "Failed" : "Errored";
 }
@@ -150,7 +150,7 @@ function watchedJest(exported) {
       }
       const [first = ""] = failureMessages;
       const isAssertion = /^(Error: )?(expect(ed |[.(])|assert[.(]|AssertionError)/.test(
-        first.replace(/\x1b\[\d+m/g, ""),
+        require("node:util").stripVTControlCharacters(first),
       );
       const inBody = isAssertion ? "Failed" : thrown((failureDetails || [])[0]);
       const isInHook = /_callCircusHook|for a hook/.test(first);
