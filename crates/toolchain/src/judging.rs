@@ -47,6 +47,17 @@ pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
     if blame.rests_on_the_base() && copy.is_some_and(is_blameless) {
         blame = blame.contradicted_by_a_clean_copy();
     }
+    // A scratch tree lacks ignored files, so there a test may fail for that reason alone.
+    if let (Attribution::BrokenBefore(_), Some(Ok(base)), true) =
+        (&blame.status, &base, is_in_place)
+        && let (Some(here), Some(there)) = (&head.execution.results, &base.results)
+        && let Some((name, _)) =
+            here.red().find(|(name, test)| there.outcome(name).is_some_and(|it| it != test.outcome))
+    {
+        let reason =
+            format!("`{name}` fails here, and in another way on a clean copy of the merge base");
+        blame = Blame::undecided(reason, blame.faults);
+    }
     Ok((blame, head))
 }
 

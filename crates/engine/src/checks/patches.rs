@@ -1,10 +1,10 @@
 //! Runs the checks on files that a fixer wrote.
 
 use shepherd_repo::{Change, Snapshot};
-use shepherd_toolchain::Measured;
 use shepherd_toolchain::judging::{self, Side};
 use shepherd_toolchain::kept::Known;
 use shepherd_toolchain::plan::Planned;
+use shepherd_toolchain::{Measured, State};
 
 use super::{Scratch, due, in_lanes, stand};
 use crate::base::Trust;
@@ -35,13 +35,17 @@ pub(crate) fn try_patch(
     let trees = || sides.map(|(files, author)| Scratch::new(run, subject, files, author));
     let tried = in_lanes(run, subject, false, &checks, trees, |[unpatched, patched], check| {
         let standing = standing(check).map_or_else(|| unpatched.measure(check), Ok)?;
+        let had_passed = standing.execution.state == State::Passed;
         let (before, after) = judging::try_patch(standing, |side| match side {
             Side::Patched => Ok(patched.measure(check)?.execution),
             Side::PatchedAgain => patched.run(check),
             Side::Unpatched => Ok(unpatched.measure(check)?.execution),
         })?;
         if after.vouches() {
-            run.checks_seen.note(check, &patch.head, Known::Vouched, after.clone());
+            // A failure that only the working tree has is not mended by a pass anywhere else.
+            if had_passed || unpatched.measure(check)?.execution.state != State::Passed {
+                run.checks_seen.note(check, &patch.head, Known::Vouched, after.clone());
+            }
         } else if let Some(doubt) = &after.doubt {
             run.recorder.note(format!("check `{}` vouches for no fix, as it {doubt}", check.name));
         }

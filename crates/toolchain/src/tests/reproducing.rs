@@ -68,6 +68,8 @@ fn a_crash_is_noticed_by_a_failing_test_or_its_message_and_not_by_a_failed_build
 fn only_a_check_with_diagnostics_or_a_patch_of_layout_is_taken_for_a_lint_or_a_formatter() {
     for (output, fixed, is_it) in [
         ("a.py:1: error: unused", "x = 2\n", true),
+        ("check.py:3: mean is wrong", "x = 2\n", false),
+        ("a.py:1: mean: Assertion `n > 0' failed", "x = 2\n", false),
         ("Would reformat: a.py", "x = 1\n", true),
         ("expected 2, got 1", "x = 2\n", false),
         ("a.py:1: error: wrong\n1 failed in 0.1s", "x = 2\n", false),
@@ -75,5 +77,19 @@ fn only_a_check_with_diagnostics_or_a_patch_of_layout_is_taken_for_a_lint_or_a_f
         let (_repo, patch) = change(&[("a.py", "x=1\n")], &[("a.py", fixed)]);
         let turns = |code| is_mechanical(&exited(1, output), &exited(code, ""), &patch).unwrap();
         assert_eq!((turns(0), turns(1)), (is_it, false), "{output}");
+    }
+}
+
+#[test]
+fn a_test_that_fails_in_place_is_not_excused_by_another_kind_of_failure_on_the_base() {
+    use crate::judging::{Site, judge};
+    let (_repo, change) = change(&[("calc.py", "")], &[("calc.py", "x = 1\n")]);
+    let check = crate::plan::Planned::named("test", &shepherd_policy::Check::new("pytest"), true);
+    for (on_base, is_undecided) in [(Failed, false), (Errored, true)] {
+        let run = |site| {
+            let outcome = if site == Site::Base { on_base } else { Failed };
+            Ok::<_, std::sync::Arc<shepherd_repo::Error>>(ran(&[("a", outcome, "")]))
+        };
+        assert_eq!(judge(&check, &change, true, run).unwrap().0.is_undecided, is_undecided);
     }
 }
