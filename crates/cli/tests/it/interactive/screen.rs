@@ -163,7 +163,6 @@ fn a_tiny_terminal_is_survived() {
     let server = ModelServer::queue([bash("true"), Answer::text(MARKDOWN)]);
     let repo = project(&server);
     let mut screen = open(&repo, &[]);
-    // Keys that come in the same instant as a resize are read only with the next key.
     screen
         .resize(4, 2)
         .shows("de…")
