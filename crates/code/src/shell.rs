@@ -5,11 +5,14 @@
 
 #[cfg(test)]
 mod fuzz;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod word_breaks;
 
 use tree_sitter::{Node, Parser};
+
+pub use self::steps::{FAILED_STEP, Steps};
 
 /// Deeper syntax is not understood; this bounds recursion on any input.
 const MAX_DEPTH: usize = 200;

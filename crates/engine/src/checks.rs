@@ -74,17 +74,17 @@ fn judge(kept: &Kept, head: &mut Scratch, check: &Planned) -> (CheckResult, Vec<
     let (change, is_in_place) = (&subject.change, subject.trust == Trust::WorkingTree);
     run.recorder
         .emit(Event::CheckStarted { name: check.name.clone(), command: check.command.clone() });
+    let mut base = Scratch::new(run, subject, &change.base, Author::Person);
     let mut cached = true;
-    let judged = judging::judge(check, change, is_in_place, |site| {
+    let judged = judging::judge(check, change, is_in_place, |check, site| {
         if let Some(trial) = run.checks_seen.get(check, &change.head, &[Known::Vouched]) {
             return Ok(trial.execution);
         }
         let execution = kept.or_run(check, site, || {
             cached = false;
             match site {
-                Site::Base => Ok(Scratch::new(run, subject, &change.base, Author::Person)
-                    .measure(check)?
-                    .execution),
+                Site::Base => Ok(base.measure(check)?.execution),
+                Site::BaseAgain => base.run(check),
                 Site::Head | Site::HeadAgain if is_in_place => in_place(run, check),
                 _ => head.run(check),
             }
@@ -101,7 +101,9 @@ fn judge(kept: &Kept, head: &mut Scratch, check: &Planned) -> (CheckResult, Vec<
     };
     let mut result = CheckResult { cached, ..result_of(check, status_of(status)) };
     result.required |= is_undecided;
-    if let Some(measured) = measured {
+    if let Some(mut measured) = measured {
+        let trial = run.checks_seen.get(check, &change.head, &[Known::Vouched]);
+        measured.is_unhooked |= trial.is_some_and(|trial| trial.is_unhooked);
         let tally = |TestCount { passed, failed, skipped }| TestTally { passed, failed, skipped };
         result.tests = measured.execution.tests.map(tally);
         result.flaky = measured.flaky.iter().take(10).map(|name| shorten(name, 200)).collect();

@@ -51,8 +51,12 @@ pub(crate) fn regression(was: &Execution, now: &Measured) -> Option<String> {
             Some(format!("passed, and now fails {}", listed(&red)))
         }
         _ => {
-            let passed =
-                |name: &&String| was.results.as_ref()?.outcome(name).filter(|it| !it.is_red());
+            let passed = |name: &&String| {
+                was.results
+                    .as_ref()?
+                    .outcome(name)
+                    .filter(|it| !it.is_red() && *it != TestOutcome::Flaky)
+            };
             let broken: Vec<_> = red.iter().filter(|name| passed(name).is_some()).collect();
             if broken.is_empty() {
                 shortfall(was, now)
@@ -71,11 +75,14 @@ pub(crate) fn shortfall(was: &Execution, now: &Measured) -> Option<String> {
     let (Some(earlier), Some(later)) = (&was.results, &now.execution.results) else {
         return fewer(was.tests_ran(), now.execution.tests_ran());
     };
-    // What is `Broken` may be a file that did not load, whose name is gone once it does.
-    let lost = earlier.0.iter().filter(|(name, test)| {
-        !matches!(test.outcome, TestOutcome::Skipped | TestOutcome::Broken)
-            && later.outcome(name).is_none_or(|it| it == TestOutcome::Skipped)
-            && !now.flaky.contains(name)
+    // What is `Broken` may be a file that did not load, whose name gives way to its tests' once it does.
+    let has_new_tests = (later.0.iter()).any(|(name, test)| {
+        test.outcome != TestOutcome::Skipped && earlier.outcome(name).is_none()
+    });
+    let lost = earlier.0.iter().filter(|(name, test)| match (test.outcome, later.outcome(name)) {
+        (TestOutcome::Skipped | TestOutcome::Flaky, _) => false,
+        (TestOutcome::Broken, None) => !has_new_tests,
+        (_, now) => now.is_none_or(|it| it == TestOutcome::Skipped),
     });
     let lost: Vec<_> = lost.map(|(name, _)| name).collect();
     if !lost.is_empty() {

@@ -8,6 +8,7 @@ use crate::plan::Planned;
 use crate::{Execution, State, TestResults};
 use regex::Regex;
 use shepherd_code::is_test;
+use shepherd_code::shell::FAILED_STEP;
 use shepherd_repo::{Change, RepoPath, Result, Snapshot};
 use shepherd_text::{count, one_line, pattern, shorten};
 
@@ -258,9 +259,18 @@ fn not_among(faults: &[Fault], known: &[Fault], change: &Change) -> Vec<Fault> {
 /// Whether nothing else tells two failures apart. An exit code does not: a warm cache can change it.
 /// Where no complaint was understood, the change must have printed nothing that the base did not.
 fn fails_alike(head: &Execution, base: &Execution, has_complaints: bool) -> bool {
+    let mut excused = failed_steps(base);
+    let is_excused = |step: &&str| {
+        excused.iter().position(|old| old == step).map(|at| excused.swap_remove(at)).is_some()
+    };
     matches!(base.state, State::Failed(_))
+        && failed_steps(head).iter().all(is_excused)
         && head.tests_failed() <= base.tests_failed()
         && (has_complaints || steady_lines(&head.output).is_subset(&steady_lines(&base.output)))
+}
+
+fn failed_steps(execution: &Execution) -> Vec<&str> {
+    execution.output.lines().filter(|line| line.starts_with(FAILED_STEP)).collect()
 }
 
 /// The text without what differs from one run to the next.

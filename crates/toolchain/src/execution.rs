@@ -78,7 +78,8 @@ impl Execution {
         named: Option<(TestResults, TestCount)>,
     ) -> Self {
         let (results, tests) = named.unzip();
-        let tests = tests.or_else(|| test_count::read(&output));
+        // A second runner in the command may have named nothing.
+        let tests = tests.into_iter().chain(test_count::read(&output)).reduce(TestCount::at_least);
         let state = match ending {
             Ending::Exited(0) => State::Passed,
             Ending::Exited(code) => {

@@ -3,7 +3,7 @@
 
 mod cargo;
 mod go;
-mod node;
+pub(crate) mod node;
 mod python;
 
 use std::collections::BTreeSet;

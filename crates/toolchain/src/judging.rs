@@ -5,7 +5,7 @@ use shepherd_repo::Change;
 use crate::acceptance::{regression, shortfall};
 use crate::blame::{self, Attribution, Blame};
 use crate::plan::Planned;
-use crate::{Execution, Measured, State};
+use crate::{Execution, Measured, State, TestOutcome};
 
 /// One of the runs that judge a change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,13 +13,56 @@ pub enum Site {
     /// Where the change stands: in place, or else in a scratch tree.
     Head,
     HeadAgain,
-    /// A scratch tree of a change that stands in place.
+    /// A scratch tree of the change, wherever it stands.
     CleanCopy,
+    CleanCopyAgain,
     Base,
+    BaseAgain,
 }
 
-/// Decides what `change` answers for.
+/// Decides what `change` answers for. `run` is given `check`, or for a scratch tree a form of it.
 pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
+    check: &Planned,
+    change: &Change,
+    is_in_place: bool,
+    mut run: impl FnMut(&Planned, Site) -> Result<Execution, E>,
+) -> Result<(Blame, Measured), E> {
+    let (blame, head) = against_the_base(check, change, is_in_place, |site| run(check, site))?;
+    if !matches!(blame.status, Attribution::BrokenBefore(_)) {
+        return Ok((blame, head));
+    }
+    // What broke it may be our own hooks, as when a Makefile sets `PYTHONPATH` only if it is unset.
+    let unhooked = Planned { is_unhooked: true, ..check.clone() };
+    let base = run(&unhooked, Site::Base)?;
+    if base.state == State::Passed {
+        let (blame, head) = against_the_base(check, change, is_in_place, |site| match site {
+            Site::Base => Ok(base.clone()),
+            _ => run(&unhooked, site),
+        })?;
+        return Ok((blame, Measured { is_unhooked: true, ..head }));
+    }
+    // The old failure may have kept later steps from running, and the change may break those.
+    let Some(on_head) = check.past_failures(&change.head)? else { return Ok((blame, head)) };
+    let on_base = check.past_failures(&change.base)?.unwrap_or_else(|| on_head.clone());
+    let (rest, _) = against_the_base(check, change, false, |site| match site {
+        Site::Head | Site::CleanCopy => run(&on_head, Site::CleanCopy),
+        Site::HeadAgain | Site::CleanCopyAgain => run(&on_head, Site::CleanCopyAgain),
+        Site::Base | Site::BaseAgain => run(&on_base, site),
+    })?;
+    let blame = match rest.status {
+        Attribution::Passed | Attribution::BrokenBefore(_) => blame,
+        Attribution::Failed(_) => rest,
+        Attribution::CouldNotRun(reason) => Blame::undecided(
+            format!(
+                "a step was broken before the change, and the later ones gave no answer: {reason}"
+            ),
+            rest.faults,
+        ),
+    };
+    Ok((blame, head))
+}
+
+fn against_the_base<E: From<shepherd_repo::Error> + ToString + Clone>(
     check: &Planned,
     change: &Change,
     is_in_place: bool,
@@ -27,7 +70,7 @@ pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
 ) -> Result<(Blame, Measured), E> {
     let mut base = None;
     let mut assign = |execution: &Execution, run: &mut dyn FnMut(Site) -> Result<Execution, E>| {
-        let on_base = || base.get_or_insert_with(|| run(Site::Base)).clone();
+        let on_base = || base.get_or_insert_with(|| run_the_base(execution, run)).clone();
         blame::assign(check, change, execution, on_base)
     };
     let mut head = Measured::new(&check.name, run(Site::Head)?);
@@ -35,30 +78,62 @@ pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
     // The base ran in a scratch tree, so the place may be all that differs.
     let mut copy = None;
     if is_in_place && blame.rests_on_the_base() {
-        copy = Some(assign(&run(Site::CleanCopy)?, &mut run)?);
+        let execution = run(Site::CleanCopy)?;
+        copy = Some((assign(&execution, &mut run)?, execution));
     }
-    let failed_twice = copy.as_ref().map(Blame::failing_tests).unwrap_or_default();
+    let failed_twice = copy.as_ref().map(|(blame, _)| blame.failing_tests()).unwrap_or_default();
     if !blame.failing_tests().is_subset(&failed_twice) {
         head = head.and_again(run(Site::HeadAgain)?);
         blame = assign(&head.execution, &mut run)?;
     }
-    let is_blameless =
-        |copy: Blame| matches!(copy.status, Attribution::Passed | Attribution::BrokenBefore(_));
-    if blame.rests_on_the_base() && copy.is_some_and(is_blameless) {
+    let is_blameless = |(copy, _): &(Blame, _)| {
+        matches!(copy.status, Attribution::Passed | Attribution::BrokenBefore(_))
+    };
+    if blame.rests_on_the_base() && copy.as_ref().is_some_and(is_blameless) {
         blame = blame.contradicted_by_a_clean_copy();
     }
     // A scratch tree lacks ignored files, so there a test may fail for that reason alone.
     if let (Attribution::BrokenBefore(_), Some(Ok(base)), true) =
         (&blame.status, &base, is_in_place)
-        && let (Some(here), Some(there)) = (&head.execution.results, &base.results)
-        && let Some((name, _)) =
-            here.red().find(|(name, test)| there.outcome(name).is_some_and(|it| it != test.outcome))
     {
-        let reason =
-            format!("`{name}` fails here, and in another way on a clean copy of the merge base");
-        blame = Blame::undecided(reason, blame.faults);
+        let here = &head.execution;
+        let mut unlike = here.red_tests();
+        unlike.retain(|name| symptom(here, name) != symptom(base, name));
+        if !unlike.is_empty() {
+            let copy = copy.map_or_else(|| run(Site::CleanCopy), |(_, execution)| Ok(execution))?;
+            // A message that differs in all three runs may only hold something random.
+            let is_of_the_place = |name: &&String| {
+                let [here, copy, base] = [here, &copy, base].map(|run| symptom(run, name));
+                copy == base || here.map(|it| it.0) != copy.map(|it| it.0)
+            };
+            if let Some(name) = unlike.iter().find(is_of_the_place) {
+                let reason = format!(
+                    "`{name}` fails here in one way, and in a clean copy in another, so the merge \
+                     base cannot excuse it; it may need an ignored file"
+                );
+                blame = Blame::undecided(reason, blame.faults);
+            }
+        }
     }
     Ok((blame, head))
+}
+
+/// A test of the base's excuses one of `head`'s only once it has failed twice.
+fn run_the_base<E>(
+    head: &Execution,
+    run: &mut dyn FnMut(Site) -> Result<Execution, E>,
+) -> Result<Execution, E> {
+    let first = run(Site::Base)?;
+    if first.red_tests().is_disjoint(&head.red_tests()) {
+        return Ok(first);
+    }
+    Ok(Measured::new("", first).and_again(run(Site::BaseAgain)?).execution)
+}
+
+/// How a test ended, and how its message starts.
+fn symptom(run: &Execution, name: &str) -> Option<(TestOutcome, String)> {
+    let test = run.results.as_ref()?.0.get(name)?;
+    Some((test.outcome, test.detail.lines().take(3).map(blame::steady).collect()))
 }
 
 /// One of the runs that judge a patch, all in scratch trees.
@@ -95,6 +170,7 @@ pub fn try_patch<E>(
     }
     let fewer = shortfall(&standing.execution, &after)
         .map(|lost| format!("does less in a scratch tree than it did before: it {lost}"));
+    after.is_unhooked = standing.is_unhooked;
     after.doubt = after.doubt.or(standing.doubt).or(fewer);
     Ok((before, after))
 }

@@ -1,7 +1,7 @@
 //! Results that are not to be got twice: on disk from one review to the next, and in memory for
 //! the length of a run. A stale pass is a false pass, so what is in doubt is run again.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use shepherd_code::paths::is_source;
 use shepherd_exec::{Sandbox, Tier};
-use shepherd_repo::{Change, ObjectId, Repository, Snapshot, replace_file};
+use shepherd_repo::{Change, ObjectId, RepoPath, Repository, Snapshot, replace_file};
 use shepherd_text::Digest;
 
 use crate::judging::Site;
 use crate::plan::Planned;
-use crate::surroundings::{Checkout, Stamp};
+use crate::surroundings::{Checkout, Ignored, Stamp};
 use crate::{Execution, Measured, State};
 
 /// Bounds the harm of what no stamp shows, such as the date or a system library.
@@ -40,7 +41,9 @@ pub struct Setting<'a> {
 pub struct Kept<'a> {
     setting: Setting<'a>,
     /// As they were before any check ran. `None` if nothing can be kept.
-    began: Option<(Stamp, Checkout)>,
+    began: Option<(Stamp, Checkout, Ignored)>,
+    /// Lists the ignored files that changed when these checks last ran in place.
+    outputs: PathBuf,
     new: Mutex<Vec<(PathBuf, Site, Execution)>>,
     runs: AtomicUsize,
 }
@@ -57,8 +60,10 @@ impl<'a> Kept<'a> {
     pub fn open(setting: Setting<'a>, checks: &[&Planned]) -> Self {
         // With no sandbox, any check has the network and the whole disk.
         let may_keep = checks.iter().any(|it| !it.network) && setting.sandbox.tier() != Tier::None;
+        let key = (setting.repository.root(), Vec::from_iter(checks.iter().map(|it| identity(it))));
         Self {
             setting,
+            outputs: setting.folder.join(format!("{}.outputs", Digest::of([format!("{key:?}")]))),
             began: may_keep.then(|| setting.look()).flatten(),
             new: Mutex::default(),
             runs: AtomicUsize::new(0),
@@ -76,7 +81,9 @@ impl<'a> Kept<'a> {
             self.runs.fetch_add(usize::from(site == Site::Head), Ordering::Relaxed);
             run()
         };
-        let Some((machine, checkout)) = self.began.filter(|_| !check.network) else { return run() };
+        let Some(&(machine, checkout, _)) = self.began.as_ref().filter(|_| !check.network) else {
+            return run();
+        };
         let file = self.setting.file_for(check, site);
         let may_read = !self.setting.is_fresh && is_recent(&file);
         let stored = may_read.then(|| serde_json::from_slice::<Entry>(&fs::read(&file).ok()?).ok());
@@ -101,11 +108,16 @@ impl<'a> Kept<'a> {
     /// Stores the new results, under the working tree as the checks have left it. A result that
     /// cannot be stored only costs another run.
     pub fn close(self) {
-        let (setting, new) = (self.setting, self.new.into_inner());
-        let Some((machine, began)) = self.began.filter(|_| !new.is_empty()) else { return };
-        let Some((machine_now, now)) = setting.look() else { return };
+        let (setting, mut new) = (self.setting, self.new.into_inner());
+        let Some((machine, began, ignored)) = self.began.filter(|_| !new.is_empty()) else {
+            return;
+        };
+        let Some((machine_now, now, ignored_now)) = setting.look() else { return };
         if (machine, began.sources, began.packages) != (machine_now, now.sources, now.packages) {
             return;
+        }
+        if setting.is_in_place && !are_outputs(&self.outputs, &ignored, &ignored_now) {
+            new.retain(|(_, site, _)| !matches!(site, Site::Head | Site::HeadAgain));
         }
         let files = fs::read_dir(setting.folder).into_iter().flatten().flatten();
         for expired in files.map(|file| file.path()).filter(|file| !is_recent(file)) {
@@ -118,16 +130,32 @@ impl<'a> Kept<'a> {
     }
 }
 
+/// Whether the ignored files that changed as the checks ran are the checks' own. Who wrote a file
+/// cannot be seen, so one that was there before must also have changed the last time, as `list` tells.
+fn are_outputs(list: &Path, before: &Ignored, after: &Ignored) -> bool {
+    let stored = fs::read(list).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    let (known, touched): (BTreeSet<PathBuf>, _) =
+        (stored.unwrap_or_default(), after.touched_since(before));
+    let _ = serde_json::to_vec(&touched).map(|json| replace_file(list, &json));
+    let is_code = |path: &Path| {
+        path.file_name()
+            .and_then(|name| RepoPath::from_path(name).ok())
+            .is_some_and(|it| is_source(&it))
+    };
+    touched.difference(&known).all(|path| !before.has(path) && !is_code(path))
+}
+
 impl Setting<'_> {
-    fn look(&self) -> Option<(Stamp, Checkout)> {
-        let checkout = Checkout::of(self.repository, &self.change.head, self.is_in_place)?;
-        Some((Stamp::of_machine(&self.sandbox.inherited()), checkout))
+    fn look(&self) -> Option<(Stamp, Checkout, Ignored)> {
+        let (checkout, ignored) =
+            Checkout::of(self.repository, &self.change.head, self.is_in_place)?;
+        Some((Stamp::of_machine(&self.sandbox.inherited()), checkout, ignored))
     }
 
     fn seen_from(&self, site: Site, checkout: Checkout) -> Checkout {
         match site {
             Site::Head | Site::HeadAgain => checkout,
-            Site::CleanCopy | Site::Base => {
+            Site::CleanCopy | Site::CleanCopyAgain | Site::Base | Site::BaseAgain => {
                 Checkout { packages: checkout.packages, ..Checkout::default() }
             }
         }
@@ -135,7 +163,9 @@ impl Setting<'_> {
 
     fn file_for(&self, check: &Planned, site: Site) -> PathBuf {
         let Change { base, head, merge_base, head_commit, .. } = self.change;
-        let files = (base.tree(), head.tree(), merge_base, head_commit);
+        let head =
+            (!matches!(site, Site::Base | Site::BaseAgain)).then(|| (head.tree(), head_commit));
+        let files = (base.tree(), merge_base, head);
         let place = (self.repository.root(), self.sandbox.tier(), self.is_in_place, site);
         let key = format!("{:?}", (identity(check), files, place, self.context));
         self.folder.join(format!("{}.json", Digest::of([key])))
@@ -160,10 +190,23 @@ fn is_about_the_code(execution: &Execution) -> bool {
 }
 
 fn identity(check: &Planned) -> Digest {
-    let Planned { name, command, timeout, network, junit, required, folder, applies: _ } = check;
+    let Planned {
+        name,
+        command,
+        timeout,
+        network,
+        junit,
+        required,
+        folder,
+        is_unhooked,
+        applies: _,
+    } = check;
     let junit =
         junit.as_ref().map(|globs| Vec::from_iter(globs.patterns().iter().map(|it| &it.value)));
-    Digest::of([format!("{:?}", (name, command, timeout, network, junit, required, folder))])
+    Digest::of([format!(
+        "{:?}",
+        (name, command, timeout, network, junit, required, folder, is_unhooked)
+    )])
 }
 
 /// How a run came to know a result.

@@ -15,18 +15,24 @@ pub struct Measured {
     pub flaky: Vec<String>,
     /// Why even a pass says nothing for a patch.
     pub doubt: Option<String>,
+    /// See [`Planned::is_unhooked`](crate::plan::Planned::is_unhooked).
+    pub is_unhooked: bool,
 }
 
 impl Measured {
     pub fn new(name: &str, execution: Execution) -> Self {
-        Self { name: name.to_owned(), execution, flaky: Vec::new(), doubt: None }
+        let tests = execution.results.iter().flat_map(|results| &results.0);
+        let flaky = tests.filter(|(_, test)| test.outcome == TestOutcome::Flaky);
+        let flaky: Vec<_> = flaky.map(|(name, _)| name.clone()).collect();
+        let doubt = (!flaky.is_empty()).then(|| as_flaky(&flaky));
+        Self { name: name.to_owned(), execution, flaky, doubt, is_unhooked: false }
     }
 
     pub fn vouches(&self) -> bool {
         self.execution.state == State::Passed && self.doubt.is_none()
     }
 
-    /// Takes in a second run on the same files. A test on which the two disagree counts as skipped.
+    /// Takes in a second run on the same files. A test on which the two disagree is flaky.
     pub(crate) fn and_again(self, second: Execution) -> Self {
         let first = &self.execution;
         let (red_first, red_second) = (first.red_tests(), second.red_tests());
@@ -42,18 +48,22 @@ impl Measured {
             if is_complete { (second, red_second) } else { (self.execution, red_first) };
         let tests = execution.results.iter_mut().flat_map(|results| &mut results.0);
         for (_, test) in tests.filter(|(name, _)| flaky.contains(*name)) {
-            let was = TestCount::one(std::mem::replace(&mut test.outcome, TestOutcome::Skipped));
+            let was = TestCount::one(std::mem::replace(&mut test.outcome, TestOutcome::Flaky));
             execution.tests =
                 execution.tests.map(|it| it.less(was).plus(TestCount::one(test.outcome)));
         }
-        let doubt =
-            format!("is flaky: {} both failed and passed on the same files", listed(&flaky));
+        let doubt = as_flaky(&flaky);
         // Whatever the command would have run after those tests has not been seen to pass.
         if !red.is_empty() && red.is_subset(&flaky) {
             execution.state = State::CouldNotRun(format!("it failed twice, and {doubt}"));
         }
-        Self { name: self.name, execution, flaky: Vec::from_iter(flaky), doubt: Some(doubt) }
+        let flaky = BTreeSet::from_iter(flaky.into_iter().chain(self.flaky));
+        Self { execution, flaky: Vec::from_iter(flaky), doubt: Some(doubt), ..self }
     }
+}
+
+fn as_flaky<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    format!("is flaky: {} both failed and passed on the same files", listed(names))
 }
 
 impl Execution {
@@ -87,7 +97,9 @@ impl Execution {
     /// Whether the test `name`, which failed in `other`, passed here.
     fn shows_a_pass(&self, name: &str, other: &Self) -> bool {
         match &self.results {
-            Some(results) => results.outcome(name) == Some(TestOutcome::Passed),
+            Some(results) => {
+                matches!(results.outcome(name), Some(TestOutcome::Passed | TestOutcome::Flaky))
+            }
             None => self.state == State::Passed && self.tests_ran() >= other.tests_ran().max(1),
         }
     }

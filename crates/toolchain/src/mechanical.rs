@@ -1,30 +1,66 @@
 //! Whether a check's own word is enough for a patch.
 
 use shepherd_code::Versions;
+use shepherd_code::shell::{self, Part};
 use shepherd_code::syntax::Language;
 use shepherd_repo::{Change, FileChange, Result};
 
 use crate::complaints::{self, Complaint, Kind};
+use crate::plan::Planned;
 use crate::{Execution, State};
 
-/// Whether `patch` turned a lint, compile or format check green. It is known for one of those by
-/// its diagnostics on each patched file, or by a patch that changes only layout. Any other command may be a test.
-pub fn is_mechanical(before: &Execution, after: &Execution, patch: &Change) -> Result<bool> {
+/// A check is taken to read the code, and not to run it, if its name or each of its commands has one of these.
+const STATIC: [&str; 26] = [
+    "lint",
+    "format",
+    "fmt",
+    "style",
+    "types",
+    "typecheck",
+    "compile",
+    "vet",
+    "biome",
+    "black",
+    "clippy",
+    "compileall",
+    "eslint",
+    "flake8",
+    "gofmt",
+    "isort",
+    "mypy",
+    "oxlint",
+    "prettier",
+    "pylint",
+    "pyright",
+    "ruff",
+    "rustfmt",
+    "shellcheck",
+    "staticcheck",
+    "tsc",
+];
+
+/// Whether `patch` turned a lint, compile or format check green. That takes diagnostics on each
+/// patched file from a check that says it is one, or a patch that changes only layout.
+pub fn is_mechanical(
+    check: &Planned,
+    before: &Execution,
+    after: &Execution,
+    patch: &Change,
+) -> Result<bool> {
     let is_turned = matches!(before.state, State::Failed(_)) && after.state == State::Passed;
     if !is_turned || before.tests.is_some() || after.tests.is_some() {
         return Ok(false);
     }
     let complaints = complaints::read(&before.output);
     if !complaints.is_empty() {
-        // A home-made test runner prints lines of the same shape, but about its own assertions.
-        let is_lint = |it: &Complaint| {
-            it.kind != Kind::Test && !it.headline.to_lowercase().contains("assert")
-        };
+        let is_lint = |it: &Complaint| it.kind != Kind::Test;
         let is_named = |file: &FileChange| {
             let mut named = complaints.iter().flat_map(|it| &it.mentions);
             named.any(|(path, _)| file.path.as_path().ends_with(path.trim_start_matches("./")))
         };
-        return Ok(complaints.iter().all(is_lint) && patch.files.iter().all(is_named));
+        return Ok(is_static(check)
+            && complaints.iter().all(is_lint)
+            && patch.files.iter().all(is_named));
     }
     for file in &patch.files {
         let Versions { old, new, .. } = Versions::read(patch, file)?;
@@ -41,4 +77,25 @@ pub fn is_mechanical(before: &Execution, after: &Execution, patch: &Change) -> R
         }
     }
     Ok(true)
+}
+
+/// A home-made test runner prints lines of the same shape as a linter's, so those are not enough.
+fn is_static(check: &Planned) -> bool {
+    let says_so = |text: &str| {
+        let text = text.to_lowercase();
+        let mut words = text.split(|c: char| !c.is_alphanumeric());
+        !text.contains("test") && (words.any(|it| STATIC.contains(&it)) || text == "cargo check")
+    };
+    let commands = shell::parse(&check.command).parts.into_iter().filter_map(|part| match part {
+        Part::Command(command) if command.words.first().is_some_and(|it| it != "cd") => {
+            let words = command.words.iter().filter(|word| !word.starts_with('-'));
+            Some(Vec::from_iter(words.take(2).map(String::as_str)).join(" "))
+        }
+        _ => None,
+    });
+    let commands: Vec<_> = commands.collect();
+    // Only such checks are ever inferred.
+    !check.required
+        || says_so(&check.name)
+        || !commands.is_empty() && commands.iter().all(|command| says_so(command))
 }

@@ -6,6 +6,7 @@ use shepherd_code::shell::{self, Part};
 use shepherd_policy::{Check, Globs, Policy};
 use shepherd_repo::{Change, FileChange, RepoPath, Result, Snapshot};
 
+use crate::infer::node::Scripts;
 use crate::infer::{self, Folder, Implied, Project, Purpose};
 
 /// Without a sandbox, only these keep a package manager from downloading what it misses.
@@ -31,6 +32,8 @@ pub struct Planned {
     pub applies: bool,
     /// Where the command works, and so where the paths that it prints start.
     pub folder: Folder,
+    /// It runs without the hooks that name its tests, since they break it.
+    pub is_unhooked: bool,
 }
 
 /// The policy's checks; with none, the quick ones that the default branch's manifests imply for
@@ -108,6 +111,7 @@ impl From<Implied> for Planned {
             required: false,
             applies: true,
             folder,
+            is_unhooked: false,
         }
     }
 }
@@ -132,7 +136,16 @@ impl Planned {
             required: true,
             applies,
             folder: folder_entered_by(&check.command).unwrap_or_default(),
+            is_unhooked: false,
         }
+    }
+
+    /// This check, made to take each of its steps on `files` whichever of them fail. `None` if it
+    /// shows only one. It may do what the command's author meant to prevent, so it is for scratch trees.
+    pub fn past_failures(&self, files: &Snapshot) -> Result<Option<Self>> {
+        let steps = Scripts::of(files, &self.folder)?.steps(&self.command, &self.folder, &[]);
+        let steps = steps.filter(|steps| steps.count > 1);
+        Ok(steps.map(|steps| Self { command: steps.script(), ..self.clone() }))
     }
 
     /// The command as written, after the variables that it runs under.

@@ -37,6 +37,8 @@ pub struct TestResult {
 pub enum TestOutcome {
     Passed,
     Skipped,
+    /// It failed and passed on the same files, and counts as skipped.
+    Flaky,
     /// An assertion did not hold.
     Failed,
     /// Something else was raised while the test's body ran.

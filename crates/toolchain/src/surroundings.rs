@@ -2,7 +2,7 @@
 //!
 //! A stamp holds the time of the inode's last change, which no program can set back.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
@@ -96,9 +96,31 @@ pub(crate) struct Checkout {
     pub(crate) rest: Stamp,
 }
 
+/// [`Checkout::rest`], by each file or whole folder that is no part of the snapshot.
+#[derive(Debug, Default)]
+pub(crate) struct Ignored(BTreeMap<PathBuf, Stamp>);
+
+impl Ignored {
+    /// What has changed since `earlier`, but for folders that call themselves caches.
+    pub(crate) fn touched_since(&self, earlier: &Self) -> BTreeSet<PathBuf> {
+        let paths = self.0.keys().chain(earlier.0.keys());
+        let is_cache = |path: &Path| is_package_cache(path) || path.join("CACHEDIR.TAG").exists();
+        let touched = paths.filter(|path| self.0.get(*path) != earlier.0.get(*path));
+        touched.filter(|path| !is_cache(path)).cloned().collect()
+    }
+
+    pub(crate) fn has(&self, path: &Path) -> bool {
+        self.0.contains_key(path)
+    }
+}
+
 impl Checkout {
     /// Looks only at the packages unless `is_in_place`. `None` if it cannot be told.
-    pub(crate) fn of(repository: &Repository, files: &Snapshot, is_in_place: bool) -> Option<Self> {
+    pub(crate) fn of(
+        repository: &Repository,
+        files: &Snapshot,
+        is_in_place: bool,
+    ) -> Option<(Self, Ignored)> {
         let root = repository.root();
         let installed = Dependencies::of(files).ok()?.installed_in(root).into_iter();
         let packages: Vec<_> = installed
@@ -109,9 +131,7 @@ impl Checkout {
         let (mut room, mut caches) = (MOST_FILES, Vec::new());
         for folder in &packages {
             walk(folder, &mut room, |path, found| {
-                let name = path.file_name().unwrap_or_default();
-                let is_cache =
-                    found.is_dir() && CACHES_AMONG_PACKAGES.iter().any(|cache| name == *cache);
+                let is_cache = found.is_dir() && is_package_cache(path);
                 if is_cache {
                     caches.push(path.to_owned());
                 } else if !found.is_dir() {
@@ -129,22 +149,24 @@ impl Checkout {
             checkout.packages.add_path(&common.join(file));
         }
         if !is_in_place {
-            return Some(checkout);
+            return Some((checkout, Ignored::default()));
         }
         let entries = files.entries().ok()?;
         let sources: HashSet<_> = entries.iter().map(|entry| root.join(&entry.path)).collect();
-        let git = root.join(".git");
+        let homes: HashSet<_> = sources.iter().flat_map(|path| path.ancestors()).collect();
+        let (git, mut ignored) = (root.join(".git"), BTreeMap::<PathBuf, Stamp>::new());
         for folder in caches.iter().map(PathBuf::as_path).chain([root]) {
             walk(folder, &mut room, |path, found| {
                 if found.is_dir() && (path == git || packages.iter().any(|it| it == path)) {
                     return false;
                 }
-                let is_source = sources.contains(path);
-                note(
-                    if is_source { &mut checkout.sources } else { &mut checkout.rest },
-                    path,
-                    found,
-                );
+                let is_apart = |up: &&Path| *up != root && !homes.contains(up);
+                let outermost = path.ancestors().take_while(is_apart).last();
+                let stamp = match outermost.map(|top| if folder == root { top } else { folder }) {
+                    Some(top) => ignored.entry(top.to_owned()).or_default(),
+                    None => &mut checkout.sources,
+                };
+                note(stamp, path, found);
                 true
             })?;
         }
@@ -158,14 +180,17 @@ impl Checkout {
             checkout.sources.add_path(&file);
         }
         for file in [own.join("index"), common.join("config"), common.join("info/exclude")] {
-            checkout.rest.add_path(&file);
+            ignored.entry(file.clone()).or_default().add_path(&file);
         }
-        Some(checkout)
+        ignored.values().for_each(|stamp| checkout.rest.add(stamp.0));
+        Some((checkout, Ignored(ignored)))
     }
 }
 
 /// These count among the rest. One that is not listed only keeps a result from being stored.
-const CACHES_AMONG_PACKAGES: [&str; 5] = [".cache", ".tmp", ".vite", ".vite-temp", "__pycache__"];
+fn is_package_cache(path: &Path) -> bool {
+    [".cache", ".tmp", ".vite", ".vite-temp", "__pycache__"].iter().any(|name| path.ends_with(name))
+}
 
 fn note(stamp: &mut Stamp, path: &Path, found: &Metadata) {
     // A folder's times change with every passing file.

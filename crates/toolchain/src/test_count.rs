@@ -1,4 +1,4 @@
-//! How many tests ran, by the summaries of common runners. It serves runs that name no test.
+//! How many tests ran, by the summaries of common runners. It serves the tests that no runner named.
 
 use std::sync::LazyLock;
 
@@ -21,9 +21,17 @@ impl TestCount {
 
     pub(crate) fn one(outcome: TestOutcome) -> Self {
         match outcome {
-            TestOutcome::Skipped => Self { skipped: 1, ..Self::default() },
+            TestOutcome::Skipped | TestOutcome::Flaky => Self { skipped: 1, ..Self::default() },
             outcome => one_sided(!outcome.is_red(), 1),
         }
+    }
+
+    /// Adds the tests that a `summary` of the same run has beyond these.
+    pub(crate) fn at_least(self, summary: Self) -> Self {
+        let (failed, skipped) =
+            (self.failed.max(summary.failed), self.skipped.max(summary.skipped));
+        let others = summary.ran().saturating_add(summary.skipped).saturating_sub(failed);
+        Self { passed: self.passed.max(others.saturating_sub(skipped)), failed, skipped }
     }
 
     pub(crate) fn less(self, other: Self) -> Self {

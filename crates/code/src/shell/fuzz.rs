@@ -2,13 +2,15 @@
 
 use shepherd_fuzz::{Inputs, parts, target};
 
-use super::{Command, Part, parse};
+use super::{Command, Part, Steps, parse};
 
 target!(
     fuzz_shell,
     |input| {
         let [source] = parts(input);
         brackets_pair_up(&source);
+        let inner = |words: &[&str]| Steps::of("x && y", &|_| None).filter(|_| words.len() == 1);
+        assert!(Steps::of(&source, &inner).is_none_or(|steps| steps.count <= 2 * source.len()));
         a_simple_command_has_the_words_that_posix_gives_it(&source);
     },
     Inputs {

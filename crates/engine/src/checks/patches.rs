@@ -36,14 +36,15 @@ pub(crate) fn try_patch(
     let tried = in_lanes(run, subject, false, &checks, trees, |[unpatched, patched], check| {
         let standing = standing(check).map_or_else(|| unpatched.measure(check), Ok)?;
         let had_passed = standing.execution.state == State::Passed;
+        let as_run = &Planned { is_unhooked: standing.is_unhooked, ..check.clone() };
         let (before, after) = judging::try_patch(standing, |side| match side {
-            Side::Patched => Ok(patched.measure(check)?.execution),
-            Side::PatchedAgain => patched.run(check),
-            Side::Unpatched => Ok(unpatched.measure(check)?.execution),
+            Side::Patched => Ok(patched.measure(as_run)?.execution),
+            Side::PatchedAgain => patched.run(as_run),
+            Side::Unpatched => Ok(unpatched.measure(as_run)?.execution),
         })?;
         if after.vouches() {
             // A failure that only the working tree has is not mended by a pass anywhere else.
-            if had_passed || unpatched.measure(check)?.execution.state != State::Passed {
+            if had_passed || unpatched.measure(as_run)?.execution.state != State::Passed {
                 run.checks_seen.note(check, &patch.head, Known::Vouched, after.clone());
             }
         } else if let Some(doubt) = &after.doubt {

@@ -221,7 +221,7 @@ impl Examiner<'_> {
         }) else {
             return Ok(false);
         };
-        Ok(shepherd_toolchain::is_mechanical(was, now, patch)?)
+        Ok(shepherd_toolchain::is_mechanical(&own[0], was, now, patch)?)
     }
 
     fn run_checks(&self, patch: &Change, planned: &[Planned], holds: &[Hold]) -> Result<Checked> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use shepherd_code::shell::possible_commands;
+use shepherd_code::shell::{Steps, possible_commands};
 use shepherd_policy::Globs;
 use shepherd_repo::{Result, Snapshot};
 use shepherd_text::pattern;
@@ -168,10 +168,14 @@ fn script_command(
         return Ok(Some(format!("{} run {name}", manager(project.trusted, folder)?)));
     }
     // The package manager would run the change's version of the script.
+    Ok(trusted.0.get(*name).map(|text| format!("{} && {text}", finding_tools(folder))))
+}
+
+/// Puts the installed packages' programs on `PATH`, as a package manager does for a script.
+fn finding_tools(folder: &Folder) -> String {
     let bins = (0..folder.upwards().count())
         .map(|depth| format!("$PWD/{}node_modules/.bin:", "../".repeat(depth)));
-    let bins: String = bins.collect();
-    Ok(trusted.0.get(*name).map(|text| format!("export PATH=\"{bins}$PATH\" && {text}")))
+    format!("export PATH=\"{}$PATH\"", String::from_iter(bins))
 }
 
 fn tsc(project: &Project<'_>, folder: &Folder) -> Result<String> {
@@ -211,14 +215,38 @@ fn manifest(files: &Snapshot, folder: &Folder) -> Result<Value> {
     Ok(serde_json::from_str(&folder.text(files, MANIFEST)?).unwrap_or_default())
 }
 
-struct Scripts(BTreeMap<String, String>);
+pub(crate) struct Scripts(BTreeMap<String, String>);
 
 impl Scripts {
-    fn of(files: &Snapshot, folder: &Folder) -> Result<Self> {
+    pub(crate) fn of(files: &Snapshot, folder: &Folder) -> Result<Self> {
         let manifest = manifest(files, folder)?;
         let scripts = manifest["scripts"].as_object().into_iter().flatten();
         let texts = scripts.filter_map(|(name, text)| Some((name.clone(), text.as_str()?.into())));
         Ok(Self(texts.collect()))
+    }
+
+    /// The steps of `source`, run in `folder`, with those of the scripts that it calls.
+    pub(crate) fn steps(&self, source: &str, folder: &Folder, callers: &[&str]) -> Option<Steps> {
+        const DEEPEST: usize = 4;
+        Steps::of(source, &|words| {
+            let words = Vec::from_iter(words.iter().filter(|it| !["-s", "--silent"].contains(it)));
+            let name = match words[..] {
+                [&("npm" | "pnpm" | "yarn" | "bun"), &"run", name]
+                | [&"npm", name @ &"test"]
+                | [&("pnpm" | "yarn"), name] => *name,
+                _ => return None,
+            };
+            if callers.len() == DEEPEST || callers.contains(&name) || !self.0.contains_key(name) {
+                return None;
+            }
+            let callers = [callers, &[name]].concat();
+            let keys = [format!("pre{name}"), name.to_owned(), format!("post{name}")];
+            let parts = keys.into_iter().filter_map(|key| {
+                let steps = self.steps(self.0.get(&key)?, folder, &callers);
+                Some(steps.map(|steps| (key, steps)))
+            });
+            Some(Steps::in_turn(&finding_tools(folder), parts.collect::<Option<_>>()?))
+        })
     }
 
     /// The script `name`, its hooks, and the scripts that those may call.

@@ -31,6 +31,9 @@ fn read_into(cases: &mut Vec<Case>, xml: &str) -> Result<(), Box<dyn std::error:
                 _ => {}
             },
             (Event::Start(tag), Some(case)) => match tag.local_name().as_ref() {
+                b"flakyFailure" | b"flakyError" if !case.outcome.is_red() => {
+                    case.outcome = TestOutcome::Flaky;
+                }
                 b"skipped" if !case.outcome.is_red() => case.outcome = TestOutcome::Skipped,
                 kind @ (b"failure" | b"error") => {
                     let message = attribute(&tag, "message");

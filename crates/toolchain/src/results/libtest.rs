@@ -10,6 +10,9 @@ use shepherd_text::pattern;
 use super::{Case, Found, TestOutcome};
 use crate::TestCount;
 
+/// In the line that stands for the middle of a long output.
+const CUT: &str = " bytes omitted ...]";
+
 static BINARY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^ +(?:Running (?:unittests )?(.+) \(.*/([^/]+)-[0-9a-f]{16}\)|Doc-tests (\S+))$")
 });
@@ -145,7 +148,8 @@ fn read_binary(binary: Option<&str>, lines: &[&str], found: &mut Found) {
             let printed = lines.iter().filter(|line| !TEST.is_match(line)).copied();
             let detail = printed.collect::<Vec<_>>().join("\n");
             // Its end may only have been cut from the output.
-            if detail.contains("process didn't exit successfully") {
+            if detail.contains("process didn't exit successfully") || !detail.contains(CUT) {
+                let detail = format!("the runner ended before its tests did\n{detail}");
                 found.cases.push(Case::new(binary, TestOutcome::Broken, detail));
             }
         }
@@ -209,7 +213,8 @@ fn read_nextest<'a>(lines: &mut impl Iterator<Item = &'a str>, found: &mut Found
             status.and_then(|it| Some((it.get(1)?.as_str(), it.get(2)?.as_str())))
         {
             let outcome = match word {
-                "PASS" | "LEAK" | "FLAKY" => TestOutcome::Passed,
+                "PASS" | "LEAK" if !line.trim_start().starts_with("TRY ") => TestOutcome::Passed,
+                "PASS" | "LEAK" | "FLAKY" => TestOutcome::Flaky,
                 "SKIP" => TestOutcome::Skipped,
                 _ if word.contains("FAIL") || word.starts_with("SIG") => TestOutcome::Failed,
                 "TIMEOUT" | "TMT" | "ABORT" | "ABRT" | "SEGV" => TestOutcome::Failed,
@@ -223,7 +228,9 @@ fn read_nextest<'a>(lines: &mut impl Iterator<Item = &'a str>, found: &mut Found
     }
     let mut named = TestCount::default();
     for (name, (outcome, detail)) in tests {
-        named = named.plus(TestCount::one(outcome));
+        // Its summary counts a flaky test as passed.
+        let counted = if outcome == TestOutcome::Flaky { TestOutcome::Passed } else { outcome };
+        named = named.plus(TestCount::one(counted));
         let name = name.to_owned();
         found.cases.push(if outcome.is_red() {
             failure(name, &detail)

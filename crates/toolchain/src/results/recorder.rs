@@ -68,6 +68,9 @@ impl<'a> Recorder<'a> {
         };
         let tree = real_root.to_string_lossy();
         let tree = shlex::try_quote(&tree).unwrap_or_default();
+        if self.check.is_unhooked {
+            return format!(": >{reports}/started; {}", self.check.script());
+        }
         let command = format!(
             "export SHEPHERD_TEST_HOOKS={hooks} SHEPHERD_TEST_REPORTS={reports} \
              SHEPHERD_TEST_TREE={tree}; . {hooks}/start.sh; shepherd_keep_hooks {}; {}",

@@ -7,7 +7,7 @@ use shepherd_policy::{Check, Globs};
 use shepherd_secrets::Masker;
 use shepherd_testkit::repo::TestRepo;
 
-use super::TestOutcome::{Broken, Errored, Failed, Passed, Skipped};
+use super::TestOutcome::{Broken, Errored, Failed, Flaky, Passed, Skipped};
 use super::{Recorder, TestOutcome};
 use crate::plan::Planned;
 use crate::{Execution, OUTPUT_LIMIT, State};
@@ -123,7 +123,7 @@ fn real_pytest_and_unittest_give_a_test_the_same_name_and_result() {
         ("src/sitecustomize.py", "import sys\nsys.customised = True\n"),
         ("tests/test_a.py", PYTHON_TESTS),
     ]);
-    for runner in ["python3 -m unittest discover -s tests", "pytest -q --tb=no"] {
+    for runner in ["python3 -m unittest discover -f -s tests", "pytest -xq --tb=no"] {
         let execution = run(&repo, &format!("PYTHONPATH=src {runner}"));
         let expected = [
             ("tests/test_a.py::T::test_bad", Failed),
@@ -144,22 +144,27 @@ fn real_pytest_prints_the_same_and_merges_with_other_runners_but_not_with_pytest
     let tests = "import pytest\n\
         @pytest.fixture\ndef leaky():\n    yield\n    assert False\n\
         def test_leak(leaky): pass\n\
+        def test_mock(monkeypatch): monkeypatch.setattr('os.path.normpath', lambda it: '/x')\n\
         def test_raises():\n    with pytest.raises(OSError): pass\n\
         def test_inner(pytester):\n    pytester.makepyfile('def test_x(): assert 0')\n    \
         pytester.runpytest_inprocess()\n    pytester.runpytest_subprocess()\n";
     let repo =
         TestRepo::with_files(&[("sub/test_a.py", tests), ("sub/test_b.py", "import missing\n")]);
-    let pytest = "pytest -p pytester --continue-on-collection-errors";
+    let pytest = "pytest -p pytester";
     let execution = run(&repo, &format!("echo 1..1; echo ok 1 - shell; cd sub && {pytest}"));
     let expected = [
         ("shell", Passed),
         ("sub/test_a.py::test_inner", Passed),
         ("sub/test_a.py::test_leak", Broken),
+        ("sub/test_a.py::test_mock", Passed),
         ("sub/test_a.py::test_raises", Failed),
         ("sub/test_b.py", Broken),
     ];
     assert_results(&execution, &expected);
-    let unhooked = run(&repo, &format!("cd sub && env -u PYTHONPATH {pytest}"));
+    let unhooked = run(
+        &repo,
+        &format!("cd sub && env -u PYTHONPATH {pytest} --continue-on-collection-errors"),
+    );
     assert!(unhooked.results.is_none() && unhooked.tests_ran() > 0);
     let (timeless, _) = unhooked.output.trim_end().rsplit_once('\n').unwrap();
     assert!(execution.output.contains(timeless), "{}\n{timeless}", execution.output);
@@ -181,9 +186,9 @@ fn real_javascript_runners_tell_assertions_from_errors_and_hooks() {
     let imports = "const { describe, it, beforeEach } = require('node:test');";
     for (command, start, hook) in [
         ("node --test a.test.js", imports, "x"),
-        ("NODE_OPTIONS=--no-warnings jest", "", "x"),
-        ("mocha --reporter tap a.test.js", "", "\"before each\" hook for \"x\""),
-        ("vitest run --globals", "", "x"),
+        ("NODE_OPTIONS=--no-warnings jest --bail 1", "", "x"),
+        ("mocha --bail --reporter tap a.test.js", "", "\"before each\" hook for \"x\""),
+        ("vitest run --globals --bail 1", "", "x"),
     ] {
         let repo = TestRepo::with_files(&[
             ("package.json", "{}"),
@@ -206,6 +211,38 @@ fn real_javascript_runners_tell_assertions_from_errors_and_hooks() {
 }
 
 #[test]
+#[ignore = "needs Jest and Mocha"]
+fn real_javascript_code_that_ends_the_process_does_not_pass() {
+    let tests = "it('one', () => {}); it('two', () => process.exit(0)); it('three', () => {});";
+    let imports = "const { it } = require('node:test');";
+    for (command, start) in
+        [("node --test a.test.js", imports), ("jest", ""), ("mocha a.test.js", "")]
+    {
+        let repo = TestRepo::with_files(&[
+            ("package.json", "{}"),
+            ("a.test.js", &format!("{start}{tests}")),
+        ]);
+        let execution = run(&repo, command).failing_with_its_tests();
+        assert!(matches!(execution.state, State::Failed(_)), "{command}: {execution:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs Jest, Mocha and Vitest"]
+fn real_javascript_tests_that_pass_only_on_a_retry_are_flaky() {
+    let body = "if (!globalThis.tried) { globalThis.tried = true; throw new Error('no'); }";
+    for (command, start) in [
+        ("jest", "jest.retryTimes(1);"),
+        ("mocha --retries 1 a.test.js", ""),
+        ("vitest run --globals --retry 1", ""),
+    ] {
+        let tests = format!("{start} it('shaky', () => {{ {body} }});");
+        let repo = TestRepo::with_files(&[("package.json", "{}"), ("a.test.js", &tests)]);
+        assert_results(&run(&repo, command), &[("a.test.js > shaky", Flaky)]);
+    }
+}
+
+#[test]
 #[ignore = "needs Go"]
 fn real_go_names_its_tests_and_prints_as_if_it_had_not() {
     let tests = "package m\nimport \"testing\"\n\
@@ -218,7 +255,9 @@ fn real_go_names_its_tests_and_prints_as_if_it_had_not() {
         ("m.go", "package m\nfunc Div(a, b int) int { return a / b }\n"),
         ("m_test.go", tests),
     ]);
-    for command in ["go list && sh -c 'go test ./...'", "go test -C . -v", "go test -json"] {
+    for command in
+        ["go list && sh -c 'go test ./...'", "go test -C . -v -failfast", "go test -json"]
+    {
         let execution = run(&repo, command);
         let expected = [
             ("m.TestBad", Failed),
@@ -244,13 +283,18 @@ fn real_cargo_names_its_tests_also_when_quiet() {
         #[test] fn bad() { assert!(div(4, 2) == 3, \"in its own words\") }\n\
         #[test] fn zero() { div(1, 0); }\n";
     let manifest = "[package]\nname = \"calc\"\nedition = \"2021\"\n";
-    let repo = TestRepo::with_files(&[("sub/Cargo.toml", manifest), ("sub/src/lib.rs", source)]);
+    let repo = TestRepo::with_files(&[
+        ("sub/Cargo.toml", manifest),
+        ("sub/src/lib.rs", source),
+        ("sub/tests/it.rs", "#[test] fn later() {}"),
+    ]);
     for flags in ["", "-q", "-- --nocapture --test-threads 1"] {
         let execution = run(&repo, &format!("cd sub && cargo test {flags}"));
         let expected = [
             ("calc (src/lib.rs) bad", Failed),
             ("calc (src/lib.rs) fine", Passed),
             ("calc (src/lib.rs) zero", Errored),
+            ("it (tests/it.rs) later", Passed),
         ];
         assert_results(&execution, &expected);
         assert_frame(&execution, expected[2].0, "sub/src/lib.rs:1");

@@ -198,11 +198,12 @@ fn tests_that_libtest_only_counts_stay_in_the_count() {
 }
 
 #[test]
-fn nextest_gives_each_test_its_last_try() {
+fn a_test_that_nextest_passes_on_a_later_try_is_flaky() {
     let (results, count) = printed(NEXTEST);
-    let expected = [("calc t::bad", Failed), ("calc t::shaky", Passed), ("calc::it fine", Passed)];
+    let expected =
+        [("calc t::bad", Failed), ("calc t::shaky", TestOutcome::Flaky), ("calc::it fine", Passed)];
     assert_eq!(outcomes(&results), expected);
-    assert_eq!(count, TestCount { passed: 2, failed: 1, skipped: 1 });
+    assert_eq!(count, TestCount { passed: 1, failed: 1, skipped: 2 });
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn review(is_in_place: bool, runs: &[(Site, &str)]) -> (Attribution, Vec<String>
     let (_repo, change) = change(&[("a", "1")], &[("a", "2")]);
     let mut runs = runs.iter();
     let check = Planned::named("test", &Check::new("x"), true);
-    let (blame, measured) = judge::<Failure>(&check, &change, is_in_place, |site| {
+    let (blame, measured) = judge::<Failure>(&check, &change, is_in_place, |_, site| {
         Ok(suite(runs.next().filter(|run| run.0 == site).expect("a run too many").1))
     })
     .unwrap();
@@ -70,9 +70,17 @@ fn regressed(how: &str) -> Comparison {
 }
 
 #[test]
-fn a_failure_that_the_base_shares_test_by_test_is_the_bases_and_is_not_run_again() {
-    let (status, _) = review(true, &[(Site::Head, "!a b new"), (Site::Base, "!a !b")]);
-    assert_eq!(status, Attribution::BrokenBefore("`a` fails".to_owned()));
+fn a_failure_that_the_base_shares_test_by_test_is_the_bases_unless_it_is_flaky_there() {
+    let runs = [
+        (Site::Head, "!a b new"),
+        (Site::Base, "!a !b"),
+        (Site::BaseAgain, "!a !b"),
+        (Site::Base, "!a"),
+    ];
+    assert_eq!(review(true, &runs).0, Attribution::BrokenBefore("`a` fails".to_owned()));
+    let runs =
+        [(Site::Head, "!a"), (Site::Base, "!a"), (Site::BaseAgain, "a"), (Site::CleanCopy, "!a")];
+    assert_eq!(review(true, &runs).0, Attribution::Failed("1 newly failing test".to_owned()));
 }
 
 #[test]
@@ -114,6 +122,14 @@ fn a_patch_regresses_if_a_test_that_passed_fails_or_is_gone_whatever_the_counts(
     assert!(
         fails_more(&suite("a !b"), &suite("!a b")) && !fails_more(&suite("!a b"), &suite("!a"))
     );
+}
+
+#[test]
+fn a_test_whose_set_up_failed_may_not_be_skipped_or_vanish() {
+    for after in ["a ~b", "a"] {
+        let runs = [(Side::Patched, after), (Side::Unpatched, "a ?b")];
+        assert_eq!(trial("a ?b", &runs), regressed("no longer runs `b`"));
+    }
 }
 
 #[test]

@@ -69,27 +69,61 @@ fn only_a_check_with_diagnostics_or_a_patch_of_layout_is_taken_for_a_lint_or_a_f
     for (output, fixed, is_it) in [
         ("a.py:1: error: unused", "x = 2\n", true),
         ("check.py:3: mean is wrong", "x = 2\n", false),
-        ("a.py:1: mean: Assertion `n > 0' failed", "x = 2\n", false),
         ("Would reformat: a.py", "x = 1\n", true),
         ("expected 2, got 1", "x = 2\n", false),
         ("a.py:1: error: wrong\n1 failed in 0.1s", "x = 2\n", false),
     ] {
         let (_repo, patch) = change(&[("a.py", "x=1\n")], &[("a.py", fixed)]);
-        let turns = |code| is_mechanical(&exited(1, output), &exited(code, ""), &patch).unwrap();
+        let lint = check("lint", "./run");
+        let turns =
+            |code| is_mechanical(&lint, &exited(1, output), &exited(code, ""), &patch).unwrap();
         assert_eq!((turns(0), turns(1)), (is_it, false), "{output}");
     }
 }
 
+fn check(name: &str, command: &str) -> crate::plan::Planned {
+    crate::plan::Planned::named(name, &shepherd_policy::Check::new(command), true)
+}
+
 #[test]
-fn a_test_that_fails_in_place_is_not_excused_by_another_kind_of_failure_on_the_base() {
+fn diagnostics_spare_a_validator_only_if_the_check_says_that_it_runs_no_code() {
+    let (_repo, patch) = change(&[("a.py", "x=1\n")], &[("a.py", "x = 2\n")]);
+    for (name, command, is_it) in [
+        ("types:web", "./run", true),
+        ("py", "cd src && python3 -m py_compile a.py && ruff check .", true),
+        ("rust", "cargo check --locked", true),
+        ("ci", "python3 selfcheck.py", false),
+        ("ci", "ruff check . && ./examples.sh", false),
+        ("lint-and-test", "./run", false),
+    ] {
+        let (before, after) = (exited(1, "a.py:1: error: x is wrong"), exited(0, ""));
+        let judged = is_mechanical(&check(name, command), &before, &after, &patch).unwrap();
+        assert_eq!(judged, is_it, "{name}: {command}");
+    }
+}
+
+#[test]
+fn a_test_that_fails_in_place_is_not_excused_by_a_failure_that_only_scratch_trees_have() {
     use crate::judging::{Site, judge};
     let (_repo, change) = change(&[("calc.py", "")], &[("calc.py", "x = 1\n")]);
-    let check = crate::plan::Planned::named("test", &shepherd_policy::Check::new("pytest"), true);
-    for (on_base, is_undecided) in [(Failed, false), (Errored, true)] {
-        let run = |site| {
-            let outcome = if site == Site::Base { on_base } else { Failed };
-            Ok::<_, std::sync::Arc<shepherd_repo::Error>>(ran(&[("a", outcome, "")]))
+    let here = (Failed, "3 != 4");
+    for (copy, base, is_undecided) in [
+        (here, here, false),
+        (here, (Errored, "no such name"), false),
+        ((Failed, "k != 4"), (Failed, "j != 4"), false),
+        ((Errored, "no file"), (Errored, "no file"), true),
+        ((Failed, "no file"), (Failed, "no file"), true),
+        ((Passed, ""), (Failed, "2 != 4"), true),
+    ] {
+        let run = |_: &_, site| {
+            let (outcome, detail) = match site {
+                Site::Head | Site::HeadAgain => here,
+                Site::CleanCopy | Site::CleanCopyAgain => copy,
+                Site::Base | Site::BaseAgain => base,
+            };
+            Ok::<_, std::sync::Arc<shepherd_repo::Error>>(ran(&[("a", outcome, detail)]))
         };
-        assert_eq!(judge(&check, &change, true, run).unwrap().0.is_undecided, is_undecided);
+        let (blame, _) = judge(&check("test", "pytest"), &change, true, run).unwrap();
+        assert_eq!(blame.is_undecided, is_undecided, "{copy:?} {base:?}");
     }
 }

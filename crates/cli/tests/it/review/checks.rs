@@ -291,10 +291,12 @@ fn an_old_error_is_the_bases_whatever_a_warm_cache_makes_of_the_exit_code() {
 
 #[test]
 fn a_test_that_fails_and_then_passes_is_reported_and_does_not_block() {
-    let suite = "if test -f once.cache; then rm once.cache; printf '1..1\\nnot ok 1 - racy\\n# fail 1\\n'; \
+    let suite = "if test -f a.cache/once; then rm a.cache/once; printf '1..1\\nnot ok 1 - racy\\n# fail 1\\n'; \
                  exit 1; fi; printf '1..1\\nok 1 - racy\\n# pass 1\\n'";
     let (_server, repo) = change_with(&json!({"test": suite}));
-    repo.write(".git/info/exclude", "*.cache\n").write("once.cache", "");
+    repo.write(".git/info/exclude", "*.cache\n")
+        .write("a.cache/once", "")
+        .write("a.cache/CACHEDIR.TAG", "");
     for _ in 0..2 {
         let report = review(&repo, 0);
         assert_eq!(
@@ -303,4 +305,32 @@ fn a_test_that_fails_and_then_passes_is_reported_and_does_not_block() {
         );
         assert!(report["notes"].to_string().contains("`racy` both failed and passed"));
     }
+}
+
+#[test]
+fn a_step_that_was_broken_before_hides_no_later_step_that_the_change_breaks() {
+    let (old, guard) = ("grep -q absent stats.py", "grep -q 'if not xs' stats.py");
+    for command in [format!("{old}\n{guard}"), format!("cd . && {old} && {guard}")] {
+        let (_server, repo) = change_with(&json!({"ci": command}));
+        let body = review(&repo, 1)["findings"][0]["body"].to_string();
+        assert!(body.contains(&format!("this step failed: {guard}")), "{body}");
+        assert_eq!(review(&repo, 1)["checks"][0]["cached"], true);
+    }
+    let (_server, repo) = change_with(&json!({"ci": format!("{old} && grep -q mean stats.py")}));
+    repo.shepherd(&["review"]).exits(0).says("broken before the change");
+}
+
+#[test]
+fn a_check_that_our_hooks_break_is_judged_without_them() {
+    let command = "test \"${PYTHONPATH:-src}\" = src; grep -q 'if not xs' stats.py";
+    let (_server, repo) = change_with(&json!({"test": command}));
+    let body = review(&repo, 1)["findings"][0]["body"].to_string();
+    assert!(body.contains("passes on the merge base"), "{body}");
+}
+
+#[test]
+fn one_runners_named_tests_do_not_hide_anothers_failures() {
+    let second = "grep -q 'if not xs' stats.py || echo '1 failed, 2 passed in 0.1s'";
+    let (_server, repo) = change_with(&json!({"test": format!("echo 1..1; echo ok 1; {second}")}));
+    assert_eq!(review(&repo, 1)["checks"][0]["tests"]["failed"], 1);
 }

@@ -83,6 +83,23 @@ fn a_check_that_has_network_could_not_run_or_saw_its_files_change_is_not_kept() 
 }
 
 #[test]
+fn a_pass_is_not_kept_if_an_ignored_file_that_it_may_have_read_changed_as_it_ran() {
+    let edits_once = "grep -qs bad local.log && exit 1; test ! -f local.log || echo bad >local.log";
+    let (_server, repo) = change_with(&json!({"test": edits_once}));
+    ignoring_logs(&repo).write("local.log", "good");
+    review(&repo, 0);
+    assert_eq!(review(&repo, 3)["checks"][0]["cached"], false);
+}
+
+#[test]
+fn a_file_that_changes_in_two_runs_on_end_is_taken_for_the_checks_own() {
+    let (_server, repo) = change_with(&json!({"test": COUNTING}));
+    ignoring_logs(&repo).write("runs.log", "");
+    let cached = [(); 3].map(|()| review(&repo, 0)["checks"][0]["cached"] == true);
+    assert_eq!(cached, [false, false, true]);
+}
+
+#[test]
 fn independent_checks_run_side_by_side_and_others_in_order() {
     let in_order = json!({"a": "sleep 0.3; touch a.log", "b": "rm a.log"});
     let (_server, repo) = change_with(&in_order);

@@ -122,3 +122,21 @@ fn a_review_still_stands_after_its_checks_in_a_repository_that_ignores_nothing()
     assert_eq!(column(&review(&repo), "checks", "status"), json!(vec!["passed"; 4]));
     repo.shepherd(&["local", "status"]).exits(0);
 }
+
+#[test]
+#[ignore = "needs npm"]
+fn npm_runs_the_tests_behind_a_lint_script_that_was_broken_before() {
+    let scripts =
+        json!({"pretest": "node -e 'process.exit(1)'", "test": "true && node --test a.test.js"});
+    let tests = "require('node:test')('one', () => require('assert').equal(require('./a.js'), 1));";
+    let repo = TestRepo::with_files(&[
+        (".shepherd/config.yml", "checks: {test: npm test}\n"),
+        ("package.json", &json!({"scripts": scripts}).to_string()),
+        ("a.js", "module.exports = 1;\n"),
+        ("a.test.js", tests),
+    ]);
+    repo.write("a.js", "module.exports = 1; // One.\n");
+    finds(&repo, &["test"], &[]);
+    repo.write("a.js", "module.exports = 2;\n");
+    finds(&repo, &["test"], &["a.test.js:1"]);
+}

@@ -2,21 +2,26 @@
 // Writes down how each test of node:test, Jest, Mocha or Vitest ends.
 //
 // Every Node.js that a check starts loads this first. It listens to the runners, since a reporter
-// named on the command line would take the place of the project's own.
+// named on the command line would take the place of the project's own. It also turns off
+// `bail`, since an old failure must not keep the other tests from running.
 "use strict";
 
 const { openSync, writeSync, realpathSync } = require("fs");
 const Module = /** @type {any} */ (require("module"));
-const path = require("path");
+const { join, relative, resolve } = require("path");
 const { Readable } = require("stream");
 const { fileURLToPath } = require("url");
 
-/** @typedef {"Passed" | "Skipped" | "Failed" | "Errored" | "Broken"} Outcome */
+/** @typedef {"Passed" | "Skipped" | "Flaky" | "Failed" | "Errored" | "Broken"} Outcome */
 
 const REPORTS = "SHEPHERD_TEST_REPORTS";
 const folder = process.env[REPORTS];
 const tree = process.env.SHEPHERD_TEST_TREE || "";
+// Tests change these.
 const { stringify } = JSON;
+const main = process.argv[1] && resolve(process.argv[1]);
+/** @type {string[]} */
+const unwritten = [];
 /** @type {{runner: unknown, file: number} | undefined} */
 let held;
 let hasRed = false;
@@ -28,7 +33,7 @@ let hasRed = false;
  */
 function claim(runner) {
   if (!held && folder) {
-    held = { runner, file: openSync(path.join(folder, "tests.jsonl"), "a") };
+    held = { runner, file: openSync(join(folder, "tests.jsonl"), "a") };
     delete process.env[REPORTS];
     const options = (process.env.NODE_OPTIONS || "").replace(/ ?--require "[^"]*\/shepherd\.cjs"/g, "");
     if (options) process.env.NODE_OPTIONS = options;
@@ -55,12 +60,29 @@ function quietly(listen) {
  */
 function add(file, titles, outcome, detail = "") {
   if (!held) return;
-  const place = file && path.relative(tree, file.startsWith("file:") ? fileURLToPath(file) : file);
+  const place = file && relative(tree, file.startsWith("file:") ? fileURLToPath(file) : file);
   const name = [place, ...titles].filter(Boolean).join(" > ");
-  hasRed = hasRed || (outcome !== "Passed" && outcome !== "Skipped");
+  hasRed = hasRed || !["Passed", "Skipped", "Flaky"].includes(outcome);
   // JSON can spell half of a surrogate pair, which is not text.
   const [whole, told] = [name, detail].map((text) => Buffer.from(text).toString());
-  writeSync(held.file, `${stringify({ process: process.pid, name: whole, outcome, detail: told })}\n`);
+  unwritten.push(`${stringify({ process: process.pid, name: whole, outcome, detail: told })}\n`);
+  quietly(flush);
+}
+
+/** Writing fails while a test has mocked the file system, so those lines wait. */
+function flush() {
+  if (!held || !unwritten.length) return;
+  writeSync(held.file, unwritten.join(""));
+  unwritten.length = 0;
+}
+
+/**
+ * Code under test may end the process with a status of 0.
+ * @param {() => boolean} hasTestsLeft
+ */
+function mustFinish(hasTestsLeft) {
+  const broken = () => add(undefined, ["(the rest)"], "Broken", "the runner ended before its tests did");
+  process.on("exit", () => quietly(() => (hasTestsLeft() ? broken() : flush())));
 }
 
 /**
@@ -94,14 +116,18 @@ function watchNodeTest() {
   if (process.execArgv.includes("--test") && isIsolated && !isWorker) return;
   /** @type {string[]} */
   const titles = [];
+  let left = 0;
   /** @type {(type: string, data: any) => void} */
   const hear = (type, { name, nesting, file, skip, todo, details = {} }) => {
     if (!claim("node:test")) return;
     if (type === "test:start") titles.splice(nesting, Infinity, name);
+    if (type === "test:enqueue") left++;
+    if (type === "test:plan" && nesting === 0) left = -Infinity;
     if (type !== "test:pass" && type !== "test:fail") return;
+    left--;
     const { error } = details;
     const why = error && error.failureType;
-    const place = (!isWorker && file) || process.argv[1];
+    const place = (!isWorker && file) || main;
     const names = [...titles.slice(0, nesting), name];
     if (details.type === "suite" && (!error || why === "subtestsFailed")) return;
     if (skip || todo) return add(place, names, "Skipped");
@@ -127,9 +153,11 @@ function watchNodeTest() {
   const { emit } = /** @type {any} */ (process);
   /** @type {any} */ (process).emit = function (/** @type {any[]} */ ...event) {
     const result = emit.apply(this, event);
-    if (event[0] === "exit" && (event[1] || process.exitCode) && !hasRed) {
-      quietly(() => add(process.argv[1], [], "Broken", fatal));
+    if (event[0] !== "exit") return result;
+    if ((event[1] || process.exitCode || left > 0) && !hasRed) {
+      quietly(() => add(main, [], "Broken", fatal || "the runner ended before its tests did"));
     }
+    quietly(flush);
     return result;
   };
 }
@@ -140,12 +168,14 @@ function watchNodeTest() {
  */
 function watchedJest(exported) {
   /** @type {(file: any) => void} */
-  const hear = ({ testFilePath, testResults, testExecError, failureMessage }) => {
-    if (testExecError) add(testFilePath, [], "Broken", failureMessage || told(testExecError));
-    for (const { ancestorTitles, title, status, failureMessages, failureDetails } of testResults) {
-      const titles = [...ancestorTitles, title];
+  const hear = ({ testFilePath, testResults, testExecError, failureMessage, displayName }) => {
+    const project = displayName ? [`[${displayName.name || displayName}]`] : [];
+    if (testExecError) add(testFilePath, project, "Broken", failureMessage || told(testExecError));
+    for (const { ancestorTitles, title, status, failureMessages, failureDetails, ...more } of testResults) {
+      const titles = [...project, ...ancestorTitles, title];
       if (status !== "failed") {
-        add(testFilePath, titles, status === "passed" ? "Passed" : "Skipped");
+        const passed = more.invocations > 1 ? "Flaky" : "Passed";
+        add(testFilePath, titles, status === "passed" && !more.failing ? passed : "Skipped");
         continue;
       }
       const [first = ""] = failureMessages;
@@ -161,14 +191,32 @@ function watchedJest(exported) {
     __esModule: true,
     ...exported,
     makeEmptyAggregatedTestResult() {
-      quietly(() => claim("jest"));
-      return exported.makeEmptyAggregatedTestResult();
+      const all = exported.makeEmptyAggregatedTestResult();
+      const ended = () => all.numPassedTestSuites + all.numFailedTestSuites + all.numPendingTestSuites;
+      quietly(() => claim("jest") && mustFinish(() => ended() < all.numTotalTestSuites));
+      return all;
     },
     addResult(/** @type {unknown} */ all, /** @type {unknown} */ file) {
       quietly(() => claim("jest") && hear(file));
       return exported.addResult(all, file);
     },
   };
+}
+
+/** Jest's settings are frozen once read, and its command line wins over its files. */
+function neverBailJest() {
+  const [node = "", jest = "", ...given] = process.argv;
+  const isBail = (/** @type {string | undefined} */ word) => word === "--bail" || word === "-b";
+  const rest = given.filter(
+    (word, at) => !isBail(word) && !word.startsWith("--bail=") && !(isBail(given[at - 1]) && /^\d+$/.test(word)),
+  );
+  process.argv = [node, jest, "--bail=0", ...rest];
+}
+
+/** @param {any} suite of Mocha's */
+function neverBail(suite) {
+  suite.bail(false);
+  suite.suites.forEach(neverBail);
 }
 
 /** @param {any} Mocha */
@@ -179,11 +227,16 @@ function watchMocha(Mocha) {
   const { run } = Mocha.prototype;
   Mocha.prototype.run = function (/** @type {unknown[]} */ ...given) {
     let isOurs = false;
-    quietly(() => (isOurs = claim(this)));
+    quietly(() => (isOurs = claim(this)) && this.suite.bail() && neverBail(this.suite));
     const runner = run.apply(this, given);
     // The first test starts in a later turn of the event loop.
     if (isOurs) {
-      runner.on("pass", (/** @type {any} */ test) => quietly(() => hear(test, "Passed")));
+      let hasEnded = false;
+      runner.on("end", () => (hasEnded = true));
+      mustFinish(() => !hasEnded && runner.stats.tests < runner.total);
+      runner.on("pass", (/** @type {any} */ test) =>
+        quietly(() => hear(test, test.currentRetry() ? "Flaky" : "Passed")),
+      );
       runner.on("pending", (/** @type {any} */ test) => quietly(() => hear(test, "Skipped")));
       runner.on("fail", (/** @type {any} */ test, /** @type {unknown} */ error) =>
         quietly(() => hear(test, test.type === "hook" ? "Broken" : thrown(error), error)),
@@ -213,7 +266,7 @@ function watchRequires() {
  * @param {string[]} titles
  */
 function addVitestTask(task, file, titles) {
-  const { state, errors = [], hooks = {} } = task.result || {};
+  const { state, errors = [], hooks = {}, retryCount } = task.result || {};
   const detail = errors.map((/** @type {unknown} */ error) => told(error)).join("\n");
   if (task.tasks) {
     if (errors.length) add(file, titles, "Broken", detail);
@@ -224,7 +277,7 @@ function addVitestTask(task, file, titles) {
     const isMismatch = errors[0] && "expected" in errors[0] && "actual" in errors[0];
     add(file, titles, isInHook ? "Broken" : isMismatch ? "Failed" : thrown(errors[0]), detail);
   } else {
-    add(file, titles, state === "pass" ? "Passed" : "Skipped");
+    add(file, titles, state !== "pass" || task.fails ? "Skipped" : retryCount ? "Flaky" : "Passed");
   }
 }
 
@@ -244,6 +297,9 @@ function watchVitest() {
     const { report } = Vitest.prototype;
     let isWritten = false;
     Vitest.prototype.report = function (/** @type {string} */ event) {
+      quietly(() => {
+        if (claim(this)) for (const { config } of [this, ...(this.projects || [])]) config.bail = 0;
+      });
       quietly(() => {
         if (!claim(this) || isWritten || (event !== "onFinished" && event !== "onTestRunEnd")) return;
         isWritten = true;
@@ -267,5 +323,6 @@ function watchVitest() {
 if (folder && require("worker_threads").isMainThread) {
   quietly(watchNodeTest);
   quietly(watchRequires);
+  quietly(() => realpathSync(process.argv[1]).endsWith("/bin/jest.js") && neverBailJest());
   quietly(() => /\/vitest\/(vitest\.mjs|dist\/cli\.js)$/.test(realpathSync(process.argv[1])) && watchVitest());
 }

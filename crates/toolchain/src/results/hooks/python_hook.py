@@ -23,9 +23,20 @@ HERE = os.path.dirname(__file__)
 REPORTS = "SHEPHERD_TEST_REPORTS"
 TREE = os.environ.get("SHEPHERD_TEST_TREE", "")
 FIXTURES = {"_callSetUp", "_callTearDown", "_callCleanup", "setUp", "tearDown", "doCleanups"}
-RANK = {"Skipped": 0, "Passed": 1, "Failed": 2, "Errored": 2, "Broken": 2}
+RANK = {"Skipped": 0, "Passed": 1, "Flaky": 2, "Failed": 3, "Errored": 3, "Broken": 3}
 # Tests replace these, and some do not put them back before their result is in.
 write, getpid = os.write, os.getpid
+abspath, join, normpath, SEP = os.path.abspath, os.path.join, os.path.normpath, os.sep
+
+
+class Quietly:
+    """A fault of ours must not change how the tests end. A test with no result is no pass."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        return isinstance(error, Exception)
 
 
 class Report:
@@ -76,8 +87,8 @@ class Report:
 
 
 def in_tree(path: str) -> str:
-    path = os.path.normpath(path)
-    return path[len(TREE) + 1 :] if path.startswith(TREE + os.sep) else path
+    path = normpath(path)
+    return path[len(TREE) + 1 :] if path.startswith(TREE + SEP) else path
 
 
 def judged(error: BaseException, is_assertion: bool) -> tuple[str, str]:
@@ -118,10 +129,15 @@ class PytestPlugin:
     def __init__(self, report: Report, root: str) -> None:
         self.report, self.root = report, root
         self.raised: dict[tuple[str, str | None], tuple[str, str]] = {}
+        self.files: dict[str, str] = {}
+        self.retried: set[str] = set()
 
     def name(self, nodeid: str) -> str:
         path, colons, rest = nodeid.partition("::")
-        return in_tree(os.path.join(self.root, path)) + colons + rest
+        # Worked out before the first test of the file can have mocked anything.
+        if path not in self.files:
+            self.files[path] = in_tree(join(self.root, path))
+        return self.files[path] + colons + rest
 
     def pytest_collectreport(self, report: CollectReport) -> None:
         if not report.passed:
@@ -139,7 +155,8 @@ class PytestPlugin:
             is_assertion = isinstance(raised.value, AssertionError) or kind.endswith(
                 ("Failed", "DocTestFailure", "DoctestFailures")
             )
-            self.raised[item.nodeid, call.when] = judged(raised.value, is_assertion)
+            with Quietly():
+                self.raised[item.nodeid, call.when] = judged(raised.value, is_assertion)
 
     def pytest_runtest_logreport(self, report: TestReport) -> None:
         name, raised = self.name(report.nodeid), self.raised.pop((report.nodeid, report.when), None)
@@ -149,7 +166,10 @@ class PytestPlugin:
         elif report.skipped:
             self.report.note(name, "Skipped")
         elif report.passed and report.when == "call":
-            self.report.note(name, "Passed")
+            self.report.note(name, "Flaky" if name in self.retried else "Passed")
+        elif not report.passed:
+            # As a plugin that repeats failed tests reports a try.
+            self.retried.add(name)
         if report.when not in ("setup", "call"):
             self.report.end(name)
 
@@ -161,6 +181,8 @@ def watch_pytest(module: ModuleType) -> None:
     def pytest_configure(config: Config) -> None:
         report = Report.claim()
         if report:
+            # An old failure must not keep the other tests from running.
+            config.option.maxfail, config.option.continue_on_collection_errors = 0, True
             root = getattr(config, "rootpath", None) or getattr(config, "rootdir", "")
             config.pluginmanager.register(PytestPlugin(report, str(root)))
 
@@ -176,7 +198,7 @@ def unittest_name(test: object) -> str:
     path = getattr(sys.modules.get(kind.__module__), "__file__", None)
     method = getattr(test, "_testMethodName", None)
     if path and method and kind.__module__.split(".")[0] not in ("unittest", "doctest"):
-        return f"{in_tree(os.path.abspath(path))}::{kind.__qualname__}::{method}"
+        return f"{in_tree(abspath(path))}::{kind.__qualname__}::{method}"
     return str(getattr(test, "id", test.__str__)()).replace("unittest.loader._FailedTest.", "")
 
 
@@ -208,7 +230,8 @@ def watch_result(result: object, report: Report) -> None:
 
     def listen(event: str, original: Callable[..., object]) -> None:
         def heard(test: object, *rest: object, **named: object) -> object:
-            hear(event, test, rest)
+            with Quietly():
+                hear(event, test, rest)
             return original(test, *rest, **named)
 
         setattr(result, event, heard)
@@ -226,6 +249,7 @@ def watch_unittest(module: ModuleType) -> None:
         report = Report.claim()
         if not report:
             return original(self, test)
+        vars(self)["failfast"] = False
         make = getattr(self, "_makeResult")  # noqa: B009
 
         def make_watched() -> object:

@@ -54,6 +54,24 @@ case $program:$subcommand in
   *) exec "$program" "$@" ;;
 esac
 
+# An old failure must not keep the other tests from running.
+state=before
+for word; do
+  shift
+  case $state:$program:$word in
+    *:-- | *:go:-args) state=past ;;
+    past:*) ;;
+    *:cargo:--no-fail-fast | *:cargo:--fail-fast | *:cargo:--nff | *:cargo:--ff | *:go:-failfast | *:go:--failfast) continue ;;
+    *:cargo:--max-fail=*) continue ;;
+    *:cargo:--max-fail) state=limit && continue ;;
+    limit:*) state=placed && continue ;;
+    before:cargo:test | before:cargo:t | before:cargo:run | before:cargo:r)
+      state=placed && set -- "$@" "$word" --no-fail-fast && continue
+      ;;
+  esac
+  set -- "$@" "$word"
+done
+
 if [ "$program" = cargo ]; then
   case " $* " in
     *" nextest "* | *" --message-format"* | *" --no-run "* | *" --list "* | *" --format"*) exec cargo "$@" ;;
@@ -67,7 +85,8 @@ if [ "$program" = cargo ]; then
   through as_quiet_cargo_prints merged cargo "$@"
 fi
 
-verbose=0 is_json=''
+# Go's cache of results does not know what a test's subprocesses read.
+verbose=0 is_json='' count=-count=1
 # shellcheck disable=SC2086
 for word in ${GOFLAGS-} "$@"; do
   case ${word#-} in
@@ -77,12 +96,12 @@ for word in ${GOFLAGS-} "$@"; do
   case $word in
     -v | -v=true | -test.v | -test.v=true) verbose=1 ;;
     -json | -json=true) is_json=1 ;;
+    -count | -count=* | -test.count | -test.count=*) count=-json ;;
     -c | -n | -h | -help | -json=* | -list | -list=* | -bench | -bench=* | -fuzz | -fuzz=*) exec go "$@" ;;
   esac
 done
-[ -z "$is_json" ] || through cat go "$@"
 
-# -json goes right after `test`, or after the -C that must come first.
+# Our flags go right after `test`, or after the -C that must come first.
 state=before
 for word; do
   shift
@@ -90,9 +109,10 @@ for word; do
     before:test) state=next ;;
     next:-C) state=folder ;;
     next:-C=* | folder:*) state=next ;;
-    next:*) state=placed && set -- "$@" -json ;;
+    next:*) state=placed && set -- "$@" -json "$count" ;;
   esac
   set -- "$@" "$word"
 done
-[ "$state" = placed ] || set -- "$@" -json
+[ "$state" = placed ] || set -- "$@" -json "$count"
+[ -z "$is_json" ] || through cat go "$@"
 through as_go_prints go "$@"
