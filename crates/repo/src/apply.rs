@@ -1,7 +1,10 @@
 //! Writes a change to the user's files, wholly or not at all. The index is left alone.
 
+mod attributes;
+mod folder;
 mod journal;
 mod line_endings;
+mod origin;
 mod owner;
 #[cfg(test)]
 mod tests;
@@ -23,8 +26,7 @@ use crate::{
 pub use journal::Recovery;
 use journal::{Journal, State, Step};
 use line_endings::in_same_style;
-use owner::Owner;
-pub use undo::{FixLabel, UndoStore, Undone};
+pub use undo::{FixLabel, Reach, UndoStore, Undone};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
@@ -77,18 +79,39 @@ impl Repository {
             return Ok(Err(Applied::Filtered(filtered.into_keys().collect())));
         }
         let (mut steps, mut stale) = (Vec::new(), Vec::new());
-        for file in files {
-            match plan(&index, change, &file)? {
+        let removed: Vec<_> = files.iter().filter(|file| file.new_mode.is_none()).collect();
+        for file in &files {
+            match plan(&index, change, file, moved_from(change, file, &removed))? {
                 Some(step) => steps.push(step),
-                None => stale.push(file.path),
+                None => stale.push(file.path.clone()),
             }
         }
         Ok(if stale.is_empty() { Ok(steps) } else { Err(Applied::Stale(stale)) })
     }
 }
 
+/// Which of `removed` a new file takes the place of. Git sees no rename if half of a file changed.
+fn moved_from<'a>(
+    change: &Change,
+    file: &FileChange,
+    removed: &[&'a FileChange],
+) -> Option<&'a FileChange> {
+    if file.old_mode.is_some() || !file.new_mode.is_some_and(Mode::is_file) || removed.is_empty() {
+        return None;
+    }
+    let renamed = change.files.iter().find(|it| it.path == file.path)?.old_path.as_ref();
+    let name = file.path.as_path().file_name();
+    let mut files = removed.iter().copied().filter(|it| it.old_mode.is_some_and(Mode::is_file));
+    files.find(|it| renamed.map_or(it.path.as_path().file_name() == name, |old| it.path == *old))
+}
+
 /// What to do to one file, or `None` if it is not as it was captured.
-fn plan(index: &Index, change: &Change, file: &FileChange) -> Result<Option<Step>> {
+fn plan(
+    index: &Index,
+    change: &Change,
+    file: &FileChange,
+    moved_from: Option<&FileChange>,
+) -> Result<Option<Step>> {
     let path = &file.path;
     if [file.old_mode, file.new_mode].contains(&Some(Mode::Submodule)) {
         return Ok(None);
@@ -107,27 +130,30 @@ fn plan(index: &Index, change: &Change, file: &FileChange) -> Result<Option<Step
         return Ok(None);
     }
 
-    let after = match (file.new_version(), &before) {
-        (None, _) => State::Absent,
-        (Some((Mode::Symlink, id)), _) => State::Link(Bytes(change.head.blob(&id)?)),
-        (Some((mode, id)), State::File { content, permissions }) => {
-            let content = match in_same_style(&old, &content.0, change.head.blob(&id)?) {
-                Some(content) => content,
-                None => checked_out(index, path, &id)?,
+    let source = moved_from.unwrap_or(file);
+    let after = match file.new_version() {
+        None => State::Absent,
+        Some((Mode::Symlink, id)) => State::Link(Bytes(change.head.blob(&id)?)),
+        Some((mode, id)) => {
+            let styled = match before.as_file() {
+                Some((content, _)) => in_same_style(&old, content, change.head.blob(&id)?),
+                None => None,
             };
-            let keeps_mode = file.old_mode == file.new_mode;
-            let permissions = if keeps_mode { *permissions } else { with_mode(*permissions, mode) };
+            let content = styled.map_or_else(|| checked_out(index, path, &id), Ok)?;
+            let moved = moved_from.map(|it| State::read(&index.work_tree, &it.path)).transpose()?;
+            let permissions = match moved.as_ref().unwrap_or(&before).as_file() {
+                Some((_, permissions)) if source.old_mode == file.new_mode => permissions,
+                Some((_, permissions)) => with_mode(permissions, mode),
+                None => {
+                    // A folder that we have just made shows the umask, which cannot be read without setting it.
+                    let made = index.git_dir().join("refs");
+                    with_mode(fs::metadata(&made).at(&made)?.permissions().mode() & 0o777, mode)
+                }
+            };
             State::File { content: Bytes(content), permissions }
         }
-        (Some((mode, id)), _) => {
-            // A folder that we have just made shows the umask, which cannot be read without setting it.
-            let made = index.git_dir().join("refs");
-            let permissions =
-                with_mode(fs::metadata(&made).at(&made)?.permissions().mode() & 0o777, mode);
-            State::File { content: Bytes(checked_out(index, path, &id)?), permissions }
-        }
     };
-    Ok(Some(Step { path: path.clone(), before, after, owner: Owner::of(&index.work_tree, path) }))
+    Ok(Some(Step::new(&index.work_tree, path, &source.path, before, after)))
 }
 
 fn with_mode(permissions: u32, mode: Mode) -> u32 {

@@ -39,7 +39,7 @@ mod snapshot;
 mod status;
 mod store;
 
-pub use apply::{Applied, FixLabel, Recovery, UndoStore, Undone};
+pub use apply::{Applied, FixLabel, Reach, Recovery, UndoStore, Undone};
 pub use capture::Base;
 pub use change::{
     Change, DiffLine, FileChange, FileKind, FileStatus, Hunk, LineEnding, LineKind, Unread,

@@ -1,7 +1,7 @@
 //! `shepherd undo`.
 
 use shepherd_engine::local;
-use shepherd_repo::{RepoPath, Undone};
+use shepherd_repo::{Position, Reach, RepoPath, Undone};
 use shepherd_text::{one_line, some_of};
 
 use crate::failure::{Exit, Failure};
@@ -10,15 +10,19 @@ use crate::terminal::{DIM, inert, out};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
-    /// One fix's id, or the start of it. Without it, every fix of the last run that wrote any
+    /// One fix's id, or the start of it. Without it, every fix of the last run that wrote any on this branch
     id: Option<String>,
+    /// Take it out of the present files even if it was written on another branch
+    #[arg(long)]
+    here: bool,
 }
 
 pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit, Failure> {
     let (repository, folders) = (invocation.repository()?, invocation.environment.folders());
     let typed = arguments.id.as_ref().map(|id| id.trim().to_ascii_lowercase());
     let refused = |problem: String, hint: &str| Err(Failure::new(problem, hint.to_owned()));
-    let fixes = match local::undo_store(&repository, &folders).undo(typed.as_deref())? {
+    let reach = if arguments.here { Reach::AnyBranch } else { Reach::ThisBranch };
+    let fixes = match local::undo_store(&repository, &folders).undo(typed.as_deref(), reach)? {
         Undone::Done(fixes) => fixes,
         Undone::Unknown => {
             let which = typed.map(|id| format!(" with the id `{id}`")).unwrap_or_default();
@@ -35,7 +39,26 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
             let which = if typed.is_some() { "that fix is" } else { "the last run's fixes are" };
             return refused(
                 format!("there is nothing to take back: {which} no longer in your files"),
-                "`shepherd undo ID` takes back an older fix; for one on another branch, switch there",
+                "`shepherd undo ID` takes back an older fix, and `--here` one from another branch",
+            );
+        }
+        Undone::Elsewhere { origin, before } => {
+            let which = if typed.is_some() { "that fix was" } else { "the last run's fixes were" };
+            let place = match origin {
+                Some(Position::Branch(name)) => format!("on the branch {}", inert(&name)),
+                Some(commit) => format!("on a detached HEAD at {commit}"),
+                None => "elsewhere".to_owned(),
+            };
+            let id = typed.map(|id| format!(" {id}")).unwrap_or_default();
+            return refused(
+                format!(
+                    "nothing was changed: {which} written {place}, and you have left that work"
+                ),
+                &format!(
+                    "switch back and undo there, or run `shepherd undo{id} --here` if the work came \
+                     with you; the files as they were before are in {}",
+                    before.display()
+                ),
             );
         }
         Undone::Conflicts { paths, before } => {

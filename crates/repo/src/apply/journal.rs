@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::attributes::Attributes;
+use super::folder::Folder;
 use super::owner::Owner;
 use crate::bytes::{Bytes, replace};
 use crate::error::{At, if_present};
@@ -95,6 +97,26 @@ pub(super) struct Step {
     /// Whose the file is, unless it is new.
     #[serde(default)]
     pub(super) owner: Option<Owner>,
+    #[serde(default)]
+    pub(super) attributes: Option<Attributes>,
+    /// How to make the folders above it, should they be missing.
+    #[serde(default)]
+    pub(super) folders: Vec<Folder>,
+}
+
+impl Step {
+    /// What is written takes after the file now at `source`, which is `path` unless it is moving.
+    pub(super) fn new(
+        root: &Path,
+        path: &RepoPath,
+        source: &RepoPath,
+        before: State,
+        after: State,
+    ) -> Self {
+        let (owner, attributes) = (Owner::of(root, source), Attributes::of(root, source));
+        let folders = Folder::above(root, path, source);
+        Self { path: path.clone(), before, after, owner, attributes, folders }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -166,7 +188,7 @@ impl<'a> Journal<'a> {
 
     fn advance(&self, record: &Record) -> Result<Option<RepoPath>> {
         for step in &record.steps {
-            if !self.swap(step, &step.before, &step.after)? {
+            if !self.swap(record, step, &step.before, &step.after)? {
                 return Ok(Some(step.path.clone()));
             }
             if step.after == State::Absent {
@@ -192,21 +214,23 @@ impl<'a> Journal<'a> {
         }
         let (removals, writes): (Vec<_>, Vec<_>) =
             record.steps.iter().partition(|step| step.after == State::Absent);
-        let mut spared = self.take_back(&writes)?;
+        let mut spared = self.take_back(record, &writes)?;
         for folder in record.new_folders.iter().rev() {
             // One that is not empty holds something of the user's.
             let _ = fs::remove_dir(self.root.join(folder));
         }
-        spared.extend(self.take_back(&removals)?);
+        spared.extend(self.take_back(record, &removals)?);
         spared.sort();
         Ok(spared)
     }
 
-    fn take_back(&self, steps: &[&Step]) -> Result<Vec<RepoPath>> {
+    fn take_back(&self, record: &Record, steps: &[&Step]) -> Result<Vec<RepoPath>> {
         let mut spared = Vec::new();
         for &step in steps {
             let Step { path, before, after, .. } = step;
-            if State::read(self.root, path)? != *before && !self.swap(step, after, before)? {
+            if State::read(self.root, path)? != *before
+                && !self.swap(record, step, after, before)?
+            {
                 spared.push(path.clone());
             }
         }
@@ -214,7 +238,7 @@ impl<'a> Journal<'a> {
     }
 
     /// Makes the step's file be `new` if it is `old` and nothing is in the way, and says whether it did.
-    fn swap(&self, step: &Step, old: &State, new: &State) -> Result<bool> {
+    fn swap(&self, record: &Record, step: &Step, old: &State, new: &State) -> Result<bool> {
         let path = &step.path;
         let (file, staged) = (self.root.join(path), self.staged(path));
         let is_old = || Ok::<_, Error>(State::read(self.root, path)? == *old);
@@ -229,10 +253,9 @@ impl<'a> Journal<'a> {
             return Ok(false);
         }
 
-        let missing: Vec<_> = file.ancestors().skip(1).take_while(|it| !it.is_dir()).collect();
-        for folder in missing.into_iter().rev() {
-            fs::create_dir_all(folder).at(&file)?;
-            Owner::inherited(folder).inspect(|owner| owner.claim(folder));
+        if let Some(parent) = path.parent().filter(|parent| !self.root.join(parent).is_dir()) {
+            let known: Vec<_> = record.steps.iter().flat_map(|step| &step.folders).collect();
+            Folder::make(self.root, &parent, &known)?;
         }
         let hand_over = || {
             step.owner.or_else(|| Owner::inherited(&file)).inspect(|owner| owner.claim(&staged));
@@ -246,6 +269,7 @@ impl<'a> Journal<'a> {
                 written.write_all(&content.0).at(&file)?;
                 // A change of owner clears the set-id bits, so it comes first.
                 hand_over();
+                step.attributes.iter().for_each(|attributes| attributes.write(&staged));
                 written.set_permissions(Permissions::from_mode(*permissions)).at(&file)?;
                 written.sync_all().at(&file)?;
             }

@@ -16,7 +16,7 @@ pub(super) struct Owner {
 }
 
 impl Owner {
-    fn from(found: &Metadata) -> Self {
+    pub(super) fn from(found: &Metadata) -> Self {
         Self { user: found.uid(), group: found.gid() }
     }
 

@@ -3,7 +3,7 @@
 //! ```text
 //! <folder>/<number>-<run>/fix.json   each file that the fix touched, whole, before and after
 //!                        /undone     there once the fix has been taken back
-//!                        /before/    plain copies, made when it cannot be
+//!                        /before/    plain copies, made when it cannot be, or not on this branch
 //! ```
 //!
 //! No git object is needed, so `git gc` takes nothing away.
@@ -14,12 +14,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::folder::Folder;
 use super::journal::{Journal, State, Step};
-use super::owner::Owner;
+use super::origin::{Checkout, Origin};
 use crate::bytes::{Bytes, replace};
 use crate::error::{At, if_present};
+use crate::index::obstacle;
 use crate::merge::{changed_once, merge_text};
-use crate::{Applied, Change, Error, RepoPath, Repository, Result};
+use crate::{Applied, Change, Error, Position, RepoPath, Repository, Result};
 
 const FORMAT: u32 = 1;
 /// Older ones are dropped, though never one of the run that is writing.
@@ -41,6 +43,13 @@ pub struct FixLabel {
     pub summary: String,
 }
 
+/// Whose fixes may be taken out of the present files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    ThisBranch,
+    AnyBranch,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Undone {
@@ -50,8 +59,10 @@ pub enum Undone {
     Unknown,
     /// The id is the start of all of these.
     Ambiguous(Vec<String>),
-    /// It was taken back before, or the files do not hold it, as on another branch.
+    /// It was taken back before, or the files do not hold it.
     NotInFiles,
+    /// Nothing was changed, as it was written on another branch. `before` is as for a conflict.
+    Elsewhere { origin: Option<Position>, before: PathBuf },
     /// Nothing was changed. `before` is a folder with the files as they were before the fixes.
     Conflicts { paths: Vec<RepoPath>, before: PathBuf },
 }
@@ -61,6 +72,14 @@ struct Kept {
     version: u32,
     label: FixLabel,
     steps: Vec<Step>,
+    #[serde(default)]
+    origin: Option<Origin>,
+}
+
+impl Kept {
+    fn belongs_to(&self, checkout: &Checkout) -> bool {
+        self.origin.as_ref().is_none_or(|origin| checkout.continues(origin))
+    }
 }
 
 /// One fix's folder.
@@ -82,7 +101,9 @@ impl UndoStore<'_> {
         let earlier = self.slots()?;
         let number = earlier.first().map_or(1, |newest| newest.number.saturating_add(1));
         let folder = self.folder.join(format!("{number}-{run}"));
-        let (file, kept) = (folder.join("fix.json"), Kept { version: FORMAT, label, steps });
+        let origin = Some(Checkout::origin(self.repository)?);
+        let (file, kept) =
+            (folder.join("fix.json"), Kept { version: FORMAT, label, steps, origin });
         replace(&file, &serde_json::to_vec(&kept).at(&file)?)?;
         for folder in [&folder, &self.folder] {
             // Not every file system can sync a folder.
@@ -101,15 +122,16 @@ impl UndoStore<'_> {
 
     /// Takes back the newest fix whose id starts with `id`, or else all of the last run that wrote any.
     /// Later edits stay.
-    pub fn undo(&self, id: Option<&str>) -> Result<Undone> {
+    pub fn undo(&self, id: Option<&str>, reach: Reach) -> Result<Undone> {
         let journal = self.lock()?;
-        let fixes = match self.choose(id)? {
+        let checkout = Checkout::read(self.repository)?;
+        let fixes = match self.choose(id, reach, &checkout)? {
             Ok(fixes) => fixes,
             Err(refusal) => return Ok(refusal),
         };
         let root = self.repository.root();
         let (mut steps, mut conflicts) = (BTreeMap::new(), BTreeSet::new());
-        let mut undone = Vec::new();
+        let (mut undone, mut old_folders) = (Vec::new(), BTreeMap::new());
         for (slot, kept) in &fixes {
             let mut paths = Vec::new();
             for written in &kept.steps {
@@ -118,13 +140,21 @@ impl UndoStore<'_> {
                     Some(step) => step,
                     None => {
                         let now = State::read(root, path)?;
-                        let owner = Owner::of(root, path).or(written.owner);
-                        Step { path: path.clone(), before: now.clone(), after: now, owner }
+                        Step::new(root, path, path, now.clone(), now)
                     }
                 };
                 match self.without(written, &step.after)? {
                     Some(state) if state == step.after => {}
                     Some(state) => {
+                        if step.after == State::Absent {
+                            step.owner = written.owner;
+                            step.attributes.clone_from(&written.attributes);
+                        }
+                        step.folders.extend(written.folders.iter().cloned());
+                        for folder in path.ancestors() {
+                            let known = written.folders.iter().find(|it| it.path == folder);
+                            old_folders.insert(folder, known.filter(|it| !it.is_new));
+                        }
                         step.after = state;
                         paths.push(path.clone());
                     }
@@ -145,8 +175,19 @@ impl UndoStore<'_> {
             let (paths, before) = (conflicts.into_iter().collect(), copy_out(&fixes)?);
             return Ok(Undone::Conflicts { paths, before });
         }
+        // One that was there before the fixes, though empty, has gone with the files that they made.
+        let old_folders: Vec<_> = old_folders.into_values().flatten().collect();
+        for folder in &old_folders {
+            if matches!(obstacle(root, &folder.path), Ok(None)) {
+                // The files are back, so this is no reason to fail.
+                let _ = Folder::make(root, &folder.path, &old_folders);
+            }
+        }
         let done = undone.into_iter().map(|(slot, kept, paths)| {
-            replace(&slot.marker(), b"")?;
+            // Its own branch may still hold it.
+            if kept.belongs_to(&checkout) {
+                replace(&slot.marker(), b"")?;
+            }
             Ok((kept.label.clone(), paths))
         });
         Ok(Undone::Done(done.collect::<Result<_>>()?))
@@ -170,28 +211,44 @@ impl UndoStore<'_> {
     }
 
     /// The fixes that are meant, newest first.
-    fn choose(&self, id: Option<&str>) -> Result<Result<Vec<(Slot, Kept)>, Undone>> {
-        let mut fixes: Vec<(Slot, Kept)> = Vec::new();
+    fn choose(
+        &self,
+        id: Option<&str>,
+        reach: Reach,
+        checkout: &Checkout,
+    ) -> Result<Result<Vec<(Slot, Kept)>, Undone>> {
+        let (mut fixes, mut elsewhere) = (Vec::<(Slot, Kept)>::new(), Vec::<(Slot, Kept)>::new());
+        let is_older = |fixes: &[(Slot, Kept)], slot: &Slot| {
+            fixes.first().is_some_and(|(newest, _)| newest.run != slot.run)
+        };
+        let mut ids = BTreeSet::new();
         for slot in self.slots()? {
-            if id.is_none() && fixes.first().is_some_and(|(newest, _)| newest.run != slot.run) {
+            if id.is_none() && is_older(&fixes, &slot) {
                 continue;
             }
             let is_meant =
                 |kept: &Kept| id.is_none_or(|id| !id.is_empty() && kept.label.id.starts_with(id));
-            fixes.extend(slot.read()?.filter(is_meant).map(|kept| (slot, kept)));
+            let Some(kept) = slot.read()?.filter(is_meant) else { continue };
+            ids.insert(kept.label.id.clone());
+            if reach == Reach::AnyBranch || kept.belongs_to(checkout) {
+                fixes.push((slot, kept));
+            } else if !is_older(&elsewhere, &slot) {
+                elsewhere.push((slot, kept));
+            }
         }
-        let ids: BTreeSet<_> = fixes.iter().map(|(_, kept)| kept.label.id.clone()).collect();
-        fixes.retain(|(slot, _)| !slot.marker().exists());
-        if id.is_some() {
-            // A finding that took a run two fixes is open again only without both.
-            let run = fixes.first().map(|(newest, _)| newest.run);
-            fixes.retain(|(slot, _)| Some(slot.run) == run);
+        if id.is_some() && ids.len() > 1 {
+            return Ok(Err(Undone::Ambiguous(ids.into_iter().collect())));
         }
-        Ok(match ids.len() {
-            0 => Err(Undone::Unknown),
-            2.. if id.is_some() => Err(Undone::Ambiguous(ids.into_iter().collect())),
-            _ => Ok(fixes),
-        })
+        if fixes.is_empty() {
+            let Some((_, newest)) = elsewhere.first() else { return Ok(Err(Undone::Unknown)) };
+            let origin = newest.origin.as_ref().and_then(Origin::position);
+            return Ok(Err(Undone::Elsewhere { origin, before: copy_out(&elsewhere)? }));
+        }
+        fixes.retain(|(slot, kept)| !(slot.marker().exists() && kept.belongs_to(checkout)));
+        // A finding that took a run two fixes is open again only without both.
+        let run = fixes.first().map(|(newest, _)| newest.run);
+        fixes.retain(|(slot, _)| Some(slot.run) == run);
+        Ok(Ok(fixes))
     }
 
     /// What `now` would be had the step not been taken. `None` is a conflict.

@@ -1,6 +1,7 @@
 use std::os::unix::fs::{MetadataExt, lchown, symlink};
 
-use shepherd_repo::{Applied, Error, FixLabel, UndoStore, Undone};
+use rustix::fs::{XattrFlags, getxattr, setxattr};
+use shepherd_repo::{Applied, Error, FixLabel, Position, Reach, UndoStore, Undone};
 
 use super::*;
 
@@ -19,7 +20,7 @@ fn fix(repo: &TestRepo, run: u64, id: &str, files: &[(&str, Option<&str>)]) {
 }
 
 fn undo(repo: &TestRepo, id: Option<&str>) -> Undone {
-    store(repo, &open(repo)).undo(id).unwrap()
+    store(repo, &open(repo)).undo(id, Reach::ThisBranch).unwrap()
 }
 
 #[track_caller]
@@ -133,7 +134,10 @@ fn the_newest_hundred_fixes_are_kept_and_a_damaged_one_is_an_error() {
     assert_eq!(fs::read_dir(repo.outside("undo")).unwrap().count(), 100);
     assert!(repo.outside("undo/22-22").exists());
     fs::write(repo.outside("undo/121-500/fix.json"), "{").unwrap();
-    assert!(matches!(store(&repo, &open(&repo)).undo(None), Err(Error::UnreadableUndo(_))));
+    assert!(matches!(
+        store(&repo, &open(&repo)).undo(None, Reach::ThisBranch),
+        Err(Error::UnreadableUndo(_))
+    ));
 }
 
 #[test]
@@ -156,4 +160,190 @@ fn files_keep_their_owner_and_group_through_a_fix_and_its_undoing() {
     assert_eq!(["dir/new", "dir/new/b"].map(|file| owner(file).0), [theirs.0; 2]);
     assert_eq!(ids(undo(&repo, None)), ["a"]);
     assert_eq!(["dir/a", "dir/gone"].map(owner), [theirs; 2]);
+}
+
+/// On `topic`, with an uncommitted fix that makes the file as `main` has it.
+fn fixed_topic(detached: bool) -> TestRepo {
+    let repo = TestRepo::with_files(&[("a", "good\n")]);
+    repo.branch("topic").write("a", "bug\n").commit("Bug");
+    if detached {
+        repo.git(&["switch", "--detach"]);
+    }
+    fix(&repo, 5, "f", &[("a", Some("good\n"))]);
+    repo
+}
+
+fn git_each(repo: &TestRepo, commands: &str) {
+    for command in commands.split("; ") {
+        repo.git(&command.split(' ').collect::<Vec<_>>());
+    }
+}
+
+fn undo_here(repo: &TestRepo) -> Undone {
+    store(repo, &open(repo)).undo(None, Reach::AnyBranch).unwrap()
+}
+
+#[test]
+fn undo_on_another_branch_changes_nothing_and_is_not_used_up() {
+    let repo = fixed_topic(false);
+    git_each(&repo, "commit -am Fix; switch main");
+    for id in [None, Some("f")] {
+        let Undone::Elsewhere { origin, before } = undo(&repo, id) else { panic!("{id:?}") };
+        assert_eq!(origin, Some(Position::Branch("topic".into())));
+        assert_eq!(fs::read_to_string(before.join("a")).unwrap(), "bug\n");
+        assert_eq!(repo.read("a"), "good\n");
+    }
+    assert_eq!(ids(undo_here(&repo)), ["f"]);
+    git_each(&repo, "checkout -- a");
+    fix(&repo, 6, "m", &[("b", Some("b\n"))]);
+    repo.switch("topic");
+    assert_eq!(ids(undo(&repo, None)), ["f"]);
+    assert_eq!([repo.read("a"), repo.read("b")], ["bug\n", "b\n"]);
+}
+
+#[test]
+fn undo_follows_the_work_and_elsewhere_needs_to_be_told() {
+    for (detached, commands, follows) in [
+        (false, "switch -c new", true),
+        (false, "switch --detach", true),
+        (false, "commit -am Fix; branch -m one; branch -m two", true),
+        (false, "commit -a --amend --allow-empty -m Other", true),
+        (false, "commit -am Fix; reflog expire --expire=all --all", true),
+        (true, "commit -am Fix", true),
+        (true, "switch -c new", true),
+        (false, "switch -c new; commit -am Fix", false),
+        (false, "commit -am Fix; switch main; branch -D topic; switch -c topic", false),
+        (false, "commit -am Fix; switch --detach main", false),
+        (true, "commit -am Fix; switch main", false),
+        (
+            true,
+            "commit -am Fix; switch --detach main; branch -D topic; \
+             reflog expire --expire=all --all; gc --prune=now",
+            false,
+        ),
+    ] {
+        let repo = fixed_topic(detached);
+        git_each(&repo, commands);
+        let mut undone = undo(&repo, None);
+        if !follows {
+            assert!(matches!(undone, Undone::Elsewhere { .. }), "{commands}: {undone:?}");
+            assert_eq!(repo.read("a"), "good\n");
+            undone = undo_here(&repo);
+        }
+        assert!(matches!(undone, Undone::Done(_)), "{commands}: {undone:?}");
+        assert_eq!(repo.read("a"), "bug\n");
+    }
+}
+
+#[test]
+fn undo_does_not_take_an_older_branch_at_the_same_commit_for_the_fixs_own() {
+    let repo = TestRepo::with_files(&[("a", "good\n")]);
+    repo.branch("topic").write("a", "bug\n");
+    fix(&repo, 1, "f", &[("a", Some("good\n"))]);
+    assert!(matches!(undo(repo.switch("main"), None), Undone::Elsewhere { .. }));
+    git_each(&repo, "switch topic; commit --allow-empty -m On; switch -c other main");
+    assert!(matches!(undo(&repo, None), Undone::Elsewhere { .. }));
+}
+
+#[test]
+fn undo_works_before_the_first_commit() {
+    let repo = TestRepo::new();
+    fix(repo.write("a", "old\n"), 1, "f", &[("a", Some("new\n"))]);
+    assert_eq!(ids(undo(&repo, None)), ["f"]);
+}
+
+fn attribute(repo: &TestRepo, file: &str, name: &str) -> Option<Vec<u8>> {
+    let mut value = [0; 256];
+    let length = getxattr(repo.root().join(file), name, &mut value[..]).ok()?;
+    Some(value[..length].to_vec())
+}
+
+fn set_attribute(repo: &TestRepo, file: &str, name: &str, value: &[u8]) {
+    setxattr(repo.root().join(file), name, value, XattrFlags::empty()).unwrap();
+}
+
+#[test]
+fn moved_files_and_emptied_folders_keep_their_metadata_through_a_fix_and_its_undoing() {
+    for (to, content) in [("k", "key\n"), ("dir/b", "key\n"), ("new/b", "key\n"), ("a", "other\n")]
+    {
+        let repo = TestRepo::with_files(&[("dir/a", "key\n")]);
+        for (file, bits) in [("dir", 0o700), ("dir/a", 0o600)] {
+            set_mode(&repo, file, bits);
+            set_attribute(&repo, file, "user.note", file.as_bytes());
+            // Only root can.
+            let _ = lchown(repo.root().join(file), Some(1234), Some(5678));
+        }
+        let metadata = |file: &str| {
+            let found = repo.root().join(file).metadata().unwrap();
+            (found.mode(), found.uid(), found.gid(), attribute(&repo, file, "user.note"))
+        };
+        let [folder, file] = ["dir", "dir/a"].map(metadata);
+        fix(&repo, 1, "f", &[("dir/a", None), (to, Some(content))]);
+        assert_eq!(metadata(to), file, "{to}");
+        match to.split_once('/') {
+            Some((parent, _)) => assert_eq!(metadata(parent), folder, "{to}"),
+            None => assert!(!repo.root().join("dir").exists()),
+        }
+        assert_eq!(ids(undo(&repo, None)), ["f"]);
+        assert_eq!(["dir", "dir/a"].map(metadata), [folder, file], "{to}");
+        assert!(!repo.root().join("new").exists());
+    }
+}
+
+#[test]
+fn undo_leaves_a_folder_that_was_empty_before_the_fix() {
+    let repo = TestRepo::with_files(&[("a", "a\n")]);
+    fs::create_dir(repo.root().join("empty")).unwrap();
+    set_mode(&repo, "empty", 0o710);
+    fix(&repo, 1, "f", &[("empty/new/b", Some("b\n"))]);
+    fix(&repo, 1, "g", &[("empty/new/c", Some("c\n"))]);
+    assert_eq!(ids(undo(&repo, None)), ["g", "f"]);
+    assert_eq!(mode(&repo.root().join("empty")), 0o710);
+    assert!(!repo.root().join("empty/new").exists());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_edited_file_keeps_its_attributes_and_acl_and_gains_none_through_a_fix_and_its_undoing() {
+    const ACCESS: &str = "system.posix_acl_access";
+    // The owner writes, and only we read besides.
+    let us = rustix::process::geteuid().as_raw();
+    let entries = [(1u16, 6u16, !0), (2, 4, us), (4, 0, !0), (16, 4, !0), (32, 0, !0)];
+    let entries = entries.map(|(tag, rights, id)| {
+        [&tag.to_le_bytes()[..], &rights.to_le_bytes(), &id.to_le_bytes()].concat()
+    });
+    let acl = [2u32.to_le_bytes().to_vec(), entries.concat()].concat();
+    let repo = TestRepo::with_files(&[("dir/a", "old\n"), ("dir/plain", "old\n")]);
+    set_attribute(&repo, "dir/a", ACCESS, &acl);
+    set_attribute(&repo, "dir/a", "user.note", b"\xff\0");
+    set_attribute(&repo, "dir", "system.posix_acl_default", &acl);
+    let acls = || ["dir/a", "dir/plain"].map(|file| attribute(&repo, file, ACCESS));
+
+    fix(&repo, 1, "f", &[("dir/a", Some("new\n")), ("dir/plain", Some("new\n"))]);
+    assert_eq!(acls(), [Some(acl.clone()), None]);
+    assert_eq!(attribute(&repo, "dir/a", "user.note").unwrap(), b"\xff\0");
+    set_attribute(&repo, "dir/a", "user.note", b"later");
+    assert_eq!(ids(undo(&repo, None)), ["f"]);
+    assert_eq!(acls(), [Some(acl), None]);
+    assert_eq!(attribute(&repo, "dir/a", "user.note").unwrap(), b"later");
+}
+
+#[test]
+fn a_journal_and_an_undo_record_with_no_metadata_or_branch_still_open() {
+    let repo = TestRepo::with_files(&[("a", "new\n")]);
+    let file =
+        |text| format!(r#"{{"file":{{"content":{{"text":"{text}\n"}},"permissions":420}}}}"#);
+    let a = serde_json::to_string(&path("a")).unwrap();
+    let edit = format!(r#"{{"path":{a},"before":{},"after":{}}}"#, file("old"), file("new"));
+    let unwritten = format!(r#"{{"path":"b","before":"absent","after":{}}}"#, file("b"));
+    let journal = format!(r#"{{"version":1,"steps":[{edit},{unwritten}],"new_folders":[]}}"#);
+    fs::write(repo.outside("journal.json"), journal).unwrap();
+    assert!(open(&repo).recover(&repo.outside("journal.json")).unwrap().is_some());
+    assert_eq!(repo.read("a"), "old\n");
+
+    let kept = format!(r#"{{"version":1,"label":{{"id":"f","summary":""}},"steps":[{edit}]}}"#);
+    fs::create_dir_all(repo.outside("undo/1-1")).unwrap();
+    fs::write(repo.outside("undo/1-1/fix.json"), kept).unwrap();
+    assert_eq!(ids(undo(repo.write("a", "new\n"), None)), ["f"]);
+    assert_eq!(repo.read("a"), "old\n");
 }

@@ -70,6 +70,18 @@ fn undo_restores_uncommitted_work_spares_later_edits_and_opens_the_finding_again
 }
 
 #[test]
+fn undo_on_another_branch_names_the_ways_out() {
+    let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
+    let repo = buggy_change(&server, CHECKED);
+    run(&repo, 0);
+    repo.branch("other").commit("Fix");
+    repo.shepherd(&["undo"]).exits(2).says("on the branch work").says("shepherd undo --here");
+    assert_eq!(repo.read("stats.py"), FIXED);
+    repo.shepherd(&["undo", "--here"]).exits(0);
+    assert_eq!(repo.read("stats.py"), AFTER);
+}
+
+#[test]
 fn an_undo_that_conflicts_changes_nothing_and_says_where_the_old_file_is() {
     let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
     let repo = buggy_change(&server, CHECKED);
