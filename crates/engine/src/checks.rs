@@ -33,6 +33,7 @@ use shepherd_toolchain::lanes::lanes;
 use shepherd_toolchain::plan::{Planned, plan};
 use shepherd_toolchain::{Execution, Measured, OUTPUT_LIMIT, Recorder, State, TestCount, tidying};
 
+pub(crate) use self::findings::from_faults;
 pub use self::in_place::InPlace;
 pub use self::patches::measure;
 pub(crate) use self::patches::try_patch;

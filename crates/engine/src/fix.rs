@@ -9,6 +9,7 @@ mod doubts;
 mod examine;
 mod held;
 pub(crate) mod simplify;
+mod standing;
 pub(crate) mod submission;
 pub(crate) mod triage;
 mod validate;
@@ -24,7 +25,7 @@ use shepherd_policy::{Role, Step};
 use shepherd_repo::{Change, Snapshot};
 
 pub(crate) use self::attempt::{Attempt, Fixer};
-pub(crate) use self::held::apply_held;
+pub(crate) use self::held::{apply_held, test_diff};
 pub use self::held::{held_diff, patch_diff};
 use crate::base::Result;
 use crate::run::Run;

@@ -80,7 +80,8 @@ pub fn apply(run: &Run, change: Change, typed: &str) -> Result<Fix> {
     let sources = subject.sources(run);
     let (mut record, _) = loading::load(run, &mut store, &sources, false)?;
     // An incident's patch belongs to no branch, and an old receipt may hold one too.
-    let mut others = store.claims(|_| true)?;
+    let mut others = store.patches_at_hand(&run.repository, &sources)?;
+    others.union(store.claims(|_| true)?);
     others.union(store.receipt(&sources, None, false)?.unwrap_or_default().1);
     let id = record
         .find(typed)
@@ -91,8 +92,11 @@ pub fn apply(run: &Run, change: Change, typed: &str) -> Result<Fix> {
         record.fixes.extend(others.patches.into_iter().filter(|patch| patch.id == id));
         record.locate(&id, &sources)?;
     }
+    let held = record.held_patch(&id).cloned();
     let mut state = RunState::new(subject, record);
     let fix = fix::apply_held(run, &mut state, &mut WorkingTree::on(&store), &id, review::USER)?;
+    // Wherever it came from, it is this branch's patch if the fix is taken back.
+    state.record.fixes.extend(held);
     store.save(&state.record, state.subject.change.head_commit.as_ref())?;
     Ok(fix)
 }

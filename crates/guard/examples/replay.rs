@@ -122,10 +122,13 @@ impl Tally {
         let mut remarks = BTreeSet::new();
         self.replayed += 1;
         match shepherd_guard::judge(patch, &facts)? {
-            Clearance::Pass { old_tests } => {
+            Clearance::Pass { old_tests, only_adds_tests } => {
                 self.passed += 1;
-                remarks
-                    .extend(old_tests.map(|_| "pass once the old tests are run again".to_owned()));
+                remarks.extend(
+                    old_tests
+                        .filter(|_| !only_adds_tests)
+                        .map(|_| "pass once the old tests are run again".to_owned()),
+                );
                 let areas: Vec<_> =
                     shepherd_guard::risks(patch)?.iter().map(|it| it.area.to_string()).collect();
                 remarks.extend(areas.first().map(|_| "pass and need a second model".to_owned()));

@@ -124,6 +124,7 @@ struct Aligner<'n, 's, 'a> {
 
 impl<'s, 'a> Aligner<'_, 's, 'a> {
     fn compare(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>, mut spot: Spot<'s, 'a>) {
+        let (old, new) = (untyped(old), untyped(new));
         let is_reworded = calls::is_failure_report(old) && calls::callee(old) == calls::callee(new);
         if old.digest == new.digest || is_reworded {
             return;
@@ -220,6 +221,16 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
             }
         }
     }
+}
+
+/// The value under TypeScript's `as`, `satisfies` and `!`, none of which runs.
+fn untyped<'s, 'a>(mut shape: &'s Shape<'a>) -> &'s Shape<'a> {
+    while let ("as_expression" | "satisfies_expression" | "non_null_expression", [value, ..]) =
+        (shape.kind, &*shape.parts)
+    {
+        shape = value;
+    }
+    shape
 }
 
 enum Step<'s, 'a> {

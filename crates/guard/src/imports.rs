@@ -33,14 +33,15 @@ pub(super) fn redirected<'s, 'a>(old: &Suite, new: &'s Suite<'a>) -> Vec<(&'s Un
     found
 }
 
-struct Import<'a> {
-    name: &'a str,
+#[derive(PartialEq)]
+pub(super) struct Import<'a> {
+    pub(super) name: &'a str,
     /// The module, and the name there.
     source: (&'a str, &'a str),
     is_renamed: bool,
 }
 
-fn imports<'a>(statement: &Shape<'a>) -> Vec<Import<'a>> {
+pub(super) fn imports<'a>(statement: &Shape<'a>) -> Vec<Import<'a>> {
     let unquoted = |shape: &Shape<'a>| shape.text.trim_matches(['"', '\'', '`']);
     if statement.kind == "import_declaration" {
         let specs = statement

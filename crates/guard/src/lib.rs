@@ -15,6 +15,7 @@ mod insertions;
 mod links;
 mod losses;
 mod manifests;
+mod new_tests;
 mod places;
 mod proof_tests;
 mod risk;
@@ -77,9 +78,11 @@ impl Task<'_> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Clearance {
     Pass {
-        /// The fixed code with the tests as they were, if the patch may bear on existing tests.
+        /// The fixed code with the tests as they were, if the patch changes test code.
         /// The pass stands only if the checks do as well there as on the patch itself.
         old_tests: Option<Snapshot>,
+        /// It adds only whole tests that leave the others alone, so that run may be spared.
+        only_adds_tests: bool,
     },
     /// Never empty, and in the order of [`Rule`].
     Held(Vec<Hold>),
@@ -99,9 +102,11 @@ pub fn judge(patch: &Change, facts: &Facts) -> Result<Clearance> {
         holds.extend(comments::nothing_else_changes(facts.written)?);
     }
     if holds.is_empty() {
-        let old_tests =
-            tests.needs_rerun.then(|| transplant::old_tests_on_new_code(patch)).transpose()?;
-        return Ok(Clearance::Pass { old_tests: old_tests.filter(|it| *it != patch.head) });
+        let old_tests = (tests.needs_rerun || tests.adds_tests)
+            .then(|| transplant::old_tests_on_new_code(patch))
+            .transpose()?
+            .filter(|it| *it != patch.head);
+        return Ok(Clearance::Pass { old_tests, only_adds_tests: !tests.needs_rerun });
     }
     Ok(Clearance::Held(hold::for_a_person(holds, facts.masker)))
 }

@@ -10,7 +10,7 @@ use shepherd_repo::{Change, FileChange, FileStatus, RepoPath, Result};
 use shepherd_text::count;
 
 use crate::alignment::{self, Difference};
-use crate::{Hold, Rule, imports, insertions};
+use crate::{Hold, Rule, imports, insertions, new_tests};
 
 const MOST_PER_TEST: usize = 3;
 /// Each new helper or statement is held against the old test code, so a file may gain only so many.
@@ -36,6 +36,8 @@ pub(super) struct Review {
     pub(super) holds: Vec<Hold>,
     /// Test code was added where it could sway the tests that were there.
     pub(super) needs_rerun: bool,
+    /// Whole tests were added that cannot.
+    pub(super) adds_tests: bool,
     /// Helpers and statements that the present file has gained so far.
     insertions: usize,
 }
@@ -113,16 +115,18 @@ impl Review {
             let units = suite.units.iter().filter(|unit| unit.role != Role::Example);
             units.map(|unit| unit.code.digest).collect::<Vec<_>>()
         };
-        self.needs_rerun |= !old.units.is_empty() && digests(&old) != digests(&new);
+        if digests(&old) != digests(&new) {
+            match new_tests::are_all_it_gained(versions, &old, &new) {
+                true => self.adds_tests = true,
+                false => self.needs_rerun = true,
+            }
+        }
     }
 
     fn added(&mut self, unit: &Unit, old: &Suite, path: &RepoPath) {
         if unit.role != Role::Support {
             return;
         }
-        // What a new file does as it is loaded, it does to every test of the process.
-        self.needs_rerun |=
-            unit.name.is_empty() || unit.name == "init" || unit.name.contains(['.', '[']);
         self.insertions += usize::from(!old.units.is_empty());
         if self.insertions <= MOST_INSERTIONS
             && let Some(harm) = insertions::harm_of_unit(unit, old)

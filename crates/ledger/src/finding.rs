@@ -84,6 +84,8 @@ pub struct Finding {
     pub status: Status,
     pub proof: Proof,
     pub repro: Option<Repro>,
+    /// The last test that showed it, even if a verifier has had to judge it since.
+    pub test: Option<Repro>,
     pub verification: Verification,
     /// The last verifier that confirmed it, on whichever bytes.
     pub confirmed_by: Option<String>,
@@ -145,6 +147,7 @@ impl Finding {
             status: judgement.status,
             proof: proof(claim, events, judgement),
             repro,
+            test: last_test(events).cloned(),
             verification: verification(events, judgement),
             confirmed_by: (events.iter().rfind(|it| it.what.severity().is_some()))
                 .map(|event| event.by.to_string()),
@@ -168,6 +171,11 @@ impl Finding {
 
     pub fn is_unresolved(&self) -> bool {
         self.status.is_unresolved()
+    }
+
+    pub fn is_dismissed_by_a_person(&self) -> bool {
+        self.status == Status::Dismissed
+            && self.resolution.as_ref().is_some_and(|it| it.actor.is_person())
     }
 
     /// Whether it is the team's, unresolved, and at least this severe.
@@ -248,13 +256,17 @@ fn reserved_for(claim: &Claim, events: &[Event], judgement: &Judgement) -> Optio
     person.filter(|_| judgement.status.is_unresolved()).map(str::to_owned)
 }
 
+fn last_test(events: &[Event]) -> Option<&Repro> {
+    events.iter().rev().find_map(|event| match &event.what {
+        What::TestFailed { test, .. } => test.as_deref(),
+        _ => None,
+    })
+}
+
 /// Its test, unless a verifier has had to judge it since.
 fn repro(events: &[Event], judgement: &Judgement, change: &Digest) -> Option<Repro> {
     let failed = events.iter().rposition(|event| matches!(event.what, What::TestFailed { .. }))?;
-    let test = events.iter().rev().find_map(|event| match &event.what {
-        What::TestFailed { test, .. } => test.as_deref(),
-        _ => None,
-    })?;
+    let test = last_test(events)?;
     let What::TestFailed { suggestion_passes, .. } = events[failed].what else { return None };
     let is_current = events[failed].change == *change;
     // The verdict of the verifier who wrote the test follows it, and is about the same files.
@@ -343,9 +355,15 @@ fn history(claim: &Claim, events: &[Event]) -> Vec<Happening> {
             }
             _ => event.reason.clone(),
         };
-        // The actor of a landed fix is whoever wrote or applied it, and not its validator.
-        let is_fix = matches!(event.what, What::FixValidated { .. });
-        history.push(line(if is_fix { "fixed" } else { (&event.what).into() }, reason));
+        if let What::FixValidated { .. } = event.what {
+            // The words are the fixer's. The actor only let the patch land.
+            let by = event.edited_by.clone().unwrap_or_else(|| event.by.to_string());
+            history.push(Happening { what: "fixed", by, reason });
+            let has_voucher = event.edited_by.is_some() && event.by != Actor::Shepherd;
+            history.extend(has_voucher.then(|| line("accepted", String::new())));
+        } else {
+            history.push(line((&event.what).into(), reason));
+        }
         if let What::Confirmed { same_as: Some(twin), .. } = &event.what {
             history.push(line("same_as", twin.to_string()));
         }

@@ -142,8 +142,11 @@ impl Record {
         event.change = self.present.change.clone();
         event.is_base_code =
             self.reverted.contains(id) && self.present.scopes.get(id) == Some(&event.scope);
-        // A verifier who finds no fault in unchanged code has judged what the change does to it.
-        if matches!(event.what, What::Refuted | What::Upheld) {
+        // A verifier who finds less fault in unchanged code has judged what the change does to it.
+        let lowers = |to| self.judgement(id).is_some_and(|it| to < it.severity);
+        if matches!(event.what, What::Refuted | What::Upheld)
+            || event.what.severity().is_some_and(lowers)
+        {
             event.rests_on.extend(self.causes.get(id).cloned());
         }
         event.rests_on.sort();
@@ -300,7 +303,7 @@ impl Record {
     }
 
     /// Hands back to triage each finding that waits on a patch which no longer fits `head`, as
-    /// after another branch has held its own for the same finding.
+    /// one from another branch may not.
     pub fn reopen_where_patches_conflict(&mut self, head: &Snapshot) {
         for fix in self.fixes_on_show() {
             if let FixState::Held { patch, .. } = &fix.state

@@ -43,6 +43,11 @@ impl Change {
 }
 
 impl Patch {
+    /// The diff as it was made.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.diff.0).into_owned()
+    }
+
     /// Makes the change to `target`. If it was made already, the result is `target` itself.
     pub fn apply_to(&self, target: &Snapshot) -> Result<Merged> {
         if self.version != FORMAT {

@@ -51,13 +51,14 @@ fn history(finding: &Finding) -> String {
 }
 
 fn test(finding: &Finding, files: &Snapshot) -> Option<String> {
-    let repro = finding.repro.as_ref()?;
-    let diff = repro
-        .test
-        .as_ref()
-        .map(|test| diff_or_why_not(patch_diff(test, files)))
-        .unwrap_or_default();
-    let first = if diff.starts_with("diff") { " (apply this patch first)" } else { "" };
+    let repro = finding.test.as_ref()?;
+    let (first, diff) = match repro.test.as_ref().map(|test| (test, patch_diff(test, files))) {
+        None => ("", String::new()),
+        Some((test, None)) => (" (this patch no longer fits, so add it by hand)", test.text()),
+        Some((test, Some(diff))) if diff.is_empty() => (" (it is in your files)", test.text()),
+        Some((_, Some(diff))) => (" (apply this patch first)", diff),
+    };
+    let diff = inert(&diff);
     Some(format!(
         "{BOLD}Test{BOLD:#}{first}\n{diff}$ {}\n{DIM}With the bug, it printed:{DIM:#}\n{}",
         inert(&repro.command),

@@ -7,6 +7,7 @@ mod forbidden;
 mod outages;
 mod proof;
 mod rounds;
+mod showing;
 mod simplify;
 mod test_keys;
 mod triage;

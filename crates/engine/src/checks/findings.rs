@@ -12,7 +12,7 @@ const LENS: &str = "checks";
 const LINES_AT_EACH_END: usize = 15;
 const LONGEST_LINE: usize = 240;
 
-pub(super) fn from_faults(
+pub(crate) fn from_faults(
     check: &Planned,
     faults: &[Fault],
     sources: &Sources,

@@ -1,6 +1,7 @@
 //! Decides what a fixer's patch is worth. Everything here runs on the captured change plus that
 //! patch, in a tree that the fixer never touched.
 
+mod gaps;
 mod testing;
 
 use shepherd_code::is_code;
@@ -9,9 +10,11 @@ use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof
 use shepherd_policy::Step;
 use shepherd_repo::{Change, DiffLine, LineKind, Snapshot};
 use shepherd_text::ending;
+use shepherd_toolchain::kept::Known;
 use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Comparison, Measured, State};
 
+use self::gaps::Gap;
 use self::testing::Tested;
 use super::doubts::{Evidence, doubts};
 use super::validate::{Validation, validate};
@@ -22,6 +25,8 @@ use crate::runner::Failure;
 use crate::scratch::{self, Author};
 
 const MAX_OUTPUT_CHARS: usize = 3_000;
+/// The runs that show what a check does where the change stands.
+const STANDING: [Known; 2] = [Known::Reviewed, Known::Vouched];
 
 /// What a fixer handed in.
 pub(super) struct Work {
@@ -58,8 +63,18 @@ impl<E: Into<Error>> From<E> for Refusal {
 
 /// How the checks did on a patch that made none of them worse.
 struct Checked {
+    before: Vec<Measured>,
     after: Vec<Measured>,
     ran_tests: bool,
+    gaps: Vec<Gap>,
+}
+
+/// The checks for a patch that is fit to keep, and what the guard says of it.
+struct Cleared {
+    planned: Vec<Planned>,
+    holds: Vec<Hold>,
+    old_tests: Option<Snapshot>,
+    only_adds_tests: bool,
 }
 
 impl Examiner<'_> {
@@ -81,19 +96,24 @@ impl Examiner<'_> {
     fn candidate(&self) -> Result<Candidate> {
         let whole = self.whole_patch()?;
         // A patch that is unfit to keep is not run either.
-        self.clear(&whole, &self.plan_checks(&whole)?)?;
+        let (cleared, tree) = (self.clear(&whole)?, whole.head.tree().clone());
         let Tested { patch, proof, caveat, is_red } = self.test(whole)?;
-        let planned = self.plan_checks(&patch)?;
-        let (holds, old_tests) = self.clear(&patch, &planned)?;
+        let Cleared { planned, holds, old_tests, only_adds_tests } =
+            if *patch.head.tree() == tree { cleared } else { self.clear(&patch)? };
         let mut reasons: Vec<_> = holds.iter().map(ToString::to_string).collect();
         let checked = self.run_checks(&patch, &planned, &holds)?;
-        if let Some(files) = old_tests {
+        // A new test can sway others through the project's own state, which pays where one was red.
+        let is_spared = only_adds_tests && !mends_a_test(&checked.before, &checked.after);
+        if let Some(files) = old_tests.filter(|_| !is_spared) {
             reasons.extend(self.old_tests_fail(&files, &planned, &checked)?);
         }
+        let required = checked.gaps.iter().filter(|gap| gap.is_required);
+        reasons.extend(required.map(|gap| gap.reason.clone()));
 
         let mut fix = self.record(&patch, proof, &checked);
         if !self.is_mechanical(&patch, &planned, &checked)? {
             let mut doubts = doubts(&self.evidence(&patch, &fix, &planned, &checked)?);
+            doubts.reasons.extend(checked.gaps.iter().map(|gap| gap.reason.clone()));
             doubts.reasons.extend(caveat);
             match validate(self.fixer, &patch, &fix, &doubts)? {
                 Validation::Accepted { model } => fix.validated_by = Some(model),
@@ -159,17 +179,21 @@ impl Examiner<'_> {
         Ok(planned)
     }
 
-    /// Why the guard holds the patch, and else the old tests that must pass with it.
-    fn clear(&self, patch: &Change, planned: &[Planned]) -> Result<(Vec<Hold>, Option<Snapshot>)> {
-        match self.guard(patch, planned)? {
+    fn clear(&self, patch: &Change) -> Result<Cleared> {
+        let planned = self.plan_checks(patch)?;
+        match self.guard(patch, &planned)? {
             Clearance::Held(holds) if holds.iter().any(Hold::cannot_be_offered) => {
                 Err(Refusal::Unfit(holds.iter().map(ToString::to_string).collect()))
             }
             _ if patch.files.is_empty() => {
                 Err(failed("after `fixes.after`, nothing was left of its patch"))
             }
-            Clearance::Held(holds) => Ok((holds, None)),
-            Clearance::Pass { old_tests } => Ok((Vec::new(), old_tests)),
+            Clearance::Held(holds) => {
+                Ok(Cleared { planned, holds, old_tests: None, only_adds_tests: false })
+            }
+            Clearance::Pass { old_tests, only_adds_tests } => {
+                Ok(Cleared { planned, holds: Vec::new(), old_tests, only_adds_tests })
+            }
         }
     }
 
@@ -204,24 +228,22 @@ impl Examiner<'_> {
         planned: &[Planned],
         checked: &Checked,
     ) -> Result<bool> {
-        let Fixer { state, assignment, .. } = *self.fixer;
+        let Fixer { run, assignment, .. } = *self.fixer;
         let is_own =
             |check: &&Planned| match (assignment.finding.map(|it| &it.origin), assignment.repro) {
                 (Some(Origin::Check { name }), _) => check.name == *name,
                 (None, Some(repro)) => check.command == repro.command,
                 _ => false,
             };
-        let own: Vec<_> = planned.iter().filter(is_own).cloned().collect();
-        let before = self.measure(&own, &patch.base, state.author())?;
-        let Some((was, now)) = before.first().and_then(|was| {
-            Some((
-                &was.execution,
-                &checked.after.iter().find(|now| now.name == was.name)?.execution,
-            ))
-        }) else {
+        let Some(check) = planned.iter().find(is_own) else { return Ok(false) };
+        let [was, now] = [&checked.before, &checked.after]
+            .map(|all| all.iter().find(|it| it.name == check.name).map(|it| &it.execution));
+        // `was` may be the run in place, whose failure a scratch tree need never have had.
+        let has_vouched = run.checks_seen.has_vouched(&check.name, &patch.head);
+        let (Some(was), Some(now), true) = (was, now, has_vouched) else {
             return Ok(false);
         };
-        Ok(shepherd_toolchain::is_mechanical(&own[0], was, now, patch)?)
+        Ok(shepherd_toolchain::is_mechanical(check, was, now, patch)?)
     }
 
     fn run_checks(&self, patch: &Change, planned: &[Planned], holds: &[Hold]) -> Result<Checked> {
@@ -232,15 +254,21 @@ impl Examiner<'_> {
         // A patch that is held for what it does to tests is bound to run fewer of them.
         let is_excused = after.iter().all(has_passed)
             && holds.iter().any(|hold| matches!(hold.rule, Rule::TestDeleted | Rule::TestSkipped));
-        match shepherd_toolchain::compare(&before, &after) {
+        let (ran_tests, gaps) = match shepherd_toolchain::compare(&before, &after) {
             Comparison::Regressed(regressions) if !is_excused => {
-                Err(failed(format!("check {}{}", regressions.join("; "), red_output(&after))))
+                let output = red_output(&after);
+                return Err(failed(format!("check {}{output}", regressions.join("; "))));
             }
-            Comparison::Vouched { tests_ran } => Ok(Checked { after, ran_tests: tests_ran > 0 }),
-            Comparison::Regressed(_) | Comparison::Unvouched => {
-                Ok(Checked { after, ran_tests: false })
+            Comparison::Regressed(_) => (false, Vec::new()),
+            compared => {
+                let gaps = planned.iter().filter_map(|check| {
+                    let standing = run.checks_seen.get(check, &patch.base, &STANDING)?;
+                    Gap::between(check, standing, after.iter().find(|it| it.name == check.name)?)
+                });
+                (matches!(compared, Comparison::Vouched { tests_ran: 1.. }), gaps.collect())
             }
-        }
+        };
+        Ok(Checked { before, after, ran_tests, gaps })
     }
 
     /// Edits to tests are harmless only if the tests as they were do as well on the fixed code.
@@ -250,22 +278,14 @@ impl Examiner<'_> {
         planned: &[Planned],
         checked: &Checked,
     ) -> Result<Option<String>> {
-        let old = self.measure(planned, files, Author::Model)?;
+        let Fixer { run, state, .. } = *self.fixer;
+        let old = checks::measure(run, &state.subject, planned, files, Author::Model)
+            .map_err(Refusal::Stopped)?;
         let worse = (old.iter().zip(&checked.after))
             .find(|(old, new)| shepherd_toolchain::fails_more(&old.execution, &new.execution));
         Ok(worse.map(|(Measured { name, .. }, _)| {
             format!("it edits existing tests, and with those as they were, check `{name}` fails")
         }))
-    }
-
-    fn measure(
-        &self,
-        planned: &[Planned],
-        files: &Snapshot,
-        author: Author,
-    ) -> Result<Vec<Measured>> {
-        let Fixer { run, state, .. } = *self.fixer;
-        checks::measure(run, &state.subject, planned, files, author).map_err(Refusal::Stopped)
     }
 
     fn record(&self, patch: &Change, proof: Proof, checked: &Checked) -> Fix {
@@ -318,6 +338,13 @@ fn failed(reason: impl Into<String>) -> Refusal {
 
 fn has_passed(check: &Measured) -> bool {
     check.execution.state == State::Passed
+}
+
+fn mends_a_test(before: &[Measured], after: &[Measured]) -> bool {
+    before.iter().zip(after).any(|(was, now)| {
+        was.execution.tests.is_some_and(|tests| tests.failed > 0)
+            && shepherd_toolchain::fails_more(&was.execution, &now.execution)
+    })
 }
 
 fn red_output(checks: &[Measured]) -> String {

@@ -1,6 +1,6 @@
 //! Patches that wait for a person's word.
 
-use shepherd_ledger::{Actor, Fix, FixState, Id};
+use shepherd_ledger::{Actor, Fix, FixState, Id, Repro};
 use shepherd_repo::{Change, Merged, Patch, Snapshot};
 use shepherd_text::some_of;
 
@@ -57,4 +57,10 @@ pub fn held_diff(fix: &Fix, head: &Snapshot) -> Option<String> {
 pub fn patch_diff(patch: &Patch, head: &Snapshot) -> Option<String> {
     let Ok(Merged::Clean(fixed)) = patch.apply_to(head) else { return None };
     Change::between(head, &fixed).ok().map(|change| change.unified())
+}
+
+/// The test as a patch to `head`. If `head` has it already or it does not fit, as it was written.
+pub(crate) fn test_diff(repro: &Repro, head: &Snapshot) -> Option<String> {
+    let test = repro.test.as_ref()?;
+    Some(patch_diff(test, head).filter(|diff| !diff.is_empty()).unwrap_or_else(|| test.text()))
 }

@@ -8,13 +8,12 @@ use shepherd_ledger::{
 use shepherd_policy::{Ladder, Role, Step};
 use shepherd_text::{count, quoted};
 
+use super::standing::still_stands;
 use super::{Assignment, Attempt, Fixer, Handled, land, voucher};
 use crate::base::{Event, Result};
 use crate::prompt::view::View;
-use crate::proof::{Prover, Trial};
 use crate::review::Verifiers;
 use crate::run::Run;
-use crate::runner::Failure;
 use crate::state::{RunState, Target};
 
 const INSTRUCTIONS: &str = include_str!("prompts/triage.md");
@@ -62,8 +61,9 @@ fn take_up(
     state: &mut RunState,
     target: &mut dyn Target,
 ) -> Result<Option<String>> {
-    if state.landed > 0 {
-        // An earlier fix that edited its function may have mended it too.
+    let has_moved = state.record.review.as_ref().is_none_or(|review| review.tree != state.tree());
+    if has_moved {
+        // An earlier fix may have mended it too. This also runs its test again.
         let sources = &state.subject.sources(run);
         Verifiers { run, subject: &state.subject, sources, instructions: &[] }
             .verify(&mut state.record, |it| it.id == *id && it.origin.is_reviewer())?;
@@ -73,10 +73,12 @@ fn take_up(
     else {
         return Ok(None);
     };
-    match still_stands(&mut finding, run, state)? {
-        Ok(true) => {}
-        Ok(false) => return Ok(None),
-        Err(failure) => return Ok(Some(failure.to_string())),
+    if has_moved && !still_stands(&finding, run, &state.subject)? {
+        return Ok(None);
+    }
+    // A test proves a fix only if it fails on the very files that the fix is made to.
+    if finding.repro.take_if(|repro| !repro.is_current).is_some() && finding.origin.is_reviewer() {
+        finding.proof = Proof::Confirmed;
     }
     let mut verdicts = None;
     let handled = decide(&finding, run, ladder, state, &mut verdicts)?;
@@ -104,36 +106,6 @@ fn take_up(
         }
     }
     Ok(None)
-}
-
-/// Whether no earlier fix of this run seems to have settled the finding. If one does, the review
-/// that follows will say. A test that no longer shows the problem is taken out of `finding`.
-fn still_stands(
-    finding: &mut Finding,
-    run: &Run,
-    state: &RunState,
-) -> Result<Result<bool, Failure>> {
-    let head = &state.subject.change.head;
-    let has_moved = state.record.review.as_ref().is_none_or(|review| review.tree != state.tree());
-    if finding.origin == Origin::Scan && has_moved {
-        let path = finding.place.as_ref().map(|place| &place.path);
-        let found = scans::scan(&state.subject.sources(run))?;
-        return Ok(Ok(found.iter().any(|it| it.title == finding.title && it.path() == path)));
-    }
-    if finding.origin.is_detector() && has_moved {
-        let passes = matches!(&finding.origin, Origin::Check { name } if run.checks_seen.has_vouched(name, head));
-        return Ok(Ok(finding.is_as_quoted && !passes));
-    }
-    // A test proves a fix only if it fails on the very files that the fix is made to.
-    if let Some(repro) = finding.repro.take_if(|repro| !repro.is_current) {
-        match (Prover { run, subject: &state.subject }).retry(&repro, head)? {
-            Trial::Passed if has_moved => return Ok(Ok(false)),
-            Trial::Failed(..) => (finding.repro, finding.proof) = (Some(repro), Proof::Reproduced),
-            Trial::Passed | Trial::Inconclusive(_) => finding.proof = Proof::Confirmed,
-            Trial::Stopped(failure) => return Ok(Err(failure)),
-        }
-    }
-    Ok(Ok(true))
 }
 
 /// `verdicts` gains what verifiers say, if a fixer disputes the finding.

@@ -32,6 +32,7 @@ impl Findings {
         let change = Change::between(base.as_ref().unwrap_or(&files), &files)?;
         let sources = Sources::new(Arc::new(change), masker.clone());
         let (listing, mut claims) = store.branch(&sources)?.unwrap_or_default();
+        claims.union(store.patches_at_hand(repository, &sources)?);
         claims.union(store.claims(|_| true)?);
         let old_receipt = store.receipt(&sources, None, false)?.unwrap_or_default().1;
         let mut elsewhere = BTreeMap::new();
@@ -91,10 +92,9 @@ impl Findings {
     /// Takes a dismissal back.
     pub fn reopen(&mut self, typed: &str) -> Result<Finding> {
         let finding = self.find(typed)?;
-        let by_a_person = finding.resolution.as_ref().is_some_and(|it| it.actor.is_person());
         if self.dismissal(&finding.id).is_none()
             && finding.reserved_for.as_deref() != Some(USER)
-            && !(finding.status == Status::Dismissed && by_a_person)
+            && !finding.is_dismissed_by_a_person()
         {
             let problem = format!("you have not dismissed {}", finding.id);
             return Err(Error::Refused {

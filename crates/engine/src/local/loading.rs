@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_code::quote::is_telling;
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Claim, Id, Ledger, Record, What, missing_from_receipt};
+use shepherd_ledger::{Claim, Fix, Id, Ledger, Record, What, missing_from_receipt};
 use shepherd_repo::{LogQuery, RepoPath};
 use shepherd_text::Digest;
 
@@ -27,7 +27,11 @@ pub(super) fn load(
     let own = store.branch(sources)?;
     let others = store.other_branches(sources, own.is_none())?;
     let (mut listing, mut known) = own.unwrap_or_default();
-    let Relatives { ancestors, beside } = relatives(run, &others, sources)?;
+    let Relatives { ancestors, beside, held } = relatives(run, &others, sources)?;
+    // A branch starts with the patches of those that it came from, and then keeps its own.
+    for patch in held.into_iter().filter(|it| !listing.claims.contains_key(&it.id)) {
+        known.union(Claims { patches: vec![patch], ..Claims::default() });
+    }
     listing.claims.extend(ancestors);
     others.into_iter().for_each(|(_, migrated)| known.union(migrated));
     let mut receipt = store.receipt(sources, Some(&inputs), same_models)?;
@@ -96,6 +100,8 @@ struct Relatives {
     ancestors: BTreeMap<Id, Digest>,
     /// Of those that were renamed or deleted, or whose uncommitted work may have come along.
     beside: BTreeMap<Id, Digest>,
+    /// The patches that they hold, the most recent branch first.
+    held: Vec<Fix>,
 }
 
 fn relatives(run: &Run, others: &[(Listing, Claims)], sources: &Sources) -> Result<Relatives> {
@@ -120,7 +126,10 @@ fn relatives(run: &Run, others: &[(Listing, Claims)], sources: &Sources) -> Resu
             relatives.ancestors.extend(other.claims.clone());
         } else if is_beside && !other.is_elsewhere {
             relatives.beside.extend(other.claims.clone());
+        } else {
+            continue;
         }
+        relatives.held.extend(other.held.iter().cloned());
     }
     Ok(relatives)
 }

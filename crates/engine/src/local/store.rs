@@ -1,9 +1,9 @@
 //! What local runs remember, in the user's state folder and so out of any change's reach.
 //!
 //! ```text
-//! reviews/<repository>/claims/<file>.json                            the ledger and held patches
+//! reviews/<repository>/claims/<file>.json                            the ledger, and the newest held patches
 //!                     /dismissed.json                                the claims that the user dismissed
-//!                     /branches/<working tree and branch>.json       a branch's claims and last review
+//!                     /branches/<working tree and branch>.json       a branch's claims, patches and review
 //!                     /receipts/<tree>-<base>-<rules>-<models>.json  a complete review's coverage
 //!                     /pulls/<number>.json                           a copy of a pull request's ledger
 //! ```
@@ -58,6 +58,9 @@ pub(super) struct Listing {
     pub(super) is_elsewhere: bool,
     #[serde(default)]
     pub(super) landed: Vec<Fix>,
+    /// Another branch may hold another patch for the same claim.
+    #[serde(default)]
+    pub(super) held: Vec<Fix>,
     #[serde(default)]
     pub(super) progress: LoopProgress,
 }
@@ -117,7 +120,7 @@ impl Store {
         Ok(Self { folder, root, branch, branch_name, merged: BTreeSet::new() })
     }
 
-    /// This branch's listing. One in format 1 brings its claims along.
+    /// This branch's listing and held patches. One in format 1 brings its claims along.
     pub(super) fn branch(&self, sources: &Sources) -> Result<Option<(Listing, Claims)>> {
         listing(&self.branch, sources)
     }
@@ -154,6 +157,30 @@ impl Store {
         }
         others.retain(|(listing, _)| !listing.claims.is_empty());
         Ok(others)
+    }
+
+    /// The patches that this branch holds, then those of the branches that it may have just come
+    /// from: one that is gone, as after a rename, or one at the same commit.
+    pub(super) fn patches_at_hand(
+        &self,
+        repository: &Repository,
+        sources: &Sources,
+    ) -> Result<Claims> {
+        let patches = self.branch(sources)?.unwrap_or_default().1.patches;
+        let mut found = Claims { patches, ..Claims::default() };
+        let mut others = self.other_branches(sources, false)?;
+        others.retain(|(other, _)| !other.held.is_empty() && !other.is_elsewhere);
+        if others.is_empty() {
+            return Ok(found);
+        }
+        let (tips, head) = (repository.branch_tips()?, repository.head()?);
+        for (other, _) in others {
+            let tip = other.branch.as_ref().and_then(|name| tips.get(name));
+            if tip.is_none() || tip == head.as_ref() {
+                found.union(Claims { patches: other.held, ..Claims::default() });
+            }
+        }
+        Ok(found)
     }
 
     /// The newest complete review of the head of `sources`. With no `inputs`, under any.
@@ -247,10 +274,17 @@ impl Store {
         // The claims go first, so that nothing which vouches for a review is ever without them.
         self.write_claims(record)?;
         let listed = || record.ledger.claims().map(|(id, claim)| (id.clone(), shard_of(claim)));
-        let mut claims = match read_either::<Listing, OldLedger>(&self.branch)? {
-            Some(Versioned::Current(listing)) => listing.claims,
-            _ => BTreeMap::new(),
-        };
+        let Listing { mut claims, mut held, .. } =
+            match read_either::<Listing, OldLedger>(&self.branch)? {
+                Some(Versioned::Current(listing)) => listing,
+                _ => Listing::default(),
+            };
+        held.retain(|patch| {
+            is_dormant(patch, record)
+                && record.held_patch(&patch.id).is_none()
+                && !self.merged.contains(&patch.id)
+        });
+        held.extend(record.fixes.iter().filter(|fix| !fix.has_landed()).cloned());
         claims.retain(|id, _| !self.merged.contains(id));
         claims.extend(listed());
         let (review, progress) = (record.review.clone(), record.progress.clone());
@@ -264,6 +298,7 @@ impl Store {
                 branch: self.branch_name.clone(),
                 is_elsewhere: false,
                 landed,
+                held,
                 progress,
             },
         )?;
@@ -299,10 +334,7 @@ impl Store {
             let path = self.folder.join(format!("claims/{name}.json"));
             let stored: Claims = read(&path)?.unwrap_or_default();
             let mut others = stored.clone();
-            // A closed finding's patch is wanted again if the fix or the dismissal is taken back.
-            others.patches.retain(|patch| {
-                record.judgement(&patch.id).is_none_or(|it| !it.status.is_unresolved())
-            });
+            others.patches.retain(|patch| is_dormant(patch, record));
             claims.union(others);
             if claims != stored {
                 write(&path, &claims)?;
@@ -328,10 +360,18 @@ impl Store {
     }
 }
 
+/// A closed finding's patch is wanted again if the fix or the dismissal is taken back.
+fn is_dormant(patch: &Fix, record: &Record) -> bool {
+    record.judgement(&patch.id).is_none_or(|it| !it.status.is_unresolved())
+}
+
 fn listing(path: &Path, sources: &Sources) -> Result<Option<(Listing, Claims)>> {
     Ok(match read_either::<Listing, OldLedger>(path)? {
         None => None,
-        Some(Versioned::Current(listing)) => Some((listing, Claims::default())),
+        Some(Versioned::Current(listing)) => {
+            let patches = listing.held.clone();
+            Some((listing, Claims { patches, ..Claims::default() }))
+        }
         Some(Versioned::First(old)) => {
             let record = old.migrate(sources)?;
             let claims = Claims::of(&record);

@@ -6,7 +6,7 @@ use shepherd_ledger::{
 };
 
 use super::Report;
-use crate::fix::{held_diff, patch_diff};
+use crate::fix::{held_diff, test_diff};
 
 const VERSION: u32 = 1;
 
@@ -53,7 +53,7 @@ fn finding(finding: &Finding, report: &Report) -> Value {
         "suggestion_exact": matches!(suggestion, Some(Suggestion::Exact(_))),
         "suggestion_tested": finding.suggestion_is_tested(),
         "repro_command": finding.repro.as_ref().map(|repro| &repro.command),
-        "test": finding.repro.as_ref().and_then(|repro| patch_diff(repro.test.as_ref()?, &report.change.head)),
+        "test": finding.test.as_ref().and_then(|test| test_diff(test, &report.change.head)),
         "introduced": finding.repro.as_ref().and_then(|repro| repro.introduced),
         "personal": finding.is_personal(),
         "found_by": finding.origin.model(),

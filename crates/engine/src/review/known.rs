@@ -14,13 +14,8 @@ const NEAR_LINES: u32 = 10;
 pub(super) fn findings(record: &Record) -> Vec<Finding> {
     let merged = record.ledger.claims().filter(|(id, _)| !record.is_about_the_change(id));
     let dismissed =
-        merged.filter_map(|(id, _)| record.finding(id)).filter(is_dismissed_by_a_person);
+        merged.filter_map(|(id, _)| record.finding(id)).filter(Finding::is_dismissed_by_a_person);
     record.findings().into_iter().chain(dismissed).collect()
-}
-
-fn is_dismissed_by_a_person(finding: &Finding) -> bool {
-    finding.status == Status::Dismissed
-        && finding.resolution.as_ref().is_some_and(|it| it.actor.is_person())
 }
 
 /// For the reviewers of `paths`. A follow-up is also given the worst open and dismissed findings of
@@ -31,7 +26,7 @@ pub(super) fn text(findings: &[Finding], paths: &[&RepoPath], follows_up: bool) 
         .filter(|it| it.status != Status::Fixed && !it.is_personal() && it.origin.is_reviewer())
         .partition(|it| it.place.as_ref().is_some_and(|place| paths.contains(&&place.path)));
     let elsewhere = (elsewhere.into_iter())
-        .filter(|it| follows_up && (it.is_unresolved() || is_dismissed_by_a_person(it)));
+        .filter(|it| follows_up && (it.is_unresolved() || it.is_dismissed_by_a_person()));
     let listed = here.into_iter().take(MAX_LISTED).chain(elsewhere.take(MAX_FROM_OTHER_FILES));
     let lines = listed.map(|finding| {
         let Finding { id, severity, title, .. } = finding;
@@ -64,7 +59,7 @@ pub(super) fn may_be_one_bug(finding: &Finding, other: &Finding) -> bool {
         && finding.origin.is_reviewer()
         && other.origin.is_reviewer()
         && finding.is_personal() == other.is_personal()
-        && (other.is_unresolved() || is_dismissed_by_a_person(other))
+        && (other.is_unresolved() || other.is_dismissed_by_a_person())
         && distance(finding, other).is_some_and(|lines| lines <= NEAR_LINES)
         && (finding.scope == other.scope || distance(finding, other) == Some(0))
 }

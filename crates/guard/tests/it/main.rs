@@ -1,6 +1,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod languages;
+mod new_tests;
 mod patches;
 mod places;
 mod proofs;

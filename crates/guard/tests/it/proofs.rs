@@ -10,7 +10,9 @@ fn edited_tests_come_with_the_fixed_code_under_the_tests_as_they_were() {
     let old_tests = |files: &[(&str, &str)]| {
         let patch = project.patch(files);
         match shepherd_guard::judge(&patch, &project.facts(&patch)).unwrap() {
-            Clearance::Pass { old_tests } => old_tests,
+            Clearance::Pass { old_tests, only_adds_tests } => {
+                old_tests.filter(|_| !only_adds_tests)
+            }
             held => panic!("{held:?}"),
         }
     };

@@ -60,9 +60,8 @@ impl Record {
     ) -> Result<Vec<Place>> {
         // Like words or a like place may be the very thing that a person chose to keep.
         let is_kept = |finding: &Finding| {
-            let is_dismissed = finding.status == Status::Dismissed
-                && finding.resolution.as_ref().is_some_and(|it| it.actor.is_person());
-            finding.origin.is_reviewer() && (is_dismissed || finding.reserved_for.is_some())
+            finding.origin.is_reviewer()
+                && (finding.is_dismissed_by_a_person() || finding.reserved_for.is_some())
         };
         let mut others = Self::of(dismissals.select(|id, _| self.ledger.claim(id).is_none()));
         others.relocate(sources)?;

@@ -98,13 +98,18 @@ fn a_fix_that_is_quoted_from_the_flagged_function_needs_nothing_else() {
 }
 
 #[test]
-fn an_edited_function_that_is_cleared_by_other_code_depends_on_its_callers_but_not_its_tests() {
-    let (mut work, id) = flagged([confirmed("a", Medium)]);
-    let commented = DIVIDE.replace(":\n", ":\n    'Text.'\n");
-    work.edit(&[("a.py", &commented), ("b.py", CAREFUL_CALLER), ("tests/test_a.py", CALLER)]);
-    assert_eq!(refute(&mut work, &id, Some("c.py")), ["a.py", "b.py"]);
-    work.edit(&[("b.py", &format!("A = 1\n{CAREFUL_CALLER}"))]).shows(&id, "fixed a.py:3");
-    work.edit(&[("b.py", CALLER)]).shows(&id, "open a.py:3 due");
+fn an_edited_function_that_is_cleared_by_other_code_is_open_once_any_caller_is_put_back() {
+    // The second caller is in the base, and the line that it gains does not name the function.
+    for base in [&[][..], &[("b.py", CALLER)]] {
+        let mut work = Work::between(base, &[("a.py", DIVIDE), ("b.py", CALLER), ("c.py", HELPER)]);
+        let id = work.flag("a.py", 2);
+        let commented = DIVIDE.replace(":\n", ":\n    'Text.'\n");
+        work.note(&id, [confirmed("a", Medium)]);
+        work.edit(&[("a.py", &commented), ("b.py", CAREFUL_CALLER)]);
+        refute(&mut work, &id, Some("c.py"));
+        work.edit(&[("b.py", CALLER)]).shows(&id, "open a.py:3 due");
+        work.edit(&[("b.py", CAREFUL_CALLER)]).shows(&id, "fixed a.py:3");
+    }
 }
 
 #[test]
@@ -112,8 +117,7 @@ fn a_claim_on_unchanged_code_stays_lowered_only_while_its_causes_are_as_they_wer
     let mut work = Work::between(&[("a.py", DIVIDE)], &[("b.py", CALLER)]);
     let mut claim = work.claim_at(Medium, "a.py", 2, Anchor::Quoted);
     claim.blame_on(vec![path("b.py")], &work.sources.change.head).unwrap();
-    let (id, mut lower) = (work.add(claim), confirmed("a", Low));
-    lower.rests_on = work.record.edits_that_answered(&id, None, &work.sources).unwrap();
+    let (id, lower) = (work.add(claim), confirmed("a", Low));
     assert_eq!(work.note(&id, [lower]).edit(&[]).finding(&id).severity, Low);
     let finding = work.edit(&[("b.py", CAREFUL_CALLER)]).finding(&id);
     assert_eq!((finding.status, finding.severity), (Status::Open, Medium));
@@ -125,4 +129,18 @@ fn a_verdict_names_each_piece_of_code_once() {
     let files = ["b.py", "c.py", "b.py"];
     let verdict = files.iter().fold(refuted("a"), |verdict, file| work.quoting(verdict, file, 1));
     assert_eq!(work.note(&id, [verdict]).record.ledger.events(&id)[0].rests_on.len(), 2);
+}
+
+#[test]
+fn the_file_with_the_edit_behind_a_finding_is_shown_before_the_others() {
+    let edits = [("b.py", "A = 1\n"), ("c.py", HELPER), ("d.py", CALLER)];
+    let mut work = Work::between(&[("a.py", DIVIDE)], &edits);
+    let mut claim = work.claim_at(Medium, "a.py", 2, Anchor::Quoted);
+    claim.blame_on(vec![path("c.py"), path("d.py")], &work.sources.change.head).unwrap();
+    let id = work.add(claim);
+    let files = work.finding(&id).likely_causes(&work.sources).unwrap();
+    assert_eq!(
+        Vec::from_iter(files.iter().map(|it| it.path.to_string())),
+        ["d.py", "c.py", "b.py"]
+    );
 }

@@ -3,9 +3,9 @@
 use serde_json::json;
 use shepherd_testkit::counter::RunCounter;
 
-use super::{FIXED, result, run, server_where_triage};
+use super::{FIXED, models_of, result, run, server, server_where_triage};
 use crate::fixture::{Shepherd, column};
-use crate::script::{AFTER, buggy_change, writing};
+use crate::script::{AFTER, buggy_change, findings, role, running, writing};
 
 #[test]
 fn one_landed_fix_runs_each_check_twice_in_all() {
@@ -32,16 +32,99 @@ fn a_pass_on_a_fixers_files_serves_no_later_review() {
 }
 
 #[test]
-fn a_check_that_runs_fewer_tests_than_in_place_vouches_for_nothing_and_runs_in_place_again() {
-    let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
-    let suite =
-        "test -e native.bin && echo '5 passed in 0.1s' || echo '2 passed, 3 skipped in 0.1s'";
+fn a_fix_that_brings_whole_new_tests_runs_a_check_twice_and_one_that_may_sway_others_thrice() {
+    let python = ("test_a.py", "def test_a():\n    assert mean([1]) == 1\n");
+    let script = ("a.test.js", "it('a', () => { expect(mean([1])).toBe(1); });\n");
+    let go = ("a_test.go", "package a\n\nfunc TestA(t *testing.T) { Mean(nil) }\n");
+    let rust = ("tests/a.rs", "#[test]\nfn a() { assert_eq!(mean(&[1]), 1); }\n");
+    for ((path, old), new, runs) in [
+        (python, "def test_b():\n    assert mean([]) == 0\n", 2),
+        (script, "it('b', () => { expect(mean([])).toBe(0); });\n", 2),
+        (go, "func TestB(t *testing.T) { Mean([]int{}) }\n", 2),
+        (rust, "#[test]\nfn b() { assert_eq!(mean(&[]), 0); }\n", 2),
+        (python, "def test_b():\n    stats.mean = min\n", 3),
+        (go, "func init() {}\n", 3),
+    ] {
+        let server = server_where_triage(move |request| {
+            writing(request, &[("stats.py", FIXED), (path, &format!("{old}{new}"))])
+        });
+        let counter = RunCounter::start();
+        let command = format!("{}; echo '2 passed in 0.1s'", counter.command());
+        let checks = json!({"test": {"command": command, "network": true}});
+        let repo = buggy_change(&server, &format!("checks: {checks}\n"));
+        repo.write(path, old);
+        assert_eq!(result(&run(&repo, 0)), json!(["fixes_uncommitted", ["fixed"]]), "{new}");
+        assert_eq!(counter.take(), runs, "{new}");
+    }
+}
+
+#[test]
+fn a_new_test_that_turns_an_old_one_green_is_found_out() {
+    let rigged = "def test_0():\n    be_lenient()\n";
+    let server = server("high", move |role, request| match role {
+        "triage" => Some(writing(request, &[("stats.py", FIXED), ("test_0.py", rigged)])),
+        "correctness" => Some(findings([])),
+        _ => None,
+    });
+    let suite = crate::script::tap_test("test -e test_0.py || grep -q 'if not' stats.py", "wrong");
     let repo = buggy_change(&server, &format!("checks: {}\n", json!({"test": suite})));
-    repo.write(".git/info/exclude", "*.bin\n").write("native.bin", "");
+    let report = run(&repo, 1);
+    assert_eq!(column(&report, "fixes", "status"), json!(["held"]), "{report:#}");
+    assert!(report["fixes"].to_string().contains("as they were"), "{report:#}");
+}
+
+#[test]
+fn a_patch_is_held_if_a_required_check_does_less_in_a_scratch_tree_than_in_place() {
+    for (elsewhere, how) in [
+        ("echo '2 passed, 3 skipped in 0.1s'", "ran 5 tests, and now runs 2"),
+        ("{ echo no library; exit 1; }", "passed, and now fails"),
+    ] {
+        let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
+        let suite = format!("test -e native.bin && echo '5 passed in 0.1s' || {elsewhere}");
+        let repo = buggy_change(&server, &format!("checks: {}\n", json!({"test": suite})));
+        repo.write(".git/info/exclude", "*.bin\n").write("native.bin", "");
+        let report = run(&repo, 1);
+        let fix = &report["fixes"][0];
+        assert_eq!((&fix["status"], &fix["checks"]), (&json!("held"), &json!([])));
+        assert!(fix["reasons"].to_string().contains(how), "{report:#}");
+        assert_eq!(
+            (repo.read("stats.py").as_str(), models_of("triage", &server).len()),
+            (AFTER, 1)
+        );
+    }
+}
+
+#[test]
+fn a_failure_that_only_the_working_tree_has_is_not_mended_by_a_pass_anywhere_else() {
+    let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
+    let repo = buggy_change(&server, "checks: {lint: 'test ! -e local.bin'}\n");
+    repo.write(".git/info/exclude", "*.bin\n").write("local.bin", "");
+    let report = run(&repo, 3);
+    assert_eq!(repo.read("stats.py"), FIXED);
+    assert_eq!(column(&report, "checks", "status"), json!(["not_run"]));
+}
+
+#[test]
+fn no_fixer_is_sent_for_an_error_that_an_earlier_fix_removed_from_a_check_that_is_still_red() {
+    let server = server("high", |role, request| match role {
+        "triage" if request.contains("lint: F821") => {
+            Some(running(request, "echo 'import os' >> stats.py"))
+        }
+        "triage" => Some(running(request, "sed -i.old /wrong/d stats.py; rm stats.py.old")),
+        "correctness" => Some(findings([])),
+        _ => None,
+    });
+    let lint = r#"awk '/import os/ { has = 1 } /os\./ { uses[NR] } /wrong/ { bad = NR }
+        END { if (!has) for (n in uses) { print "stats.py:" n ":1: F821 undefined name os"; red = 1 }
+              if (bad) { print "stats.py:" bad ":1: E999 bad value"; red = 1 }
+              exit red }' stats.py"#;
+    let repo = buggy_change(&server, &format!("checks: {}\n", json!({"lint": lint})));
+    repo.write("stats.py", "a = os.sep\nb = os.name\nc = wrong\nd = 1\n");
     let report = run(&repo, 0);
-    assert_eq!(column(&report, "fixes", "checks"), json!([[]]));
-    assert!(report["notes"].to_string().contains("ran 5 tests, and now runs 2"), "{report:#}");
-    assert_eq!(report["checks"][0]["tests"]["passed"], 5);
+    assert_eq!(result(&report), json!(["fixes_uncommitted", ["fixed", "fixed", "fixed"]]));
+    let sent =
+        server.requests().into_iter().filter(|it| it.turns.len() == 1 && role(it) == "triage");
+    assert_eq!((sent.count(), &report["rounds"]), (2, &json!(2)), "{report:#}");
 }
 
 #[test]
