@@ -220,7 +220,10 @@ impl Agent {
     fn spec(&self, tool: Tool) -> Option<ToolSpec> {
         let submit =
             || self.submit().map(|submit| (submit.description.as_str(), submit.schema.clone()));
-        let (description, parameters) = schema::describe(tool, &self.offer).or_else(submit)?;
+        let shell = self.shared.workspace.shell.as_ref();
+        let test_time = shell.map(|shell| shell.test_time).unwrap_or_default();
+        let (description, parameters) =
+            schema::describe(tool, &self.offer, test_time).or_else(submit)?;
         Some(ToolSpec {
             name: tool.name().to_owned(),
             description: description.to_owned(),

@@ -1,4 +1,4 @@
-//! Makes functions crash as they are entered. A test that still passes does not run them.
+//! Makes code crash as it is entered. A test that does not notice does not run it.
 
 use std::collections::BTreeSet;
 
@@ -6,38 +6,209 @@ use shepherd_repo::{Change, Edit, RepoPath, Result, Snapshot};
 use tree_sitter::Node;
 
 use crate::syntax::{Language, Parsed};
-use crate::{chunk, is_code};
+use crate::{chunk, is_code, is_docs};
 
 /// What a crash prints. The source has it in two halves, so a compiler that quotes the line does not.
 pub const MESSAGE: &str = "crashed on purpose";
 const HALVES: [&str; 2] = ["\"crashed on \"", "\"purpose\""];
 
-/// The head of `change`, where each function whose code it edits crashes. `None` if it edits none.
-pub fn in_edited_functions(change: &Change) -> Result<Option<Snapshot>> {
-    let places = change.files.iter().map(|file| {
-        let edits = chunk::edits(file).into_iter().filter(|edit| is_code(&edit.line.text));
-        // A removal is at the line after it, which may be past the end of its function.
-        let lines = edits.map(|it| it.at.saturating_sub(it.line.new_number.is_none().into()));
-        (&file.path, lines.collect())
-    });
-    in_functions_at(&change.head, places)
+/// Formats whose readers refuse a file that starts with [`GARBAGE`].
+const STRICT_DATA: [&str; 5] = ["json", "yaml", "yml", "toml", "xml"];
+const LOOSE_DATA: [&str; 7] = ["ini", "cfg", "conf", "properties", "txt", "csv", "tsv"];
+const GARBAGE: &str = "@]} spoiled on purpose\n";
+/// Rust's and Go's declarations that run nothing themselves.
+const DECLARATIONS: [&str; 11] = [
+    "const_item",
+    "static_item",
+    "struct_item",
+    "enum_item",
+    "union_item",
+    "type_item",
+    "macro_definition",
+    "const_spec",
+    "var_spec",
+    "type_spec",
+    "type_alias",
+];
+/// How many files of a folder are searched for the users of a declaration.
+const MOST_NEIGHBOURS: usize = 200;
+
+/// How to learn whether a test reaches some lines.
+pub enum Probe {
+    /// In these files, the code crashes with [`MESSAGE`].
+    Crashing(Snapshot),
+    /// The lines are data, which in these files no longer parses.
+    Spoiled(Snapshot),
+    /// The lines are data that has no syntax to break.
+    LooseData,
+    Impossible,
 }
 
-/// `files`, where the innermost function around each of these lines crashes.
-pub fn in_functions_at<'a>(
+/// For the code that `change` edits, in its head.
+pub fn of_edits(change: &Change) -> Result<Probe> {
+    let places = change.files.iter().map(|file| {
+        let mut edits = chunk::edits(file);
+        edits.retain(|edit| is_code(&edit.line.text));
+        let added: BTreeSet<_> = edits.iter().filter_map(|it| it.line.new_number).collect();
+        // A removal is at the line after it, which may be past the end of its function.
+        let line = |at: u32| if added.contains(&at) { at } else { at.saturating_sub(1).max(1) };
+        (&file.path, edits.iter().map(|edit| line(edit.at)).collect())
+    });
+    of_lines(&change.head, places)
+}
+
+/// For these lines of `files`. Functions come first, since far more tests load a file than call one.
+pub fn of_lines<'a>(
     files: &Snapshot,
     places: impl IntoIterator<Item = (&'a RepoPath, BTreeSet<u32>)>,
-) -> Result<Option<Snapshot>> {
-    let mut edits = Vec::new();
-    for (path, lines) in places {
-        let Some(language) = Language::of(path) else { continue };
-        let source = files.read(path)?.and_then(|bytes| String::from_utf8(bytes.to_vec()).ok());
-        let crashing = source.and_then(|source| crashing(&language.parse(&source)?, &lines));
-        edits.extend(crashing.map(|text| Edit::Write(path.clone(), text.into_bytes())));
+) -> Result<Probe> {
+    let write = |path: &RepoPath, text: String| Edit::Write(path.clone(), text.into_bytes());
+    let (mut called, mut loaded, mut spoiled) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut declared, mut has_loose_data, mut has_code) = (Vec::new(), false, false);
+    for (path, lines) in places.into_iter().filter(|it| !it.1.is_empty() && !is_docs(it.0)) {
+        let (source, extension) = (text_at(files, path)?, path.extension().unwrap_or_default());
+        if STRICT_DATA.contains(&extension) {
+            spoiled.extend(source.map(|source| write(path, [GARBAGE, &source].concat())));
+            continue;
+        } else if LOOSE_DATA.contains(&extension) {
+            has_loose_data = true;
+            continue;
+        }
+        has_code = true;
+        let Some(source) = source else { continue };
+        match Language::of(path).and_then(|language| language.parse(&source)) {
+            Some(parsed) => {
+                called.extend(crashing(&parsed, &lines).map(|text| write(path, text)));
+                loaded.extend(crashing_on_load(&parsed, &lines).map(|text| write(path, text)));
+                declared.push((path, names_declared(&parsed, &lines)));
+            }
+            None => loaded.extend(crashing_script(extension, &source).map(|it| write(path, it))),
+        }
     }
-    (!edits.is_empty()).then(|| files.edited(edits)).transpose()
+    declared.retain(|(_, names)| !names.is_empty());
+    if called.is_empty() {
+        called = loaded;
+        called.extend(crashing_users(files, &declared)?);
+    }
+    Ok(match has_code {
+        true if !called.is_empty() => Probe::Crashing(files.edited(called)?),
+        false if !spoiled.is_empty() => Probe::Spoiled(files.edited(spoiled)?),
+        false if has_loose_data => Probe::LooseData,
+        _ => Probe::Impossible,
+    })
 }
 
+pub(crate) fn text_at(files: &Snapshot, path: &RepoPath) -> Result<Option<String>> {
+    match files.read(path) {
+        Err(shepherd_repo::Error::TooLarge { .. }) => Ok(None),
+        bytes => Ok(bytes?.and_then(|bytes| String::from_utf8(bytes.to_vec()).ok())),
+    }
+}
+
+/// For a language that runs a file from the top: it crashes before the first of these lines.
+fn crashing_on_load(parsed: &Parsed, lines: &BTreeSet<u32>) -> Option<String> {
+    let statement = match parsed.language {
+        Language::Rust | Language::Go => return None,
+        Language::Python => raise() + "\n",
+        _ => throw(),
+    };
+    let (root, first) = (parsed.tree.root_node(), *lines.first()? as usize);
+    let mut cursor = root.walk();
+    let next = root.named_children(&mut cursor).find(|node| {
+        node.end_position().row + 1 >= first
+            && node.start_position().column == 0
+            && !matches!(node.kind(), "comment" | "hash_bang_line" | "future_import_statement")
+    });
+    let at = next.map_or(parsed.source.len(), |node| node.start_byte());
+    let (before, after) = parsed.source.split_at_checked(at)?;
+    Some(format!("{before}\n{statement}{after}"))
+}
+
+/// The same for a language that has no grammar here.
+fn crashing_script(extension: &str, source: &str) -> Option<String> {
+    let [one, two] = HALVES;
+    let statement = match extension {
+        "sh" | "bash" => format!("echo {one}{two} >&2; exit 70"),
+        "rb" => format!("abort({one} + {two})"),
+        "pl" | "pm" => format!("BEGIN {{ die {one} . {two} }}"),
+        _ => return None,
+    };
+    let interpreter = source.lines().next().filter(|line| line.starts_with("#!"));
+    Some(format!("{}\n{statement}\n{source}", interpreter.unwrap_or_default()))
+}
+
+/// The constants, types and macros that have one of these lines.
+fn names_declared(parsed: &Parsed, lines: &BTreeSet<u32>) -> BTreeSet<String> {
+    let (mut names, mut attributes) = (BTreeSet::new(), None);
+    parsed.visit(|node| {
+        let row = node.start_position().row;
+        if node.kind() == "attribute_item" {
+            attributes.get_or_insert(row);
+            return false;
+        }
+        let rows = attributes.take().unwrap_or(row) + 1..=node.end_position().row + 1;
+        if DECLARATIONS.contains(&node.kind())
+            && lines.iter().any(|line| rows.contains(&(*line as usize)))
+        {
+            names.extend(node.child_by_field_name("name").map(|it| parsed.text(it).to_owned()));
+        }
+        true
+    });
+    names
+}
+
+/// Crashes each function that uses one of the names which a file of its folder declares.
+fn crashing_users(
+    files: &Snapshot,
+    declared: &[(&RepoPath, BTreeSet<String>)],
+) -> Result<Vec<Edit>> {
+    let entries = if declared.is_empty() { Vec::new() } else { files.entries()? };
+    let mut neighbours = Vec::new();
+    for path in entries.iter().map(|entry| &entry.path) {
+        let beside = declared.iter().filter(|(own, _)| {
+            own.extension() == path.extension() && own.parent() == path.parent()
+        });
+        let names: Vec<_> = beside.flat_map(|(_, names)| names).map(String::as_str).collect();
+        neighbours.extend((!names.is_empty()).then_some((path, names)));
+    }
+    neighbours.sort_by_key(|(path, _)| declared.iter().all(|(own, _)| own != path));
+    let mut edits = Vec::new();
+    for (path, names) in neighbours.into_iter().take(MOST_NEIGHBOURS) {
+        let source = text_at(files, path)?.filter(|it| names.iter().any(|name| it.contains(name)));
+        let Some(parsed) = source.as_ref().and_then(|it| Language::of(path)?.parse(it)) else {
+            continue;
+        };
+        let mut lines = BTreeSet::new();
+        parsed.visit(|node| {
+            if node.kind().ends_with("identifier") && names.contains(&parsed.text(node)) {
+                lines.extend(u32::try_from(node.start_position().row + 1).ok());
+            }
+            true
+        });
+        edits
+            .extend(crashing(&parsed, &lines).map(|it| Edit::Write(path.clone(), it.into_bytes())));
+    }
+    Ok(edits)
+}
+
+/// No `except Exception` hides this, and it is printed at exit, when no runner captures output.
+fn raise() -> String {
+    let [one, two] = HALVES;
+    format!(
+        "__import__(\"atexit\").register(__import__(\"os\").write, 2, b{one} b{two} b\"\\n\"); \
+         raise BaseException({one} {two})"
+    )
+}
+
+/// It is printed too. Inside a string, neither `process` nor `console` needs a type.
+fn throw() -> String {
+    const PRINT: &str = "typeof process == 'object' && process.stderr \
+        ? process.stderr.write(m + '\\\\n') : console.error(m); return m";
+    let [one, two] = HALVES;
+    format!("if (Date.now()) throw new Error(Function(\"m\", \"{PRINT}\")({one} + {two}));")
+}
+
+/// The innermost function around each of these lines crashes.
 fn crashing(parsed: &Parsed, lines: &BTreeSet<u32>) -> Option<String> {
     let mut functions = Vec::new();
     parsed.visit(|node| {
@@ -64,8 +235,9 @@ fn crashing(parsed: &Parsed, lines: &BTreeSet<u32>) -> Option<String> {
 /// What to insert at which bytes. A condition keeps compilers from calling the rest unreachable.
 fn crash(parsed: &Parsed, body: Node) -> Vec<(usize, String)> {
     let ([one, two], inside) = (HALVES, body.start_byte() + 1);
-    let throw = format!("if (Date.now()) throw new Error({one} + {two});");
+    let throw = throw();
     match parsed.language {
+        // Nothing else is allowed in a `const fn` or without `std`. The runner is asked to show it.
         Language::Rust => vec![(inside, format!("if true {{ panic!(concat!({one}, {two})); }}"))],
         // A test cannot recover from a panic in another goroutine.
         Language::Go => {
@@ -75,8 +247,7 @@ fn crash(parsed: &Parsed, body: Node) -> Vec<(usize, String)> {
             )]
         }
         Language::Python => {
-            // No `except Exception` hides this one.
-            let raise = format!("raise BaseException({one} {two})");
+            let raise = raise();
             let first = body.named_child(0).filter(|it| it.kind() == "expression_statement");
             // A docstring must stay first, since it may be the test.
             if let Some(docs) =
@@ -110,6 +281,25 @@ mod tests {
         assert!(!text.contains(MESSAGE) && HALVES.concat().replace('"', "") == MESSAGE);
         let lines = (1..).zip(text.lines());
         lines.filter(|(_, text)| text.contains(HALVES[0])).map(|(line, _)| line).collect()
+    }
+
+    #[test]
+    fn a_module_crashes_before_its_edited_statement_and_after_what_must_come_first() {
+        use Language::*;
+        for (language, source, line, before) in [
+            (Python, "from __future__ import annotations\nA = 1\n", 1, "annotations"),
+            (Python, "A = 1\n@d\nclass C:\n    b = 2\nexit()\n", 4, "A = 1"),
+            (Python, "A = 1", 2, "A = 1"),
+            (JavaScript, "#!/bin/node\nexport const A = {\n  b: 1 }\n", 3, "node"),
+            (TypeScript, "const a = 1\nenum B { C }\n", 2, "a = 1"),
+        ] {
+            let text = crashing_on_load(&language.parse(source).unwrap(), &[line].into()).unwrap();
+            assert_eq!(language.parses_as_well(source, &text), Some(true), "{text}");
+            assert!(text.contains(&format!("{before}\n")) && !text.contains(MESSAGE));
+            let mut lines = text.lines().filter(|line| !line.is_empty());
+            lines.find(|line| line.ends_with(before));
+            assert!(lines.next().unwrap().contains(HALVES[0]), "{text}");
+        }
     }
 
     #[test]

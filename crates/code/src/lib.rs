@@ -6,6 +6,7 @@ pub mod cause;
 pub mod chunk;
 pub mod crash;
 pub mod credentials;
+pub mod inert;
 pub mod pairing;
 pub mod paths;
 pub mod prose;

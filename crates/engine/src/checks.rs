@@ -214,10 +214,23 @@ pub fn run_command(
     files: &Snapshot,
     command: &str,
 ) -> Result<Execution, Failure> {
+    run_command_with(run, subject, files, command, "")
+}
+
+/// The same, with more `variables`, as `export` takes them.
+pub(crate) fn run_command_with(
+    run: &Run,
+    subject: &Subject,
+    files: &Snapshot,
+    command: &str,
+    variables: &str,
+) -> Result<Execution, Failure> {
     let check = Planned::running(&run.team.policy, "repro_command", command);
     let mut check = scratch::conditions(run, subject, Some(command))?.applied_to(check);
     // Rust then names a test before it can kill the process, and says whose code a panic came through.
-    check.command.insert_str(0, "export RUST_TEST_THREADS=1 RUST_BACKTRACE=1; ");
+    check
+        .command
+        .insert_str(0, &format!("export RUST_TEST_THREADS=1 RUST_BACKTRACE=1 {variables}; "));
     Scratch::new(run, subject, files, Author::Model).run(&check)
 }
 

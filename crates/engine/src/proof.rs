@@ -1,17 +1,27 @@
 //! Runs the tests that models write. Only what happens here makes a finding reproduced or proved.
 
-use shepherd_code::crash;
+use shepherd_code::crash::{self, Probe};
+use shepherd_code::inert;
 use shepherd_guard::{Clearance, Facts, Task};
 use shepherd_ledger::{Finding, Place, Repro, Suggestion};
 use shepherd_repo::{Change, Edit, Merged, Result, Snapshot};
 use shepherd_text::ending;
-use shepherd_toolchain::Repro as Shown;
+use shepherd_toolchain::{Execution, Repro as Shown, State};
 
 use crate::checks;
 use crate::run::{Run, Subject};
 use crate::runner::Failure;
 
 const MAX_OUTPUT_CHARS: usize = 1_500;
+/// Rust's runners then print the panics that a test expects or catches.
+const SHOW_PANICS: &str = "RUST_TEST_NOCAPTURE=1 NEXTEST_SUCCESS_OUTPUT=immediate";
+
+const READS_THE_TEXT: &str =
+    "its test's result changes with comments, so it reads the source and does not try it";
+const MISSES_THE_CODE: &str = "its test passes even if the fixed code crashes";
+const MISSES_THE_DATA: &str = "its test passes even if the fixed file does not parse";
+const NO_EXPERIMENT: &str =
+    "nothing that it changes can be made to crash, so its test may never run that code";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Prover<'a> {
@@ -37,8 +47,8 @@ pub(crate) enum Experiment {
     StaysRed(String),
     /// It passes with the fix, and does not fail with the fix taken out.
     PassesAnyway,
-    /// It passes even if the fixed functions crash.
-    MissesTheCode,
+    /// It goes from red to green, and was not shown to run the fixed code, for this reason.
+    Unproved(&'static str),
     Stopped(Failure),
 }
 
@@ -56,17 +66,11 @@ pub(crate) enum Unshown {
 impl Prover<'_> {
     /// Runs the test's command on exactly `files`.
     pub(crate) fn trial(self, repro: &Repro, files: &Snapshot) -> Result<Trial> {
-        let execution = match checks::run_command(self.run, self.subject, files, &repro.command) {
-            Ok(execution) => execution,
-            Err(failure) => return Ok(Trial::Stopped(failure)),
-        };
-        Ok(match shepherd_toolchain::repro(&execution, &repro.names, files)? {
-            Shown::Passed => Trial::Passed,
-            Shown::Failed(names) => {
-                Trial::Failed(names, ending(&execution.output, MAX_OUTPUT_CHARS))
-            }
-            Shown::Inconclusive(reason) => Trial::Inconclusive(reason),
-        })
+        judged(&self.execute(repro, files), &repro.names, files)
+    }
+
+    fn execute(self, repro: &Repro, files: &Snapshot) -> Result<Execution, Failure> {
+        checks::run_command(self.run, self.subject, files, &repro.command)
     }
 
     /// Sees `command` fail twice with `test`, or says why it shows nothing. `base` is the merge base.
@@ -100,19 +104,21 @@ impl Prover<'_> {
             };
             return Ok(Err(reason));
         }
-        let on_base = base.map(|base| self.elsewhere(&repro, &test.base, base)).transpose()?;
-        repro.introduced = match on_base {
-            Some(Trial::Passed) => Some(true),
-            // The others are older faults, which no fix for this finding has to mend.
-            Some(Trial::Failed(older, _)) if older.len() < repro.names.len() => {
-                repro.names.retain(|name| !older.contains(name));
-                let rest = base.map(|base| self.elsewhere(&repro, &test.base, base)).transpose()?;
-                matches!(rest, Some(Trial::Passed)).then_some(true)
-            }
-            Some(Trial::Failed(..)) => Some(false),
-            Some(Trial::Stopped(failure)) => return Ok(Err(Unshown::Stopped(failure))),
-            Some(Trial::Inconclusive(_)) | None => None,
-        };
+        if let Some(base) = base.map(|base| moved(&repro, &test.base, base)).transpose()?.flatten()
+        {
+            let ran = self.execute(&repro, &base);
+            repro.introduced = match judged(&ran, &repro.names, &base)? {
+                Trial::Passed => Some(true),
+                // The others are older faults, which no fix for this finding has to mend.
+                Trial::Failed(older, _) if older.len() < repro.names.len() => {
+                    repro.names.retain(|name| !older.contains(name));
+                    matches!(judged(&ran, &repro.names, &base)?, Trial::Passed).then_some(true)
+                }
+                Trial::Failed(..) => Some(false),
+                Trial::Stopped(failure) => return Ok(Err(Unshown::Stopped(failure))),
+                Trial::Inconclusive(_) => None,
+            };
+        }
         if repro.test.is_some() && repro.introduced != Some(true) {
             // A test that was red already says nothing for the one that was written.
             match self.trial(&repro, &test.base)? {
@@ -125,27 +131,55 @@ impl Prover<'_> {
         Ok(is_shown.then_some(repro).ok_or(Unshown::Because("only older tests fail".to_owned())))
     }
 
-    /// Runs the test with the fix, without it, and with the fixed functions made to crash.
-    /// `patch` has the test in it.
+    /// Runs the test with the fix, and then [`Self::controls`]. `patch` has the test in it.
     pub(crate) fn experiment(self, repro: &Repro, patch: &Change) -> Result<Experiment> {
-        match self.trial(repro, &patch.head)? {
-            Trial::Passed => {}
-            Trial::Failed(_, why) | Trial::Inconclusive(why) => {
-                return Ok(Experiment::StaysRed(why));
-            }
-            Trial::Stopped(failure) => return Ok(Experiment::Stopped(failure)),
+        let ran = self.execute(repro, &patch.head);
+        match judged(&ran, &repro.names, &patch.head)? {
+            Trial::Passed => self.controls(repro, patch, &ran),
+            Trial::Failed(_, why) | Trial::Inconclusive(why) => Ok(Experiment::StaysRed(why)),
+            Trial::Stopped(failure) => Ok(Experiment::Stopped(failure)),
         }
+    }
+
+    /// Whether the tests that passed in `with_fix` did so because they ran the fixed code.
+    pub(crate) fn controls(
+        self,
+        repro: &Repro,
+        patch: &Change,
+        with_fix: &Result<Execution, Failure>,
+    ) -> Result<Experiment> {
         let unfixed = shepherd_guard::new_tests_on_old_code(patch)?;
-        let repro = match self.trial(repro, &unfixed)? {
+        let fix = Change::between(&unfixed, &patch.head)?;
+        // The fix is taken out, and its text left in.
+        let inert = inert::additions(&fix)?;
+        let repro = match self.trial(repro, inert.as_ref().unwrap_or(&unfixed))? {
             Trial::Failed(names, _) => Repro { names, ..repro.clone() },
-            Trial::Passed | Trial::Inconclusive(_) => return Ok(Experiment::PassesAnyway),
             Trial::Stopped(failure) => return Ok(Experiment::Stopped(failure)),
+            _ if inert.is_none() => return Ok(Experiment::PassesAnyway),
+            Trial::Passed | Trial::Inconclusive(_) => {
+                return Ok(match self.trial(repro, &unfixed)? {
+                    Trial::Failed(..) => Experiment::Unproved(READS_THE_TEXT),
+                    Trial::Passed | Trial::Inconclusive(_) => Experiment::PassesAnyway,
+                    Trial::Stopped(failure) => Experiment::Stopped(failure),
+                });
+            }
         };
-        let crashing = crash::in_edited_functions(&Change::between(&unfixed, &patch.head)?)?;
-        Ok(match self.notices(&repro, crashing) {
-            Ok(true) => Experiment::Proved,
-            Ok(false) => Experiment::MissesTheCode,
-            Err(failure) => Experiment::Stopped(failure),
+        if !matches!(judged(with_fix, &repro.names, &patch.head)?, Trial::Passed) {
+            return Ok(Experiment::Unproved("the tests that fail without it do not run with it"));
+        }
+        match self.doubt(&repro, crash::of_edits(&fix)?)? {
+            Ok(None) => {}
+            Ok(Some(doubt)) => return Ok(Experiment::Unproved(doubt)),
+            Err(failure) => return Ok(Experiment::Stopped(failure)),
+        }
+        // A test may as well assert that the old text is gone.
+        let inert = inert::additions(&Change::between(&patch.head, &unfixed)?)?;
+        Ok(match inert.map(|files| self.trial(&repro, &files)).transpose()? {
+            None | Some(Trial::Passed) => Experiment::Proved,
+            Some(Trial::Stopped(failure)) => Experiment::Stopped(failure),
+            Some(Trial::Failed(..) | Trial::Inconclusive(_)) => {
+                Experiment::Unproved(READS_THE_TEXT)
+            }
         })
     }
 
@@ -160,18 +194,40 @@ impl Prover<'_> {
             return Ok(Ok(false));
         };
         let places = place.map(|place| (&place.path, [place.line].into()));
+        let probe = crash::of_lines(&files, places)?;
+        // With no fix to take out, nothing shows that a test depends on loose data.
+        if matches!(probe, Probe::LooseData | Probe::Impossible) {
+            return Ok(Ok(false));
+        }
         Ok(match self.trial(repro, &files)? {
-            Trial::Passed => self.notices(repro, crash::in_functions_at(&files, places)?),
+            Trial::Passed => self.doubt(repro, probe)?.map(|doubt| doubt.is_none()),
             Trial::Failed(..) | Trial::Inconclusive(_) => Ok(false),
             Trial::Stopped(failure) => Err(failure),
         })
     }
 
-    /// With no function to crash, there is nothing to notice.
-    fn notices(self, repro: &Repro, crashing: Option<Snapshot>) -> Result<bool, Failure> {
-        let Some(files) = crashing else { return Ok(true) };
-        let execution = checks::run_command(self.run, self.subject, &files, &repro.command)?;
-        Ok(shepherd_toolchain::noticed_a_crash(&execution, &repro.names))
+    /// Why a test that passes is not shown to reach what `probe` was made for.
+    fn doubt(self, repro: &Repro, probe: Probe) -> Result<Result<Option<&'static str>, Failure>> {
+        let Self { run, subject } = self;
+        Ok(match probe {
+            Probe::Crashing(files) => {
+                checks::run_command_with(run, subject, &files, &repro.command, SHOW_PANICS).map(
+                    |ran| {
+                        (!shepherd_toolchain::noticed_a_crash(&ran, &repro.names))
+                            .then_some(MISSES_THE_CODE)
+                    },
+                )
+            }
+            Probe::Spoiled(files) => {
+                let ran = self.execute(repro, &files);
+                let passes = matches!(judged(&ran, &repro.names, &files)?, Trial::Passed);
+                ran.map(|ran| {
+                    (passes || !matches!(ran.state, State::Failed(_))).then_some(MISSES_THE_DATA)
+                })
+            }
+            Probe::LooseData => Ok(None),
+            Probe::Impossible => Ok(Some(NO_EXPERIMENT)),
+        })
     }
 
     /// Runs a test that was written for the files `own` on `other` ones.
@@ -181,17 +237,10 @@ impl Prover<'_> {
         own: &Snapshot,
         other: &Snapshot,
     ) -> Result<Trial> {
-        let files = match (with_test(repro, other)?, with_test(repro, own)?) {
-            (Some(files), _) => files,
-            // The test's file differs too much there, so its tests are taken whole.
-            (None, Some(tested)) => {
-                let test = Change::between(own, &tested)?;
-                let whole = other.with_paths_from(&tested, test.files.iter().map(|it| &it.path))?;
-                shepherd_guard::new_tests_on_old_code(&Change::between(other, &whole)?)?
-            }
-            (None, None) => return Ok(Trial::Inconclusive("the test does not fit".to_owned())),
-        };
-        self.trial(repro, &files)
+        match moved(repro, own, other)? {
+            Some(files) => self.trial(repro, &files),
+            None => Ok(Trial::Inconclusive("the test does not fit".to_owned())),
+        }
     }
 
     /// A test that the guard would hold still counts. The fix that brings it is held.
@@ -242,6 +291,32 @@ impl Prover<'_> {
         let suggested =
             head.edited([Edit::Write(place.path.clone(), replace_lines(&content, place, text))])?;
         Ok(matches!(self.retry(repro, &suggested)?, Trial::Passed))
+    }
+}
+
+/// How the tests with these `names` did in a run on `files`.
+fn judged(ran: &Result<Execution, Failure>, names: &[String], files: &Snapshot) -> Result<Trial> {
+    let execution = match ran {
+        Ok(execution) => execution,
+        Err(failure) => return Ok(Trial::Stopped(failure.clone())),
+    };
+    Ok(match shepherd_toolchain::repro(execution, names, files)? {
+        Shown::Passed => Trial::Passed,
+        Shown::Failed(names) => Trial::Failed(names, ending(&execution.output, MAX_OUTPUT_CHARS)),
+        Shown::Inconclusive(reason) => Trial::Inconclusive(reason),
+    })
+}
+
+/// The `other` files, with a test that was written for the files `own`.
+fn moved(repro: &Repro, own: &Snapshot, other: &Snapshot) -> Result<Option<Snapshot>> {
+    match (with_test(repro, other)?, with_test(repro, own)?) {
+        // The test's file differs too much there, so its tests are taken whole.
+        (None, Some(tested)) => {
+            let test = Change::between(own, &tested)?;
+            let whole = other.with_paths_from(&tested, test.files.iter().map(|it| &it.path))?;
+            shepherd_guard::new_tests_on_old_code(&Change::between(other, &whole)?).map(Some)
+        }
+        (files, _) => Ok(files),
     }
 }
 

@@ -7,6 +7,7 @@
 mod lease;
 #[cfg(test)]
 pub(crate) mod tests;
+mod warming;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,6 +23,7 @@ use shepherd_toolchain::conditions::{Conditions, Work};
 use shepherd_toolchain::plan::plan;
 
 use self::lease::Lease;
+use self::warming::warm;
 use crate::base::{Folders, Trust};
 use crate::run::{Run, Subject};
 use crate::runner::{Failure, Site};
@@ -133,20 +135,24 @@ impl<'a> AgentTree<'a> {
         test: Option<&str>,
     ) -> Result<Self> {
         let conditions = conditions(run, subject, test)?;
-        let mut lease = Lease::take(run, subject, snapshot)?;
         if !run.has_sandbox() {
+            let mut lease = Lease::take(run, subject, snapshot)?;
             lease.tree.reset(&[])?;
             return Ok(Self { lease, conditions });
         }
-        match lease.furnish(Author::Person) {
-            // The runner may be here to fix that very failure.
-            Err(Error::CommandFailed { command, ending, .. }) => {
-                run.recorder
-                    .note(format!("a scratch tree has no dependencies: `{command}` {ending}"));
-                lease.tree.reset(&[])?;
+        let lease = warm(run, subject, snapshot, || {
+            let mut lease = Lease::take(run, subject, snapshot)?;
+            match lease.furnish(Author::Person) {
+                // The runner may be here to fix that very failure.
+                Err(Error::CommandFailed { command, ending, .. }) => {
+                    run.recorder
+                        .note(format!("a scratch tree has no dependencies: `{command}` {ending}"));
+                    lease.tree.reset(&[])?;
+                }
+                furnished => furnished?,
             }
-            furnished => furnished?,
-        }
+            Ok(lease)
+        })?;
         Ok(Self { lease, conditions })
     }
 
@@ -186,8 +192,15 @@ impl<'a> CleanTree<'a> {
         if !is_trusted && !run.has_sandbox() {
             return Err(Error::NoSandbox);
         }
-        let mut lease = Lease::take(run, subject, snapshot)?;
-        lease.furnish(author)?;
+        let open = || {
+            let mut lease = Lease::take(run, subject, snapshot)?;
+            lease.furnish(author)?;
+            Ok(lease)
+        };
+        let lease = match author {
+            Author::Person => open()?,
+            Author::Model => warm(run, subject, snapshot, open)?,
+        };
         Ok(Self { lease, author, is_used: false })
     }
 

@@ -25,6 +25,7 @@ mod surroundings;
 pub mod test_count;
 #[cfg(test)]
 mod tests;
+pub mod warming;
 pub mod workflow;
 
 pub use crate::acceptance::{Comparison, compare, fails_more};

@@ -76,11 +76,13 @@ fn why_it_shows_nothing(test: &TestResult, locator: &Locator) -> Result<Option<&
 }
 
 /// Whether the `wanted` tests, which pass otherwise, noticed that the code was made to [`crash`].
-/// A build that merely failed shows nothing.
+/// A build that merely failed shows nothing. A test that expects a throw swallows the crash: it has
+/// run the code if the crash was printed, and no other test fell to it.
 pub fn noticed_a_crash(execution: &Execution, wanted: &[String]) -> bool {
     let outcomes = wanted.iter().map(|name| execution.results.as_ref()?.outcome(name));
     let outcomes: Vec<_> = outcomes.collect();
     outcomes.iter().any(|it| matches!(it, Some(TestOutcome::Failed | TestOutcome::Errored)))
-        || outcomes.iter().any(|it| *it != Some(TestOutcome::Passed))
-            && execution.output.contains(crash::MESSAGE)
+        || execution.output.contains(crash::MESSAGE)
+            && (outcomes.iter().any(|it| *it != Some(TestOutcome::Passed))
+                || execution.red_tests().is_empty())
 }

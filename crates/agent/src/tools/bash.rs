@@ -31,6 +31,11 @@ const SANDBOX_SIGNS: [&str; 10] = [
     "EAI_AGAIN",
 ];
 
+/// A command's seconds by default and at most, where the project's tests may take `test_time`.
+pub(super) fn time_limits(test_time: Duration) -> (u64, u64) {
+    (DEFAULT_SECONDS.max(test_time.as_secs()), MAX_SECONDS.max(test_time.as_secs()))
+}
+
 #[derive(Deserialize)]
 pub(super) struct Bash {
     command: String,
@@ -48,9 +53,8 @@ impl Bash {
 
     fn seconds(&self, context: &Context<'_>) -> u64 {
         let shell = context.agent.shared.workspace.shell.as_ref();
-        let tests = shell.map_or(0, |shell| shell.test_time.as_secs());
-        let asked = self.timeout.filter(|seconds| *seconds > 0);
-        asked.unwrap_or(DEFAULT_SECONDS.max(tests)).min(MAX_SECONDS.max(tests))
+        let (usual, most) = time_limits(shell.map(|shell| shell.test_time).unwrap_or_default());
+        self.timeout.filter(|seconds| *seconds > 0).unwrap_or(usual).min(most)
     }
 
     /// Only the full sandbox and that of macOS keep a command from the workspace's secret files.

@@ -1,11 +1,17 @@
 //! What the model is told about each tool. Every byte here is paid for in every request.
 
+use std::time::Duration;
+
 use serde_json::{Map, Value, json};
 
 use super::catalogue::{Offer, Tool};
 
 /// The description and parameter schema, or `None` for `submit`, whose own are handed in.
-pub(crate) fn describe(tool: Tool, offer: &Offer) -> Option<(&'static str, Value)> {
+pub(crate) fn describe(
+    tool: Tool,
+    offer: &Offer,
+    test_time: Duration,
+) -> Option<(&'static str, Value)> {
     let path = || ("path", string());
     let replacement = || {
         [
@@ -53,7 +59,9 @@ pub(crate) fn describe(tool: Tool, offer: &Offer) -> Option<(&'static str, Value
             ),
         ),
         Tool::Bash => {
-            let timeout = ("timeout", described(integer(), "Seconds; 120 by default, 600 at most"));
+            let (usual, most) = super::bash::time_limits(test_time);
+            let timeout = format!("Seconds; {usual} by default, {most} at most");
+            let timeout = ("timeout", described(integer(), &timeout));
             let outside = "Ask the user to run it outside the sandbox, when that is what blocks it";
             let outside = ("outside_sandbox", described(boolean(), outside));
             (

@@ -3,6 +3,7 @@
 
 mod acceptance;
 mod checking;
+mod experiments;
 mod forbidden;
 mod outages;
 mod proof;

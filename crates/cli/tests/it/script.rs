@@ -146,3 +146,12 @@ pub(crate) fn tap_test(condition: &str, error: &str) -> String {
         "echo 1..1\nif {condition}; then echo 'ok 1 - edge'; else echo 'not ok 1 - edge'; echo '# {error}'; exit 1; fi\n"
     )
 }
+
+/// A port on loopback, and how often it has been called. Nothing else outlasts a sandboxed command.
+pub(crate) fn counter() -> (u16, impl Fn() -> usize) {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let (called, calls) = std::sync::mpsc::channel();
+    std::thread::spawn(move || listener.incoming().try_for_each(|_caller| called.send(())));
+    (port, move || calls.try_iter().count())
+}

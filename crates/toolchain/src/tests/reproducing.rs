@@ -61,7 +61,10 @@ fn a_crash_is_noticed_by_a_failing_test_or_its_message_and_not_by_a_failed_build
     };
     let message = shepherd_code::crash::MESSAGE;
     assert!(noticed(Failed, "") && noticed(Errored, "") && noticed(Broken, message));
-    assert!(!noticed(Broken, "error: expected `;`") && !noticed(Passed, message));
+    assert!(!noticed(Broken, "error: expected `;`") && !noticed(Passed, ""));
+    assert!(noticed(Passed, message));
+    let fell = ran(&[("a", Passed, ""), ("b", Failed, "")]);
+    assert!(!noticed_a_crash(&Execution { output: message.to_owned(), ..fell }, &["a".to_owned()]));
 }
 
 #[test]

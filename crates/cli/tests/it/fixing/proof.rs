@@ -10,8 +10,10 @@ use crate::script::{
 };
 
 const TEST_FILE: &str = "tests/test_empty.sh";
-/// Stands for a test that calls `mean`: it passes on guarded code that does not raise.
-const TEST: &str = "echo 1..1; grep -Eq 'max.len|if not xs' stats.py && ! grep -q raise stats.py \
+/// Stands for a test that calls `mean`: it passes on guarded code that does not raise, whatever
+/// its comments and strings say.
+const TEST: &str = "echo 1..1; sed '/^r/,$d; /^ *#/d' stats.py | grep -Eq 'max.len|if not xs' \
+    && ! grep -q raise stats.py \
     && echo 'ok 1 - empty' || { echo 'not ok 1 - empty'; exit 1; }\n";
 
 fn proving(request: &ModelRequest, path: &str, test: &str) -> Answer {
@@ -160,7 +162,7 @@ fn a_fixers_own_test_inside_a_rust_source_file_proves_its_fix() {
     const CODE: &str = "fn divisor(count: usize) -> usize { count }\n";
     // Stands for `cargo test`: with the test there, it passes only on the fixed code.
     const COMMAND: &str = "echo 1..1; grep -q never_zero lib.rs || exit 0; \
-        grep -q count.max lib.rs && ! grep -q panic lib.rs && echo ok 1 - a || echo not ok 1 - a";
+        grep -m 1 ^fn lib.rs | grep -q count.max && ! grep -q panic lib.rs && echo ok 1 - a || echo not ok 1 - a";
     let test = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn never_zero() {}\n}\n";
     let fixed = CODE.replace("{ count }", "{ count.max(1) }") + test;
     let server = server("medium", move |role, request| {
@@ -262,7 +264,7 @@ fn a_test_that_only_reads_the_source_neither_proves_a_fix_nor_closes_a_finding()
     let server = server_with(test.clone(), FIXED, "accept");
     let report = run(&buggy_change(&server, CHECKED), 0);
     assert_eq!(column(&report, "fixes", "proof"), json!(["none"]));
-    assert!(validators_prompt(&server).contains("passes even if the fixed code crashes"));
+    assert!(validators_prompt(&server).contains("reads the source"));
 
     let server = server_with(test, FIXED, "accept");
     let repo = buggy_change(&server, "");
@@ -270,6 +272,39 @@ fn a_test_that_only_reads_the_source_neither_proves_a_fix_nor_closes_a_finding()
     repo.write("stats.py", AFTER.replace(BUG, &format!("{BUG}  # max(len")))
         .shepherd(&["review"])
         .exits(1);
+}
+
+#[test]
+fn a_search_that_now_passes_does_not_close_a_finding_outside_a_function() {
+    let test = tap_test("grep -q guarded stats.py", "no guard");
+    let server = server_with(test, FIXED, "accept");
+    let repo = buggy_change(&server, "");
+    let script = format!("total = 0; xs = []\nprint(lambda: 0); {BUG}\n");
+    repo.write("stats.py", &script).shepherd(&["review"]).exits(1).says("reproduced");
+    repo.write("stats.py", script.replace("lambda: 0", "'guarded'")).shepherd(&["review"]).exits(1);
+}
+
+#[test]
+fn older_failures_are_told_from_new_ones_by_one_run_on_the_base() {
+    let (port, runs) = crate::script::counter();
+    let test = format!(
+        "if grep -q 'not xs' stats.py; then bash -c 'read < /dev/tcp/127.0.0.1/{port}'; \
+         else no=not; fi; echo 1..2; echo not ok 1 - old; echo $no ok 2 - new\n"
+    );
+    let server = server_with(test, FIXED, "accept");
+    let repo = buggy_change(&server, "checks: {test: {command: 'true', network: true}}\n");
+    let report = repo.shepherd(&["review", "--json"]).exits(1).json();
+    assert_eq!((column(&report, "findings", "introduced"), runs()), (json!([true]), 1));
+}
+
+#[test]
+fn a_fixer_is_told_the_time_and_network_that_the_test_check_lends() {
+    let server = server_proving(|_| action("deferred"));
+    let policy = "checks: {test: {command: 'true', network: true, timeout: 900}}\n";
+    run(&buggy_change(&server, policy), 1);
+    let asked = server.requests().into_iter().find(|it| crate::script::role(it) == "triage");
+    let sent = format!("{:?}", asked.unwrap());
+    assert!(sent.contains("900 by default, 900 at most") && sent.contains("no network unless"));
 }
 
 #[test]

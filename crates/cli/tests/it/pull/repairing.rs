@@ -144,6 +144,24 @@ pub(super) fn a_repair_that_drops_an_assertion_ends_needs_decision(host: &dyn Te
 }
 
 #[test]
+fn a_repair_runs_its_command_once_and_is_proved_by_the_tests_that_it_names() {
+    let host = &FakeGitHub::start();
+    let (port, runs) = crate::script::counter();
+    let count = format!(
+        "[ \"$(cat limit.sh)\" != limit=22 ] || bash -c 'read < /dev/tcp/127.0.0.1/{port}'"
+    );
+    let test = crate::script::tap_test(". ./limit.sh; [ $limit -gt 20 ]", "too low");
+    let files = [("limit.sh", "limit=33\n"), ("tests/run.sh", &format!("{count}\n{test}"))];
+    host.push(Who::Author, "main", "Add a test", &files);
+    let policy = "checks: { test: { command: sh tests/run.sh, paths: [none], network: true } }\n";
+    let repair = script(|request| editing(request, &[["limit.sh", "11", "22"]]));
+    let scene = Scene::open(host, policy, &[("limit.sh", "limit=11\n")], repair);
+    fail_ci(&scene);
+    let report = scene.shepherd(&["run", "--yes", "--json"]).json();
+    assert_eq!((column(&report, "fixes", "proof"), runs()), (json!(["proved"]), 1));
+}
+
+#[test]
 fn a_check_that_is_broken_on_the_base_is_reported_on_github() {
     let host = &FakeGitHub::start();
     let policy = "checks: { lint: { command: 'test -f LICENSE || { echo no licence; exit 1; }', paths: [LICENSE] } }\n";

@@ -4,12 +4,16 @@ use shepherd_ledger::{Proof, Repro};
 use shepherd_policy::Step;
 use shepherd_repo::{Change, Merged};
 use shepherd_text::ending;
-use shepherd_toolchain::State;
+use shepherd_toolchain::plan::Planned;
+use shepherd_toolchain::{Execution, State};
 
 use super::{Examiner, MAX_OUTPUT_CHARS, Refusal, Result, failed};
 use crate::checks;
 use crate::fix::{Fixer, patch_diff};
 use crate::proof::{Experiment, Prover, Trial};
+use crate::scratch::Author;
+
+const PASSES_ANYWAY: &str = "its test does not fail with the fix taken out";
 
 pub(super) struct Tested {
     /// Without the finding's test, if that is red or flaky.
@@ -26,19 +30,8 @@ impl Examiner<'_> {
         let prover = Prover { run, subject: &state.subject };
         let mut tested = Tested { patch, proof: Proof::None, caveat: None, is_red: false };
         let repro = match (assignment.repro, &self.work.repro_command) {
-            // Here the command is the very thing to mend, and not a model's reading of the problem.
-            (Some(Repro { command, .. }), _) if assignment.step == Step::CiRepair => {
-                let ran = checks::run_command(run, prover.subject, &tested.patch.head, command);
-                let ran = ran.map_err(Refusal::Stopped)?;
-                let (shown, output) =
-                    (run.masker.mask(command), ending(&ran.output, MAX_OUTPUT_CHARS));
-                return match ran.state {
-                    State::Passed => Ok(tested),
-                    State::Failed(_) => Err(failed(format!("`{shown}` still fails\n{output}"))),
-                    State::CouldNotRun(why) => {
-                        Err(failed(format!("`{shown}` no longer runs: {why}")))
-                    }
-                };
+            (Some(repro), _) if assignment.step == Step::CiRepair => {
+                return self.test_repair(prover, repro, tested);
             }
             (Some(repro), _) => repro.clone(),
             (None, Some(command)) if assignment.step != Step::Simplify && !run.skip_checks => {
@@ -47,7 +40,10 @@ impl Examiner<'_> {
                     .trial(&repro, &shepherd_guard::new_tests_on_old_code(&tested.patch)?)?
                 {
                     Trial::Failed(names, _) => Repro { names, ..repro },
-                    Trial::Passed | Trial::Inconclusive(_) => return Ok(tested),
+                    // Such a test is part of the fixer's patch, and may still guard the code.
+                    Trial::Passed | Trial::Inconclusive(_) => {
+                        return Ok(self.unproved(tested, PASSES_ANYWAY.to_owned()));
+                    }
                     Trial::Stopped(failure) => return Err(Refusal::Stopped(failure)),
                 }
             }
@@ -68,16 +64,48 @@ impl Examiner<'_> {
                 )
             }
             Experiment::PassesAnyway => {
+                // This takes out a finding's test, and leaves a fixer's own.
                 tested.patch = self.without_the_test()?;
-                "its test does not fail with the fix taken out".to_owned()
+                PASSES_ANYWAY.to_owned()
             }
-            Experiment::MissesTheCode => {
-                "its test passes even if the fixed code crashes".to_owned()
-            }
+            Experiment::Unproved(why) => why.to_owned(),
         };
+        Ok(self.unproved(tested, caveat))
+    }
+
+    /// Here the command is the very thing to mend, and not a model's reading of the problem.
+    fn test_repair(&self, prover: Prover, repro: &Repro, tested: Tested) -> Result<Tested> {
+        let Fixer { run, assignment, .. } = *self.fixer;
+        // It runs as the check that it is next, which then finds the result.
+        let name = format!("{} as run here", assignment.scope);
+        let check = [Planned::running(&run.team.policy, &name, &repro.command)];
+        let ran = checks::measure(run, prover.subject, &check, &tested.patch.head, Author::Model);
+        let ran = ran.map_err(Refusal::Stopped)?.pop();
+        let ran = ran.map_or_else(|| Execution::not_run("checks are off"), |it| it.execution);
+        let (shown, output) =
+            (run.masker.mask(&repro.command), ending(&ran.output, MAX_OUTPUT_CHARS));
+        match &ran.state {
+            State::Passed if ran.results.is_none() => return Ok(tested),
+            State::Passed => {}
+            State::Failed(_) => return Err(failed(format!("`{shown}` still fails\n{output}"))),
+            State::CouldNotRun(why) => {
+                return Err(failed(format!("`{shown}` no longer runs: {why}")));
+            }
+        }
+        match prover.controls(repro, &tested.patch, &Ok(ran))? {
+            Experiment::Proved => Ok(Tested { proof: Proof::Proved, ..tested }),
+            Experiment::Unproved(why) => Ok(self.unproved(tested, why.to_owned())),
+            // What it mends is no test's failure, but a build's or a linter's.
+            Experiment::PassesAnyway | Experiment::StaysRed(_) => Ok(tested),
+            Experiment::Stopped(failure) => Err(Refusal::Stopped(failure)),
+        }
+    }
+
+    fn unproved(&self, tested: Tested, caveat: String) -> Tested {
+        let Fixer { run, assignment, .. } = *self.fixer;
         let why = caveat.lines().next().unwrap_or_default();
         run.recorder.note(format!("the fix for {} is not proved: {why}", assignment.id));
-        Ok(Tested { caveat: Some(caveat), ..tested })
+        Tested { caveat: Some(caveat), ..tested }
     }
 
     fn without_the_test(&self) -> Result<Change> {

@@ -14,7 +14,7 @@ fn show_gives_the_claim_its_history_its_test_and_its_patch() {
     let scene =
         Scene::with_policy("escalate: {paths: [stock.py], reason: The warehouse decides}\n");
     scene.reporting(claim("high", OVERSOLD)).verifying(|request| {
-        let test = crate::script::tap_test("grep -q shelf.left stock.py && ! grep -q raise stock.py", "took 2 of 1");
+        let test = crate::script::tap_test("sed '/^r/,$d; /^ *#/d' stock.py | grep -q shelf.left && ! grep -q raise stock.py", "took 2 of 1");
         let write = json!({"path": "tests/test_stock.sh", "content": test});
         let verdict = json!({"verdict": "confirmed", "reason": "Nothing caps it.", "quote": TAKE, "repro_command": "sh tests/test_stock.sh"});
         working(request, &[("write_file", write)], verdict)
