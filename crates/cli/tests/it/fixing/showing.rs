@@ -12,7 +12,9 @@ const PROTECTED: &str = "escalate: {paths: [stats.py]}\n";
 fn proving_and_fixing() -> ModelServer {
     server("high", |role, request| match role {
         "verifier" => {
-            let test = tap_test("grep -q max.len stats.py && ! grep -q raise stats.py", "wrong");
+            // Stands for a call: comments do not sway it, and a crash does.
+            let call = "sed '/^r/,$d; /^ *#/d' stats.py | grep -q max.len";
+            let test = tap_test(&format!("{call} && ! grep -q raise stats.py"), "wrong");
             let write = json!({"path": "tests/test_empty.sh", "content": test});
             let verdict = json!({"verdict": "confirmed", "reason": "It raises.", "quote": BUG,
                 "repro_command": "sh tests/test_empty.sh"});
