@@ -12,7 +12,7 @@ mod word_breaks;
 
 use tree_sitter::{Node, Parser};
 
-pub use self::steps::{FAILED_STEP, Steps};
+pub use self::steps::{Step, Steps};
 
 /// Deeper syntax is not understood; this bounds recursion on any input.
 const MAX_DEPTH: usize = 200;

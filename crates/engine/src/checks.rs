@@ -27,7 +27,7 @@ use shepherd_repo::{Change, Result, Snapshot};
 use shepherd_text::shorten;
 use shepherd_toolchain::blame::{self, Attribution, Blame, Fault};
 use shepherd_toolchain::dependencies::Dependencies;
-use shepherd_toolchain::judging::{self, Site};
+use shepherd_toolchain::judging::{self, Site, Venue};
 use shepherd_toolchain::kept::{Kept, Known, Setting};
 use shepherd_toolchain::lanes::lanes;
 use shepherd_toolchain::plan::{Planned, plan};
@@ -76,8 +76,8 @@ fn judge(kept: &Kept, head: &mut Scratch, check: &Planned) -> (CheckResult, Vec<
     run.recorder
         .emit(Event::CheckStarted { name: check.name.clone(), command: check.command.clone() });
     let mut base = Scratch::new(run, subject, &change.base, Author::Person);
-    let mut cached = true;
-    let judged = judging::judge(check, change, is_in_place, |check, site| {
+    let (venue, mut cached) = (Venue { is_in_place, is_sandboxed: run.has_sandbox() }, true);
+    let judged = judging::judge(check, change, venue, |check, site| {
         if let Some(trial) = run.checks_seen.get(check, &change.head, &[Known::Vouched]) {
             return Ok(trial.execution);
         }

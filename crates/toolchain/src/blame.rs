@@ -8,7 +8,6 @@ use crate::plan::Planned;
 use crate::{Execution, State, TestResults};
 use regex::Regex;
 use shepherd_code::is_test;
-use shepherd_code::shell::FAILED_STEP;
 use shepherd_repo::{Change, RepoPath, Result, Snapshot};
 use shepherd_text::{count, one_line, pattern, shorten};
 
@@ -19,7 +18,7 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"\S*/(tmp|_logs)/\S*|\d{4}[-/]\d\d[-/]\d\d\S*|\d+:\d\d:\d\d\S*|0x[0-9a-f]+|\b[0-9a-f]{7,}\b",
         r"|(\d+m ?)?[\d.]+ ?(ns|µs|us|ms|s|secs?|seconds?|[kKMG]i?B)\b|\d+\.\d+|\d{4,}",
-        r"|:\d+|\(\d+,\d+\)|\b([Ll]ine|pid|port) \d+|^\s*\d+ +\|",
+        r"|:\d+|\(\d+,\d+\)|\b([Ll]ine|pid|port) \d+|^\s*\d+ +\||^\s*\d+:\d+\s",
     ))
 });
 static PROGRESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -62,7 +61,7 @@ pub struct Blame {
 }
 
 impl Blame {
-    fn new(status: Attribution, faults: Vec<Fault>) -> Self {
+    pub(crate) fn new(status: Attribution, faults: Vec<Fault>) -> Self {
         Self { status, faults, is_undecided: false }
     }
 
@@ -241,7 +240,17 @@ fn not_among(faults: &[Fault], known: &[Fault], change: &Change) -> Vec<Fault> {
             None => (path, Some(*line)),
         });
         let (path, line) = now.unzip();
-        old_lines.entry(key(fault, path)).or_default().push(line.flatten());
+        let mut key = key(fault, path);
+        // A test's name may start with its file's.
+        if let Some((file, rest)) =
+            fault.headline.split_once("::").or(fault.headline.split_once(" > "))
+            && let Some(moved) = RepoPath::from_path(file).ok().and_then(|it| moved_to.get(&it))
+            && fault.is_test()
+        {
+            let between = &fault.headline[file.len()..fault.headline.len() - rest.len()];
+            key.0 = format!("{}{between}{rest}", moved.path);
+        }
+        old_lines.entry(key).or_default().push(line.flatten());
     }
     let mut new: Vec<_> = faults.to_vec();
     // Those on their old line go first, so that what is left over is the right one.
@@ -259,18 +268,9 @@ fn not_among(faults: &[Fault], known: &[Fault], change: &Change) -> Vec<Fault> {
 /// Whether nothing else tells two failures apart. An exit code does not: a warm cache can change it.
 /// Where no complaint was understood, the change must have printed nothing that the base did not.
 fn fails_alike(head: &Execution, base: &Execution, has_complaints: bool) -> bool {
-    let mut excused = failed_steps(base);
-    let is_excused = |step: &&str| {
-        excused.iter().position(|old| old == step).map(|at| excused.swap_remove(at)).is_some()
-    };
     matches!(base.state, State::Failed(_))
-        && failed_steps(head).iter().all(is_excused)
         && head.tests_failed() <= base.tests_failed()
         && (has_complaints || steady_lines(&head.output).is_subset(&steady_lines(&base.output)))
-}
-
-fn failed_steps(execution: &Execution) -> Vec<&str> {
-    execution.output.lines().filter(|line| line.starts_with(FAILED_STEP)).collect()
 }
 
 /// The text without what differs from one run to the next.

@@ -83,7 +83,9 @@ impl Execution {
         let state = match ending {
             Ending::Exited(0) => State::Passed,
             Ending::Exited(code) => {
-                match missing_tool(*code, &output).filter(|_| tests.is_none()) {
+                match missing_tool(*code, &output)
+                    .filter(|_| tests.is_none_or(|it| it.failed == 0 && matches!(code, 126 | 127)))
+                {
                     Some(reason) => State::CouldNotRun(reason),
                     None => State::Failed(ending.to_string()),
                 }

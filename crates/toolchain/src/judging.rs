@@ -5,7 +5,7 @@ use shepherd_repo::Change;
 use crate::acceptance::{regression, shortfall};
 use crate::blame::{self, Attribution, Blame};
 use crate::plan::Planned;
-use crate::{Execution, Measured, State, TestOutcome};
+use crate::{Execution, Measured, State, TestOutcome, stepwise};
 
 /// One of the runs that judge a change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,54 +20,106 @@ pub enum Site {
     BaseAgain,
 }
 
-/// Decides what `change` answers for. `run` is given `check`, or for a scratch tree a form of it.
+/// Where a change is judged.
+#[derive(Debug, Clone, Copy)]
+pub struct Venue {
+    pub is_in_place: bool,
+    pub is_sandboxed: bool,
+}
+
+/// Decides what `change` answers for. `run` is given `check`, or a form of it.
 pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
     check: &Planned,
     change: &Change,
-    is_in_place: bool,
+    venue: Venue,
     mut run: impl FnMut(&Planned, Site) -> Result<Execution, E>,
 ) -> Result<(Blame, Measured), E> {
-    let (blame, head) = against_the_base(check, change, is_in_place, |site| run(check, site))?;
-    if !matches!(blame.status, Attribution::BrokenBefore(_)) {
-        return Ok((blame, head));
+    let (mut blame, mut head, mut base) =
+        against_the_base(check, change, venue.is_in_place, |site| run(check, site))?;
+    let is_red = |run: &&Execution| matches!(run.state, State::Failed(_));
+    let Some(hooked) = base.as_ref().filter(is_red) else { return Ok((blame, head)) };
+    // Our own hooks may break it, as when a Makefile sets `PYTHONPATH` only if it is unset.
+    let (unhooked, mut check) = (Planned { is_unhooked: true, ..check.clone() }, check);
+    let plain = run(&unhooked, Site::Base)?;
+    let passes = |run: &Execution| run.tests.map_or(0, |tests| tests.passed);
+    if plain.state == State::Passed || passes(&plain) > passes(hooked) {
+        check = &unhooked;
+        (blame, head, base) =
+            against_the_base(check, change, venue.is_in_place, |site| match site {
+                Site::Base => Ok(plain.clone()),
+                _ => run(check, site),
+            })?;
+        head.is_unhooked = true;
     }
-    // What broke it may be our own hooks, as when a Makefile sets `PYTHONPATH` only if it is unset.
-    let unhooked = Planned { is_unhooked: true, ..check.clone() };
-    let base = run(&unhooked, Site::Base)?;
-    if base.state == State::Passed {
-        let (blame, head) = against_the_base(check, change, is_in_place, |site| match site {
-            Site::Base => Ok(base.clone()),
-            _ => run(&unhooked, site),
-        })?;
-        return Ok((blame, Measured { is_unhooked: true, ..head }));
-    }
-    // The old failure may have kept later steps from running, and the change may break those.
-    let Some(on_head) = check.past_failures(&change.head)? else { return Ok((blame, head)) };
-    let on_base = check.past_failures(&change.base)?.unwrap_or_else(|| on_head.clone());
-    let (rest, _) = against_the_base(check, change, false, |site| match site {
-        Site::Head | Site::CleanCopy => run(&on_head, Site::CleanCopy),
-        Site::HeadAgain | Site::CleanCopyAgain => run(&on_head, Site::CleanCopyAgain),
-        Site::Base | Site::BaseAgain => run(&on_base, site),
-    })?;
-    let blame = match rest.status {
-        Attribution::Passed | Attribution::BrokenBefore(_) => blame,
-        Attribution::Failed(_) => rest,
-        Attribution::CouldNotRun(reason) => Blame::undecided(
-            format!(
-                "a step was broken before the change, and the later ones gave no answer: {reason}"
-            ),
-            rest.faults,
-        ),
+    let is_unexplained = match blame.status {
+        Attribution::BrokenBefore(_) => true,
+        Attribution::Failed(_) => blame.faults.iter().all(|it| it.kind.is_none() || !it.is_fatal),
+        Attribution::Passed | Attribution::CouldNotRun(_) => false,
     };
+    if is_unexplained && base.as_ref().filter(is_red).is_some() {
+        blame = step_by_step(check, change, venue, blame, run)?;
+    }
     Ok((blame, head))
 }
 
+/// An old failure may keep later steps from running, and the change may break those. `whole` is
+/// what came of the command as written.
+fn step_by_step<E: From<shepherd_repo::Error> + ToString + Clone>(
+    check: &Planned,
+    change: &Change,
+    venue: Venue,
+    whole: Blame,
+    mut run: impl FnMut(&Planned, Site) -> Result<Execution, E>,
+) -> Result<Blame, E> {
+    let Some(on_head) = check.past_failures(&change.head)? else { return Ok(whole) };
+    let on_base = check.past_failures(&change.base)?.unwrap_or_else(|| on_head.clone());
+    let is_excused = matches!(whole.status, Attribution::BrokenBefore(_));
+    let undecided = |why: &str| {
+        let reason = format!("a step was broken before the change, and the later ones {why}");
+        Blame::undecided(reason, Vec::new())
+    };
+    if check.network || !venue.is_sandboxed {
+        let why = "cannot safely be run past it; give each step a check of its own";
+        return Ok(if is_excused { undecided(why) } else { whole });
+    }
+    let (head, base) = (run(&on_head, Site::CleanCopy)?, run(&on_base, Site::Base)?);
+    if let Some(State::CouldNotRun(why)) =
+        [&head.state, &base.state].into_iter().find(|it| matches!(it, State::CouldNotRun(_)))
+    {
+        return Ok(if is_excused { undecided(&format!("gave no answer: {why}")) } else { whole });
+    }
+    let (tests, ..) = against_the_base(check, change, false, |site| {
+        let execution = match site {
+            Site::Head => head.clone(),
+            Site::Base => base.clone(),
+            Site::BaseAgain => run(&on_base, site)?,
+            _ => run(&on_head, Site::CleanCopyAgain)?,
+        };
+        let tests = execution.tests.filter(|_| execution.results.is_some());
+        Ok::<_, E>(Execution { output: String::new(), tests, ..execution })
+    })?;
+    Ok(match (stepwise::assign(check, change, &head, &base)?, &tests.status) {
+        (Some(mut steps), Attribution::Failed(_)) if !steps.is_undecided => {
+            steps.faults.extend(tests.faults);
+            steps
+        }
+        (_, Attribution::Failed(_)) => tests,
+        (Some(steps), _) => steps,
+        (None, Attribution::CouldNotRun(why)) => undecided(&format!("gave no answer: {why}")),
+        (None, _) if is_excused => whole,
+        (None, _) => {
+            Blame::new(Attribution::BrokenBefore("the same steps fail".to_owned()), Vec::new())
+        }
+    })
+}
+
+/// Also gives the base's run, if it took one.
 fn against_the_base<E: From<shepherd_repo::Error> + ToString + Clone>(
     check: &Planned,
     change: &Change,
     is_in_place: bool,
     mut run: impl FnMut(Site) -> Result<Execution, E>,
-) -> Result<(Blame, Measured), E> {
+) -> Result<(Blame, Measured, Option<Execution>), E> {
     let mut base = None;
     let mut assign = |execution: &Execution, run: &mut dyn FnMut(Site) -> Result<Execution, E>| {
         let on_base = || base.get_or_insert_with(|| run_the_base(execution, run)).clone();
@@ -115,7 +167,7 @@ fn against_the_base<E: From<shepherd_repo::Error> + ToString + Clone>(
             }
         }
     }
-    Ok((blame, head))
+    Ok((blame, head, base.and_then(Result::ok)))
 }
 
 /// A test of the base's excuses one of `head`'s only once it has failed twice.

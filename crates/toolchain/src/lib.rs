@@ -20,6 +20,7 @@ mod mechanical;
 pub mod plan;
 mod repro;
 mod results;
+mod stepwise;
 pub mod supplies;
 mod surroundings;
 pub mod test_count;

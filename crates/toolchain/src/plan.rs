@@ -141,7 +141,8 @@ impl Planned {
     }
 
     /// This check, made to take each of its steps on `files` whichever of them fail. `None` if it
-    /// shows only one. It may do what the command's author meant to prevent, so it is for scratch trees.
+    /// shows only one. It may do what the command's author meant to prevent, so it is only for
+    /// a sandboxed scratch tree with no network.
     pub fn past_failures(&self, files: &Snapshot) -> Result<Option<Self>> {
         let steps = Scripts::of(files, &self.folder)?.steps(&self.command, &self.folder, &[]);
         let steps = steps.filter(|steps| steps.count > 1);

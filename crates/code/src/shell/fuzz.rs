@@ -2,7 +2,7 @@
 
 use shepherd_fuzz::{Inputs, parts, target};
 
-use super::{Command, Part, Steps, parse};
+use super::{Command, Part, Step, Steps, parse};
 
 target!(
     fuzz_shell,
@@ -11,6 +11,7 @@ target!(
         brackets_pair_up(&source);
         let inner = |words: &[&str]| Steps::of("x && y", &|_| None).filter(|_| words.len() == 1);
         assert!(Steps::of(&source, &inner).is_none_or(|steps| steps.count <= 2 * source.len()));
+        assert!(Step::all_in(&source).len() <= source.lines().count() + 1);
         a_simple_command_has_the_words_that_posix_gives_it(&source);
     },
     Inputs {

@@ -229,11 +229,18 @@ impl Scripts {
     pub(crate) fn steps(&self, source: &str, folder: &Folder, callers: &[&str]) -> Option<Steps> {
         const DEEPEST: usize = 4;
         Steps::of(source, &|words| {
-            let words = Vec::from_iter(words.iter().filter(|it| !["-s", "--silent"].contains(it)));
-            let name = match words[..] {
-                [&("npm" | "pnpm" | "yarn" | "bun"), &"run", name]
-                | [&"npm", name @ &"test"]
-                | [&("pnpm" | "yarn"), name] => *name,
+            let words =
+                Vec::from_iter(words.iter().copied().filter(|it| !["-s", "--silent"].contains(it)));
+            let (name, arguments) = match &words[..] {
+                ["npm" | "pnpm" | "yarn" | "bun", "run", name, rest @ ..]
+                | ["npm", name @ "test", rest @ ..]
+                | ["pnpm" | "yarn", name, rest @ ..] => (*name, rest),
+                _ => return None,
+            };
+            // Without `--`, an option may be the package manager's own.
+            let arguments = match arguments {
+                [] => String::new(),
+                ["--", rest @ ..] => rest.iter().flat_map(|word| [" ", word]).collect(),
                 _ => return None,
             };
             if callers.len() == DEEPEST || callers.contains(&name) || !self.0.contains_key(name) {
@@ -241,9 +248,8 @@ impl Scripts {
             }
             let callers = [callers, &[name]].concat();
             let keys = [format!("pre{name}"), name.to_owned(), format!("post{name}")];
-            let parts = keys.into_iter().filter_map(|key| {
-                let steps = self.steps(self.0.get(&key)?, folder, &callers);
-                Some(steps.map(|steps| (key, steps)))
+            let parts = keys.iter().zip(["", &arguments, ""]).filter_map(|(key, arguments)| {
+                Some(self.steps(&format!("{}{arguments}", self.0.get(key)?), folder, &callers))
             });
             Some(Steps::in_turn(&finding_tools(folder), parts.collect::<Option<_>>()?))
         })

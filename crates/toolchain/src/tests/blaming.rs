@@ -135,3 +135,11 @@ fn a_failure_for_want_of_the_network_names_the_setting() {
     let (status, _) = judge("x", offline(), Some(offline()));
     assert!(matches!(status, Attribution::BrokenBefore(why) if why.contains("`network: true`")));
 }
+
+#[test]
+fn an_old_failure_is_known_again_in_a_renamed_file_or_on_a_shifted_row() {
+    let failing = |file| format!("1..1\nnot ok 1 - {file}::test_a");
+    assert!(is_broken_before(&failing("new.py"), &failing("old.py")));
+    let row = |line| format!("web/app.ts\n  {line}:1  warning  no  rule\n1 problem");
+    assert!(is_broken_before(&row(3), &row(2)));
+}

@@ -2,7 +2,7 @@ use shepherd_policy::Check;
 
 use super::{change, exited};
 use crate::blame::Attribution;
-use crate::judging::{Side, Site, judge, try_patch};
+use crate::judging::{Side, Site, Venue, judge, try_patch};
 use crate::plan::Planned;
 use crate::{
     Comparison, Execution, Measured, TestCount, TestOutcome, TestResult, TestResults, compare,
@@ -31,10 +31,11 @@ fn review(is_in_place: bool, runs: &[(Site, &str)]) -> (Attribution, Vec<String>
     let (_repo, change) = change(&[("a", "1")], &[("a", "2")]);
     let mut runs = runs.iter();
     let check = Planned::named("test", &Check::new("x"), true);
-    let (blame, measured) = judge::<Failure>(&check, &change, is_in_place, |_, site| {
-        Ok(suite(runs.next().filter(|run| run.0 == site).expect("a run too many").1))
-    })
-    .unwrap();
+    let (blame, measured) =
+        judge::<Failure>(&check, &change, Venue { is_in_place, is_sandboxed: true }, |_, site| {
+            Ok(suite(runs.next().filter(|run| run.0 == site).expect("a run too many").1))
+        })
+        .unwrap();
     assert_eq!(runs.next(), None);
     (blame.status, measured.flaky)
 }
@@ -86,7 +87,8 @@ fn a_failure_that_the_base_shares_test_by_test_is_the_bases_unless_it_is_flaky_t
 #[test]
 fn a_newly_failing_test_blocks_once_it_has_failed_twice() {
     for (is_in_place, second) in [(true, Site::CleanCopy), (false, Site::HeadAgain)] {
-        let runs = [(Site::Head, "a !b"), (Site::Base, "!a b"), (second, "a !b")];
+        let runs =
+            [(Site::Head, "a !b"), (Site::Base, "!a b"), (second, "a !b"), (Site::Base, "!a b")];
         let failed = Attribution::Failed("1 newly failing test".to_owned());
         assert_eq!(review(is_in_place, &runs), (failed, Vec::new()));
     }

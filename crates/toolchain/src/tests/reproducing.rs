@@ -107,7 +107,8 @@ fn diagnostics_spare_a_validator_only_if_the_check_says_that_it_runs_no_code() {
 
 #[test]
 fn a_test_that_fails_in_place_is_not_excused_by_a_failure_that_only_scratch_trees_have() {
-    use crate::judging::{Site, judge};
+    use crate::judging::{Site, Venue, judge};
+    let venue = Venue { is_in_place: true, is_sandboxed: true };
     let (_repo, change) = change(&[("calc.py", "")], &[("calc.py", "x = 1\n")]);
     let here = (Failed, "3 != 4");
     for (copy, base, is_undecided) in [
@@ -126,7 +127,7 @@ fn a_test_that_fails_in_place_is_not_excused_by_a_failure_that_only_scratch_tree
             };
             Ok::<_, std::sync::Arc<shepherd_repo::Error>>(ran(&[("a", outcome, detail)]))
         };
-        let (blame, _) = judge(&check("test", "pytest"), &change, true, run).unwrap();
+        let (blame, _) = judge(&check("test", "pytest"), &change, venue, run).unwrap();
         assert_eq!(blame.is_undecided, is_undecided, "{copy:?} {base:?}");
     }
 }

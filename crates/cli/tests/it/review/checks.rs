@@ -307,17 +307,45 @@ fn a_test_that_fails_and_then_passes_is_reported_and_does_not_block() {
     }
 }
 
+const OLD_LINT: &str = "! grep -Hn 'def mean' stats.py";
+const GUARD: &str = "grep -q 'if not xs' stats.py";
+
 #[test]
 fn a_step_that_was_broken_before_hides_no_later_step_that_the_change_breaks() {
-    let (old, guard) = ("grep -q absent stats.py", "grep -q 'if not xs' stats.py");
-    for command in [format!("{old}\n{guard}"), format!("cd . && {old} && {guard}")] {
+    let old = "grep -q absent stats.py";
+    for command in
+        [format!("set -e\n{old} || exit 1\n{GUARD}"), format!("(cd . && {OLD_LINT} && {GUARD})")]
+    {
         let (_server, repo) = change_with(&json!({"ci": command}));
-        let body = review(&repo, 1)["findings"][0]["body"].to_string();
-        assert!(body.contains(&format!("this step failed: {guard}")), "{body}");
+        let reason = review(&repo, 1)["checks"][0]["reason"].to_string();
+        assert!(reason.contains(&format!("`{GUARD}`: exited with code 1")), "{reason}");
         assert_eq!(review(&repo, 1)["checks"][0]["cached"], true);
     }
-    let (_server, repo) = change_with(&json!({"ci": format!("{old} && grep -q mean stats.py")}));
-    repo.shepherd(&["review"]).exits(0).says("broken before the change");
+}
+
+#[test]
+fn a_later_step_that_passes_or_only_advises_is_not_held_against_the_change() {
+    let suite = "echo \"$(wc -l <stats.py) passed in 0.1s\"";
+    for command in [
+        format!("{OLD_LINT} && true && {suite}"),
+        format!("true && {suite} && {OLD_LINT}"),
+        "grep -q absent stats.py\ngrep -Hn 'total = ' stats.py || true".to_owned(),
+    ] {
+        let (_server, repo) = change_with(&json!({"ci": command}));
+        repo.shepherd(&["review"]).exits(0).says("broken before the change");
+    }
+}
+
+#[test]
+fn a_later_step_that_cannot_or_may_not_be_run_leaves_the_review_pending() {
+    for check in [
+        json!(format!("{OLD_LINT} && no-such-linter")),
+        json!("echo '1 passed in 0.1s' && no-such-linter"),
+        json!({"command": format!("{OLD_LINT} && true"), "network": true}),
+    ] {
+        let (_server, repo) = change_with(&json!({"ci": check}));
+        assert_eq!(review(&repo, 3)["checks"][0]["status"], "not_run", "{check}");
+    }
 }
 
 #[test]

@@ -140,3 +140,18 @@ fn npm_runs_the_tests_behind_a_lint_script_that_was_broken_before() {
     repo.write("a.js", "module.exports = 2;\n");
     finds(&repo, &["test"], &["a.test.js:1"]);
 }
+
+#[test]
+#[ignore = "needs make"]
+fn make_goes_past_an_old_failure_only_in_a_scratch_tree() {
+    let rules = "check: old new\nold:\n\tfalse\nnew:\n\ttouch ran; grep -q 1 a.py\n";
+    let repo = TestRepo::with_files(&[
+        (".shepherd/config.yml", "checks: {test: make check}\n"),
+        ("Makefile", rules),
+        ("a.py", "x = 1\n"),
+    ]);
+    repo.write("a.py", "x = 1 # One.\n");
+    finds(&repo, &["test"], &[]);
+    repo.write("a.py", "x = 2\n");
+    finds(&repo, &["test"], &[":null"]);
+}

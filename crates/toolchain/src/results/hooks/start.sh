@@ -27,9 +27,6 @@ shepherd_keep_hooks() {
   done
 }
 
-# An old failure in one of Make's targets must not keep the others from running.
-export MAKEFLAGS="${MAKEFLAGS:+$MAKEFLAGS }-k"
-
 for shepherd_program in cargo go; do
   if command -v "$shepherd_program" >/dev/null; then
     PATH=$SHEPHERD_TEST_HOOKS/$shepherd_program:$PATH
