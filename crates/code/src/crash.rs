@@ -98,6 +98,30 @@ pub fn of_lines<'a>(
     })
 }
 
+/// The `crashing` form of the files `whole`, with each crash put out of action and as much new code.
+pub fn disarmed(whole: &Snapshot, crashing: &Snapshot) -> Result<Snapshot> {
+    let [one, two] = HALVES;
+    let swaps = [
+        (raise(), "str()".to_owned()),
+        (throw(), "void 0;".to_owned()),
+        (format!("if true {{ panic!(concat!({one}"), format!("if false {{ panic!(concat!({one}")),
+        (
+            format!("if true {{ go func() {{ panic({one}"),
+            format!("if false {{ go func() {{ panic({one}"),
+        ),
+        (format!("echo {one}{two} >&2; exit 70"), ":".to_owned()),
+        (format!("abort({one} + {two})"), "nil".to_owned()),
+        (format!("BEGIN {{ die {one} . {two} }}"), "1;".to_owned()),
+    ];
+    let mut edits = Vec::new();
+    for file in Change::between(whole, crashing)?.files {
+        let text = text_at(crashing, &file.path)?.unwrap_or_default();
+        let text = swaps.iter().fold(text, |text, (armed, idle)| text.replace(armed, idle));
+        edits.push(Edit::Write(file.path, text.into_bytes()));
+    }
+    crashing.edited(edits)
+}
+
 pub(crate) fn text_at(files: &Snapshot, path: &RepoPath) -> Result<Option<String>> {
     match files.read(path) {
         Err(shepherd_repo::Error::TooLarge { .. }) => Ok(None),
@@ -195,8 +219,8 @@ fn crashing_users(
 fn raise() -> String {
     let [one, two] = HALVES;
     format!(
-        "__import__(\"atexit\").register(__import__(\"os\").write, 2, b{one} b{two} b\"\\n\"); \
-         raise BaseException({one} {two})"
+        "__import__(\"atexit\").register(__import__(\"os\").write, 2, b{one} + b{two} + b\"\\n\"); \
+         raise BaseException({one} + {two})"
     )
 }
 

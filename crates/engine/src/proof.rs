@@ -6,16 +6,18 @@ use shepherd_guard::{Clearance, Facts, Task};
 use shepherd_ledger::{Finding, Place, Repro, Suggestion};
 use shepherd_repo::{Change, Edit, Merged, Result, Snapshot};
 use shepherd_text::ending;
-use shepherd_toolchain::{Execution, Repro as Shown, State};
+use shepherd_toolchain::{Execution, Noticed, Repro as Shown, State};
 
 use crate::checks;
 use crate::run::{Run, Subject};
 use crate::runner::Failure;
+use crate::scratch;
 
 const MAX_OUTPUT_CHARS: usize = 1_500;
 /// Rust's runners then print the panics that a test expects or catches.
 const SHOW_PANICS: &str = "RUST_TEST_NOCAPTURE=1 NEXTEST_SUCCESS_OUTPUT=immediate";
 
+pub(crate) const ONLY_OTHERS: &str = "only older tests fail, which may be about something else";
 const READS_THE_TEXT: &str =
     "its test's result changes with comments, so it reads the source and does not try it";
 const MISSES_THE_CODE: &str = "its test passes even if the fixed code crashes";
@@ -79,11 +81,15 @@ impl Prover<'_> {
         command: &str,
         test: &Change,
         base: Option<&Snapshot>,
+        place: Option<&Place>,
     ) -> Result<Result<Repro, Unshown>> {
         if let Some(objection) = self.objection_to(test)? {
             return Ok(Err(Unshown::Because(objection)));
         }
+        let conditions = scratch::conditions(self.run, self.subject, Some(command));
+        let exports = conditions.map(|it| it.exports_for_a_person(self.run.repository.root()));
         let mut repro = Repro {
+            exports: self.run.masker.mask(&exports.unwrap_or_default()).into_owned(),
             command: self.run.masker.mask(command).into_owned(),
             test: (!test.files.is_empty()).then(|| test.to_patch()).transpose()?,
             is_current: true,
@@ -104,6 +110,13 @@ impl Prover<'_> {
             };
             return Ok(Err(reason));
         }
+        repro.names = match self.about_the_finding(&repro, test, place)? {
+            Ok(names) if names.is_empty() => {
+                return Ok(Err(Unshown::Because(ONLY_OTHERS.to_owned())));
+            }
+            Ok(names) => names,
+            Err(failure) => return Ok(Err(Unshown::Stopped(failure))),
+        };
         if let Some(base) = base.map(|base| moved(&repro, &test.base, base)).transpose()?.flatten()
         {
             let ran = self.execute(&repro, &base);
@@ -119,16 +132,33 @@ impl Prover<'_> {
                 Trial::Inconclusive(_) => None,
             };
         }
-        if repro.test.is_some() && repro.introduced != Some(true) {
-            // A test that was red already says nothing for the one that was written.
-            match self.trial(&repro, &test.base)? {
-                Trial::Failed(old, _) => repro.names.retain(|name| !old.contains(name)),
-                Trial::Stopped(failure) => return Ok(Err(Unshown::Stopped(failure))),
+        Ok(Ok(repro))
+    }
+
+    /// Those of the failing tests that speak of the finding at `place`. A test that is red without
+    /// what a model wrote in `test` may be about anything, so it must be seen to run that code.
+    pub(crate) fn about_the_finding(
+        self,
+        repro: &Repro,
+        test: &Change,
+        place: Option<&Place>,
+    ) -> Result<Result<Vec<String>, Failure>> {
+        let mut names = repro.names.clone();
+        if !test.files.is_empty() {
+            match self.trial(repro, &test.base)? {
+                Trial::Failed(old, _) => names.retain(|name| !old.contains(name)),
+                Trial::Stopped(failure) => return Ok(Err(failure)),
                 Trial::Passed | Trial::Inconclusive(_) => {}
             }
+            return Ok(Ok(names));
         }
-        let is_shown = !repro.names.is_empty();
-        Ok(is_shown.then_some(repro).ok_or(Unshown::Because("only older tests fail".to_owned())))
+        let Some(place) = place else { return Ok(Ok(names)) };
+        let Probe::Crashing(files) =
+            crash::of_lines(&test.base, [(&place.path, [place.line].into())])?
+        else {
+            return Ok(Ok(Vec::new()));
+        };
+        Ok(self.execute(repro, &files).map(|ran| shepherd_toolchain::met_a_crash(&ran, names)))
     }
 
     /// Runs the test with the fix, and then [`Self::controls`]. `patch` has the test in it.
@@ -167,7 +197,7 @@ impl Prover<'_> {
         if !matches!(judged(with_fix, &repro.names, &patch.head)?, Trial::Passed) {
             return Ok(Experiment::Unproved("the tests that fail without it do not run with it"));
         }
-        match self.doubt(&repro, crash::of_edits(&fix)?)? {
+        match self.doubt(&repro, &patch.head, crash::of_edits(&fix)?)? {
             Ok(None) => {}
             Ok(Some(doubt)) => return Ok(Experiment::Unproved(doubt)),
             Err(failure) => return Ok(Experiment::Stopped(failure)),
@@ -200,23 +230,36 @@ impl Prover<'_> {
             return Ok(Ok(false));
         }
         Ok(match self.trial(repro, &files)? {
-            Trial::Passed => self.doubt(repro, probe)?.map(|doubt| doubt.is_none()),
+            Trial::Passed => self.doubt(repro, &files, probe)?.map(|doubt| doubt.is_none()),
             Trial::Failed(..) | Trial::Inconclusive(_) => Ok(false),
             Trial::Stopped(failure) => Err(failure),
         })
     }
 
-    /// Why a test that passes is not shown to reach what `probe` was made for.
-    fn doubt(self, repro: &Repro, probe: Probe) -> Result<Result<Option<&'static str>, Failure>> {
+    /// Why a test that passes on `whole` is not shown to reach what `probe` was made for.
+    fn doubt(
+        self,
+        repro: &Repro,
+        whole: &Snapshot,
+        probe: Probe,
+    ) -> Result<Result<Option<&'static str>, Failure>> {
         let Self { run, subject } = self;
         Ok(match probe {
             Probe::Crashing(files) => {
-                checks::run_command_with(run, subject, &files, &repro.command, SHOW_PANICS).map(
-                    |ran| {
-                        (!shepherd_toolchain::noticed_a_crash(&ran, &repro.names))
-                            .then_some(MISSES_THE_CODE)
-                    },
-                )
+                let ran =
+                    checks::run_command_with(run, subject, &files, &repro.command, SHOW_PANICS);
+                match ran.map(|ran| shepherd_toolchain::noticed_a_crash(&ran, &repro.names)) {
+                    Ok(Noticed::Yes) => Ok(None),
+                    Ok(Noticed::No) => Ok(Some(MISSES_THE_CODE)),
+                    Ok(Noticed::Something) => {
+                        match self.trial(repro, &crash::disarmed(whole, &files)?)? {
+                            Trial::Passed => Ok(None),
+                            Trial::Failed(..) | Trial::Inconclusive(_) => Ok(Some(READS_THE_TEXT)),
+                            Trial::Stopped(failure) => Err(failure),
+                        }
+                    }
+                    Err(failure) => Err(failure),
+                }
             }
             Probe::Spoiled(files) => {
                 let ran = self.execute(repro, &files);

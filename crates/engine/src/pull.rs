@@ -198,6 +198,7 @@ pub fn already_over(repository: &Repository, pull: &Pull) -> Result<Option<Repor
         url: Some(pull.url.clone()),
         incident: None,
         ci: Vec::new(),
+        masker: Arc::default(),
     }))
 }
 

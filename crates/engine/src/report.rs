@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use shepherd_ledger::{CheckResult, Conclusion, FileCoverage, Finding, Fix, Outcome, Review};
 use shepherd_policy::{FixMode, Ladder};
 use shepherd_repo::Change;
+use shepherd_secrets::Masker;
 
 pub use self::incident::{Ending, Incident};
 pub use self::json::to_json;
@@ -48,6 +49,8 @@ pub struct Report {
     pub incident: Option<Incident>,
     /// What ci-repair made of each red check.
     pub ci: Vec<Diagnosis>,
+    /// For whatever a view of the report takes from the files.
+    pub masker: Arc<Masker>,
 }
 
 /// The sum of some calls.
@@ -87,6 +90,7 @@ impl Report {
             url: None,
             incident: None,
             ci: Vec::new(),
+            masker: Arc::clone(&run.masker),
         }
     }
 

@@ -142,7 +142,10 @@ impl<'a> AgentTree<'a> {
         }
         let lease = warm(run, subject, snapshot, || {
             let mut lease = Lease::take(run, subject, snapshot)?;
-            match lease.furnish(Author::Person) {
+            // A fixer's files may hold a verifier's test.
+            let author =
+                if *snapshot == subject.change.head { Author::Person } else { Author::Model };
+            match lease.furnish(author) {
                 // The runner may be here to fix that very failure.
                 Err(Error::CommandFailed { command, ending, .. }) => {
                     run.recorder

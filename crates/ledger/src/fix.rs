@@ -83,7 +83,8 @@ impl Fix {
             facts.push("proved by a test that fails without it".to_owned());
         }
         if !self.checks.is_empty() {
-            facts.push(format!("passes {}", self.checks.join(", ")));
+            let noun = if self.checks.len() == 1 { "check" } else { "checks" };
+            facts.push(format!("passes {noun} {}", self.checks.join(", ")));
         }
         facts.push(format!("written by {}", self.written_by));
         facts.extend(self.validated_by.iter().map(|model| format!("validated by {model}")));
@@ -91,10 +92,23 @@ impl Fix {
     }
 }
 
+impl Repro {
+    /// What a person types at the repository's root.
+    pub fn as_typed(&self) -> String {
+        let Self { command, exports, .. } = self;
+        // A comment or a here-document at its end would swallow the bracket.
+        let end = if command.contains(['#', '\n']) { "\n" } else { "" };
+        if exports.is_empty() { command.clone() } else { format!("({exports}{command}{end})") }
+    }
+}
+
 /// A command that fails because of a finding.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repro {
     pub command: String,
+    /// The shell text that gives it the tools and variables that it ran with.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub exports: String,
     /// The test that it runs, unless the repository has that already.
     pub test: Option<Patch>,
     /// The tests that fail, as their runner names them. A CI job's command has none.

@@ -2,6 +2,7 @@
 
 use shepherd_text::count;
 
+use crate::blame::steady;
 use crate::measured::listed;
 use crate::{Execution, Measured, State, TestCount, TestOutcome, TestResults};
 
@@ -37,6 +38,16 @@ pub fn compare(before: &[Measured], after: &[Measured]) -> Comparison {
 pub fn fails_more(old: &Execution, patched: &Execution) -> bool {
     let failures = |run: &Execution| (run.state != State::Passed, run.tests_failed());
     failures(old) > failures(patched) || !old.red_tests().is_subset(&patched.red_tests())
+}
+
+/// Whether the check `name` prints the same failure after a patch as before it.
+pub fn fails_as_before(name: &str, before: &[Measured], after: &[Measured]) -> bool {
+    let [was, now] = [before, after].map(|all| {
+        let run = &all.iter().find(|check| check.name == name)?.execution;
+        matches!(run.state, State::Failed(_))
+            .then(|| Vec::from_iter(run.output.lines().map(steady)))
+    });
+    was.is_some() && was == now
 }
 
 pub(crate) fn regression(was: &Execution, now: &Measured) -> Option<String> {

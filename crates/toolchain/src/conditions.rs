@@ -1,5 +1,6 @@
 //! What a model's commands inherit from the check that runs the project's tests.
 
+use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -92,6 +93,18 @@ impl Conditions {
         let export = |(name, value): &(String, String)| format!("export {name}=\"{value}\"; ");
         let command = self.variables.iter().map(export).chain([check.command]).collect();
         Planned { command, timeout: self.timeout, network: self.network, ..check }
+    }
+
+    /// The `export`s that a person needs, in a shell at `root`, to run a command under these conditions.
+    pub fn exports_for_a_person(&self, root: &Path) -> String {
+        let is_there =
+            |entry: &&str| entry.strip_prefix("$PWD/").is_none_or(|it| root.join(it).is_dir());
+        let exports = self.variables.iter().map(|(name, value)| match name.as_str() {
+            "PATH" => (name, Vec::from_iter(value.split(':').filter(is_there)).join(":")),
+            _ => (name, value.clone()),
+        });
+        let exports = exports.filter(|(name, value)| *value != format!("${name}"));
+        exports.map(|(name, value)| format!("export {name}=\"{value}\"; ")).collect()
     }
 
     /// The variables to set, where `given` has those that a command would otherwise get.

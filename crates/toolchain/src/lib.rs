@@ -29,11 +29,11 @@ mod tests;
 pub mod warming;
 pub mod workflow;
 
-pub use crate::acceptance::{Comparison, compare, fails_more};
+pub use crate::acceptance::{Comparison, compare, fails_as_before, fails_more};
 pub use crate::execution::{Execution, OUTPUT_LIMIT, State};
 pub use crate::leavings::tidying;
 pub use crate::measured::Measured;
 pub use crate::mechanical::is_mechanical;
-pub use crate::repro::{Repro, noticed_a_crash, repro};
+pub use crate::repro::{Noticed, Repro, met_a_crash, noticed_a_crash, repro};
 pub use crate::results::{Recorder, TestOutcome, TestResult, TestResults};
 pub use crate::test_count::TestCount;

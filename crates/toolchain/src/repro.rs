@@ -75,14 +75,41 @@ fn why_it_shows_nothing(test: &TestResult, locator: &Locator) -> Result<Option<&
     Ok(Some("met an error that did not come through the project's code"))
 }
 
-/// Whether the `wanted` tests, which pass otherwise, noticed that the code was made to [`crash`].
+/// What tests that pass otherwise made of code that was made to [`crash`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Noticed {
+    Yes,
+    /// One failed, and the crash was not printed. It may only have read the edited source.
+    Something,
+    No,
+}
+
 /// A build that merely failed shows nothing. A test that expects a throw swallows the crash: it has
 /// run the code if the crash was printed, and no other test fell to it.
-pub fn noticed_a_crash(execution: &Execution, wanted: &[String]) -> bool {
-    let outcomes = wanted.iter().map(|name| execution.results.as_ref()?.outcome(name));
-    let outcomes: Vec<_> = outcomes.collect();
-    outcomes.iter().any(|it| matches!(it, Some(TestOutcome::Failed | TestOutcome::Errored)))
-        || execution.output.contains(crash::MESSAGE)
-            && (outcomes.iter().any(|it| *it != Some(TestOutcome::Passed))
-                || execution.red_tests().is_empty())
+pub fn noticed_a_crash(execution: &Execution, wanted: &[String]) -> Noticed {
+    let tests: Vec<_> = wanted.iter().map(|name| execution.results.as_ref()?.0.get(name)).collect();
+    let has_failed =
+        |it: &&TestResult| matches!(it.outcome, TestOutcome::Failed | TestOutcome::Errored);
+    let failed: Vec<_> = tests.iter().copied().flatten().filter(has_failed).collect();
+    let all_passed = tests.iter().all(|it| it.is_some_and(|it| it.outcome == TestOutcome::Passed));
+    let is_printed = execution.output.contains(crash::MESSAGE);
+    if failed.iter().any(|it| it.detail.contains(crash::MESSAGE)) {
+        Noticed::Yes
+    } else if !failed.is_empty() {
+        Noticed::Something
+    } else if is_printed && (!all_passed || execution.red_tests().is_empty()) {
+        Noticed::Yes
+    } else {
+        Noticed::No
+    }
+}
+
+/// Those of the `failing` tests that now fail by the [`crash`].
+pub fn met_a_crash(execution: &Execution, mut failing: Vec<String>) -> Vec<String> {
+    let is_alone = execution.tests_ran() == 1 && execution.output.contains(crash::MESSAGE);
+    failing.retain(|name| {
+        let test = execution.results.as_ref().and_then(|results| results.0.get(name));
+        test.is_some_and(|test| is_alone || test.detail.contains(crash::MESSAGE))
+    });
+    failing
 }

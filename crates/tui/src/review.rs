@@ -198,7 +198,7 @@ fn fix_rows(fix: &Fix, report: &Report, width: usize) -> Vec<Row> {
         return row::marked(span("✓ ", GOOD), words, width);
     };
     let mut rows = row::marked(span("! held: ", CAUTION), words, width);
-    let patch = held_diff(fix, &report.change.head).unwrap_or_default();
+    let patch = held_diff(fix, &report.change.head, &report.masker).unwrap_or_default();
     rows.extend(row::beside(&plain("  "), diff::lines(&patch, width.saturating_sub(2))));
     let how = match &report.url {
         Some(url) => format!("see its comment on {url}"),

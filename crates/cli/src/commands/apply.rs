@@ -25,9 +25,10 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     let fix = local::apply(&run, change, &arguments.id)?;
     let paths: Vec<_> = fix.paths.iter().map(ToString::to_string).collect();
     out(format_args!(
-        "Applied {} to {}\nNothing is committed. `shepherd review` reads what changed, and `shepherd undo` takes it back.\n",
+        "Applied {} to {}\nYour word overrules this:\n{}Nothing is committed. `shepherd review` reads what changed, and `shepherd undo` takes it back.\n",
         fix.id,
-        inert(&paths.join(", "))
+        inert(&paths.join(", ")),
+        textwrap::indent(&(inert(&fix.reasons().join("\n")).to_string() + "\n"), "  ")
     ))?;
     Ok(Exit::Done)
 }

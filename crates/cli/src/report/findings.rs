@@ -87,11 +87,14 @@ pub(crate) fn render_one(finding: &Finding, width: usize) -> String {
     let personal = if finding.is_personal() { " (personal: never blocks)" } else { "" };
     group = group.element(footer("lens", &format!("{lenses}{personal}; {}", finding.evidence())));
     if let Some(repro) = &finding.repro {
-        let first = format!("add the test from `shepherd show {}`, then run:\n", finding.id);
+        let first = format!(
+            "add the test with `shepherd show {} --test | git apply`, then run:\n",
+            finding.id
+        );
         let is_missing = repro.test.is_some() && finding.proof != Proof::Proved;
         let first = if is_missing { first.as_str() } else { "" };
         // A wrapped command would not run as printed.
-        let text = format!("{first}{}", inert(&repro.command));
+        let text = format!("{first}{}", inert(&repro.as_typed()));
         group = group.element(Level::NOTE.with_name("test").message(text));
     }
     let groups: Vec<_> = std::iter::once(group).chain(suggested).collect();

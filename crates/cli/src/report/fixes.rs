@@ -42,7 +42,7 @@ pub(super) fn held_for<'r>(finding: &Finding, report: &'r Report) -> Option<(&'r
         finding.status == Status::Deferred && fix.id == finding.id && !fix.has_landed()
     };
     let fix = report.fixes.iter().find(is_held)?;
-    Some((fix, held_diff(fix, &report.change.head)?))
+    Some((fix, held_diff(fix, &report.change.head, &report.masker)?))
 }
 
 fn coloured(diff: &str) -> String {

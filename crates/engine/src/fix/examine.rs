@@ -17,6 +17,7 @@ use shepherd_toolchain::{Comparison, Measured, State};
 use self::gaps::Gap;
 use self::testing::Tested;
 use super::doubts::{Evidence, doubts};
+use super::standing::survives;
 use super::validate::{Validation, validate};
 use super::{Attempt, Candidate, Fixer, Handled};
 use crate::base::Error;
@@ -97,6 +98,12 @@ impl Examiner<'_> {
         let whole = self.whole_patch()?;
         // A patch that is unfit to keep is not run either.
         let (cleared, tree) = (self.clear(&whole)?, whole.head.tree().clone());
+        let Fixer { run, state, assignment, .. } = *self.fixer;
+        if let Some(finding) = assignment.finding
+            && survives(finding, run, &state.subject.change, &whole.head)?
+        {
+            return Err(failed("the scan still reports it with that patch"));
+        }
         let Tested { patch, proof, caveat, is_red } = self.test(whole)?;
         let Cleared { planned, holds, old_tests, only_adds_tests } =
             if *patch.head.tree() == tree { cleared } else { self.clear(&patch)? };
@@ -106,6 +113,11 @@ impl Examiner<'_> {
         let is_spared = only_adds_tests && !mends_a_test(&checked.before, &checked.after);
         if let Some(files) = old_tests.filter(|_| !is_spared) {
             reasons.extend(self.old_tests_fail(&files, &planned, &checked)?);
+        }
+        if let Some(Origin::Check { name }) = assignment.finding.map(|it| &it.origin)
+            && shepherd_toolchain::fails_as_before(name, &checked.before, &checked.after)
+        {
+            reasons.push(format!("check `{name}` fails with it exactly as without it"));
         }
         let required = checked.gaps.iter().filter(|gap| gap.is_required);
         reasons.extend(required.map(|gap| gap.reason.clone()));
@@ -251,9 +263,14 @@ impl Examiner<'_> {
         let (before, after) =
             checks::try_patch(run, &state.subject, planned, patch, state.author())
                 .map_err(Refusal::Stopped)?;
-        // A patch that is held for what it does to tests is bound to run fewer of them.
+        // A patch that is held for what it does to tests may run fewer of them, or rename a case.
         let is_excused = after.iter().all(has_passed)
-            && holds.iter().any(|hold| matches!(hold.rule, Rule::TestDeleted | Rule::TestSkipped));
+            && holds.iter().any(|hold| {
+                matches!(
+                    hold.rule,
+                    Rule::TestDeleted | Rule::TestSkipped | Rule::TestNeutered | Rule::Expectation
+                )
+            });
         let (ran_tests, gaps) = match shepherd_toolchain::compare(&before, &after) {
             Comparison::Regressed(regressions) if !is_excused => {
                 let output = red_output(&after);

@@ -2,6 +2,7 @@
 
 use shepherd_ledger::{Actor, Fix, FixState, Id, Repro};
 use shepherd_repo::{Change, Merged, Patch, Snapshot};
+use shepherd_secrets::Masker;
 use shepherd_text::some_of;
 
 use super::land;
@@ -9,7 +10,7 @@ use crate::base::{Error, Result};
 use crate::run::Run;
 use crate::state::{RunState, Target};
 
-/// Lands the patch that is held for the finding `id`, on the word of `person`.
+/// Lands the patch that is held for the finding `id`, on the word of `person`. Returns it as it was held.
 pub(crate) fn apply_held(
     run: &Run,
     state: &mut RunState,
@@ -33,34 +34,35 @@ pub(crate) fn apply_held(
             return Err(refused(format!("the patch for {id} no longer fits {}", some_of(&paths))));
         }
     };
+    let held = held.clone();
     let fix = Fix {
         state: FixState::Landed,
         validated_by: Some(person.to_owned()),
         is_suggestion: false,
         ..held.clone()
     };
-    if let Some(refusal) =
-        land(run, state, target, fix.clone(), &fixed, Actor::Person(person.to_owned()))?
+    if let Some(refusal) = land(run, state, target, fix, &fixed, Actor::Person(person.to_owned()))?
     {
         return Err(refused(refusal));
     }
-    Ok(fix)
+    Ok(held)
 }
 
 /// What applying a held patch to `head` would do, as a unified diff, if it still fits.
-pub fn held_diff(fix: &Fix, head: &Snapshot) -> Option<String> {
+pub fn held_diff(fix: &Fix, head: &Snapshot, masker: &Masker) -> Option<String> {
     let FixState::Held { patch, .. } = &fix.state else { return None };
-    patch_diff(patch, head)
+    patch_diff(patch, head, masker)
 }
 
-/// What applying `patch` to `head` would do, if it fits.
-pub fn patch_diff(patch: &Patch, head: &Snapshot) -> Option<String> {
+/// What applying `patch` to `head` would do, if it fits. The lines around it may hold a credential by now.
+pub fn patch_diff(patch: &Patch, head: &Snapshot, masker: &Masker) -> Option<String> {
     let Ok(Merged::Clean(fixed)) = patch.apply_to(head) else { return None };
-    Change::between(head, &fixed).ok().map(|change| change.unified())
+    Change::between(head, &fixed).ok().map(|change| masker.mask(&change.unified()).into_owned())
 }
 
 /// The test as a patch to `head`. If `head` has it already or it does not fit, as it was written.
-pub(crate) fn test_diff(repro: &Repro, head: &Snapshot) -> Option<String> {
+pub(crate) fn test_diff(repro: &Repro, head: &Snapshot, masker: &Masker) -> Option<String> {
     let test = repro.test.as_ref()?;
-    Some(patch_diff(test, head).filter(|diff| !diff.is_empty()).unwrap_or_else(|| test.text()))
+    let diff = patch_diff(test, head, masker).filter(|diff| !diff.is_empty());
+    Some(diff.unwrap_or_else(|| test.text()))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use shepherd_code::sources::Sources;
 use shepherd_guard::scans;
 use shepherd_ledger::{Finding, Origin, Place};
-use shepherd_repo::Change;
+use shepherd_repo::{Change, Snapshot};
 use shepherd_toolchain::blame::{self, steady};
 use shepherd_toolchain::complaints::Kind;
 use shepherd_toolchain::kept::Known;
@@ -18,7 +18,7 @@ use crate::run::{Run, Subject};
 /// A "no" closes nothing. It leaves the finding to the review that follows.
 pub(super) fn still_stands(finding: &Finding, run: &Run, subject: &Subject) -> Result<bool> {
     match &finding.origin {
-        Origin::Scan => is_still_found(finding, run, &subject.change),
+        Origin::Scan => Ok(times_found(finding, run, &subject.change)? > 0),
         Origin::Check { name } => {
             Ok(finding.is_as_quoted && is_still_reported(finding, name, run, subject)?)
         }
@@ -30,13 +30,27 @@ pub(super) fn still_stands(finding: &Finding, run: &Run, subject: &Subject) -> R
     }
 }
 
+/// Whether a scan's finding in `change` is reported as often in the files `fixed`.
+pub(super) fn survives(
+    finding: &Finding,
+    run: &Run,
+    change: &Change,
+    fixed: &Snapshot,
+) -> Result<bool> {
+    if finding.origin != Origin::Scan {
+        return Ok(false);
+    }
+    let now = times_found(finding, run, &Change::between(&change.base, fixed)?)?;
+    Ok(now > 0 && now >= times_found(finding, run, change)?)
+}
+
 /// Scans the finding's own file.
-fn is_still_found(finding: &Finding, run: &Run, change: &Change) -> Result<bool> {
+fn times_found(finding: &Finding, run: &Run, change: &Change) -> Result<usize> {
     let path = finding.place.as_ref().map(|place| &place.path);
     let mut own = change.clone();
     own.files.retain(|file| path.is_none_or(|path| file.paths().any(|it| it == path)));
     let found = scans::scan(&Sources::new(Arc::new(own), run.masker.clone()))?;
-    Ok(found.iter().any(|it| it.title == finding.title && it.path() == path))
+    Ok(found.iter().filter(|it| it.title == finding.title && it.path() == path).count())
 }
 
 /// Reads the run of the check that judged the last fix.

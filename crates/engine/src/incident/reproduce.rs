@@ -42,7 +42,7 @@ impl Case<'_> {
             let summary = self.run.masker.mask(&worked.summary).into_owned();
             let shown = match (&worked.repro_command, worked.action) {
                 (Some(command), _) => {
-                    self.prover().reproduce(command, &tests_in(written)?, None)?
+                    self.prover().reproduce(command, &tests_in(written)?, None, None)?
                 }
                 (None, Action::Dismissed) => {
                     return Ok(Reproduction::Ended(Ending::NotReproduced, summary));

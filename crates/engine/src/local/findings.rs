@@ -21,6 +21,7 @@ pub struct Findings {
     record: Record,
     /// The ids of this branch's findings, which win where a short id fits several.
     listed: Vec<Id>,
+    masker: Arc<Masker>,
 }
 
 impl Findings {
@@ -50,12 +51,23 @@ impl Findings {
         claims.ledger.union(store.dismissals(&sources)?);
         let mut record = Record::of(claims.ledger);
         record.fixes = [claims.patches, listing.landed].concat();
-        Ok(Self { store, sources, elsewhere, record, listed: listing.claims.into_keys().collect() })
+        Ok(Self {
+            store,
+            sources,
+            elsewhere,
+            record,
+            listed: listing.claims.into_keys().collect(),
+            masker,
+        })
     }
 
     /// The user's files, against which a patch or a test is shown.
     pub fn files(&self) -> &Snapshot {
         &self.sources.change.head
+    }
+
+    pub fn masker(&self) -> &Masker {
+        &self.masker
     }
 
     pub fn is_on_this_branch(&self, id: &Id) -> bool {

@@ -4,6 +4,7 @@ use shepherd_forge::markup::{code_block, code_span, inert};
 use shepherd_forge::{Body, Comment, InlineComment, Lines, NewReview, Thread};
 use shepherd_ledger::{Anchor, Finding, Ledger, Status, Suggestion};
 use shepherd_repo::{RepoPath, Snapshot};
+use shepherd_secrets::Masker;
 use shepherd_text::{Digest, count, shorten};
 
 use super::restoring;
@@ -33,6 +34,7 @@ pub(super) fn review(
     ledger: &Ledger,
     findings: &[Opening],
     elsewhere: usize,
+    masker: &Masker,
 ) -> NewReview {
     let (number, severities) =
         (count(findings.len(), "new finding"), tally(findings.iter().map(|it| &it.finding)));
@@ -40,11 +42,17 @@ pub(super) fn review(
     if elsewhere > 0 {
         text += &format!(" The summary comment has {elsewhere} more.");
     }
-    let comments = findings.iter().filter_map(|finding| inline(finding, head, ledger)).collect();
+    let comments =
+        findings.iter().filter_map(|finding| inline(finding, head, ledger, masker)).collect();
     NewReview { commit: commit.to_owned(), body: Body::new(text), comments }
 }
 
-fn inline(opening: &Opening, head: &Snapshot, ledger: &Ledger) -> Option<InlineComment> {
+fn inline(
+    opening: &Opening,
+    head: &Snapshot,
+    ledger: &Ledger,
+    masker: &Masker,
+) -> Option<InlineComment> {
     let Opening { finding, cause } = opening;
     let place = finding.place.as_ref()?;
     let suggestion = finding.suggestion.as_ref();
@@ -67,7 +75,8 @@ fn inline(opening: &Opening, head: &Snapshot, ledger: &Ledger) -> Option<InlineC
     let advice = suggestion.filter(|_| exact.is_none()).map(|advice| {
         format!("Suggested:\n\n{}", inert(&shorten(advice.text(), MAX_SUGGESTION_CHARS)))
     });
-    let test = finding.repro.as_ref().and_then(|repro| patch_diff(repro.test.as_ref()?, head));
+    let test =
+        finding.repro.as_ref().and_then(|repro| patch_diff(repro.test.as_ref()?, head, masker));
     let (title, credentials) = (line(&finding.title), credentials(finding));
     let parts = [
         format!(

@@ -52,8 +52,14 @@ impl PullRequest<'_> {
         if !inline.is_empty() {
             let (head, number) = (&self.stored.state.head, self.session.snapshot.pull.number);
             let elsewhere = withheld.len() + waiting.len() + outside_the_diff;
-            let mut review =
-                comment::review(head, &change.head, &record.ledger, &inline, elsewhere);
+            let mut review = comment::review(
+                head,
+                &change.head,
+                &record.ledger,
+                &inline,
+                elsewhere,
+                &self.run.masker,
+            );
             // The same review is posted only once, and a finding can come back on the same head.
             let earlier = self.session.snapshot.threads.iter().filter(|thread| {
                 inline.iter().any(|Opening { finding: it, .. }| {

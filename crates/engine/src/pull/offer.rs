@@ -44,7 +44,7 @@ pub(super) fn body(run: &Run, fix: &Fix, head: &Snapshot, taking: Taking) -> Opt
     let FixState::Held { reasons, .. } = &fix.state else { return None };
     let reasons: String =
         reasons.iter().take(10).map(|reason| format!("- {}\n", line(reason))).collect();
-    let diff = run.masker.mask(&held_diff(fix, head)?).into_owned();
+    let diff = held_diff(fix, head, &run.masker)?;
     let shown = shorten(&diff, MAX_DIFF_CHARS);
     let cut = if shown == diff { "" } else { "**The patch is longer than what is shown here.** " };
     let by_command = |command: &str| {

@@ -53,7 +53,7 @@ fn finding(finding: &Finding, report: &Report) -> Value {
         "suggestion_exact": matches!(suggestion, Some(Suggestion::Exact(_))),
         "suggestion_tested": finding.suggestion_is_tested(),
         "repro_command": finding.repro.as_ref().map(|repro| &repro.command),
-        "test": finding.test.as_ref().and_then(|test| test_diff(test, &report.change.head)),
+        "test": finding.test.as_ref().and_then(|test| test_diff(test, &report.change.head, &report.masker)),
         "introduced": finding.repro.as_ref().and_then(|repro| repro.introduced),
         "personal": finding.is_personal(),
         "found_by": finding.origin.model(),
@@ -77,7 +77,7 @@ fn fix(fix: &Fix, report: &Report) -> Value {
         "written_by": fix.written_by,
         "validated_by": fix.validated_by,
         "reasons": fix.reasons(),
-        "diff": held_diff(fix, &report.change.head),
+        "diff": held_diff(fix, &report.change.head, &report.masker),
     })
 }
 

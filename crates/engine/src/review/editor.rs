@@ -2,7 +2,7 @@
 
 use shepherd_code::sources::Sources;
 use shepherd_ledger::Place;
-use shepherd_repo::{LogQuery, Result};
+use shepherd_repo::{Change, LogQuery, Result};
 
 use crate::base::Trust;
 use crate::run::{Run, Subject};
@@ -36,6 +36,14 @@ pub(super) fn editor(
     };
     for (before, model) in subject.fixes_landed.iter().rev() {
         if !is_as_now(before)? {
+            return Ok(model.clone());
+        }
+    }
+    // A fix may mend it from elsewhere in the file, as by putting a deleted test back.
+    for (before, model) in subject.fixes_landed.iter().rev() {
+        if let Some(Place { path, .. }) = place
+            && Change::between(before, &change.head)?.file(path).is_some()
+        {
             return Ok(model.clone());
         }
     }

@@ -66,7 +66,7 @@ fn a_fix_says_what_stands_behind_it() {
     let full = Fix { proof: Proof::Proved, checks, validated_by: Some("b".to_owned()), ..plain };
     assert_eq!(
         full.evidence(),
-        "proved by a test that fails without it; passes lint, test; written by fixer; validated by b"
+        "proved by a test that fails without it; passes checks lint, test; written by fixer; validated by b"
     );
 }
 

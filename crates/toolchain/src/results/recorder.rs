@@ -113,11 +113,14 @@ impl<'a> Recorder<'a> {
             Execution::with_tests(&outcome.ending, output, outcome.elapsed, found.named(clean));
         execution.undone.clone_from(&outcome.notes);
         if execution.state == State::Passed
-            && self.check.junit.is_some()
+            && let Some(globs) = &self.check.junit
             && sources.junit.is_empty()
         {
-            let reason = "it wrote no report where its `junit` in the policy says";
-            execution.state = State::CouldNotRun(reason.to_owned());
+            let places =
+                Vec::from_iter(globs.patterns().iter().map(|it| it.value.as_str())).join(" or ");
+            let reason =
+                format!("it wrote no report at {places}, as its `junit` in the policy says");
+            execution.state = State::CouldNotRun(reason);
         }
         execution
     }

@@ -1,7 +1,8 @@
 use super::{change, exited};
 use crate::TestOutcome::{self, *};
 use crate::{
-    Execution, Repro, State, TestResult, TestResults, is_mechanical, noticed_a_crash, repro,
+    Execution, Noticed, Repro, State, TestResult, TestResults, is_mechanical, noticed_a_crash,
+    repro,
 };
 
 fn ran(tests: &[(&str, TestOutcome, &str)]) -> Execution {
@@ -60,11 +61,16 @@ fn a_crash_is_noticed_by_a_failing_test_or_its_message_and_not_by_a_failed_build
         noticed_a_crash(&execution, &["a".to_owned()])
     };
     let message = shepherd_code::crash::MESSAGE;
-    assert!(noticed(Failed, "") && noticed(Errored, "") && noticed(Broken, message));
-    assert!(!noticed(Broken, "error: expected `;`") && !noticed(Passed, ""));
-    assert!(noticed(Passed, message));
+    assert_eq!([noticed(Broken, message), noticed(Passed, message)], [Noticed::Yes; 2]);
+    assert_eq!([noticed(Failed, ""), noticed(Errored, "")], [Noticed::Something; 2]);
+    assert_eq!([noticed(Broken, "error: expected `;`"), noticed(Passed, "")], [Noticed::No; 2]);
+    let wanted = ["a".to_owned()];
+    assert_eq!(noticed_a_crash(&ran(&[("a", Errored, message)]), &wanted), Noticed::Yes);
     let fell = ran(&[("a", Passed, ""), ("b", Failed, "")]);
-    assert!(!noticed_a_crash(&Execution { output: message.to_owned(), ..fell }, &["a".to_owned()]));
+    assert_eq!(
+        noticed_a_crash(&Execution { output: message.to_owned(), ..fell }, &wanted),
+        Noticed::No
+    );
 }
 
 #[test]

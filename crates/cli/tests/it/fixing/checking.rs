@@ -135,3 +135,38 @@ fn a_patch_is_judged_on_its_own_files_and_not_on_the_disk() {
     assert!(run(&repo, 1).to_string().contains("`test` ran 2 tests, and now runs 1"));
     assert_eq!(repo.read("stats.py"), AFTER);
 }
+
+#[test]
+fn a_fix_that_changes_a_row_and_so_a_tests_name_is_held_and_not_thrown_away() {
+    let table = |row| format!("def test_a():\n    for n in [{row}]:\n        assert n\n");
+    let server = server_where_triage(move |request| {
+        writing(request, &[("stats.py", FIXED), ("test_a.py", &table(8))])
+    });
+    let checks = json!({"test": "echo 1..1; echo ok 1 - $(grep -o '[0-9]' test_a.py)"});
+    let repo = buggy_change(&server, &format!("checks: {checks}\n"));
+    repo.write("test_a.py", table(7));
+    assert_eq!(column(&run(&repo, 1), "fixes", "status"), json!(["held"]));
+}
+
+#[test]
+fn a_patch_that_a_scan_or_a_check_does_not_notice_never_lands() {
+    let idle = format!("{AFTER}# Fixed.\n");
+    for (policy, more, fixes) in [
+        ("", "x = 1  # noqa\n", json!([])),
+        ("checks: {lint: '! grep -Hn BAD other.py'}\n", "BAD = 1\n", json!(["held"])),
+    ] {
+        let idle = idle.clone();
+        let server = server("high", move |role, request| match role {
+            "correctness" => Some(findings([])),
+            "triage" => Some(writing(request, &[("stats.py", &idle)])),
+            _ => None,
+        });
+        let repo = buggy_change(&server, policy);
+        let report = repo.write("other.py", more).shepherd(&["run", "--json"]).json();
+        assert!(!models_of("triage", &server).is_empty(), "{report:#}");
+        assert_eq!(
+            (column(&report, "fixes", "status"), repo.read("stats.py")),
+            (fixes, AFTER.into())
+        );
+    }
+}

@@ -89,6 +89,23 @@ fn a_test_that_runs_the_code_and_judges_its_text_proves_nothing() {
 }
 
 #[test]
+fn a_test_that_fails_only_because_the_crash_moved_a_line_proves_nothing() {
+    let second_line = "[ \"$(grep -v '#' limit.py | sed -n 2p)\" = '    return 22' ]";
+    in_shell(Some(READS), limit("limit.py", "def f():\n    return 11\n"), second_line);
+}
+
+#[test]
+fn an_older_red_test_neither_proves_a_fix_nor_refuses_it() {
+    let old = "echo 1..1; . ./limit.sh; [ $limit = 33 ] && echo ok 1 - old || echo not ok 1 - old";
+    let both = "sh tests/old.sh; sh tests/new.sh";
+    for (doubt, condition) in [(None, "[ $limit = 22 ]"), (Some("only older tests fail"), "true")] {
+        let test = tap_test(&format!(". ./limit.sh; {condition}"), "wrong");
+        let mend = limit("limit.sh", "limit=11\n");
+        ends(doubt, mend, &[("tests/old.sh", old)], ["tests/new.sh", &test, both]);
+    }
+}
+
+#[test]
 fn a_setting_is_proved_through_the_code_that_reads_it() {
     let test = tap_test("[ $(sh limit.sh) = 22 ]", "wrong");
     let reader = [("limit.sh", ". ./limit.conf; echo $limit\n")];

@@ -41,7 +41,7 @@ fn a_test_that_fails_reproduces_and_a_fix_that_turns_it_green_proves_and_keeps_i
     let finding = &report["findings"][0];
     assert_eq!((&finding["proof"], &finding["introduced"]), (&json!("reproduced"), &json!(true)));
     assert!(finding["test"].as_str().unwrap().contains(&format!("+{TEST}")));
-    repo.shepherd(&["review"]).says("before: passes; now: fails").says("add the test from");
+    repo.shepherd(&["review"]).says("before: passes; now: fails").says("add the test with");
     assert!(!repo.root().join(TEST_FILE).exists());
     let report = run(&repo, 0);
     assert_eq!(
@@ -162,7 +162,7 @@ fn a_fixers_own_test_inside_a_rust_source_file_proves_its_fix() {
     const CODE: &str = "fn divisor(count: usize) -> usize { count }\n";
     // Stands for `cargo test`: with the test there, it passes only on the fixed code.
     const COMMAND: &str = "echo 1..1; grep -q never_zero lib.rs || exit 0; \
-        grep -m 1 ^fn lib.rs | grep -q count.max && ! grep -q panic lib.rs && echo ok 1 - a || echo not ok 1 - a";
+        grep -q 'true { panic' lib.rs && echo not ok 1 - a && exit; grep -m 1 ^fn lib.rs | grep -q count.max && echo ok 1 - a || echo not ok 1 - a";
     let test = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn never_zero() {}\n}\n";
     let fixed = CODE.replace("{ count }", "{ count.max(1) }") + test;
     let server = server("medium", move |role, request| {
@@ -375,4 +375,75 @@ fn a_test_that_replaces_an_old_one_reproduces_and_its_fix_is_held() {
         (proofs(&report), column(&report, "fixes", "status"), column(&report, "fixes", "proof")),
         (json!(["reproduced"]), json!(["held"]), json!(["proved"]))
     );
+}
+
+#[test]
+fn a_test_that_was_there_reproduces_a_finding_only_if_it_runs_that_code() {
+    let runs_it = "grep -q raise stats.py && echo crashed on purpose\n";
+    for (start, proof) in [(runs_it, "reproduced"), ("", "confirmed")] {
+        let server = server("high", |role, request| {
+            let verdict = json!({"verdict": "confirmed", "reason": "It raises.", "quote": BUG, "repro_command": format!("sh {TEST_FILE}")});
+            (role == "verifier").then(|| working(request, &[], verdict))
+        });
+        let repo = buggy_change(&server, "");
+        repo.write(TEST_FILE, format!("{start}{TEST}"));
+        assert_eq!(proofs(&repo.shepherd(&["review", "--json"]).json()), json!([proof]));
+    }
+}
+
+#[test]
+fn a_fix_is_held_even_if_its_author_added_to_the_file_of_a_test_that_stays_red() {
+    let (path, wrong) = ("test_new.py", "def test_a():\n    assert mean([]) == 4\n");
+    let command = "echo 1..1; test ! -f test_new.py || echo not ok 1 - a";
+    let server = server("high", move |role, request| match role {
+        "verifier" => {
+            let verdict = json!({"verdict": "confirmed", "reason": "It raises.", "quote": BUG, "repro_command": command});
+            Some(working(
+                request,
+                &[("write_file", json!({"path": path, "content": wrong}))],
+                verdict,
+            ))
+        }
+        "triage" => {
+            let longer = format!("{wrong}def test_b():\n    assert mean([]) == 0\n");
+            Some(writing(request, &[("stats.py", FIXED), (path, &longer)]))
+        }
+        _ => None,
+    });
+    let report = run(&buggy_change(&server, CHECKED), 1);
+    assert_eq!(column(&report, "fixes", "status"), json!(["held"]), "{report:#}");
+}
+
+#[test]
+fn a_credential_that_is_written_beside_a_stored_patch_is_masked_in_its_diff() {
+    let wrong = tap_test("false", "wrong");
+    let server = server("high", move |role, request| match role {
+        "verifier" => Some(proving(request, TEST_FILE, &wrong)),
+        "triage" => Some(writing(request, &[("stats.py", FIXED)])),
+        _ => None,
+    });
+    let repo = buggy_change(&server, CHECKED);
+    let id = run(&repo, 1)["findings"][0]["id"].as_str().unwrap().to_owned();
+    let token = ["ghp_", "R8x2LqT7vB4nM9kD1sW6yH3cJ5fZ0aPeU7gN"].concat();
+    repo.write("stats.py", format!("x = '{token}'\n{AFTER}"));
+    for arguments in [&["show", &id][..], &["review"], &["review", "--json"]] {
+        let shown = repo.shepherd(arguments).stdout;
+        assert!(shown.contains("+++ b/stats.py") && !shown.contains(&token), "{shown}");
+    }
+}
+
+#[test]
+fn the_test_can_be_added_and_run_as_printed() {
+    let server = server_proving(|_| action("deferred"));
+    let repo = buggy_change(&server, "checks: {test: 'MODE=strict true'}\n");
+    repo.write(".git/info/exclude", ".venv\n").write(".venv/bin/activate", "");
+    let report = repo.shepherd(&["review", "--json"]).json();
+    let id = report["findings"][0]["id"].as_str().unwrap();
+    let typed = format!("/.venv/bin\"; export MODE=\"strict\"; sh {TEST_FILE})");
+    repo.shepherd(&["show", id]).says("$ (export PATH=").says(&typed);
+    let patch = repo.outside("test.patch");
+    repo.write(&patch, repo.shepherd(&["show", id, "--test"]).exits(0).stdout);
+    repo.git(&["apply", patch.to_str().unwrap()]);
+    assert_eq!(repo.read(TEST_FILE), TEST);
+    repo.shepherd(&["show", id, "--test"]).says("no test that can be added");
 }

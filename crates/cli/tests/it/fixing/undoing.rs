@@ -59,7 +59,7 @@ fn undo_restores_uncommitted_work_spares_later_edits_and_opens_the_finding_again
     ];
     for edit in edits {
         repo.write("stats.py", AFTER);
-        repo.shepherd(&["run"]).exits(0).says("+1 -1; passes unit").says("shepherd undo");
+        repo.shepherd(&["run"]).exits(0).says("+1 -1; passes check unit").says("shepherd undo");
         repo.write("stats.py", edit(FIXED));
         repo.shepherd(&["undo"]).exits(0).says("Return 0 for no input").says("Open again");
         assert_eq!(repo.read("stats.py"), edit(AFTER));

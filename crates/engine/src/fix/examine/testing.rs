@@ -10,7 +10,7 @@ use shepherd_toolchain::{Execution, State};
 use super::{Examiner, MAX_OUTPUT_CHARS, Refusal, Result, failed};
 use crate::checks;
 use crate::fix::{Fixer, patch_diff};
-use crate::proof::{Experiment, Prover, Trial};
+use crate::proof::{Experiment, ONLY_OTHERS, Prover, Trial};
 use crate::scratch::Author;
 
 const PASSES_ANYWAY: &str = "its test does not fail with the fix taken out";
@@ -36,10 +36,22 @@ impl Examiner<'_> {
             (Some(repro), _) => repro.clone(),
             (None, Some(command)) if assignment.step != Step::Simplify && !run.skip_checks => {
                 let repro = Repro { command: command.clone(), ..Repro::default() };
-                match prover
-                    .trial(&repro, &shepherd_guard::new_tests_on_old_code(&tested.patch)?)?
-                {
-                    Trial::Failed(names, _) => Repro { names, ..repro },
+                let unfixed = shepherd_guard::new_tests_on_old_code(&tested.patch)?;
+                match prover.trial(&repro, &unfixed)? {
+                    Trial::Failed(names, _) => {
+                        let (repro, test) = (
+                            Repro { names, ..repro },
+                            Change::between(&tested.patch.base, &unfixed)?,
+                        );
+                        let place = assignment.finding.and_then(|it| it.place.as_ref());
+                        let names = prover.about_the_finding(&repro, &test, place)?;
+                        match names.map_err(Refusal::Stopped)? {
+                            names if names.is_empty() => {
+                                return Ok(self.unproved(tested, ONLY_OTHERS.to_owned()));
+                            }
+                            names => Repro { names, ..repro },
+                        }
+                    }
                     // Such a test is part of the fixer's patch, and may still guard the code.
                     Trial::Passed | Trial::Inconclusive(_) => {
                         return Ok(self.unproved(tested, PASSES_ANYWAY.to_owned()));
@@ -57,8 +69,8 @@ impl Examiner<'_> {
             }
             Experiment::StaysRed(output) => {
                 (tested.patch, tested.is_red) = (self.without_the_test()?, true);
-                let test = repro.test.and_then(|it| patch_diff(&it, &state.subject.change.head));
-                let test = run.masker.mask(&test.unwrap_or_default()).into_owned();
+                let diff = |test| patch_diff(&test, &state.subject.change.head, &run.masker);
+                let test = repro.test.and_then(diff).unwrap_or_default();
                 format!(
                     "the finding's test does not pass with it, so one of them is wrong\n{test}{output}"
                 )
@@ -109,7 +121,16 @@ impl Examiner<'_> {
     }
 
     fn without_the_test(&self) -> Result<Change> {
-        match self.work.written.apply_to(&self.fixer.state.subject.change.head)? {
+        let (written, head) = (&self.work.written, &self.fixer.state.subject.change.head);
+        let merged = match written.apply_to(head)? {
+            // The fixer's own tests beside that one go with it.
+            Merged::Conflicts(paths) if paths.iter().all(shepherd_code::is_test) => {
+                let rest = written.head.with_paths_from(&written.base, &paths)?;
+                Change::between(&written.base, &rest)?.apply_to(head)?
+            }
+            merged => merged,
+        };
+        match merged {
             Merged::Clean(fixed) => self.finished(&fixed),
             Merged::Conflicts(_) => Err(failed("it builds on a test that does not prove it")),
         }

@@ -43,7 +43,12 @@ impl Verifiers<'_> {
         // The test then runs in the same tree, which has the build caches.
         drop(tree);
         let shown = match written {
-            Ok(test) => self.prover().reproduce(command, &test, Some(&self.sources.change.base))?,
+            Ok(test) => self.prover().reproduce(
+                command,
+                &test,
+                Some(&self.sources.change.base),
+                finding.place.as_ref(),
+            )?,
             Err(error) => Err(Unshown::Stopped(error.into())),
         };
         match shown {
