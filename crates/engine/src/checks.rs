@@ -35,6 +35,7 @@ use shepherd_toolchain::{Execution, Measured, OUTPUT_LIMIT, Recorder, State, Tes
 
 pub(crate) use self::findings::from_faults;
 pub use self::in_place::InPlace;
+pub(crate) use self::patches::behind_a_failure;
 pub use self::patches::measure;
 pub(crate) use self::patches::try_patch;
 use crate::base::{Event, Folders, Trust, parallel};
@@ -76,8 +77,8 @@ fn judge(kept: &Kept, head: &mut Scratch, check: &Planned) -> (CheckResult, Vec<
     run.recorder
         .emit(Event::CheckStarted { name: check.name.clone(), command: check.command.clone() });
     let mut base = Scratch::new(run, subject, &change.base, Author::Person);
-    let (venue, mut cached) = (Venue { is_in_place, is_sandboxed: run.has_sandbox() }, true);
-    let judged = judging::judge(check, change, venue, |check, site| {
+    let mut cached = true;
+    let judged = judging::judge(check, change, venue(run, is_in_place), |check, site| {
         if let Some(trial) = run.checks_seen.get(check, &change.head, &[Known::Vouched]) {
             return Ok(trial.execution);
         }
@@ -114,6 +115,14 @@ fn judge(kept: &Kept, head: &mut Scratch, check: &Planned) -> (CheckResult, Vec<
         run.checks_seen.note(check, &change.head, Known::Reviewed, measured);
     }
     (ended(run, result), faults)
+}
+
+fn venue(run: &Run, is_in_place: bool) -> Venue {
+    Venue {
+        is_in_place,
+        is_sandboxed: run.has_sandbox(),
+        has_setup: run.team.policy.setup.is_some(),
+    }
 }
 
 /// Learns what `checks` run in place, where no review of these files has shown it.

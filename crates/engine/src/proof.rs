@@ -132,7 +132,9 @@ impl Prover<'_> {
                 Trial::Inconclusive(_) => None,
             };
         }
-        Ok(Ok(repro))
+        // It was red before anyone made this claim, and may itself be wrong.
+        let is_old = repro.test.is_none() && repro.introduced == Some(false);
+        Ok(if is_old { Err(Unshown::Because(ONLY_OTHERS.to_owned())) } else { Ok(repro) })
     }
 
     /// Those of the failing tests that speak of the finding at `place`. A test that is red without
@@ -143,14 +145,10 @@ impl Prover<'_> {
         test: &Change,
         place: Option<&Place>,
     ) -> Result<Result<Vec<String>, Failure>> {
-        let mut names = repro.names.clone();
+        let names = repro.names.clone();
         if !test.files.is_empty() {
-            match self.trial(repro, &test.base)? {
-                Trial::Failed(old, _) => names.retain(|name| !old.contains(name)),
-                Trial::Stopped(failure) => return Ok(Err(failure)),
-                Trial::Passed | Trial::Inconclusive(_) => {}
-            }
-            return Ok(Ok(names));
+            let without = self.execute(repro, &test.base);
+            return Ok(without.map(|without| shepherd_toolchain::brought_by(test, &without, names)));
         }
         let Some(place) = place else { return Ok(Ok(names)) };
         let Probe::Crashing(files) =

@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::Map;
+use shepherd_code::Versions;
 use shepherd_code::skip::is_lockfile;
 use shepherd_repo::Result;
-use shepherd_repo::{Entry, RepoPath, Snapshot};
+use shepherd_repo::{Change, Entry, RepoPath, Snapshot};
 use shepherd_text::Digest;
 
 const PYTHON_MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile"];
@@ -135,6 +137,35 @@ impl Dependencies {
         let manifests = self.files.iter().filter(move |file| file.path.file_name() == manifest);
         manifests.map(move |file| folder_of(&file.path).join(folder))
     }
+}
+
+/// A file by which `change` asks for other installed packages than its base has. Cargo, Go, Maven
+/// and Gradle install nothing: each build finds the versions that its own files name.
+pub(crate) fn other_packages(change: &Change) -> Result<Option<&RepoPath>> {
+    for file in &change.files {
+        let name = file.path.file_name();
+        let differs = match &*name {
+            "Cargo.lock" | "go.sum" => false,
+            "package.json" => {
+                let Versions { old, new, .. } = Versions::read(change, file)?;
+                let [old, new] = [old, new].map(|text| {
+                    let mut keys: Map<_, _> = serde_json::from_str(&text).unwrap_or_default();
+                    keys.retain(|key, _| key.ends_with("ependencies") || key == "overrides");
+                    keys
+                });
+                old != new
+            }
+            name => {
+                is_python_manifest(&file.path)
+                    || is_lockfile(name)
+                    || ["Gemfile", "composer.json", "environment.yml"].contains(&name)
+            }
+        };
+        if differs {
+            return Ok(Some(&file.path));
+        }
+    }
+    Ok(None)
 }
 
 fn folder_of(path: &RepoPath) -> &Path {

@@ -4,6 +4,7 @@ use shepherd_repo::Change;
 
 use crate::acceptance::{regression, shortfall};
 use crate::blame::{self, Attribution, Blame};
+use crate::dependencies::other_packages;
 use crate::plan::Planned;
 use crate::{Execution, Measured, State, TestOutcome, stepwise};
 
@@ -25,6 +26,8 @@ pub enum Site {
 pub struct Venue {
     pub is_in_place: bool,
     pub is_sandboxed: bool,
+    /// The policy's `setup` gives each side its own packages.
+    pub has_setup: bool,
 }
 
 /// Decides what `change` answers for. `run` is given `check`, or a form of it.
@@ -59,7 +62,28 @@ pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
     if is_unexplained && base.as_ref().filter(is_red).is_some() {
         blame = step_by_step(check, change, venue, blame, run)?;
     }
+    if matches!(blame.status, Attribution::BrokenBefore(_))
+        && !venue.has_setup
+        && let Some(manifest) = other_packages(change)?
+    {
+        let reason = format!(
+            "it fails on the merge base too, but with the packages that are installed now, and the \
+             change edits {manifest}; the policy's `setup` would install the base's own"
+        );
+        blame = Blame::undecided(reason, Vec::new());
+    }
     Ok((blame, head))
+}
+
+/// What `patch` does to the steps behind a failure that `check` has with it and without it.
+pub fn behind_a_failure<E: From<shepherd_repo::Error> + ToString + Clone>(
+    check: &Planned,
+    patch: &Change,
+    venue: Venue,
+    run: impl FnMut(&Planned, Site) -> Result<Execution, E>,
+) -> Result<Attribution, E> {
+    let shared = Blame::new(Attribution::BrokenBefore(String::new()), Vec::new());
+    Ok(step_by_step(check, patch, venue, shared, run)?.status)
 }
 
 /// An old failure may keep later steps from running, and the change may break those. `whole` is
@@ -75,7 +99,7 @@ fn step_by_step<E: From<shepherd_repo::Error> + ToString + Clone>(
     let on_base = check.past_failures(&change.base)?.unwrap_or_else(|| on_head.clone());
     let is_excused = matches!(whole.status, Attribution::BrokenBefore(_));
     let undecided = |why: &str| {
-        let reason = format!("a step was broken before the change, and the later ones {why}");
+        let reason = format!("a step was broken before, and the later ones {why}");
         Blame::undecided(reason, Vec::new())
     };
     if check.network || !venue.is_sandboxed {

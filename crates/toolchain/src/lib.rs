@@ -34,6 +34,6 @@ pub use crate::execution::{Execution, OUTPUT_LIMIT, State};
 pub use crate::leavings::tidying;
 pub use crate::measured::Measured;
 pub use crate::mechanical::is_mechanical;
-pub use crate::repro::{Noticed, Repro, met_a_crash, noticed_a_crash, repro};
+pub use crate::repro::{Noticed, Repro, brought_by, met_a_crash, noticed_a_crash, repro};
 pub use crate::results::{Recorder, TestOutcome, TestResult, TestResults};
 pub use crate::test_count::TestCount;

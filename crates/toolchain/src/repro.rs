@@ -1,10 +1,11 @@
 //! What one run of a command says about the tests that should show a bug.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use shepherd_code::{crash, is_test};
-use shepherd_repo::{Result, Snapshot};
+use shepherd_code::{crash, identifiers, is_test};
+use shepherd_repo::{Change, FileChange, Result, Snapshot};
 use shepherd_text::{pattern, shorten};
 
 use crate::infer::Folder;
@@ -110,6 +111,36 @@ pub fn met_a_crash(execution: &Execution, mut failing: Vec<String>) -> Vec<Strin
     failing.retain(|name| {
         let test = execution.results.as_ref().and_then(|results| results.0.get(name));
         test.is_some_and(|test| is_alone || test.detail.contains(crash::MESSAGE))
+    });
+    failing
+}
+
+/// Those of the `failing` tests that the patch `test` turned red or added, given a run `without` it.
+pub fn brought_by(test: &Change, without: &Execution, mut failing: Vec<String>) -> Vec<String> {
+    let added: HashSet<_> = test
+        .files
+        .iter()
+        .flat_map(|file| file.added_lines())
+        .flat_map(|(_, line)| identifiers(line))
+        .collect();
+    let is_written = |name: &str| {
+        let is_its_file = |file: &FileChange| {
+            file.path
+                .as_path()
+                .file_stem()
+                .is_some_and(|stem| name.contains(&*stem.to_string_lossy()))
+        };
+        let mut words = identifiers(name)
+            .filter(|word| word.starts_with("Test"))
+            .chain(identifiers(name).last());
+        test.files.iter().any(is_its_file) || words.any(|word| added.contains(word))
+    };
+    failing.retain(|name| {
+        match without.results.as_ref().and_then(|results| results.outcome(name)) {
+            Some(outcome) => !outcome.is_red(),
+            // For want of the new test, the command may have stopped before it got to an old one.
+            None => without.state == State::Passed || is_written(name),
+        }
     });
     failing
 }

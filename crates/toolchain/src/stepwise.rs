@@ -24,7 +24,12 @@ pub(crate) fn assign(
     let (mut reasons, mut faults, mut unknown) = (Vec::new(), Vec::new(), None);
     for step in Step::all_in(&head.output) {
         let twin = earlier.iter().position(|it| it.name == step.name).map(|at| earlier.remove(at));
+        let may_have_stopped = step.may_have_stopped();
         let (name, now) = (shorten(&step.name, 80), execution(step));
+        if may_have_stopped && now.state != State::Passed {
+            let advice = "cannot be run past its first failure; give each step a check of its own";
+            unknown = unknown.or(Some(format!("`{name}` {advice}")));
+        }
         if now.state == State::Passed || has_named_failures && now.tests_failed() > 0 {
             continue;
         }

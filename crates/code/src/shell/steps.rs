@@ -5,6 +5,8 @@ use tree_sitter::{Node, Parser};
 
 const STARTED: &str = "[shepherd] step: ";
 const FAILED: &str = "[shepherd] failed with ";
+/// Ends the name of a step that has a chain inside it.
+const UNSPLIT: &str = " [a chain]";
 /// Groups nested deeper are one step.
 const DEEPEST: usize = 8;
 
@@ -69,14 +71,19 @@ impl Steps {
             let text = format!("(export SHEPHERD_STEPS=1 {variables}\n{})\n", inner.text);
             return Some(Self { text, ..inner });
         }
-        let label = quoted(&format!("{STARTED}{}", text.lines().next().unwrap_or_default()));
+        let count = count(node, source);
+        let may_stop =
+            count > 1 && text.contains("&&") && (text.contains("||") || node.kind() != "list");
+        let (name, mark) =
+            (text.lines().next().unwrap_or_default(), if may_stop { UNSPLIT } else { "" });
+        let label = quoted(&format!("{STARTED}{name}{mark}"));
         let then = match (text.starts_with("cd ") && node.kind() != "list", is_last) {
             (true, _) => "[ $? = 0 ] || { ended 1; builtin exit; }",
             (false, true) => "ended $?",
             (false, false) => ":",
         };
         let text = format!("set +e; printf '\\n%s\\n' {label} >&9\n{text}\n{then}\n");
-        Some(Self { text, count: count(node, source) })
+        Some(Self { text, count })
     }
 
     fn push(&mut self, next: Self) {
@@ -97,7 +104,7 @@ impl Steps {
     /// For bash. It always fails, so only [`Step::all_in`] its output tells one run from another.
     pub fn script(&self) -> String {
         format!(
-            "exec 9>&1; export MAKEFLAGS=\"${{MAKEFLAGS-}} -k\"\n\
+            "exec 9>&1; export MAKEFLAGS=\"${{MAKEFLAGS-}} -i\"\n\
              ended() {{ [ \"$1\" = 0 ] || printf '\\n%s\\n' \"{FAILED}$1\" >&9; }}\n\
              exit() {{ set -- \"${{1:-$?}}\"; [ \"$1\" != 0 ] || builtin exit; ended \"$1\"; }}\n\
              set +e -E; trap 'ended $?' ERR; trap 'builtin exit 1' EXIT\n{}",
@@ -116,6 +123,11 @@ pub struct Step {
 }
 
 impl Step {
+    /// Whether a part of it may not have run, because an earlier part failed.
+    pub fn may_have_stopped(&self) -> bool {
+        self.name.ends_with(UNSPLIT)
+    }
+
     pub fn all_in(output: &str) -> Vec<Self> {
         let (mut steps, mut step) = (Vec::new(), Self::default());
         for line in output.lines() {
@@ -136,9 +148,10 @@ impl Step {
     }
 }
 
-/// Reads `make: *** [Makefile:3: lint] Error 1`.
+/// Reads `make: [Makefile:3: lint] Error 1 (ignored)`.
 fn failed_target(line: &str) -> Option<(&str, i32)> {
-    let (place, code) = line.split_once(": *** [")?.1.rsplit_once("] Error ")?;
+    let (place, code) =
+        line.strip_suffix(" (ignored)")?.split_once(": [")?.1.rsplit_once("] Error ")?;
     Some((place.rsplit(": ").next()?, code.parse().ok()?))
 }
 
@@ -237,8 +250,9 @@ mod tests {
 
     #[test]
     fn each_target_that_make_could_not_build_is_a_step() {
-        let steps =
-            Step::all_in("a\nmake: *** [Makefile:3: lint] Error 1\nb\nmake[1]: *** [x] Error 127");
+        let steps = Step::all_in(
+            "a\nmake: [Makefile:3: lint] Error 1 (ignored)\nb\nmake[1]: [x] Error 127 (ignored)",
+        );
         let told = steps.iter().map(|it| (it.name.as_str(), it.code, it.output.as_str()));
         assert_eq!(
             Vec::from_iter(told),

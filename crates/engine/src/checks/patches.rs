@@ -1,12 +1,13 @@
 //! Runs the checks on files that a fixer wrote.
 
 use shepherd_repo::{Change, Snapshot};
-use shepherd_toolchain::judging::{self, Side};
+use shepherd_toolchain::blame::Attribution;
+use shepherd_toolchain::judging::{self, Side, Site};
 use shepherd_toolchain::kept::Known;
 use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Measured, State};
 
-use super::{Scratch, due, in_lanes, stand};
+use super::{Scratch, due, in_lanes, stand, venue};
 use crate::base::Trust;
 use crate::run::{Run, Subject};
 use crate::runner::Failure;
@@ -53,6 +54,24 @@ pub(crate) fn try_patch(
         Ok((before, after))
     });
     tried.into_iter().collect()
+}
+
+/// What `patch` does to the later steps of a `check` that fails with it and without it.
+pub(crate) fn behind_a_failure(
+    run: &Run,
+    subject: &Subject,
+    check: &Planned,
+    patch: &Change,
+    author: Author,
+) -> Result<Attribution, Failure> {
+    judging::behind_a_failure(check, patch, venue(run, false), |check, site| {
+        let mut unpatched = Scratch::new(run, subject, &patch.base, author);
+        match site {
+            Site::Base => Ok(unpatched.measure(check)?.execution),
+            Site::BaseAgain => unpatched.run(check),
+            _ => Scratch::new(run, subject, &patch.head, Author::Model).run(check),
+        }
+    })
 }
 
 /// How the `checks` that apply do on exactly `files`, from any run that has shown it.

@@ -10,6 +10,7 @@ use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof
 use shepherd_policy::Step;
 use shepherd_repo::{Change, DiffLine, LineKind, Snapshot};
 use shepherd_text::ending;
+use shepherd_toolchain::blame::Attribution;
 use shepherd_toolchain::kept::Known;
 use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Comparison, Measured, State};
@@ -119,6 +120,7 @@ impl Examiner<'_> {
         {
             reasons.push(format!("check `{name}` fails with it exactly as without it"));
         }
+        reasons.extend(self.behind_failures(&patch, &planned, &checked)?);
         let required = checked.gaps.iter().filter(|gap| gap.is_required);
         reasons.extend(required.map(|gap| gap.reason.clone()));
 
@@ -286,6 +288,34 @@ impl Examiner<'_> {
             }
         };
         Ok(Checked { before, after, ran_tests, gaps })
+    }
+
+    /// A check that fails with the patch and without it may never get to the step that the patch breaks.
+    fn behind_failures(
+        &self,
+        patch: &Change,
+        planned: &[Planned],
+        checked: &Checked,
+    ) -> Result<Vec<String>> {
+        let Fixer { run, state, .. } = *self.fixer;
+        let mut reasons = Vec::new();
+        for now in checked.after.iter().filter(|it| matches!(it.execution.state, State::Failed(_)))
+        {
+            let Some(check) = planned.iter().find(|it| it.name == now.name) else { continue };
+            let check = Planned { is_unhooked: now.is_unhooked, ..check.clone() };
+            let judged =
+                checks::behind_a_failure(run, &state.subject, &check, patch, state.author());
+            match judged.map_err(Refusal::Stopped)? {
+                Attribution::Failed(why) => {
+                    return Err(failed(format!("check `{}` does worse: {why}", now.name)));
+                }
+                Attribution::CouldNotRun(why) => {
+                    reasons.push(format!("in check `{}`, {why}", now.name))
+                }
+                Attribution::Passed | Attribution::BrokenBefore(_) => {}
+            }
+        }
+        Ok(reasons)
     }
 
     /// Edits to tests are harmless only if the tests as they were do as well on the fixed code.

@@ -1,7 +1,7 @@
 //! Patches that wait for a person's word.
 
 use shepherd_ledger::{Actor, Fix, FixState, Id, Repro};
-use shepherd_repo::{Change, Merged, Patch, Snapshot};
+use shepherd_repo::{Change, Edit, FileChange, Merged, Patch, Snapshot};
 use shepherd_secrets::Masker;
 use shepherd_text::some_of;
 
@@ -57,7 +57,18 @@ pub fn held_diff(fix: &Fix, head: &Snapshot, masker: &Masker) -> Option<String> 
 /// What applying `patch` to `head` would do, if it fits. The lines around it may hold a credential by now.
 pub fn patch_diff(patch: &Patch, head: &Snapshot, masker: &Masker) -> Option<String> {
     let Ok(Merged::Clean(fixed)) = patch.apply_to(head) else { return None };
-    Change::between(head, &fixed).ok().map(|change| masker.mask(&change.unified()).into_owned())
+    let change = Change::between(head, &fixed).ok()?;
+    // Whole files are masked, since a hunk may hold only the end of a key.
+    let [old, new] = [head, &fixed].map(|files| {
+        let masked = change.files.iter().flat_map(FileChange::paths).filter_map(|path| {
+            let content = files.read(path).ok()??;
+            let text = String::from_utf8_lossy(&content);
+            let masked = masker.mask(&text);
+            (masked != text).then(|| Edit::Write(path.clone(), masked.as_bytes().to_vec()))
+        });
+        files.edited(Vec::from_iter(masked)).ok()
+    });
+    Change::between(&old?, &new?).ok().map(|change| masker.mask(&change.unified()).into_owned())
 }
 
 /// The test as a patch to `head`. If `head` has it already or it does not fit, as it was written.

@@ -31,11 +31,13 @@ fn review(is_in_place: bool, runs: &[(Site, &str)]) -> (Attribution, Vec<String>
     let (_repo, change) = change(&[("a", "1")], &[("a", "2")]);
     let mut runs = runs.iter();
     let check = Planned::named("test", &Check::new("x"), true);
-    let (blame, measured) =
-        judge::<Failure>(&check, &change, Venue { is_in_place, is_sandboxed: true }, |_, site| {
-            Ok(suite(runs.next().filter(|run| run.0 == site).expect("a run too many").1))
-        })
-        .unwrap();
+    let (blame, measured) = judge::<Failure>(
+        &check,
+        &change,
+        Venue { is_in_place, is_sandboxed: true, has_setup: false },
+        |_, site| Ok(suite(runs.next().filter(|run| run.0 == site).expect("a run too many").1)),
+    )
+    .unwrap();
     assert_eq!(runs.next(), None);
     (blame.status, measured.flaky)
 }

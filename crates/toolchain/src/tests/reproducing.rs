@@ -114,7 +114,7 @@ fn diagnostics_spare_a_validator_only_if_the_check_says_that_it_runs_no_code() {
 #[test]
 fn a_test_that_fails_in_place_is_not_excused_by_a_failure_that_only_scratch_trees_have() {
     use crate::judging::{Site, Venue, judge};
-    let venue = Venue { is_in_place: true, is_sandboxed: true };
+    let venue = Venue { is_in_place: true, is_sandboxed: true, has_setup: false };
     let (_repo, change) = change(&[("calc.py", "")], &[("calc.py", "x = 1\n")]);
     let here = (Failed, "3 != 4");
     for (copy, base, is_undecided) in [
@@ -136,4 +136,16 @@ fn a_test_that_fails_in_place_is_not_excused_by_a_failure_that_only_scratch_tree
         let (blame, _) = judge(&check("test", "pytest"), &change, venue, run).unwrap();
         assert_eq!(blame.is_undecided, is_undecided, "{copy:?} {base:?}");
     }
+}
+
+#[test]
+fn a_failing_test_is_the_models_only_if_it_passed_before_or_is_in_what_the_model_wrote() {
+    let (_repo, test) = change(&[("a", "")], &[("new_test.go", "func TestNew() {}\n")]);
+    let without = ran(&[("m.TestRed", Failed, ""), ("m.TestGreen", Passed, "")]);
+    let failing =
+        ["m.TestRed", "m.TestGreen", "m.TestNew/case", "m.TestUnreached"].map(str::to_owned);
+    assert_eq!(
+        crate::brought_by(&test, &without, failing.into()),
+        ["m.TestGreen", "m.TestNew/case"]
+    );
 }

@@ -170,3 +170,13 @@ fn a_patch_that_a_scan_or_a_check_does_not_notice_never_lands() {
         );
     }
 }
+
+#[test]
+fn a_fix_is_refused_if_it_breaks_a_step_behind_one_that_was_broken_before() {
+    for (later, status) in [("! grep -q max stats.py", "deferred"), ("true", "fixed")] {
+        let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
+        let repo = buggy_change(&server, &format!("checks: {{ci: 'false && {later}'}}\n"));
+        let report = repo.shepherd(&["run", "--json"]).json();
+        assert_eq!(column(&report, "findings", "status"), json!([status]), "{report:#}");
+    }
+}

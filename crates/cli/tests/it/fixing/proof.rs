@@ -425,10 +425,17 @@ fn a_credential_that_is_written_beside_a_stored_patch_is_masked_in_its_diff() {
     let repo = buggy_change(&server, CHECKED);
     let id = run(&repo, 1)["findings"][0]["id"].as_str().unwrap().to_owned();
     let token = ["ghp_", "R8x2LqT7vB4nM9kD1sW6yH3cJ5fZ0aPeU7gN"].concat();
-    repo.write("stats.py", format!("x = '{token}'\n{AFTER}"));
+    let end = "q7Lw2Zx9Tb4Nv8Rk1Hs6Dj3Fm5Gc0Yp7Ue2Ai9Oo4Xn8Wl1Bt6Qz3Kr5Mh0Vd7Sg2";
+    let [begins, ends] = ["BEGIN", "END"].map(|it| format!("-----{it} RSA PRIVATE KEY-----"));
+    let body = format!("MIIE{}\n", &token[4..]).repeat(4);
+    repo.write(
+        "stats.py",
+        format!("key = \"\"\"{begins}\n{body}{end}\n{ends}\"\"\", '{token}'\n{AFTER}"),
+    );
     for arguments in [&["show", &id][..], &["review"], &["review", "--json"]] {
         let shown = repo.shepherd(arguments).stdout;
-        assert!(shown.contains("+++ b/stats.py") && !shown.contains(&token), "{shown}");
+        assert!(shown.contains("+++ b/stats.py"), "{shown}");
+        assert!(!shown.contains(&token) && !shown.contains(end), "{shown}");
     }
 }
 

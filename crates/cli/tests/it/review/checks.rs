@@ -342,6 +342,7 @@ fn a_later_step_that_cannot_or_may_not_be_run_leaves_the_review_pending() {
         json!(format!("{OLD_LINT} && no-such-linter")),
         json!("echo '1 passed in 0.1s' && no-such-linter"),
         json!({"command": format!("{OLD_LINT} && true"), "network": true}),
+        json!(format!("if true; then {OLD_LINT} && {GUARD}; fi")),
     ] {
         let (_server, repo) = change_with(&json!({"ci": check}));
         assert_eq!(review(&repo, 3)["checks"][0]["status"], "not_run", "{check}");
@@ -361,4 +362,12 @@ fn one_runners_named_tests_do_not_hide_anothers_failures() {
     let second = "grep -q 'if not xs' stats.py || echo '1 failed, 2 passed in 0.1s'";
     let (_server, repo) = change_with(&json!({"test": format!("echo 1..1; echo ok 1; {second}")}));
     assert_eq!(review(&repo, 1)["checks"][0]["tests"]["failed"], 1);
+}
+
+#[test]
+fn the_base_excuses_nothing_if_it_runs_with_packages_that_the_change_asked_for() {
+    let (_server, repo) = change_with(&json!({"test": "false"}));
+    review(repo.write("package.json", r#"{"name": "a"}"#), 0);
+    let report = review(repo.write("package.json", r#"{"dependencies": {"b": "2"}}"#), 3);
+    assert!(report["checks"][0]["reason"].to_string().contains("the change edits package.json"));
 }

@@ -144,7 +144,7 @@ fn npm_runs_the_tests_behind_a_lint_script_that_was_broken_before() {
 #[test]
 #[ignore = "needs make"]
 fn make_goes_past_an_old_failure_only_in_a_scratch_tree() {
-    let rules = "check: old new\nold:\n\tfalse\nnew:\n\ttouch ran; grep -q 1 a.py\n";
+    let rules = "old:\n\tfalse\ncheck: old\n\ttouch ran; grep -q 1 a.py\n";
     let repo = TestRepo::with_files(&[
         (".shepherd/config.yml", "checks: {test: make check}\n"),
         ("Makefile", rules),
