@@ -23,10 +23,10 @@ use std::time::{Instant, SystemTime};
 use shepherd_code::sources::Sources;
 use shepherd_exec::Tier;
 use shepherd_ledger::{CheckResult, CheckStatus, Claim, TestTally};
-use shepherd_repo::{Change, Result, Snapshot};
+use shepherd_repo::{Change, RepoPath, Result, Snapshot};
 use shepherd_text::shorten;
 use shepherd_toolchain::blame::{self, Attribution, Blame, Fault};
-use shepherd_toolchain::dependencies::Dependencies;
+use shepherd_toolchain::dependencies::{Dependencies, ignored_but_used};
 use shepherd_toolchain::judging::{self, Site, Venue};
 use shepherd_toolchain::kept::{Kept, Known, Setting};
 use shepherd_toolchain::lanes::lanes;
@@ -52,7 +52,13 @@ pub fn review(
     let change = &subject.change;
     let mut checks = planned(run, change)?;
     checks.iter_mut().for_each(|check| check.applies &= !change.files.is_empty());
-    let work = |kept: &Kept, head: &mut Scratch, check: &Planned| judge(kept, head, check);
+    let ignored = match subject.trust == Trust::WorkingTree && !due(run, &checks).is_empty() {
+        true => ignored_but_used(run.repository.root(), change)?,
+        false => None,
+    };
+    let work = |kept: &Kept, head: &mut Scratch, check: &Planned| {
+        judge(kept, head, check, ignored.as_ref())
+    };
     let mut judged = on_the_head(run, subject, &due(run, &checks), true, work).into_iter();
     let (mut results, mut found, mut reported) = (Vec::new(), Vec::new(), Vec::new());
     for check in &checks {
@@ -71,14 +77,19 @@ pub fn review(
 }
 
 /// Runs one check where the change stands, and decides what the change answers for.
-fn judge(kept: &Kept, head: &mut Scratch, check: &Planned) -> (CheckResult, Vec<Fault>) {
+fn judge(
+    kept: &Kept,
+    head: &mut Scratch,
+    check: &Planned,
+    ignored: Option<&RepoPath>,
+) -> (CheckResult, Vec<Fault>) {
     let Scratch { run, subject, .. } = *head;
     let (change, is_in_place) = (&subject.change, subject.trust == Trust::WorkingTree);
     run.recorder
         .emit(Event::CheckStarted { name: check.name.clone(), command: check.command.clone() });
     let mut base = Scratch::new(run, subject, &change.base, Author::Person);
     let mut cached = true;
-    let judged = judging::judge(check, change, venue(run, is_in_place), |check, site| {
+    let mut run_at = |check: &Planned, site| {
         if let Some(trial) = run.checks_seen.get(check, &change.head, &[Known::Vouched]) {
             return Ok(trial.execution);
         }
@@ -96,6 +107,12 @@ fn judge(kept: &Kept, head: &mut Scratch, check: &Planned) -> (CheckResult, Vec<
             run.checks_seen.note(check, &change.head, Known::InScratch, measured);
         }
         Ok::<_, Failure>(execution)
+    };
+    let judged = judging::judge(check, change, venue(run, is_in_place), &mut run_at);
+    let judged = judged.and_then(|(blame, measured)| {
+        let ignored = ignored.filter(|_| blame.status == Attribution::Passed);
+        let doubt = ignored.map(|path| judging::without_ignored_files(check, path, &mut run_at));
+        Ok((doubt.transpose()?.flatten().unwrap_or(blame), measured))
     });
     let (Blame { status, faults, is_undecided }, measured) = match judged {
         Ok((blame, measured)) => (blame, Some(measured)),

@@ -82,6 +82,8 @@ pub enum UnreadReason {
     Filtered,
     /// It was written to a scratch tree under a name that scratch trees leave out.
     LeftOut,
+    /// It was written to a scratch tree, and the patch refers to it, but git ignores it.
+    Ignored,
     /// One of more untracked files than the limit on a change allows, none of which would be reviewed.
     Bulk,
     /// A check left it in the working tree.
@@ -96,6 +98,7 @@ impl fmt::Display for UnreadReason {
             Self::NestedRepository => "belongs to another repository",
             Self::Filtered => "goes through a git filter; stage it to include it",
             Self::LeftOut => "kept out of scratch trees",
+            Self::Ignored => "git ignores it, and the patch refers to it",
             Self::Bulk => "one of too many untracked files",
             Self::CheckArtifact => "left by a check",
         })

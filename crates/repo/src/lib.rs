@@ -22,6 +22,7 @@ mod history;
 mod index;
 mod leftovers;
 mod limit;
+mod mentions;
 mod merge;
 mod network;
 mod object;

@@ -101,7 +101,26 @@ pub fn assign<E: From<shepherd_repo::Error> + ToString>(
     head: &Execution,
     on_base: impl FnOnce() -> Result<Execution, E>,
 ) -> Result<Blame, E> {
-    let reader = Reader::new(check, &change.head, Some(change));
+    assign_with(&Reader::new(check, &change.head, Some(change)), check, change, head, on_base)
+}
+
+/// As [`assign`], but an error that the base has too is old even on a changed line.
+pub fn compare(
+    check: &Planned,
+    change: &Change,
+    head: &Execution,
+    base: Execution,
+) -> Result<Blame> {
+    assign_with(&Reader::new(check, &change.head, None), check, change, head, || Ok(base))
+}
+
+fn assign_with<E: From<shepherd_repo::Error> + ToString>(
+    reader: &Reader,
+    check: &Planned,
+    change: &Change,
+    head: &Execution,
+    on_base: impl FnOnce() -> Result<Execution, E>,
+) -> Result<Blame, E> {
     let (fatal, mut warnings): (Vec<_>, Vec<_>) =
         reader.faults(head)?.into_iter().partition(|fault| fault.is_fatal);
     warnings.retain(|warning| warning.is_on_changed_line);

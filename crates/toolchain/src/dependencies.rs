@@ -1,5 +1,6 @@
 //! What a snapshot needs beside its own files, told from its manifests.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -155,6 +156,12 @@ pub(crate) fn other_packages(change: &Change) -> Result<Option<&RepoPath>> {
                 });
                 old != new
             }
+            "pyproject.toml" => {
+                let Versions { old, new, .. } = Versions::read(change, file)?;
+                let [old, new] =
+                    [old, new].map(|text| text.parse().map(|it| requirements_in(&it)).ok());
+                old != new
+            }
             name => {
                 is_python_manifest(&file.path)
                     || is_lockfile(name)
@@ -166,6 +173,32 @@ pub(crate) fn other_packages(change: &Change) -> Result<Option<&RepoPath>> {
         }
     }
     Ok(None)
+}
+
+fn requirements_in(table: &toml::Table) -> Vec<toml::Value> {
+    let values = table.iter().flat_map(|(key, value)| match value.as_table() {
+        _ if key.contains("dependenc") || key == "sources" => vec![value.clone()],
+        inner => inner.map(requirements_in).unwrap_or_default(),
+    });
+    values.collect()
+}
+
+/// Something in `checkout` that git ignores, that `change` refers to, and that no scratch tree gets.
+pub fn ignored_but_used(checkout: &Path, change: &Change) -> Result<Option<RepoPath>> {
+    let entries = change.head.entries()?;
+    let known: HashSet<_> = entries.iter().flat_map(|it| it.path.as_path().ancestors()).collect();
+    let folders: BTreeSet<_> =
+        entries.iter().map(|it| folder_of(&it.path)).flat_map(Path::ancestors).collect();
+    let strangers = folders.into_iter().flat_map(|folder| {
+        let found = fs::read_dir(checkout.join(folder)).into_iter().flatten().flatten();
+        found.map(|it| folder.join(it.file_name())).filter(|path| !known.contains(path.as_path()))
+    });
+    let is_supplied = |path: &PathBuf| {
+        PACKAGE_FOLDERS.iter().any(|(_, name)| path.ends_with(name))
+            || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|it| checkout.join(path).join(it).exists())
+    };
+    let strangers = strangers.filter(|path| !is_supplied(path)).flat_map(RepoPath::from_path);
+    Ok(change.first_referred_to(strangers))
 }
 
 fn folder_of(path: &RepoPath) -> &Path {

@@ -1,6 +1,6 @@
 //! Which runs it takes to judge a change or a patch by one check, and no more than those.
 
-use shepherd_repo::Change;
+use shepherd_repo::{Change, RepoPath};
 
 use crate::acceptance::{regression, shortfall};
 use crate::blame::{self, Attribution, Blame};
@@ -75,6 +75,21 @@ pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
     Ok((blame, head))
 }
 
+/// For a check that passes in place, where the change refers to the `ignored` file or folder.
+/// `None` unless it takes that to pass.
+pub fn without_ignored_files<E>(
+    check: &Planned,
+    ignored: &RepoPath,
+    mut run: impl FnMut(&Planned, Site) -> Result<Execution, E>,
+) -> Result<Option<Blame>, E> {
+    let needs_it = matches!(run(check, Site::CleanCopy)?.state, State::Failed(_))
+        && run(check, Site::Base)?.state == State::Passed;
+    let reason = format!(
+        "it passes in your working tree and fails in a clean copy; the change refers to {ignored}, which git ignores"
+    );
+    Ok(needs_it.then(|| Blame::undecided(reason, Vec::new())))
+}
+
 /// What `patch` does to the steps behind a failure that `check` has with it and without it.
 pub fn behind_a_failure<E: From<shepherd_repo::Error> + ToString + Clone>(
     check: &Planned,
@@ -130,6 +145,10 @@ fn step_by_step<E: From<shepherd_repo::Error> + ToString + Clone>(
         (_, Attribution::Failed(_)) => tests,
         (Some(steps), _) => steps,
         (None, Attribution::CouldNotRun(why)) => undecided(&format!("gave no answer: {why}")),
+        // As when a silent Make does not say which of its commands failed.
+        (None, _) if !stepwise::shows_a_failure(&head) => {
+            undecided("were run, and none was seen to fail")
+        }
         (None, _) if is_excused => whole,
         (None, _) => {
             Blame::new(Attribution::BrokenBefore("the same steps fail".to_owned()), Vec::new())

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use shepherd_code::{crash, identifiers, is_test};
-use shepherd_repo::{Change, FileChange, Result, Snapshot};
+use shepherd_repo::{Change, FileChange, FileStatus, Result, Snapshot};
 use shepherd_text::{pattern, shorten};
 
 use crate::infer::Folder;
@@ -125,10 +125,10 @@ pub fn brought_by(test: &Change, without: &Execution, mut failing: Vec<String>) 
         .collect();
     let is_written = |name: &str| {
         let is_its_file = |file: &FileChange| {
-            file.path
-                .as_path()
-                .file_stem()
-                .is_some_and(|stem| name.contains(&*stem.to_string_lossy()))
+            let stem = file.path.as_path().file_stem().unwrap_or_default();
+            file.status == FileStatus::Added
+                && (name.contains(&*file.path.to_str_lossy())
+                    || identifiers(name).any(|word| stem == word))
         };
         let mut words = identifiers(name)
             .filter(|word| word.starts_with("Test"))

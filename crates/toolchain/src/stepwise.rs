@@ -35,7 +35,7 @@ pub(crate) fn assign(
         }
         // Make names only the targets that fail.
         let before = execution(twin.unwrap_or_default());
-        let blame = blame::assign::<shepherd_repo::Error>(check, change, &now, || Ok(before))?;
+        let blame = blame::compare(check, change, &now, before)?;
         match blame.status {
             Attribution::Failed(reason) => {
                 reasons.push(format!("`{name}`: {reason}"));
@@ -51,6 +51,10 @@ pub(crate) fn assign(
         }
         unknown => unknown.map(|reason| Blame::undecided(reason, Vec::new())),
     })
+}
+
+pub(crate) fn shows_a_failure(run: &Execution) -> bool {
+    run.tests_failed() > 0 || Step::all_in(&run.output).iter().any(|step| step.code != 0)
 }
 
 fn execution(step: Step) -> Execution {

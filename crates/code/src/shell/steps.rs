@@ -104,7 +104,7 @@ impl Steps {
     /// For bash. It always fails, so only [`Step::all_in`] its output tells one run from another.
     pub fn script(&self) -> String {
         format!(
-            "exec 9>&1; export MAKEFLAGS=\"${{MAKEFLAGS-}} -i\"\n\
+            "exec 9>&1; export MAKEFLAGS=\"${{MAKEFLAGS-}} -i -k\"\n\
              ended() {{ [ \"$1\" = 0 ] || printf '\\n%s\\n' \"{FAILED}$1\" >&9; }}\n\
              exit() {{ set -- \"${{1:-$?}}\"; [ \"$1\" != 0 ] || builtin exit; ended \"$1\"; }}\n\
              set +e -E; trap 'ended $?' ERR; trap 'builtin exit 1' EXIT\n{}",
@@ -150,9 +150,11 @@ impl Step {
 
 /// Reads `make: [Makefile:3: lint] Error 1 (ignored)`.
 fn failed_target(line: &str) -> Option<(&str, i32)> {
-    let (place, code) =
-        line.strip_suffix(" (ignored)")?.split_once(": [")?.1.rsplit_once("] Error ")?;
-    Some((place.rsplit(": ").next()?, code.parse().ok()?))
+    let (place, code) = line.strip_suffix(" (ignored)")?.split_once(": [")?.1.rsplit_once("] ")?;
+    Some((
+        place.rsplit(": ").next()?,
+        code.strip_prefix("Error ").and_then(|it| it.parse().ok()).unwrap_or(1),
+    ))
 }
 
 /// The text between the `&&`s of a chain. One with an `||` chooses between its links, and has none.
@@ -251,7 +253,7 @@ mod tests {
     #[test]
     fn each_target_that_make_could_not_build_is_a_step() {
         let steps = Step::all_in(
-            "a\nmake: [Makefile:3: lint] Error 1 (ignored)\nb\nmake[1]: [x] Error 127 (ignored)",
+            "a\nmake: [Makefile:3: lint] Aborted (ignored)\nb\nmake[1]: [x] Error 127 (ignored)",
         );
         let told = steps.iter().map(|it| (it.name.as_str(), it.code, it.output.as_str()));
         assert_eq!(

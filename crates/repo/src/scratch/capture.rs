@@ -19,6 +19,8 @@ enum OnDisk {
     Enter,
     /// Left by a tool, and no part of the change.
     Artifact,
+    /// New, and under a name that git ignores.
+    Ignored,
     Written(Mode),
     Unread(UnreadReason),
 }
@@ -31,12 +33,17 @@ impl ScratchTree {
     pub fn capture(&self) -> Result<Change> {
         let mut rules = IgnoreRules::new(&self.repository, &self.snapshot);
         let (mut present, mut written, mut unread) = (HashSet::new(), Vec::new(), Vec::new());
+        let mut ignored = Vec::new();
         walk(&self.live, |place, found| {
             // Besides the private folder, this passes over anything called `.git`.
             let Some(path) = in_tree(place) else { return Ok(place == Path::new(TREE)) };
             match self.judge(place, &path, found, &mut rules)? {
                 OnDisk::Enter => return Ok(true),
                 OnDisk::Artifact => return Ok(false),
+                OnDisk::Ignored => {
+                    ignored.push(path);
+                    return Ok(false);
+                }
                 OnDisk::Untouched => {}
                 OnDisk::Written(mode) => written.push((path, mode)),
                 OnDisk::Unread(reason) => unread.push(Unread { path, reason }),
@@ -68,11 +75,18 @@ impl ScratchTree {
             let target = fs::read_link(root.join(&path)).at(&root.join(&path))?;
             versions.insert(path, Some((mode, store.write_blob(target.as_os_str().as_bytes())?)));
         }
+        let change = Change::between(&self.snapshot, &self.snapshot.with_versions(versions)?)?;
+        // Without it, the patch would refer to something that the user does not have.
+        ignored.retain(|path| self.repository.root().join(path).symlink_metadata().is_err());
+        // Tests often import a build's output, and one that lacks a file fails when it is run.
+        let mut product = change.clone();
+        product.files.retain(|file| {
+            !["test", "spec"].iter().any(|it| file.path.to_str_lossy().contains(it))
+        });
+        let needed = product.first_referred_to(ignored);
+        unread.extend(needed.map(|path| Unread { path, reason: UnreadReason::Ignored }));
         unread.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Change {
-            unread,
-            ..Change::between(&self.snapshot, &self.snapshot.with_versions(versions)?)?
-        })
+        Ok(Change { unread, ..change })
     }
 
     fn judge(
@@ -87,10 +101,15 @@ impl ScratchTree {
             return Ok(OnDisk::Untouched);
         }
         let file = self.live.join(place);
-        let is_artifact = source.is_none()
-            && (is_by_product(&file, found.is_dir()) || rules.ignores(path, found.is_dir())?);
         Ok(match source {
-            _ if is_artifact => OnDisk::Artifact,
+            None if is_by_product(&file, found.is_dir()) => OnDisk::Artifact,
+            None if rules.ignores(path, found.is_dir())? => {
+                if self.manifest.contains(place) {
+                    OnDisk::Artifact
+                } else {
+                    OnDisk::Ignored
+                }
+            }
             Some(Source::Withheld) => OnDisk::Unread(UnreadReason::LeftOut),
             _ if found.is_dir() => OnDisk::Enter,
             _ if self.is_in_submodule(place) => OnDisk::Unread(UnreadReason::NestedRepository),

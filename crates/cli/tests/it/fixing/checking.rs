@@ -180,3 +180,30 @@ fn a_fix_is_refused_if_it_breaks_a_step_behind_one_that_was_broken_before() {
         assert_eq!(column(&report, "findings", "status"), json!([status]), "{report:#}");
     }
 }
+
+#[test]
+fn a_fix_that_imports_an_ignored_file_of_its_own_does_not_land_without_it() {
+    let server = server_where_triage(|request| {
+        writing(
+            request,
+            &[("stats.py", &format!("from lib.h import n\n{FIXED}")), ("lib/h.py", "n = 1\n")],
+        )
+    });
+    let repo = buggy_change(&server, "");
+    repo.write(".git/info/exclude", "lib/\n").shepherd(&["run"]).exits(1).says("git ignores it");
+    assert_eq!(repo.read("stats.py"), AFTER);
+}
+
+#[test]
+fn a_fix_may_keep_a_red_checks_errors_and_may_not_add_one() {
+    for (pattern, status) in [("^BAD", "fixed"), ("^BAD|max", "deferred")] {
+        let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
+        let lint = json!({"lint": format!("! grep -EHn '{pattern}' old.py stats.py")});
+        let repo = buggy_change(&server, &format!("checks: {lint}\n"));
+        repo.switch("main").write("old.py", "BAD = 1\n");
+        repo.git(&["add", "old.py"]);
+        repo.git(&["commit", "--message", "Old debt"]);
+        let report = repo.shepherd(&["run", "--json"]).json();
+        assert_eq!(column(&report, "findings", "status"), json!([status]), "{report:#}");
+    }
+}

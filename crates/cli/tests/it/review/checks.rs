@@ -371,3 +371,14 @@ fn the_base_excuses_nothing_if_it_runs_with_packages_that_the_change_asked_for()
     let report = review(repo.write("package.json", r#"{"dependencies": {"b": "2"}}"#), 3);
     assert!(report["checks"][0]["reason"].to_string().contains("the change edits package.json"));
 }
+
+#[test]
+fn a_pass_that_takes_an_ignored_file_which_the_change_imports_is_no_pass() {
+    let imports_work = "! grep -q '^from lib' stats.py || test -f lib/h.py";
+    let (_server, repo) = change_with(&json!({"lint": "true", "test": imports_work}));
+    repo.write(".git/info/exclude", "lib/\n").write("lib/h.py", "n = 1\n");
+    review(&repo, 0);
+    let report = review(repo.write("stats.py", "from lib.h import n\n"), 3);
+    assert_eq!(column(&report, "checks", "status"), json!(["passed", "not_run"]));
+    assert!(report["checks"][1]["reason"].to_string().contains("refers to lib, which git ignores"));
+}
