@@ -1,10 +1,11 @@
 //! The files that set up git hooks, linters, test runners and coverage tools.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use shepherd_code::paths::Lowered;
 use shepherd_policy::Globs;
-use shepherd_repo::{Entry, FileChange, FileStatus};
+use shepherd_repo::{Entry, FileChange, FileStatus, LineKind};
 
 use crate::{Hold, Rule, files_below};
 
@@ -128,6 +129,30 @@ pub(super) fn hidden_file(ignore_file: &FileChange, files: &[Entry]) -> Option<H
     })?;
     let deed = format!("hides {} from linters ({})", hidden.path, ignore_file.path);
     Some(Hold::new(Rule::Configuration, Some(&ignore_file.path), &deed))
+}
+
+/// The user may keep private files under a rule that the patch takes out of a `.gitignore`, and the
+/// next review would read them.
+pub(super) fn exposed_files(file: &FileChange) -> Option<Hold> {
+    let path = file.paths().find(|path| path.file_name() == ".gitignore")?;
+    let lines = |kind| {
+        let lines =
+            file.hunks.iter().flat_map(|hunk| &hunk.lines).filter(move |it| it.kind == kind);
+        lines.map(|line| line.text.trim()).filter(|line| !line.is_empty() && !line.starts_with('#'))
+    };
+    let (added, removed): (HashSet<_>, HashSet<_>) =
+        (lines(LineKind::Added).collect(), lines(LineKind::Removed).collect());
+    let dropped = lines(LineKind::Removed).find(|it| !added.contains(it) && !it.starts_with('!'));
+    let excepted =
+        || lines(LineKind::Added).find(|it| !removed.contains(it) && it.starts_with('!'));
+    let deed = match dropped.or_else(excepted) {
+        Some(rule) => {
+            format!("stops git from ignoring `{}` ({path})", rule.trim_start_matches('!'))
+        }
+        None if file.status == FileStatus::Renamed => format!("moves the ignore rules in {path}"),
+        None => return None,
+    };
+    Some(Hold::new(Rule::Configuration, Some(path), &deed))
 }
 
 /// A new file that a build or test command would run without being told to.

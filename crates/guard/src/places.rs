@@ -44,6 +44,7 @@ pub(super) fn holds(patch: &Change, facts: &Facts) -> Result<Vec<Hold>> {
         if is_ignore_file(file) {
             holds.extend(configuration::hidden_file(file, new_files));
         }
+        holds.extend(configuration::exposed_files(file));
         if has_mode(file, Mode::Submodule) || file.path.file_name() == ".gitmodules" {
             let deed = format!("changes a submodule ({})", file.path);
             holds.push(Hold::new(Rule::Submodule, Some(&file.path), &deed));

@@ -13,7 +13,7 @@ use shepherd_text::Digest;
 use crate::relocate::{Location, Locator, change_digest, is_intact};
 use crate::{
     Actor, CheckStatus, Claim, Event, Finding, Fix, FixState, Id, Judgement, Ledger, LoopProgress,
-    Origin, Place, Present, Resolution, Review, Status, Suggestion, Support, What,
+    Origin, Place, Present, Proof, Resolution, Review, Status, Suggestion, Support, What,
 };
 
 /// The version of every stored form of a [`Record`].
@@ -234,6 +234,11 @@ impl Record {
     /// One claim by itself. If it is not about the change, it reads as dismissed for that reason.
     pub fn finding(&self, id: &Id) -> Option<Finding> {
         let mut finding = self.finding_anywhere(id)?;
+        // The experiment was made, whether or not a person takes the patch.
+        let waits = finding.status == Status::Deferred && finding.proof == Proof::Reproduced;
+        if waits && self.held_patch(id).is_some_and(|fix| fix.proof == Proof::Proved) {
+            finding.proof = Proof::Proved;
+        }
         if finding.is_unresolved() && !self.is_about_the_change(id) {
             finding.status = Status::Dismissed;
             finding.resolution = Some(Resolution {

@@ -114,6 +114,25 @@ pub fn compare(
     assign_with(&Reader::new(check, &change.head, None), check, change, head, || Ok(base))
 }
 
+/// An error that `patch` adds to a check that was red, unless it also mends one: that may only have
+/// brought the next to light.
+pub fn added_error(
+    check: &Planned,
+    patch: &Change,
+    was: &Execution,
+    now: &Execution,
+) -> Result<Option<String>> {
+    let errors = |files, run| {
+        let mut faults = Reader::new(check, files, None).faults(run)?;
+        faults.retain(|fault| fault.is_fatal && !fault.is_test());
+        Ok::<_, shepherd_repo::Error>(faults)
+    };
+    let (old, all) = (errors(&patch.base, was)?, errors(&patch.head, now)?);
+    let new = not_among(&all, &old, patch);
+    let mends_one = all.len() - new.len() < old.len();
+    Ok(new.into_iter().next().filter(|_| !mends_one).map(|fault| fault.text))
+}
+
 fn assign_with<E: From<shepherd_repo::Error> + ToString>(
     reader: &Reader,
     check: &Planned,

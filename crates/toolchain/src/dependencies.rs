@@ -8,7 +8,7 @@ use serde_json::Map;
 use shepherd_code::Versions;
 use shepherd_code::skip::is_lockfile;
 use shepherd_repo::Result;
-use shepherd_repo::{Change, Entry, RepoPath, Snapshot};
+use shepherd_repo::{Change, Entry, FileStatus, RepoPath, Snapshot};
 use shepherd_text::Digest;
 
 const PYTHON_MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile"];
@@ -198,7 +198,14 @@ pub fn ignored_but_used(checkout: &Path, change: &Change) -> Result<Option<RepoP
             || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|it| checkout.join(path).join(it).exists())
     };
     let strangers = strangers.filter(|path| !is_supplied(path)).flat_map(RepoPath::from_path);
-    Ok(change.first_referred_to(strangers))
+    let strangers: Vec<_> = strangers.collect();
+    // What the change only stops tracking is still on the disk.
+    let mut deleted = change.files.iter().filter(|file| file.status == FileStatus::Deleted);
+    let untracked = deleted.find(|file| {
+        strangers.iter().any(|it| file.path.as_path().starts_with(it))
+            && checkout.join(&file.path).exists()
+    });
+    Ok(untracked.map(|file| file.path.clone()).or_else(|| change.first_referred_to(strangers)))
 }
 
 fn folder_of(path: &RepoPath) -> &Path {

@@ -82,8 +82,11 @@ pub fn without_ignored_files<E>(
     ignored: &RepoPath,
     mut run: impl FnMut(&Planned, Site) -> Result<Execution, E>,
 ) -> Result<Option<Blame>, E> {
-    let needs_it = matches!(run(check, Site::CleanCopy)?.state, State::Failed(_))
-        && run(check, Site::Base)?.state == State::Passed;
+    // Where tests fail on the base's copy too, they all need something ignored, such as a build.
+    let needs_it = matches!(run(check, Site::CleanCopy)?.state, State::Failed(_)) && {
+        let base = run(check, Site::Base)?;
+        base.state == State::Passed || base.tests.is_some_and(|tests| tests.ran() == 0)
+    };
     let reason = format!(
         "it passes in your working tree and fails in a clean copy; the change refers to {ignored}, which git ignores"
     );

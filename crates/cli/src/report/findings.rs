@@ -91,7 +91,8 @@ pub(crate) fn render_one(finding: &Finding, width: usize) -> String {
             "add the test with `shepherd show {} --test | git apply`, then run:\n",
             finding.id
         );
-        let is_missing = repro.test.is_some() && finding.proof != Proof::Proved;
+        let is_missing =
+            repro.test.is_some() && (finding.is_unresolved() || finding.proof != Proof::Proved);
         let first = if is_missing { first.as_str() } else { "" };
         // A wrapped command would not run as printed.
         let text = format!("{first}{}", inert(&repro.as_typed()));

@@ -10,8 +10,7 @@ use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof
 use shepherd_policy::Step;
 use shepherd_repo::{Change, DiffLine, LineKind, Snapshot};
 use shepherd_text::ending;
-use shepherd_toolchain::blame::{self, Attribution, Fault};
-use shepherd_toolchain::complaints::Kind;
+use shepherd_toolchain::blame::{self, Attribution};
 use shepherd_toolchain::kept::Known;
 use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Comparison, Measured, State};
@@ -298,26 +297,16 @@ impl Examiner<'_> {
         planned: &[Planned],
         checked: &Checked,
     ) -> Result<Vec<String>> {
-        let Fixer { run, state, assignment, .. } = *self.fixer;
+        let Fixer { run, state, .. } = *self.fixer;
         let mut reasons = Vec::new();
         for now in checked.after.iter().filter(|it| matches!(it.execution.state, State::Failed(_)))
         {
             let Some(check) = planned.iter().find(|it| it.name == now.name) else { continue };
-            // In the check that found it, mending one error may bring the next to light.
-            let own = assignment.finding.map(|it| &it.origin);
-            let is_own = matches!(own, Some(Origin::Check { name }) if *name == now.name);
-            if let Some(was) = checked.before.iter().find(|it| it.name == now.name && !is_own) {
-                let faults =
-                    blame::compare(check, patch, &now.execution, was.execution.clone())?.faults;
-                let is_error = |it: &&Fault| {
-                    it.is_fatal && matches!(it.kind, Some(Kind::Error | Kind::Remark))
-                };
-                if let Some(new) = faults.iter().find(is_error) {
-                    return Err(failed(format!(
-                        "check `{}` has a new error\n{}",
-                        now.name, new.text
-                    )));
-                }
+            if let Some(was) = checked.before.iter().find(|it| it.name == now.name)
+                && let Some(error) =
+                    blame::added_error(check, patch, &was.execution, &now.execution)?
+            {
+                return Err(failed(format!("check `{}` has a new error\n{error}", now.name)));
             }
             let check = Planned { is_unhooked: now.is_unhooked, ..check.clone() };
             let judged =
@@ -327,7 +316,7 @@ impl Examiner<'_> {
                     return Err(failed(format!("check `{}` does worse: {why}", now.name)));
                 }
                 Attribution::CouldNotRun(why) => {
-                    reasons.push(format!("in check `{}`, {why}", now.name))
+                    reasons.push(format!("in check `{}`, {why}", now.name));
                 }
                 Attribution::Passed | Attribution::BrokenBefore(_) => {}
             }

@@ -108,10 +108,15 @@ fn what_steers_a_review_or_a_check_is_held() {
 }
 
 #[test]
-fn git_may_ignore_artifacts_but_not_the_projects_files() {
+fn git_may_ignore_artifacts_but_not_the_projects_files_and_may_not_stop_ignoring() {
     let project = Project::new(&[("web/.gitignore", "dist\n"), ("web/src/a.ts", ""), ("a.py", "")]);
     project.expect("web/.gitignore", None, &[("dist", "dist\n*.log\n*.py")]);
     project.expect("web/.gitignore", Some(Configuration), &[("dist", "/src/"), ("dist", "*.ts")]);
+    project.expect(
+        "web/.gitignore",
+        Some(Configuration),
+        &[("dist", "*.log"), ("dist", "dist\n!dist/a")],
+    );
 }
 
 #[test]

@@ -81,7 +81,8 @@ impl ScratchTree {
         // Tests often import a build's output, and one that lacks a file fails when it is run.
         let mut product = change.clone();
         product.files.retain(|file| {
-            !["test", "spec"].iter().any(|it| file.path.to_str_lossy().contains(it))
+            let path = file.path.to_str_lossy();
+            !path.split(['/', '.', '_', '-']).any(|word| matches!(word, "test" | "tests" | "spec"))
         });
         let needed = product.first_referred_to(ignored);
         unread.extend(needed.map(|path| Unread { path, reason: UnreadReason::Ignored }));

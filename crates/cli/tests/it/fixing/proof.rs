@@ -373,7 +373,7 @@ fn a_test_that_replaces_an_old_one_reproduces_and_its_fix_is_held() {
     let report = run(repo.write(TEST_FILE, "test -f stats.py\n"), 1);
     assert_eq!(
         (proofs(&report), column(&report, "fixes", "status"), column(&report, "fixes", "proof")),
-        (json!(["reproduced"]), json!(["held"]), json!(["proved"]))
+        (json!(["proved"]), json!(["held"]), json!(["proved"]))
     );
 }
 

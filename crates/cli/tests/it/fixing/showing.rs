@@ -40,12 +40,12 @@ fn the_test_can_be_had_after_it_has_landed_and_after_it_was_rewritten() {
 }
 
 #[test]
-fn a_held_patch_is_proved_and_its_finding_is_once_the_patch_is_applied() {
+fn a_finding_is_proved_by_a_held_patch_and_blocks_until_it_is_applied() {
     let server = proving_and_fixing();
     let repo = buggy_change(&server, PROTECTED);
     let report = run(&repo, 1);
     let proofs = ["findings", "fixes"].map(|list| column(&report, list, "proof"));
-    assert_eq!(proofs, [json!(["reproduced"]), json!(["proved"])]);
+    assert_eq!(proofs, [json!(["proved"]), json!(["proved"])]);
     let id = report["findings"][0]["id"].as_str().unwrap();
     repo.shepherd(&["apply", id]).exits(0);
     assert_eq!(column(&run(&repo, 0), "findings", "proof"), json!(["proved"]));
