@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use shepherd_code::chunk::runs;
 use shepherd_code::{Versions, identifiers, paths, skip};
-use shepherd_repo::{Change, DiffLine, FileChange, LineKind, Result};
+use shepherd_repo::{Change, DiffLine, FileChange, FileKind, FileStatus, LineKind, Result};
 use shepherd_text::count;
 
 use crate::comments::code_by_line;
@@ -44,6 +44,14 @@ pub(super) fn hold(written: &Change, task: Task) -> Result<Option<Hold>> {
         !file.paths().all(paths::is_test) && !skip::is_lockfile(&file.path.to_str_lossy())
     };
     for file in written.files.iter().filter(is_judged) {
+        // No validator can see what such a file held.
+        if matches!(file.kind, FileKind::Binary | FileKind::TooLarge)
+            && matches!(file.status, FileStatus::Deleted | FileStatus::Modified)
+        {
+            let deed =
+                format!("deletes or overwrites {}, which cannot be shown as text", file.path);
+            return Ok(Some(Hold::new(Rule::RemovesTooMuch, Some(&file.path), &deed)));
+        }
         let Versions { old, new, .. } = Versions::read(written, file)?;
         let (old, new) = (code_by_line(file.base_path(), &old), code_by_line(&file.path, &new));
         files.push(Sides { file, old, new });

@@ -114,13 +114,14 @@ pub fn compare(
     assign_with(&Reader::new(check, &change.head, None), check, change, head, || Ok(base))
 }
 
-/// An error that `patch` adds to a check that was red, unless it also mends one: that may only have
-/// brought the next to light.
+/// An error that `patch` adds to a check that was red, unless it `may_trade` it for one that it mends:
+/// a compiler shows the next error once the first is gone, but also hides all behind a syntax error.
 pub fn added_error(
     check: &Planned,
     patch: &Change,
     was: &Execution,
     now: &Execution,
+    may_trade: bool,
 ) -> Result<Option<String>> {
     let errors = |files, run| {
         let mut faults = Reader::new(check, files, None).faults(run)?;
@@ -129,7 +130,7 @@ pub fn added_error(
     };
     let (old, all) = (errors(&patch.base, was)?, errors(&patch.head, now)?);
     let new = not_among(&all, &old, patch);
-    let mends_one = all.len() - new.len() < old.len();
+    let mends_one = may_trade && all.len() - new.len() < old.len();
     Ok(new.into_iter().next().filter(|_| !mends_one).map(|fault| fault.text))
 }
 

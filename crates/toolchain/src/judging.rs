@@ -82,10 +82,13 @@ pub fn without_ignored_files<E>(
     ignored: &RepoPath,
     mut run: impl FnMut(&Planned, Site) -> Result<Execution, E>,
 ) -> Result<Option<Blame>, E> {
-    // Where tests fail on the base's copy too, they all need something ignored, such as a build.
-    let needs_it = matches!(run(check, Site::CleanCopy)?.state, State::Failed(_)) && {
-        let base = run(check, Site::Base)?;
-        base.state == State::Passed || base.tests.is_some_and(|tests| tests.ran() == 0)
+    let copy = run(check, Site::CleanCopy)?;
+    // Where the base's copy fails alike, it is the project that needs something ignored, such as a build.
+    let needs_it = matches!(copy.state, State::Failed(_)) && {
+        let (base, red) = (run(check, Site::Base)?, copy.red_tests());
+        base.state == State::Passed
+            || !red.is_empty()
+                && red.iter().all(|name| symptom(&copy, name) != symptom(&base, name))
     };
     let reason = format!(
         "it passes in your working tree and fails in a clean copy; the change refers to {ignored}, which git ignores"

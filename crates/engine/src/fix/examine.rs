@@ -297,14 +297,21 @@ impl Examiner<'_> {
         planned: &[Planned],
         checked: &Checked,
     ) -> Result<Vec<String>> {
-        let Fixer { run, state, .. } = *self.fixer;
+        let Fixer { run, state, assignment, .. } = *self.fixer;
+        let is_for_a_check = assignment.step == Step::CiRepair
+            || matches!(assignment.finding.map(|it| &it.origin), Some(Origin::Check { .. }));
         let mut reasons = Vec::new();
         for now in checked.after.iter().filter(|it| matches!(it.execution.state, State::Failed(_)))
         {
             let Some(check) = planned.iter().find(|it| it.name == now.name) else { continue };
             if let Some(was) = checked.before.iter().find(|it| it.name == now.name)
-                && let Some(error) =
-                    blame::added_error(check, patch, &was.execution, &now.execution)?
+                && let Some(error) = blame::added_error(
+                    check,
+                    patch,
+                    &was.execution,
+                    &now.execution,
+                    is_for_a_check,
+                )?
             {
                 return Err(failed(format!("check `{}` has a new error\n{error}", now.name)));
             }

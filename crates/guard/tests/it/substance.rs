@@ -119,3 +119,10 @@ fn lines_that_are_moved_indented_wrapped_or_rewritten_are_not_lost() {
     let moved = project.patch(&[("a.py", &report("    # See b.\n")), ("b.py", &helper)]);
     assert_eq!(project.rules(&moved), []);
 }
+
+#[test]
+fn a_patch_that_deletes_a_binary_file_is_held() {
+    let project = Project::new(&[("logo.png", "PNG\0\0"), ("a.py", "x = 1\n")]);
+    let holds = project.holds(&project.patch(&[("logo.png", GONE), ("a.py", "x = 2\n")]));
+    assert_eq!(Vec::from_iter(holds.iter().map(|it| it.rule)), [RemovesTooMuch]);
+}

@@ -145,14 +145,17 @@ fn an_old_failure_is_known_again_in_a_renamed_file_or_on_a_shifted_row() {
 }
 
 #[test]
-fn a_patch_adds_an_error_only_if_it_mends_none() {
+fn only_a_patch_for_a_check_may_trade_one_error_for_another() {
     let (_repo, patch) = change(FILES, EDITS);
     let check = crate::plan::Planned::named("lint", &Check::new("x"), true);
     let (old, new) = ("api/app.ts:1:1: error: old", "src/lib.rs:3:1: error: new");
-    let added =
-        |now: &str| blame::added_error(&check, &patch, &exited(1, old), &exited(1, now)).unwrap();
+    let added = |now: &str| {
+        blame::added_error(&check, &patch, &exited(1, old), &exited(1, now), true).unwrap()
+    };
     assert_eq!(
         [added(old), added(new), added(&format!("{old}\n{new}"))],
         [None, None, Some(new.to_owned())]
     );
+    let traded = blame::added_error(&check, &patch, &exited(1, old), &exited(1, new), false);
+    assert_eq!(traded.unwrap().as_deref(), Some(new));
 }

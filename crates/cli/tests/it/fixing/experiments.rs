@@ -6,10 +6,11 @@ use serde_json::json;
 
 use super::{CHECKED, server};
 use crate::fixture::{Ran, Shepherd};
-use crate::script::{buggy_change, role, tap_test, working};
+use crate::script::{buggy_change, claim, findings, role, tap_test, working};
 
 const MISSES: &str = "passes even if the fixed code crashes";
 const READS: &str = "reads the source";
+const ELSEWHERE: &str = "its test is not seen to run that code";
 const UNTRIED: &str = "can be made to crash";
 
 /// A file, and what a fix replaces in it.
@@ -23,7 +24,7 @@ struct Mend {
 /// A fixer mends a file and brings a test. With no `doubt` that is proved, and else the validator
 /// is told it.
 #[track_caller]
-fn ends(doubt: Option<&str>, mend: Mend, others: &[(&str, &str)], test: [&str; 3]) {
+fn ends(doubt: Option<&'static str>, mend: Mend, others: &[(&str, &str)], test: [&str; 3]) {
     let [test_path, test, command] = test.map(str::to_owned);
     let fixed = mend.code.replace(mend.swap[0], mend.swap[1]);
     let case = format!("{}: {test}", mend.path);
@@ -34,7 +35,17 @@ fn ends(doubt: Option<&str>, mend: Mend, others: &[(&str, &str)], test: [&str; 3
             ("write_file", json!({"path": test_path, "content": test})),
         ];
         let done = json!({"action": "fixed", "summary": "Mend", "repro_command": command});
-        (role == "triage").then(|| working(request, &calls, done))
+        let (line, quote) = (1..).zip(mend.code.lines()).find(|it| it.1.contains(mend.swap[0]))?;
+        let mut claim = claim("medium");
+        (claim["path"], claim["line"], claim["quote"]) =
+            (mend.path.into(), line.into(), quote.into());
+        match role {
+            "correctness" if doubt != Some(ELSEWHERE) && !request.contains(&fixed) => {
+                Some(findings([claim]))
+            }
+            "triage" => Some(working(request, &calls, done)),
+            _ => None,
+        }
     });
     let repo = buggy_change(&server, CHECKED);
     for (path, content) in others.iter().chain([&(mend.path, mend.code)]) {
@@ -53,7 +64,7 @@ fn ends(doubt: Option<&str>, mend: Mend, others: &[(&str, &str)], test: [&str; 3
 }
 
 #[track_caller]
-fn in_shell(doubt: Option<&str>, mend: Mend, condition: &str) {
+fn in_shell(doubt: Option<&'static str>, mend: Mend, condition: &str) {
     ends(doubt, mend, &[], ["tests/new.sh", &tap_test(condition, "wrong"), "sh tests/new.sh"]);
 }
 
@@ -82,6 +93,7 @@ fn a_test_that_runs_the_code_and_judges_its_text_proves_nothing() {
         (None, "[ $limit = 22 ]"),
         (Some(READS), "grep -qx limit=22 limit.sh"),
         (Some(READS), "! grep -q 11 limit.sh"),
+        (Some(ELSEWHERE), "[ $limit = 22 ]"),
         (Some("does not fail with the fix taken out"), "true"),
     ] {
         in_shell(doubt, limit("limit.sh", "limit=11\n"), &format!(". ./limit.sh; {condition}"));
