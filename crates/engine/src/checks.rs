@@ -90,7 +90,9 @@ fn judge(
     let mut base = Scratch::new(run, subject, &change.base, Author::Person);
     let mut cached = true;
     let mut run_at = |check: &Planned, site| {
-        if let Some(trial) = run.checks_seen.get(check, &change.head, &[Known::Vouched]) {
+        if !matches!(site, Site::Base | Site::BaseAgain)
+            && let Some(trial) = run.checks_seen.get(check, &change.head, &[Known::Vouched])
+        {
             return Ok(trial.execution);
         }
         let execution = kept.or_run(check, site, || {

@@ -46,7 +46,8 @@ pub(super) fn hold(written: &Change, task: Task) -> Result<Option<Hold>> {
     for file in written.files.iter().filter(is_judged) {
         // No validator can see what such a file held.
         if matches!(file.kind, FileKind::Binary | FileKind::TooLarge)
-            && matches!(file.status, FileStatus::Deleted | FileStatus::Modified)
+            && file.status != FileStatus::Added
+            && file.old_id != file.new_id
         {
             let deed =
                 format!("deletes or overwrites {}, which cannot be shown as text", file.path);

@@ -62,15 +62,13 @@ pub(crate) fn regression(was: &Execution, now: &Measured) -> Option<String> {
             Some(format!("passed, and now fails {}", listed(&red)))
         }
         _ => {
-            let earlier = was.results.as_ref();
-            // Tests that never got to run may have been red all along.
-            let is_whole =
-                earlier.is_some_and(|it| !it.red().any(|(_, test)| test.may_hide_others()));
-            let is_new = |name: &&String| match earlier.and_then(|it| it.outcome(name)) {
-                Some(outcome) => !outcome.is_red() && outcome != TestOutcome::Flaky,
-                None => is_whole,
+            let passed = |name: &&String| {
+                was.results
+                    .as_ref()?
+                    .outcome(name)
+                    .filter(|it| !it.is_red() && *it != TestOutcome::Flaky)
             };
-            let broken: Vec<_> = red.iter().filter(is_new).collect();
+            let broken: Vec<_> = red.iter().filter(|name| passed(name).is_some()).collect();
             if broken.is_empty() {
                 shortfall(was, now)
             } else {

@@ -9,9 +9,10 @@ use crate::{Execution, State, TestResults};
 use regex::Regex;
 use shepherd_code::is_test;
 use shepherd_repo::{Change, RepoPath, Result, Snapshot};
-use shepherd_text::{count, one_line, pattern, shorten};
+use shepherd_text::{count, one_line, pattern, shorten, some_of};
 
 use crate::locate::Locator;
+use crate::lost_tests::split_file;
 
 /// What differs between two runs of one failure: times, sizes, addresses, ports, line numbers.
 static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
@@ -68,6 +69,19 @@ impl Blame {
     pub fn undecided(reason: String, mut faults: Vec<Fault>) -> Self {
         faults.iter_mut().for_each(|fault| fault.is_fatal = false);
         Self { status: Attribution::CouldNotRun(reason), faults, is_undecided: true }
+    }
+
+    pub(crate) fn for_lost_tests(files: &[String]) -> Self {
+        let reason = format!("it no longer runs the tests in {}", some_of(files));
+        let fault = Fault {
+            kind: None,
+            headline: format!("It exits with 0, but {reason}, which the change does not edit."),
+            text: files.join("\n"),
+            spot: None,
+            is_fatal: true,
+            is_on_changed_line: false,
+        };
+        Self::new(Attribution::Failed(reason), vec![fault])
     }
 
     /// Whether the change is blamed only because the merge base does not fail in the same way.
@@ -281,13 +295,11 @@ fn not_among(faults: &[Fault], known: &[Fault], change: &Change) -> Vec<Fault> {
         let (path, line) = now.unzip();
         let mut key = key(fault, path);
         // A test's name may start with its file's.
-        if let Some((file, rest)) =
-            fault.headline.split_once("::").or(fault.headline.split_once(" > "))
+        if let Some((file, rest)) = split_file(&fault.headline)
             && let Some(moved) = RepoPath::from_path(file).ok().and_then(|it| moved_to.get(&it))
             && fault.is_test()
         {
-            let between = &fault.headline[file.len()..fault.headline.len() - rest.len()];
-            key.0 = format!("{}{between}{rest}", moved.path);
+            key.0 = format!("{}{rest}", moved.path);
         }
         old_lines.entry(key).or_default().push(line.flatten());
     }

@@ -5,6 +5,7 @@ use shepherd_repo::{Change, RepoPath};
 use crate::acceptance::{regression, shortfall};
 use crate::blame::{self, Attribution, Blame};
 use crate::dependencies::other_packages;
+use crate::lost_tests::{files_no_longer_run, may_have_lost_tests};
 use crate::plan::Planned;
 use crate::{Execution, Measured, State, TestOutcome, stepwise};
 
@@ -39,6 +40,10 @@ pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
 ) -> Result<(Blame, Measured), E> {
     let (mut blame, mut head, mut base) =
         against_the_base(check, change, venue.is_in_place, |site| run(check, site))?;
+    if blame.status == Attribution::Passed && may_have_lost_tests(change, &head.execution) {
+        let lost = files_no_longer_run(change, &run(check, Site::Base)?, &head.execution)?;
+        return Ok((if lost.is_empty() { blame } else { Blame::for_lost_tests(&lost) }, head));
+    }
     let is_red = |run: &&Execution| matches!(run.state, State::Failed(_));
     let Some(hooked) = base.as_ref().filter(is_red) else { return Ok((blame, head)) };
     // Our own hooks may break it, as when a Makefile sets `PYTHONPATH` only if it is unset.
@@ -86,9 +91,13 @@ pub fn without_ignored_files<E>(
     // Where the base's copy fails alike, it is the project that needs something ignored, such as a build.
     let needs_it = matches!(copy.state, State::Failed(_)) && {
         let (base, red) = (run(check, Site::Base)?, copy.red_tests());
+        let detail =
+            |run: &Execution, name| Some(blame::steady(&run.results.as_ref()?.0.get(name)?.detail));
+        let passed =
+            |name: &String| symptom(&base, name).is_some_and(|it| it.0 == TestOutcome::Passed);
         base.state == State::Passed
-            || !red.is_empty()
-                && red.iter().all(|name| symptom(&copy, name) != symptom(&base, name))
+            || red.iter().any(passed)
+            || !red.is_empty() && red.iter().all(|name| detail(&copy, name) != detail(&base, name))
     };
     let reason = format!(
         "it passes in your working tree and fails in a clean copy; the change refers to {ignored}, which git ignores"

@@ -15,6 +15,7 @@ pub mod kept;
 pub mod lanes;
 mod leavings;
 mod locate;
+mod lost_tests;
 mod measured;
 mod mechanical;
 pub mod plan;
@@ -34,6 +35,8 @@ pub use crate::execution::{Execution, OUTPUT_LIMIT, State};
 pub use crate::leavings::tidying;
 pub use crate::measured::Measured;
 pub use crate::mechanical::is_mechanical;
-pub use crate::repro::{Noticed, Repro, brought_by, met_a_crash, noticed_a_crash, repro};
+pub use crate::repro::{
+    Noticed, Repro, brought_by, met_a_crash, noticed_a_crash, red_test_added, repro,
+};
 pub use crate::results::{Recorder, TestOutcome, TestResult, TestResults};
 pub use crate::test_count::TestCount;

@@ -144,3 +144,11 @@ pub fn brought_by(test: &Change, without: &Execution, mut failing: Vec<String>) 
     });
     failing
 }
+
+/// A test that `patch` wrote, and that fails with it.
+pub fn red_test_added(patch: &Change, was: &Execution, now: &Execution) -> Option<String> {
+    let is_unseen =
+        |name: &&String| was.results.as_ref().is_none_or(|it| it.outcome(name).is_none());
+    let red = now.results.as_ref()?.red().map(|(name, _)| name);
+    brought_by(patch, was, red.filter(is_unseen).cloned().collect()).pop()
+}

@@ -53,15 +53,6 @@ impl TestOutcome {
     }
 }
 
-impl TestResult {
-    /// Whether its file did not load, or it ended the process that ran it.
-    pub(crate) fn may_hide_others(&self) -> bool {
-        let is_fatal =
-            |line: &str| line.starts_with("panic: ") || line.starts_with("the runner ended");
-        self.outcome == TestOutcome::Broken || self.detail.lines().any(is_fatal)
-    }
-}
-
 impl TestResults {
     pub fn outcome(&self, name: &str) -> Option<TestOutcome> {
         self.0.get(name).map(|test| test.outcome)

@@ -2,6 +2,7 @@
 //! patch, in a tree that the fixer never touched.
 
 mod gaps;
+mod old_failures;
 mod testing;
 
 use shepherd_code::is_code;
@@ -10,7 +11,6 @@ use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof
 use shepherd_policy::Step;
 use shepherd_repo::{Change, DiffLine, LineKind, Snapshot};
 use shepherd_text::ending;
-use shepherd_toolchain::blame::{self, Attribution};
 use shepherd_toolchain::kept::Known;
 use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Comparison, Measured, State};
@@ -288,47 +288,6 @@ impl Examiner<'_> {
             }
         };
         Ok(Checked { before, after, ran_tests, gaps })
-    }
-
-    /// A check that fails with the patch and without it may never get to the step that the patch breaks.
-    fn behind_failures(
-        &self,
-        patch: &Change,
-        planned: &[Planned],
-        checked: &Checked,
-    ) -> Result<Vec<String>> {
-        let Fixer { run, state, assignment, .. } = *self.fixer;
-        let is_for_a_check = assignment.step == Step::CiRepair
-            || matches!(assignment.finding.map(|it| &it.origin), Some(Origin::Check { .. }));
-        let mut reasons = Vec::new();
-        for now in checked.after.iter().filter(|it| matches!(it.execution.state, State::Failed(_)))
-        {
-            let Some(check) = planned.iter().find(|it| it.name == now.name) else { continue };
-            if let Some(was) = checked.before.iter().find(|it| it.name == now.name)
-                && let Some(error) = blame::added_error(
-                    check,
-                    patch,
-                    &was.execution,
-                    &now.execution,
-                    is_for_a_check,
-                )?
-            {
-                return Err(failed(format!("check `{}` has a new error\n{error}", now.name)));
-            }
-            let check = Planned { is_unhooked: now.is_unhooked, ..check.clone() };
-            let judged =
-                checks::behind_a_failure(run, &state.subject, &check, patch, state.author());
-            match judged.map_err(Refusal::Stopped)? {
-                Attribution::Failed(why) => {
-                    return Err(failed(format!("check `{}` does worse: {why}", now.name)));
-                }
-                Attribution::CouldNotRun(why) => {
-                    reasons.push(format!("in check `{}`, {why}", now.name));
-                }
-                Attribution::Passed | Attribution::BrokenBefore(_) => {}
-            }
-        }
-        Ok(reasons)
     }
 
     /// Edits to tests are harmless only if the tests as they were do as well on the fixed code.

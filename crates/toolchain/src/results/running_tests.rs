@@ -215,9 +215,13 @@ fn real_javascript_runners_tell_assertions_from_errors_and_hooks() {
 fn real_javascript_code_that_ends_the_process_does_not_pass() {
     let tests = "it('one', () => {}); it('two', () => process.exit(0)); it('three', () => {});";
     let imports = "const { it } = require('node:test');";
-    for (command, start) in
-        [("node --test a.test.js", imports), ("jest", ""), ("mocha a.test.js", "")]
-    {
+    let early = format!("{imports} process.exit(0);");
+    for (command, start) in [
+        ("node --test a.test.js", imports),
+        ("node --test a.test.js", &early),
+        ("jest", ""),
+        ("mocha a.test.js", ""),
+    ] {
         let repo = TestRepo::with_files(&[
             ("package.json", "{}"),
             ("a.test.js", &format!("{start}{tests}")),

@@ -129,14 +129,6 @@ fn a_patch_regresses_if_a_test_that_passed_fails_or_is_gone_whatever_the_counts(
 }
 
 #[test]
-fn a_patchs_own_red_test_refuses_it_though_the_check_was_red_already() {
-    let runs =
-        [(Side::Patched, "!a !new"), (Side::Unpatched, "!a"), (Side::PatchedAgain, "!a !new")];
-    assert_eq!(trial("!a", &runs), regressed("now fails `new`"));
-    assert_eq!(trial("?file", &[(Side::Patched, "a !hidden")]), Comparison::Unvouched);
-}
-
-#[test]
 fn a_test_whose_set_up_failed_may_not_be_skipped_or_vanish() {
     for after in ["a ~b", "a"] {
         let runs = [(Side::Patched, after), (Side::Unpatched, "a ?b")];

@@ -148,4 +148,9 @@ fn a_failing_test_is_the_models_only_if_it_passed_before_or_is_in_what_the_model
         crate::brought_by(&test, &without, failing.into()),
         ["m.TestGreen", "m.TestNew/case"]
     );
+    let added = |name| crate::red_test_added(&test, &without, &ran(&[(name, Failed, "")]));
+    assert_eq!(
+        ["m.TestNew", "m.TestUnreached", "m.TestRed"].map(added),
+        [Some("m.TestNew".to_owned()), None, None]
+    );
 }

@@ -386,3 +386,23 @@ fn a_pass_that_takes_an_ignored_file_which_the_change_imports_is_no_pass() {
     repo.git(&["rm", "--cached", "--force", "stats.py"]);
     review(repo.write(".git/info/exclude", "stats.py\n"), 3);
 }
+
+#[test]
+fn a_check_that_passes_because_the_change_hides_its_tests_fails() {
+    let suite =
+        "echo 1..1; test -f tests/__init__.py && echo 'ok 1 - tests/a.py::t' || echo ok 1 - other";
+    for (also_deleted, exit) in [(None, 1), (Some("tests/a.py"), 0)] {
+        let (_server, repo) = change_with(&json!({"test": suite}));
+        repo.switch("main").write("tests/__init__.py", "").write("tests/a.py", "x = 1\n");
+        repo.git(&["add", "tests"]);
+        repo.git(&["commit", "--message", "Add tests"]);
+        also_deleted.into_iter().for_each(|path| _ = repo.remove(path));
+        let reason =
+            review(repo.remove("tests/__init__.py"), exit)["checks"][0]["reason"].to_string();
+        assert_eq!(
+            reason.contains("no longer runs the tests in tests/a.py"),
+            exit == 1,
+            "{reason}"
+        );
+    }
+}

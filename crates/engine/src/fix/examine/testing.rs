@@ -2,7 +2,7 @@
 
 use shepherd_ledger::{Proof, Repro};
 use shepherd_policy::Step;
-use shepherd_repo::{Change, Merged, Snapshot};
+use shepherd_repo::{Change, Merged};
 use shepherd_text::ending;
 use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Execution, State};
@@ -41,14 +41,15 @@ impl Examiner<'_> {
                 let unfixed = shepherd_guard::new_tests_on_old_code(&tested.patch)?;
                 match prover.trial(&repro, &unfixed)? {
                     Trial::Failed(names, _) => {
-                        match self.about_the_finding(
-                            prover,
-                            Repro { names, ..repro },
-                            &unfixed,
-                            &tested.patch,
-                        )? {
-                            Ok(repro) => repro,
-                            Err(caveat) => return Ok(self.unproved(tested, caveat.to_owned())),
+                        let repro = Repro { names, ..repro };
+                        let test = Change::between(&tested.patch.base, &unfixed)?;
+                        let place = assignment.finding.and_then(|it| it.place.as_ref());
+                        let names = prover.about_the_finding(&repro, &test, place)?;
+                        match names.map_err(Refusal::Stopped)? {
+                            names if names.is_empty() => {
+                                return Ok(self.unproved(tested, ONLY_OTHERS.to_owned()));
+                            }
+                            names => Repro { names, ..repro },
                         }
                     }
                     // Such a test is part of the fixer's patch, and may still guard the code.
@@ -61,6 +62,9 @@ impl Examiner<'_> {
             (None, _) => return Ok(tested),
         };
         let caveat = match prover.experiment(&repro, &tested.patch)? {
+            Experiment::Proved if self.misses_the_finding(prover, &repro, &tested.patch)? => {
+                ELSEWHERE.to_owned()
+            }
             Experiment::Proved => return Ok(Tested { proof: Proof::Proved, ..tested }),
             Experiment::Stopped(failure) => return Err(Refusal::Stopped(failure)),
             Experiment::StaysRed(output) if assignment.repro.is_none() => {
@@ -84,34 +88,22 @@ impl Examiner<'_> {
         Ok(self.unproved(tested, caveat))
     }
 
-    /// Keeps those of a fixer's failing tests that speak of its finding, or says why none does.
-    fn about_the_finding(
-        &self,
-        prover: Prover,
-        mut repro: Repro,
-        unfixed: &Snapshot,
-        patch: &Change,
-    ) -> Result<Result<Repro, &'static str>> {
+    /// The experiment crashes only what the patch edits, which may have nothing to do with the finding.
+    fn misses_the_finding(&self, prover: Prover, repro: &Repro, patch: &Change) -> Result<bool> {
         let Fixer { run, state, assignment, .. } = *self.fixer;
-        let place = assignment.finding.and_then(|it| it.place.as_ref());
-        let test = Change::between(&patch.base, unfixed)?;
-        repro.names = prover.about_the_finding(&repro, &test, place)?.map_err(Refusal::Stopped)?;
-        if repro.names.is_empty() {
-            return Ok(Err(ONLY_OTHERS));
+        let Some(place) = assignment.finding.and_then(|it| it.place.as_ref()) else {
+            return Ok(false);
+        };
+        let sources = state.subject.sources(run);
+        let [old, new] = [&patch.base, &patch.head].map(|it| sources.in_snapshot(it, &place.path));
+        let scope = old?.scopes().around(place.line..=place.end_line).digest.clone();
+        if new?.scopes().find(&scope).is_none() {
+            return Ok(false);
         }
-        // The experiment crashes only what the patch edits, which may have nothing to do with the finding.
-        if let Some(place) = place.filter(|_| !test.files.is_empty()) {
-            let sources = state.subject.sources(run);
-            let [old, new] =
-                [&patch.base, &patch.head].map(|it| sources.in_snapshot(it, &place.path));
-            let scope = old?.scopes().around(place.line..=place.end_line).digest.clone();
-            if new?.scopes().find(&scope).is_some() {
-                let none = Change::between(unfixed, unfixed)?;
-                let names = prover.about_the_finding(&repro, &none, Some(place))?;
-                repro.names = names.map_err(Refusal::Stopped)?;
-            }
-        }
-        Ok(if repro.names.is_empty() { Err(ELSEWHERE) } else { Ok(repro) })
+        let unfixed = shepherd_guard::new_tests_on_old_code(patch)?;
+        let names =
+            prover.about_the_finding(repro, &Change::between(&unfixed, &unfixed)?, Some(place))?;
+        Ok(names.map_err(Refusal::Stopped)?.is_empty())
     }
 
     /// Here the command is the very thing to mend, and not a model's reading of the problem.

@@ -6,7 +6,7 @@
 // `bail`, since an old failure must not keep the other tests from running.
 "use strict";
 
-const { openSync, writeSync, realpathSync } = require("fs");
+const { openSync, readFileSync, writeSync, realpathSync } = require("fs");
 const Module = /** @type {any} */ (require("module"));
 const { join, relative, resolve } = require("path");
 const { Readable } = require("stream");
@@ -148,13 +148,17 @@ function watchNodeTest() {
   if (!isWorker) return;
   quietly(() => claim("node:test"));
   let fatal = "";
+  // What a file of tests imports may end the process before any test is declared.
+  let isUndeclared = false;
+  quietly(() => (isUndeclared = readFileSync(main || "", "utf8").includes("node:test")));
+  process.once("beforeExit", () => (isUndeclared = false));
   process.on("uncaughtExceptionMonitor", (error) => quietly(() => (fatal = told(error))));
   // Node.js sets the exit code, and reports the last tests, in listeners that come after ours.
   const { emit } = /** @type {any} */ (process);
   /** @type {any} */ (process).emit = function (/** @type {any[]} */ ...event) {
     const result = emit.apply(this, event);
     if (event[0] !== "exit") return result;
-    if ((event[1] || process.exitCode || left > 0) && !hasRed) {
+    if ((event[1] || process.exitCode || left > 0 || (isUndeclared && !titles.length)) && !hasRed) {
       quietly(() => add(main, [], "Broken", fatal || "the runner ended before its tests did"));
     }
     quietly(flush);
