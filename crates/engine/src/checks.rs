@@ -113,7 +113,9 @@ fn judge(
     let judged = judging::judge(check, change, venue(run, is_in_place), &mut run_at);
     let judged = judged.and_then(|(blame, measured)| {
         let ignored = ignored.filter(|_| blame.status == Attribution::Passed);
-        let doubt = ignored.map(|path| judging::without_ignored_files(check, path, &mut run_at));
+        let doubt = ignored.map(|path| {
+            judging::without_ignored_files(check, path, &measured.execution, &mut run_at)
+        });
         Ok((doubt.transpose()?.flatten().unwrap_or(blame), measured))
     });
     let (Blame { status, faults, is_undecided }, measured) = match judged {

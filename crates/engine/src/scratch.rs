@@ -211,6 +211,11 @@ impl<'a> CleanTree<'a> {
         &self.lease.root
     }
 
+    /// What the last command did to the snapshot's files.
+    pub fn capture(&self) -> Result<Change> {
+        Ok(self.lease.tree.capture()?)
+    }
+
     /// Runs shell text at the root.
     pub fn run(&mut self, command: &str, limits: Limits) -> Result<Outcome> {
         self.prepare()?;

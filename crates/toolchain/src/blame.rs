@@ -75,7 +75,7 @@ impl Blame {
         let reason = format!("it no longer runs the tests in {}", some_of(files));
         let fault = Fault {
             kind: None,
-            headline: format!("It exits with 0, but {reason}, which the change does not edit."),
+            headline: format!("With the change, {reason}."),
             text: files.join("\n"),
             spot: None,
             is_fatal: true,

@@ -40,9 +40,13 @@ pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
 ) -> Result<(Blame, Measured), E> {
     let (mut blame, mut head, mut base) =
         against_the_base(check, change, venue.is_in_place, |site| run(check, site))?;
-    if blame.status == Attribution::Passed && may_have_lost_tests(change, &head.execution) {
-        let lost = files_no_longer_run(change, &run(check, Site::Base)?, &head.execution)?;
-        return Ok((if lost.is_empty() { blame } else { Blame::for_lost_tests(&lost) }, head));
+    let is_clear = matches!(blame.status, Attribution::Passed | Attribution::BrokenBefore(_));
+    if is_clear && may_have_lost_tests(change, &head.execution) {
+        let before = base.clone().map_or_else(|| run(check, Site::Base), Ok)?;
+        let lost = files_no_longer_run(change, &before, &head.execution)?;
+        if !lost.is_empty() {
+            return Ok((Blame::for_lost_tests(&lost), head));
+        }
     }
     let is_red = |run: &&Execution| matches!(run.state, State::Failed(_));
     let Some(hooked) = base.as_ref().filter(is_red) else { return Ok((blame, head)) };
@@ -85,6 +89,7 @@ pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
 pub fn without_ignored_files<E>(
     check: &Planned,
     ignored: &RepoPath,
+    in_place: &Execution,
     mut run: impl FnMut(&Planned, Site) -> Result<Execution, E>,
 ) -> Result<Option<Blame>, E> {
     let copy = run(check, Site::CleanCopy)?;
@@ -93,10 +98,14 @@ pub fn without_ignored_files<E>(
         let (base, red) = (run(check, Site::Base)?, copy.red_tests());
         let detail =
             |run: &Execution, name| Some(blame::steady(&run.results.as_ref()?.0.get(name)?.detail));
-        let passed =
-            |name: &String| symptom(&base, name).is_some_and(|it| it.0 == TestOutcome::Passed);
+        let mut tests = base.results.iter().flat_map(|results| &results.0);
+        let loses_a_pass = tests.any(|(name, test)| {
+            test.outcome == TestOutcome::Passed
+                && in_place.results.as_ref().is_some_and(|it| it.outcome(name).is_some())
+                && symptom(&copy, name).is_none_or(|it| it.0.is_red())
+        });
         base.state == State::Passed
-            || red.iter().any(passed)
+            || loses_a_pass
             || !red.is_empty() && red.iter().all(|name| detail(&copy, name) != detail(&base, name))
     };
     let reason = format!(

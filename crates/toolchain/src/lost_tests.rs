@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use shepherd_code::is_test;
 use shepherd_repo::{Change, FileStatus, RepoPath, Result};
 
-use crate::Execution;
+use crate::{Execution, TestOutcome};
 
 /// Whether it is worth a run of the base to find out.
 pub(crate) fn may_have_lost_tests(change: &Change, head: &Execution) -> bool {
@@ -16,20 +16,24 @@ pub(crate) fn may_have_lost_tests(change: &Change, head: &Execution) -> bool {
     head.tests.is_some_and(|tests| tests.ran() == 0 || gone.map(|it| it.base_path()).any(is_test))
 }
 
-/// The files that the change leaves as they were, whose tests the base runs and the head does not know.
+/// The files that are still there, whose tests the base runs and the head does not.
 pub(crate) fn files_no_longer_run(
     change: &Change,
     base: &Execution,
     head: &Execution,
 ) -> Result<Vec<String>> {
-    let mut lost = Vec::new();
-    for file in files_of(base).difference(&files_of(head)) {
-        if let Ok(path) = RepoPath::from_path(file)
-            && change.file(&path).is_none()
-            && change.head.read(&path)?.is_some()
-        {
+    let (before, now, mut lost) = (files_of(base), files_of(head), Vec::new());
+    for old in before.iter().flat_map(RepoPath::from_path) {
+        let moved = change.files.iter().find(|file| *file.base_path() == old);
+        let path = moved.map_or(&old, |file| &file.path);
+        if !now.contains(&*path.to_str_lossy()) && change.head.read(path)?.is_some() {
             lost.push(path.to_string());
         }
+    }
+    // Go's and Cargo's names have no file in them.
+    let deletes = change.files.iter().any(|file| file.status == FileStatus::Deleted);
+    if lost.is_empty() && !deletes && head.tests_ran() == 0 && base.tests_ran() > 0 {
+        lost.push("any file".to_owned());
     }
     Ok(lost)
 }
@@ -40,6 +44,8 @@ pub(crate) fn split_file(name: &str) -> Option<(&str, &str)> {
 }
 
 fn files_of(run: &Execution) -> BTreeSet<&str> {
-    let names = run.results.iter().flat_map(|results| results.0.keys());
-    names.filter_map(|name| Some(split_file(name)?.0)).collect()
+    // A file that does not load is named by itself.
+    let names = run.results.iter().flat_map(|results| &results.0);
+    let ran = names.filter(|(_, test)| test.outcome != TestOutcome::Skipped);
+    ran.map(|(name, _)| split_file(name).map_or(name.as_str(), |it| it.0)).collect()
 }

@@ -17,6 +17,8 @@ pub struct Measured {
     pub doubt: Option<String>,
     /// See [`Planned::is_unhooked`](crate::plan::Planned::is_unhooked).
     pub is_unhooked: bool,
+    /// A file of the patch under trial that the check wrote over, and so did not try.
+    pub rewrote: Option<String>,
 }
 
 impl Measured {
@@ -25,11 +27,11 @@ impl Measured {
         let flaky = tests.filter(|(_, test)| test.outcome == TestOutcome::Flaky);
         let flaky: Vec<_> = flaky.map(|(name, _)| name.clone()).collect();
         let doubt = (!flaky.is_empty()).then(|| as_flaky(&flaky));
-        Self { name: name.to_owned(), execution, flaky, doubt, is_unhooked: false }
+        Self { name: name.to_owned(), execution, flaky, doubt, is_unhooked: false, rewrote: None }
     }
 
     pub fn vouches(&self) -> bool {
-        self.execution.state == State::Passed && self.doubt.is_none()
+        self.execution.state == State::Passed && self.doubt.is_none() && self.rewrote.is_none()
     }
 
     /// Takes in a second run on the same files. A test on which the two disagree is flaky.

@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use shepherd_code::{crash, identifiers, is_test};
-use shepherd_repo::{Change, FileChange, FileStatus, Result, Snapshot};
+use shepherd_repo::{Change, FileChange, FileStatus, RepoPath, Result, Snapshot};
 use shepherd_text::{pattern, shorten};
 
 use crate::infer::Folder;
 use crate::locate::Locator;
+use crate::lost_tests::split_file;
 use crate::{Execution, State, TestOutcome, TestResult, complaints};
 
 /// Failures that are about the machine, even where the project's code met them. A match only ever
@@ -150,5 +151,10 @@ pub fn red_test_added(patch: &Change, was: &Execution, now: &Execution) -> Optio
     let is_unseen =
         |name: &&String| was.results.as_ref().is_none_or(|it| it.outcome(name).is_none());
     let red = now.results.as_ref()?.red().map(|(name, _)| name);
-    brought_by(patch, was, red.filter(is_unseen).cloned().collect()).pop()
+    let may_be_its = |name: &&String| {
+        let file = split_file(name).and_then(|(file, _)| RepoPath::from_path(file).ok());
+        file.filter(|it| it.extension().is_some() && !it.to_str_lossy().contains(' '))
+            .is_none_or(|file| patch.file(&file).is_some())
+    };
+    brought_by(patch, was, red.filter(is_unseen).filter(may_be_its).cloned().collect()).pop()
 }

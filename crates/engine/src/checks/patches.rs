@@ -38,11 +38,16 @@ pub(crate) fn try_patch(
         let standing = standing(check).map_or_else(|| unpatched.measure(check), Ok)?;
         let had_passed = standing.execution.state == State::Passed;
         let as_run = &Planned { is_unhooked: standing.is_unhooked, ..check.clone() };
-        let (before, after) = judging::try_patch(standing, |side| match side {
+        let (before, mut after) = judging::try_patch(standing, |side| match side {
             Side::Patched => Ok(patched.measure(as_run)?.execution),
             Side::PatchedAgain => patched.run(as_run),
             Side::Unpatched => Ok(unpatched.measure(as_run)?.execution),
         })?;
+        if let Some(Ok(tree)) = &patched.tree {
+            let written = tree.capture()?;
+            let own = written.files.iter().find(|file| patch.file(&file.path).is_some());
+            after.rewrote = own.map(|file| file.path.to_string());
+        }
         if after.vouches() {
             // A failure that only the working tree has is not mended by a pass anywhere else.
             if had_passed || unpatched.measure(as_run)?.execution.state != State::Passed {

@@ -121,6 +121,9 @@ impl Examiner<'_> {
             reasons.push(format!("check `{name}` fails with it exactly as without it"));
         }
         reasons.extend(self.behind_failures(&patch, &planned, &checked)?);
+        reasons.extend(checked.after.iter().filter_map(|Measured { name, rewrote, .. }| {
+            Some(format!("check `{name}` writes over its edit to {}", rewrote.as_ref()?))
+        }));
         let required = checked.gaps.iter().filter(|gap| gap.is_required);
         reasons.extend(required.map(|gap| gap.reason.clone()));
 

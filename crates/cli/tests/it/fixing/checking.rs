@@ -207,3 +207,15 @@ fn a_fix_may_keep_a_red_checks_errors_and_may_not_add_one() {
         assert_eq!(column(&report, "findings", "status"), json!([status]), "{report:#}");
     }
 }
+
+#[test]
+fn a_patch_is_held_if_a_check_writes_over_one_of_its_files() {
+    let server = server_where_triage(|request| {
+        writing(request, &[("stats.py", FIXED), ("made.py", "A = 2\n")])
+    });
+    let check = "grep -q 'A = 1' made.py || echo 'A = 1' >made.py";
+    let repo = buggy_change(&server, &format!("checks: {}\n", json!({"make": check})));
+    let ran = repo.write("made.py", "A = 1\n").shepherd(&["run", "--json"]).exits(1);
+    assert_eq!(column(&ran.json(), "fixes", "status"), json!(["held"]));
+    ran.says("writes over its edit to made.py");
+}
