@@ -9,6 +9,7 @@
 
 mod command;
 mod confinement;
+mod connections;
 mod launcher;
 mod outcome;
 mod output;
@@ -20,9 +21,11 @@ mod secret_files;
 mod tier;
 mod undo;
 mod unsandboxed;
+mod view;
 
 pub use command::{Command, Environment, find_program, variable};
 pub use confinement::Confinement;
+pub use connections::FailedConnections;
 pub use launcher::{own_launcher, run_launcher_if_asked};
 pub use outcome::{Ending, Outcome, StartError};
 pub use output::Output;
@@ -30,3 +33,4 @@ pub use planner::{Grants, Inherited};
 pub use sandbox::{Host, Sandbox};
 pub use secret_files::SecretFiles;
 pub use tier::{Support, Tier};
+pub use view::{Sight, View};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use crate::Output;
+use crate::{FailedConnections, Output};
 
 /// The result of running, or failing to run, a command.
 #[derive(Debug, Clone)]
@@ -18,6 +18,8 @@ pub struct Outcome {
     pub elapsed: Duration,
     /// What the sandbox undid afterwards, in sentences for the user and the model.
     pub notes: Vec<String>,
+    /// `None` unless the command had a network namespace to itself.
+    pub failed_connections: Option<FailedConnections>,
 }
 
 impl Outcome {
@@ -31,7 +33,13 @@ impl Outcome {
     }
 
     pub(crate) fn without_running(ending: Ending) -> Self {
-        Self { ending, output: Output::new(0), elapsed: Duration::ZERO, notes: Vec::new() }
+        Self {
+            ending,
+            output: Output::new(0),
+            elapsed: Duration::ZERO,
+            notes: Vec::new(),
+            failed_connections: None,
+        }
     }
 }
 

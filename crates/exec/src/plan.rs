@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::undo::RestorePoint;
-use crate::{Environment, Tier};
+use crate::{Environment, FailedConnections, Tier};
 
 /// How a plan is enforced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,6 +132,8 @@ pub(crate) struct Report {
 pub(crate) enum Status {
     /// The command's raw wait status.
     Ended(i32),
+    /// The same, for a command that had a network namespace to itself.
+    EndedOffline(i32, FailedConnections),
     /// Why the command was not started.
     Refused(String),
 }

@@ -115,7 +115,13 @@ impl<'a> Pump<'a> {
         {
             deliver(&mut self.line, on_line);
         }
-        Outcome { ending, output: self.output, elapsed: self.started.elapsed(), notes: Vec::new() }
+        Outcome {
+            ending,
+            output: self.output,
+            elapsed: self.started.elapsed(),
+            notes: Vec::new(),
+            failed_connections: None,
+        }
     }
 
     fn step(&mut self, done: BorrowedFd<'_>) -> bool {

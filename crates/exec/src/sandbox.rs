@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::plan::Method;
 use crate::planner::{Grants, Inherited, Planner};
-use crate::{Command, Confinement, Ending, Environment, Outcome, StartError, Support, Tier};
+use crate::{Command, Confinement, Ending, Environment, Outcome, StartError, Support, Tier, View};
 use detect::Detected;
 use launch::{Launcher, Needs};
 
@@ -84,6 +84,13 @@ impl Sandbox {
         // A plan for Landlock relies on no mount.
         let method = Method::Landlock { brokered: false };
         self.planner.plan(&self.host, method, &command, confinement).map(Grants::from)
+    }
+
+    /// What a command would find under `confinement` on this machine.
+    pub fn view(&self, confinement: &Confinement) -> Result<View, StartError> {
+        let method = self.detected().method.ok_or(StartError::NoSandbox)?;
+        let command = Command::shell("", &confinement.workspace);
+        self.planner.plan(&self.host, method, &command, confinement).map(View::from)
     }
 
     pub fn inherited(&self) -> Inherited {

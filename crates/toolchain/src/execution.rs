@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use shepherd_exec::{Ending, Outcome};
+use shepherd_exec::{Ending, FailedConnections, Outcome};
 use shepherd_secrets::Masker;
 use shepherd_text::{pattern, shorten, without_escapes};
 
@@ -44,6 +44,8 @@ pub struct Execution {
     pub results: Option<TestResults>,
     /// Forbidden changes that the sandbox undid afterwards, in sentences.
     pub undone: Vec<String>,
+    /// `None` where the sandbox does not count them.
+    pub failed_connections: Option<FailedConnections>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +64,7 @@ impl Execution {
         let output = masker.mask(&plain(&outcome.output.text(), root)).into_owned();
         Self {
             undone: outcome.notes.clone(),
+            failed_connections: outcome.failed_connections,
             ..Self::ended(&outcome.ending, output, outcome.elapsed)
         }
     }
@@ -101,7 +104,15 @@ impl Execution {
                 None => error.to_string(),
             }),
         };
-        Self { state, output, elapsed, tests, results, undone: Vec::new() }
+        Self {
+            state,
+            output,
+            elapsed,
+            tests,
+            results,
+            undone: Vec::new(),
+            failed_connections: None,
+        }
     }
 
     pub fn not_run(reason: impl Into<String>) -> Self {
@@ -113,6 +124,7 @@ impl Execution {
             tests: None,
             results: None,
             undone: Vec::new(),
+            failed_connections: None,
         }
     }
 

@@ -6,6 +6,7 @@ pub mod ci_commands;
 pub mod complaints;
 pub mod conditions;
 pub mod dependencies;
+pub mod diagnosis;
 mod execution;
 pub mod failure;
 pub mod infer;

@@ -59,7 +59,7 @@ impl<'a> InPlace<'a> {
         Ok(recorder.finish(&scratch::started(outcome)?, self.masker).failing_with_its_tests())
     }
 
-    fn confinement(&self, check: &Planned) -> Confinement {
+    pub fn confinement(&self, check: &Planned) -> Confinement {
         Confinement {
             read_only: vec![".shepherd".into()],
             hidden: vec![self.folders.config.clone(), self.folders.state.clone()],

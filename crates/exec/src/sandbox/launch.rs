@@ -94,6 +94,10 @@ impl Launcher {
         let report =
             answered.then(|| plan::receive::<Report>(BufReader::new(&control)).ok()).flatten();
 
+        let failed_connections = match report {
+            Some(Report { status: Status::EndedOffline(_, failed), .. }) => Some(failed),
+            _ => None,
+        };
         let (ending, notes) = match report {
             Some(Report { status, notes }) => (ending_of(status), notes),
             None => {
@@ -106,7 +110,7 @@ impl Launcher {
                 (ending, plan.restore_point.restore())
             }
         };
-        Ok(Outcome { notes, ..pump.finish(cut_short.unwrap_or(ending)) })
+        Ok(Outcome { notes, failed_connections, ..pump.finish(cut_short.unwrap_or(ending)) })
     }
 }
 
@@ -147,7 +151,7 @@ impl Drop for Process {
 
 fn ending_of(status: Status) -> Ending {
     match status {
-        Status::Ended(raw) => ExitStatus::from_raw(raw).into(),
+        Status::Ended(raw) | Status::EndedOffline(raw, _) => ExitStatus::from_raw(raw).into(),
         Status::Refused(reason) => Ending::NotStarted(StartError::System(reason)),
     }
 }

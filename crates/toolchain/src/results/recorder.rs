@@ -112,6 +112,7 @@ impl<'a> Recorder<'a> {
         let mut execution =
             Execution::with_tests(&outcome.ending, output, outcome.elapsed, found.named(clean));
         execution.undone.clone_from(&outcome.notes);
+        execution.failed_connections = outcome.failed_connections;
         if execution.state == State::Passed
             && let Some(globs) = &self.check.junit
             && sources.junit.is_empty()

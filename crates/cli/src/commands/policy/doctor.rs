@@ -1,5 +1,6 @@
 //! `shepherd doctor`.
 
+mod check_items;
 mod checks;
 mod forge;
 mod models;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use shepherd_exec::{Support, Tier};
 use shepherd_model::Cancel;
 use shepherd_policy::{Policy, Scope};
-use shepherd_repo::{Freshness, Repository};
+use shepherd_repo::{Change, Freshness, Repository};
 use shepherd_team::TeamPolicy;
 use shepherd_text::count;
 
@@ -57,8 +58,9 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     match checkout {
         Some(checkout) if !arguments.no_checks => {
             let files = checkout.policy_files.clone();
+            let change = local_change(&checkout)?;
             let run = invocation.start_run(checkout, &cancel, Arc::new(|_| {}));
-            checks::try_each(&run, &files, &mut report)?;
+            checks::try_each(&run, &files, change, &invocation.environment, &mut report)?;
         }
         Some(_) => report.add("checks", [Item::warning("not tried (--no-checks)", None)])?,
         None => report.add(
@@ -67,6 +69,14 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
         )?,
     }
     if cancel.is_cancelled() { Ok(Exit::Interrupted) } else { report.finish() }
+}
+
+/// The checks need only the working tree, so a base that cannot be found does not stop them.
+fn local_change(checkout: &Checkout) -> Result<Change, Failure> {
+    checkout.capture(None).or_else(|_| {
+        let files = checkout.repository.working_snapshot()?.0;
+        Ok(Change::between(&files, &files)?)
+    })
 }
 
 fn git(repository: &Result<Repository, Failure>, invocation: &Invocation) -> Item {

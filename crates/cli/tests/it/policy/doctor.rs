@@ -42,8 +42,46 @@ fn each_failing_check_is_shown_with_its_output_and_a_way_to_fix_it() {
          slow: {command: sleep 30, timeout: 1}\n  web: {command: 'true', paths: web/}",
     );
     let ran = repo.shepherd(&["doctor"]).exits(1).says("FAIL  checks   red").says("| broken here");
-    let ran = ran.says("`no-such-tool` could not run").says("install what it needs");
+    let ran = ran.says("`no-such-tool` could not run").says("`no-such-tool` is not on PATH");
+    assert!(!ran.stdout.contains("network"), "{ran:?}");
     ran.says("a longer `timeout`").says("ok    checks   web");
+}
+
+#[test]
+fn a_test_that_only_a_scratch_tree_skips_is_a_failure_that_names_the_ignored_file() {
+    let repo = with_policy("checks: {tap: sh tests.sh}");
+    let script = "echo 'TAP version 13'; echo 1..2; echo 'ok 1 - plain'\n\
+        if [ -f out/fast.bin ]; then echo 'ok 2 - fast'; else echo 'ok 2 - fast # SKIP'; fi\n";
+    repo.write("tests.sh", script).write(".gitignore", "out/\n*.log\n").commit("Test");
+    repo.shepherd(&["doctor"]).says("ok    scratch  tap: passed");
+    repo.write("out/fast.bin", "").write("unrelated.log", "");
+    let ran = repo.shepherd(&["doctor"]).says("ok    checks   tap").says("FAIL  scratch  tap");
+    ran.says("1 test skipped: `fast`").says("git ignores out, which a scratch tree lacks");
+}
+
+#[test]
+fn advice_follows_what_the_sandbox_withheld() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    let repo = with_policy(&format!(
+        "checks:\n  db: exec 3<>/dev/tcp/127.0.0.1/{port}\n  \
+         var: ': ${{APP_MODE?}}'\n  file: cat ~/settings.ini"
+    ));
+    std::fs::write(repo.home().join("settings.ini"), "").unwrap();
+    let ran = Ran::of(repo.shepherd_command(&["doctor"]).env("APP_MODE", "test"));
+    if ran.stdout.contains("FAIL  sandbox") {
+        return;
+    }
+    let ran =
+        ran.says("`checks.db.services`").says("APP_MODE is set here").says("`checks.var.env`");
+    let ran = ran.says("settings.ini exists, but the sandbox hides it");
+    assert!(!ran.stdout.contains("network: true"), "{ran:?}");
+}
+
+#[test]
+fn a_check_that_changes_the_working_tree_is_warned_of() {
+    let repo = with_policy("checks: {format: echo tidy >> README.md}");
+    repo.shepherd(&["doctor"]).says("warn  checks   format wrote README.md");
 }
 
 #[test]

@@ -14,6 +14,7 @@ use rustix::thread::UnshareFlags;
 
 use super::mounts::NewRoot;
 use super::{checked, drop_privileges, landlock, seccomp};
+use crate::FailedConnections;
 use crate::launcher::supervise;
 use crate::outcome::During;
 use crate::plan::{self, Groundwork, Plan, Status};
@@ -87,7 +88,13 @@ fn run(root: NewRoot, plan: &Plan, control: &UnixStream) -> io::Result<Status> {
         landlock::confine_abstract_sockets()?;
     }
     seccomp::install(&seccomp::for_namespaces())?;
-    supervise::watch(supervise::spawn(Command::new(&plan.program), plan)?, plan, control)
+    let child = supervise::spawn(Command::new(&plan.program), plan)?;
+    let status = supervise::watch(child, plan, control)?;
+    let counters = (!plan.network).then(|| fs::read_to_string("/proc/net/snmp").ok()).flatten();
+    Ok(match (status, counters.as_deref().and_then(FailedConnections::from_snmp)) {
+        (Status::Ended(raw), Some(failed)) => Status::EndedOffline(raw, failed),
+        (status, _) => status,
+    })
 }
 
 #[allow(unsafe_code)]

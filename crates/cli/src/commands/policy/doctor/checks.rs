@@ -1,35 +1,61 @@
-//! Tries each check on the working tree, as a local review would run it.
+//! Tries each check on the working tree, as a local review runs it, and then in a scratch tree,
+//! where fixes and pull requests are judged.
 
+use std::path::Path;
 use std::time::Duration;
 
 use shepherd_engine::base::Trust;
-use shepherd_engine::checks::InPlace;
+use shepherd_engine::checks::{InPlace, measure};
 use shepherd_engine::run::{Run, Subject};
 use shepherd_engine::scratch::{Author, CleanTree};
 use shepherd_repo::{Change, Snapshot};
-use shepherd_text::shorten;
-use shepherd_toolchain::plan::Planned;
+use shepherd_toolchain::diagnosis::{self, Absent, Evidence, Machine, Sandboxed, Shortfall};
+use shepherd_toolchain::plan::{Planned, plan_all};
 use shepherd_toolchain::{Execution, State};
 
+use super::check_items;
 use super::report::{Item, Report};
+use crate::environment::Environment;
 use crate::failure::Failure;
 use crate::terminal::inert;
 
-const OUTPUT_LINES: usize = 8;
-const OUTPUT_LINE_CHARS: usize = 200;
+struct Trial<'a> {
+    run: &'a Run,
+    subject: Subject,
+    environment: &'a Environment,
+}
 
+/// `change` is the local one, whose head is the working tree.
 pub(super) fn try_each(
     run: &Run,
     policy_files: &Snapshot,
+    change: Change,
+    environment: &Environment,
     report: &mut Report,
 ) -> Result<(), Failure> {
-    if let Some(setup) = &run.team.policy.setup {
-        report.add(
-            "setup",
-            [while_waiting("setup", || try_setup(run, &setup.value, policy_files))],
-        )?;
+    let trial =
+        Trial { run, subject: Subject::new(change.into(), Trust::WorkingTree), environment };
+    let planned = plan_all(&run.team.policy, policy_files)?;
+    let setup = run.team.policy.setup.as_ref().map(|setup| &setup.value);
+    let mut has_trees = true;
+    if setup.is_some() || !planned.is_empty() {
+        // Opening a tree runs the policy's `setup`, unless an earlier success still stands.
+        let opened = while_waiting("scratch tree", || trial.open_tree().map(drop));
+        has_trees = opened.is_ok();
+        match (setup, opened) {
+            _ if run.cancel.is_cancelled() => return Ok(()),
+            (Some(command), Ok(())) => {
+                report
+                    .add("setup", [Item::fine(format!("`{command}` works in a scratch tree"))])?;
+            }
+            (Some(_), Err(error)) => {
+                let hint = "it must work in a fresh clone; correct `setup` in the policy";
+                report.add("setup", [Item::fault(error, Some(hint.into()))])?;
+            }
+            (None, Ok(())) => {}
+            (None, Err(error)) => report.add("scratch", [Item::fault(error, None)])?,
+        }
     }
-    let planned = shepherd_toolchain::plan::plan_all(&run.team.policy, policy_files)?;
     if planned.is_empty() {
         let hint = "name your lint and test commands under `checks` in the policy";
         return report.add(
@@ -37,32 +63,97 @@ pub(super) fn try_each(
             [Item::warning("none is named, and no manifest implies one", Some(hint.into()))],
         );
     }
-    let in_place = InPlace::of(run);
-    for check in &planned {
-        let execution = while_waiting(&check.name, || in_place.run(check));
-        if run.cancel.is_cancelled() {
-            break;
-        }
-        let item = match execution {
-            Ok(execution) => item(check, &execution),
-            Err(failure) => Item::fault(format!("{} could not start: {failure}", check.name), None),
-        };
-        report.add("checks", [item])?;
+    for check in planned.iter().take_while(|_| !run.cancel.is_cancelled()) {
+        trial.try_check(check, has_trees, report)?;
     }
     Ok(())
 }
 
-/// Opening a scratch tree runs the policy's `setup`, unless an earlier success still stands.
-fn try_setup(run: &Run, command: &str, files: &Snapshot) -> Item {
-    let opened = Change::between(files, files).map_err(Into::into).and_then(|unchanged| {
-        CleanTree::open(run, &Subject::new(unchanged.into(), Trust::Own), files, Author::Person)
-    });
-    match opened {
-        Ok(_) => Item::fine(format!("`{command}` works in a scratch tree")),
-        Err(error) => Item::fault(
-            error,
-            Some("it must work in a fresh clone; correct `setup` in the policy".into()),
-        ),
+impl Trial<'_> {
+    fn files(&self) -> &Snapshot {
+        &self.subject.change.head
+    }
+
+    fn open_tree(&self) -> Result<CleanTree<'_>, shepherd_engine::scratch::Error> {
+        CleanTree::open(self.run, &self.subject, self.files(), Author::Person)
+    }
+
+    fn try_check(
+        &self,
+        check: &Planned,
+        has_trees: bool,
+        report: &mut Report,
+    ) -> Result<(), Failure> {
+        let Self { run, subject, .. } = self;
+        let not_started = |failure: &dyn std::fmt::Display| {
+            [Item::fault(format!("{} could not start: {failure}", check.name), None)]
+        };
+        // Listed first, since what the check itself writes cannot be what it misses.
+        let untracked = diagnosis::untracked(run.repository.root(), self.files())?;
+        let before = run.repository.working_snapshot()?.0;
+        let in_place = match while_waiting(&check.name, || InPlace::of(run).run(check)) {
+            _ if run.cancel.is_cancelled() => return Ok(()),
+            Ok(execution) => execution,
+            Err(failure) => return report.add("checks", not_started(&failure)),
+        };
+        let written = Change::between(&before, &run.repository.working_snapshot()?.0)?;
+        report.add(
+            "checks",
+            [check_items::in_place(check, &in_place, &self.causes(check, &in_place))],
+        )?;
+        report.add("checks", check_items::side_effects(check, &in_place, &written))?;
+
+        // Only `setup` could give a scratch tree a tool that is missing here.
+        let is_hopeless = matches!(in_place.state, State::CouldNotRun(_))
+            && (run.team.policy.setup.is_none() || in_place.elapsed >= check.timeout);
+        if is_hopeless || !has_trees {
+            return Ok(());
+        }
+        let measured = while_waiting(&format!("{}, in a scratch tree", check.name), || {
+            measure(run, subject, std::slice::from_ref(check), self.files(), Author::Person)
+        });
+        match measured.as_deref() {
+            _ if run.cancel.is_cancelled() => Ok(()),
+            Ok([scratch, ..]) => {
+                let item = self.compare(check, [&in_place, &scratch.execution], &untracked)?;
+                report.add("scratch", [item])
+            }
+            Ok([]) => Ok(()),
+            Err(failure) => report.add("scratch", not_started(failure)),
+        }
+    }
+
+    fn compare(
+        &self,
+        check: &Planned,
+        runs @ [in_place, scratch]: [&Execution; 2],
+        untracked: &[Absent],
+    ) -> Result<Item, Failure> {
+        let Some(shortfall) = Shortfall::between(in_place, scratch) else {
+            return Ok(check_items::no_worse(check, in_place, scratch));
+        };
+        let checkout = self.run.repository.root();
+        let absent =
+            self.open_tree().map(|tree| diagnosis::absent_from(tree.root(), checkout, untracked));
+        let absent = absent.unwrap_or_default();
+        let likely = diagnosis::likely_missed(&absent, &shortfall, runs, self.files())?;
+        Ok(check_items::worse(check, &shortfall, scratch, &likely, &absent))
+    }
+
+    fn causes(&self, check: &Planned, execution: &Execution) -> Vec<Evidence> {
+        if execution.state == State::Passed {
+            return Vec::new();
+        }
+        let view = self.run.sandbox.view(&InPlace::of(self.run).confinement(check)).ok();
+        let sight = view.as_ref().map(|view| |path: &Path| view.sight(path));
+        let sandbox = view.as_ref().zip(sight.as_ref());
+        let machine = Machine {
+            root: self.run.repository.root(),
+            home: &self.environment.home,
+            variables: &self.environment.variables,
+            sandbox: sandbox.map(|(view, sight)| Sandboxed { sight, variables: &view.env }),
+        };
+        diagnosis::causes(check, execution, &machine)
     }
 }
 
@@ -73,45 +164,4 @@ fn while_waiting<T>(name: &str, run: impl FnOnce() -> T) -> T {
     let result = run();
     spinner.finish_and_clear();
     result
-}
-
-fn item(check: &Planned, execution: &Execution) -> Item {
-    let Planned { name, command, .. } = check;
-    let (outcome, hint) = match &execution.state {
-        State::Passed => {
-            return Item::fine(format!(
-                "{name}: `{command}` passed in {:.1} s",
-                execution.elapsed.as_secs_f64()
-            ));
-        }
-        State::Failed(how) => (
-            how.clone(),
-            "mend what it reports. If it fails only here, the sandbox may be withholding \
-             something: `network: true` gives a check the network",
-        ),
-        State::CouldNotRun(why) if execution.elapsed >= check.timeout => {
-            (why.clone(), "give the check a longer `timeout` in the policy")
-        }
-        State::CouldNotRun(why) if check.required => (
-            format!("could not run: {why}"),
-            "install what it needs, or correct its command in the policy",
-        ),
-        State::CouldNotRun(why) => (
-            format!("could not run: {why}"),
-            "it is inferred from your files; install what it needs, or name your own `checks` \
-             with `shepherd init`",
-        ),
-    };
-    let is_news = |line: &&str| !outcome.contains(line.trim());
-    let lines: Vec<_> = execution.output.lines().filter(is_news).collect();
-    let last = lines.iter().skip(lines.len().saturating_sub(OUTPUT_LINES));
-    let output: String =
-        last.map(|line| format!("\n| {}", shorten(line, OUTPUT_LINE_CHARS))).collect();
-    let message = format!("{name}: `{command}` {outcome}{output}");
-    // A check that is only inferred holds no run up.
-    if check.required {
-        Item::fault(message, Some(hint.into()))
-    } else {
-        Item::warning(message, Some(hint.into()))
-    }
 }

@@ -23,6 +23,7 @@ enum Health {
 pub(super) struct Item {
     health: Health,
     message: String,
+    /// One to a line.
     hint: Option<String>,
 }
 
@@ -60,8 +61,8 @@ impl Report {
                 Health::Fault => (BAD, "FAIL"),
             };
             terminal::out(format_args!("{style}{word:<6}{style:#}{topic:<9}{}\n", hung(&message)))?;
-            if let Some(hint) = hint {
-                terminal::out(format_args!("{:MARGIN$}{HINT}hint{HINT:#}: {}\n", "", hung(&hint)))?;
+            for hint in hint.iter().flat_map(|hints| hints.lines()) {
+                terminal::out(format_args!("{:MARGIN$}{HINT}hint{HINT:#}: {}\n", "", inert(hint)))?;
             }
         }
         Ok(())
