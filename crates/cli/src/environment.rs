@@ -65,6 +65,7 @@ impl Environment {
             home: self.home.clone(),
             cache: self.cache_dir.clone(),
             env: self.variables.clone(),
+            tools: shepherd_toolchain::tools(),
         })
     }
 

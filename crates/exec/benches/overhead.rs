@@ -19,8 +19,13 @@ fn main() -> io::Result<()> {
     let set_up = Command::shell("git init -q work && touch work/.env", &home).envs(env.clone());
     check(&set_up.run_unsandboxed())?;
 
-    let host =
-        Host { launcher: shepherd_exec::own_launcher(), cache: home.join(".cache"), home, env };
+    let host = Host {
+        launcher: shepherd_exec::own_launcher(),
+        cache: home.join(".cache"),
+        home,
+        env,
+        tools: shepherd_toolchain::tools(),
+    };
     let mut confinement = Confinement::new(&workspace);
     confinement.secret_files = Some(SecretFiles::matching(|path| path.ends_with(".env")));
     let command = Command::shell("true", &workspace);

@@ -28,6 +28,19 @@ pub struct Confinement {
     /// Where the private home and temp folders are kept, outside the workspace. By default each
     /// workspace has its own under [`Host::cache`](crate::Host::cache).
     pub private_folder: Option<PathBuf>,
+    /// Inside the workspace. Ask [`Sandbox::can_overlay`](crate::Sandbox::can_overlay) first.
+    pub overlays: Vec<Overlay>,
+    /// The user's folder of which the workspace is a copy. Some tools name an environment after it.
+    pub copy_of: Option<PathBuf>,
+    /// Someone other than the user wrote the code, so it sees none of the user's build caches.
+    pub is_foreign: bool,
+}
+
+/// What is in `lower` shows in `upper` too. Whatever a command changes there stays in `upper`.
+#[derive(Debug, Clone)]
+pub struct Overlay {
+    pub lower: PathBuf,
+    pub upper: PathBuf,
 }
 
 impl Confinement {
@@ -42,6 +55,9 @@ impl Confinement {
             secret_files: None,
             network: false,
             private_folder: None,
+            overlays: Vec::new(),
+            copy_of: None,
+            is_foreign: false,
         }
     }
 }

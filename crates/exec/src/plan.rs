@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::planner::Disposable;
 use crate::undo::RestorePoint;
 use crate::{Environment, FailedConnections, Tier};
 
@@ -58,6 +59,8 @@ pub(crate) struct Plan {
     /// Root keeps its right to ignore file modes when the workspace belongs to another user.
     pub(crate) overrides_file_modes: bool,
     pub(crate) restore_point: Arc<RestorePoint>,
+    #[serde(skip)]
+    pub(crate) _overlay_work: Option<Disposable>,
 }
 
 impl Plan {
@@ -100,7 +103,10 @@ impl Rule {
 /// The folders between `outer` and the rules inside it, which must keep their names for those rules
 /// to go on applying.
 pub(crate) fn folders_on_the_way<'r>(rules: &'r [Rule], outer: &Path) -> BTreeSet<&'r Path> {
-    let inner = rules.iter().filter(|rule| rule.is_inside(outer));
+    // An overlay guards nothing.
+    let inner = rules
+        .iter()
+        .filter(|rule| rule.is_inside(outer) && !matches!(rule.access, Access::Overlaid { .. }));
     let mut nearest: Vec<&Path> = inner.map(|rule| rule.path.as_path()).collect();
     nearest.dedup_by(|later, earlier| later.starts_with(earlier));
     nearest
@@ -118,6 +124,15 @@ pub(crate) enum Access {
     Replaced(#[serde(with = "raw_path")] PathBuf),
     /// This other folder is shown instead, writable. Only namespaces can do so.
     Redirected(#[serde(with = "raw_path")] PathBuf),
+    /// What is in `lower` shows here too, and writes stay here. Only namespaces can do so.
+    Overlaid {
+        #[serde(with = "raw_path")]
+        lower: PathBuf,
+        /// A name for the kernel's own folder, on the same file system.
+        #[serde(with = "raw_path")]
+        work: PathBuf,
+        is_needed: bool,
+    },
     /// A symbolic link with this target, on the way to something granted.
     Link(#[serde(with = "raw_path")] PathBuf),
 }

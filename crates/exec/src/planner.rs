@@ -1,18 +1,18 @@
 //! Turns a command and its confinement into a plan: every path that it may see, and its environment.
 
-mod credentials;
 mod environment;
 mod git;
 mod git_config;
 mod grants;
 mod inherited;
-mod packages;
+mod installations;
+mod overlays;
 mod private;
+mod provision;
 mod rules;
 mod system;
-mod toolchains;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -22,11 +22,13 @@ use parking_lot::Mutex;
 
 use crate::plan::{Access, Method, Plan};
 use crate::undo::RestorePoint;
-use crate::{Command, Confinement, Environment, Host, StartError, Tier};
+use crate::{Command, Confinement, Environment, Host, Overlay, StartError, Tier};
 use git::Repository;
 pub use grants::Grants;
 pub use inherited::Inherited;
+pub(crate) use private::Disposable;
 use private::PrivateFolder;
+pub use provision::Provision;
 use rules::{Grant, Limit, Rules};
 
 /// Makes plans, and remembers the parts that are slow to find or shared between commands.
@@ -37,6 +39,10 @@ pub(crate) struct Planner {
     /// Commands that overlap share one, or the later one would record what the earlier one
     /// planted and "restore" it.
     restore_points: Mutex<HashMap<Vec<PathBuf>, Weak<RestorePoint>>>,
+    /// Whether each set of folders can lie under an overlay.
+    overlays: Mutex<HashMap<Vec<PathBuf>, bool>>,
+    /// The names of the files near the top of each workspace.
+    names_near_top: Mutex<HashMap<PathBuf, HashSet<String>>>,
 }
 
 /// A plan in the making.
@@ -49,6 +55,8 @@ struct Draft<'a> {
     env: Environment,
     /// Paths that the tier cannot keep read-only, to be restored afterwards.
     watched: Vec<PathBuf>,
+    /// Each with whether the command needs it.
+    overlays: Vec<(Overlay, bool)>,
 }
 
 impl Planner {
@@ -62,7 +70,12 @@ impl Planner {
         let mut draft = self.draft(host, method.tier(), confinement)?;
         draft.grant_folders(confinement);
         git::add_identity(&mut draft)?;
-        packages::add(&mut draft, confinement.network)?;
+        for tool in host.all_tools() {
+            (tool.provide)(&mut Provision { planner: self, draft: &mut draft, confinement })?;
+        }
+        for Overlay { lower, upper } in &confinement.overlays {
+            draft.overlay(&Overlay { lower: lower.clone(), upper: draft.locate(upper) }, true);
+        }
         let unsearched = draft.hide_user_files(confinement);
         for project in draft.projects(confinement) {
             draft.protect_repository(&project)?;
@@ -85,6 +98,7 @@ impl Planner {
             network: confinement.network,
             overrides_file_modes: user.is_root() && fs::metadata(&draft.workspace)?.uid() != 0,
             restore_point: self.restore_point(&draft, confinement)?,
+            _overlay_work: draft.add_overlays()?,
             rules: draft.rules.finish(),
         })
     }
@@ -107,12 +121,21 @@ impl Planner {
         let mut known = self.toolchains.lock();
         let (rules, env) = known.entry(writable).or_insert_with_key(|writable| {
             let mut rules = Rules::distrusting(writable.clone());
-            system::grant(&mut rules);
-            let env = toolchains::grant(&mut rules, host);
+            system::grant(&mut rules, host);
+            let env = installations::grant(&mut rules, host);
             (rules, env)
         });
         let (rules, env) = (rules.clone(), env.clone());
-        Ok(Draft { host, tier, workspace, private, rules, env, watched: Vec::new() })
+        Ok(Draft {
+            host,
+            tier,
+            workspace,
+            private,
+            rules,
+            env,
+            watched: Vec::new(),
+            overlays: Vec::new(),
+        })
     }
 
     fn restore_point(
@@ -286,6 +309,7 @@ pub(crate) fn probe(method: Method) -> Plan {
         network: false,
         overrides_file_modes: false,
         restore_point: Arc::default(),
+        _overlay_work: None,
     }
 }
 

@@ -12,8 +12,11 @@ use parking_lot::Mutex;
 
 use crate::plan::Method;
 use crate::planner::{Grants, Inherited, Planner};
-use crate::{Command, Confinement, Ending, Environment, Outcome, StartError, Support, Tier, View};
+use crate::{
+    Command, Confinement, Ending, Environment, Outcome, StartError, Support, Tier, Tool, View, tool,
+};
 use detect::Detected;
+pub(crate) use detect::try_out;
 use launch::{Launcher, Needs};
 
 /// What a sandbox needs to know about the user and the machine.
@@ -27,6 +30,13 @@ pub struct Host {
     pub cache: PathBuf,
     /// The user's whole environment. Commands see only an allow-list of it.
     pub env: Environment,
+    pub tools: Vec<&'static Tool>,
+}
+
+impl Host {
+    pub(crate) fn all_tools(&self) -> impl Iterator<Item = &'static Tool> {
+        self.tools.iter().copied().chain([&tool::COMMON])
+    }
 }
 
 /// Runs commands under a confinement. Making one does no I/O; share it between threads.
@@ -91,6 +101,11 @@ impl Sandbox {
         let method = self.detected().method.ok_or(StartError::NoSandbox)?;
         let command = Command::shell("", &confinement.workspace);
         self.planner.plan(&self.host, method, &command, confinement).map(View::from)
+    }
+
+    /// Whether all of `folders` can be the lower sides of a confinement's overlays.
+    pub fn can_overlay(&self, folders: &[PathBuf]) -> bool {
+        self.planner.can_overlay(&self.host, self.tier(), folders)
     }
 
     pub fn inherited(&self) -> Inherited {

@@ -35,7 +35,7 @@ use bstr::ByteSlice;
 use crate::error::At;
 use crate::{Entry, Error, Mode, RepoPath, Repository, Result, Snapshot};
 pub use disk::copy_file;
-use disk::{remove_tree, walk};
+use disk::{is_opaque, remove_tree, walk};
 pub use lineage::Lineage;
 use manifest::{Manifest, Stamp};
 pub use pool::{Pool, Slot};
@@ -191,7 +191,10 @@ impl ScratchTree {
             }
             let is_right = source(path).is_some_and(|source| match source.origin() {
                 Some(origin) => self.manifest.origin(path, found) == Some(&origin),
-                None => source.is_folder() && found.is_dir(),
+                None => {
+                    let may_be_overlaid = kept.contains_key(path);
+                    source.is_folder() && found.is_dir() && !(may_be_overlaid && is_opaque(&file))
+                }
             });
             if is_right {
                 present.insert(path.to_owned());

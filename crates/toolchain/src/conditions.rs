@@ -12,38 +12,8 @@ use shepherd_repo::RepoPath;
 
 use crate::infer::Folder;
 use crate::plan::Planned;
+use crate::toolchains::{self, Toolchain};
 
-/// The programs of one language.
-struct Family {
-    /// They run tests and nothing else.
-    runners: &'static [&'static str],
-    /// They run tests when asked to.
-    tools: &'static [&'static str],
-    extensions: &'static [&'static str],
-}
-
-const FAMILIES: [Family; 8] = [
-    Family {
-        runners: &["pytest", "unittest", "tox", "nox"],
-        tools: &["python", "python3", "uv", "poetry", "hatch", "pdm"],
-        extensions: &["py"],
-    },
-    Family {
-        runners: &["jest", "vitest", "mocha", "ava"],
-        tools: &["npm", "npx", "pnpm", "yarn", "bun", "node"],
-        extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx"],
-    },
-    Family { runners: &["gotestsum"], tools: &["go"], extensions: &["go"] },
-    Family { runners: &["nextest"], tools: &["cargo"], extensions: &["rs"] },
-    Family { runners: &["rspec"], tools: &["ruby", "rake", "bundle"], extensions: &["rb"] },
-    Family { runners: &["phpunit", "pest"], tools: &["php", "composer"], extensions: &["php"] },
-    Family {
-        runners: &[],
-        tools: &["mvn", "mvnw", "gradle", "gradlew"],
-        extensions: &["java", "kt"],
-    },
-    Family { runners: &["ctest"], tools: &["cmake"], extensions: &["c", "cc", "cpp", "h"] },
-];
 const TEST_WORDS: [&str; 2] = ["test", "tests"];
 /// Each costs two entries on `PATH`.
 const MOST_FOLDERS: usize = 16;
@@ -141,7 +111,7 @@ fn fit(check: &Planned, work: Work) -> Option<Fit> {
     let (families, wanted) = (families_of(&own), families_of(&asked));
     let shares_family = wanted.iter().any(|it| families.contains(it));
     let runs_tests = has_word(&check.name, &TEST_WORDS)
-        || FAMILIES.iter().any(|family| own.iter().any(|it| family.runners.contains(&program(it))))
+        || toolchains::ALL.iter().any(|family| own.iter().any(|it| family.runners.contains(&program(it))))
         // `ruff check tests` runs none.
         || own.iter().any(|it| program(it).trim_start_matches('-').split([':', '.']).next() == Some("test"));
 
@@ -164,7 +134,7 @@ fn fit(check: &Planned, work: Work) -> Option<Fit> {
     let shared = paths.filter(|path| asked.iter().any(|inner| holds(path, inner)));
     let is_changed = |family: &usize| {
         let mut extensions = work.changed.iter().filter_map(RepoPath::extension);
-        extensions.any(|extension| FAMILIES[*family].extensions.contains(&extension))
+        extensions.any(|extension| toolchains::ALL[*family].extensions.contains(&extension))
     };
     Some(Fit {
         is_same_command,
@@ -240,13 +210,13 @@ fn program(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-/// By their places in [`FAMILIES`].
+/// By their places in [`toolchains::ALL`].
 fn families_of(words: &[String]) -> Vec<usize> {
-    let is_named = |family: &Family| {
+    let is_named = |family: &Toolchain| {
         let mut programs = words.iter().map(|word| program(word));
         programs.any(|it| family.runners.contains(&it) || family.tools.contains(&it))
     };
-    (0..FAMILIES.len()).filter(|place| is_named(&FAMILIES[*place])).collect()
+    (0..toolchains::ALL.len()).filter(|place| is_named(toolchains::ALL[*place])).collect()
 }
 
 fn expanded(value: &str, lookup: impl Fn(&str) -> Option<String>) -> String {

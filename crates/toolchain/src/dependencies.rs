@@ -4,34 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::Map;
-use shepherd_code::Versions;
 use shepherd_code::skip::is_lockfile;
-use shepherd_repo::Result;
-use shepherd_repo::{Change, Entry, FileStatus, RepoPath, Snapshot};
+use shepherd_repo::{Change, Entry, FileStatus, RepoPath, Result, Snapshot};
 use shepherd_text::Digest;
 
-const PYTHON_MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile"];
-/// With Python's and the lockfiles, the files that decide what `setup` installs.
-const OTHER_MANIFESTS: [&str; 12] = [
-    "Cargo.toml",
-    "Gemfile",
-    "build.gradle",
-    "build.gradle.kts",
-    "composer.json",
-    "environment.yml",
-    "go.mod",
-    "go.work",
-    "mix.exs",
-    "package.json",
-    "pnpm-workspace.yaml",
-    "pom.xml",
-];
-/// A manifest, and the folder beside it that its packages are installed in.
-const PACKAGE_FOLDERS: [(&str, &str); 2] =
-    [("package.json", "node_modules"), ("composer.json", "vendor")];
+use crate::toolchains::{self, Packages, Toolchain, python};
+use crate::warming;
 
-/// A folder of the user's that a scratch tree needs a copy of.
+/// Something of the user's that git ignores and a scratch tree needs.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Installed {
     pub kind: Kind,
@@ -42,9 +22,12 @@ pub struct Installed {
 /// In order of how much a tree needs it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    Packages,
-    VirtualEnvironment,
-    CargoTarget,
+    /// Such as a lockfile.
+    File,
+    /// Installing or removing one shows in a name or a time at most `depth` below the folder.
+    Packages { depth: usize },
+    /// Of a folder of builds, the parts that may stay where they are, and those that must be copied.
+    Builds { shared: &'static [&'static str], copied: &'static [&'static str] },
 }
 
 pub struct Dependencies {
@@ -56,14 +39,21 @@ impl Dependencies {
     pub fn of(snapshot: &Snapshot) -> Result<Self> {
         let mut files = snapshot.entries()?;
         files.retain(|Entry { path, .. }| {
-            let name = path.file_name();
-            is_python_manifest(path) || OTHER_MANIFESTS.contains(&&*name) || is_lockfile(&name)
+            Toolchain::owning(path).is_some() || is_of_another_tool(path)
         });
         Ok(Self { files })
     }
 
+    pub(crate) fn manifests(&self) -> impl Iterator<Item = &RepoPath> {
+        self.files.iter().map(|file| &file.path)
+    }
+
+    pub(crate) fn toolchains(&self) -> impl Iterator<Item = &'static Toolchain> {
+        toolchains::ALL.into_iter().filter(|it| self.manifests().any(it.is_manifest))
+    }
+
     pub fn has_python(&self) -> bool {
-        self.files.iter().any(|file| is_python_manifest(&file.path))
+        self.manifests().any(python::TOOLCHAIN.is_manifest)
     }
 
     /// Changes whenever `setup` would install something else.
@@ -73,34 +63,45 @@ impl Dependencies {
         Digest::of(files.chain([setup.as_bytes()]))
     }
 
-    pub fn cargo_targets(&self) -> impl Iterator<Item = PathBuf> {
-        self.beside("Cargo.toml", "target")
+    /// The folders that keep builds and downloads from one use of a scratch tree to the next.
+    pub fn caches(&self, tree: &Path, private: &Path) -> Vec<PathBuf> {
+        let builds = toolchains::ALL.iter().flat_map(|it| it.builds);
+        let builds =
+            builds.flat_map(|(manifest, folder)| self.beside(manifest, folder, Kind::File));
+        let caches = toolchains::ALL.iter().flat_map(|it| it.caches);
+        let caches = caches.chain(&["downloads", warming::MARKS]).map(|name| private.join(name));
+        builds.map(|folder| tree.join(folder.path)).chain(caches).collect()
     }
 
     /// What the user has installed and built in `checkout`.
     pub fn installed_in(&self, checkout: &Path) -> Vec<Installed> {
-        let packages =
-            PACKAGE_FOLDERS.iter().flat_map(|(manifest, folder)| self.beside(manifest, folder));
-        let projects =
-            self.files.iter().map(|file| &file.path).filter(|path| is_python_manifest(path));
-        let environments = projects.map(folder_of).chain([Path::new("")]).flat_map(|project| {
-            let entries = fs::read_dir(checkout.join(project)).into_iter().flatten().flatten();
-            entries
-                .filter(|entry| entry.path().join("pyvenv.cfg").is_file())
-                .map(|entry| project.join(entry.file_name()))
-        });
-        let mut installed: Vec<_> = (packages.map(|path| Installed { kind: Kind::Packages, path }))
-            .chain(environments.map(|path| Installed { kind: Kind::VirtualEnvironment, path }))
-            .chain(self.cargo_targets().map(|path| Installed { kind: Kind::CargoTarget, path }))
-            .collect();
+        let supplies = toolchains::ALL.iter().flat_map(|it| (it.supplies)(self, checkout));
+        let is_tracked = |it: &Installed| self.manifests().any(|path| path.as_path() == it.path);
+        let mut installed: Vec<_> = supplies.filter(|it| !is_tracked(it)).collect();
         // A link could have come with a change, and lead to anything of the user's.
         installed.retain(|folder| {
             let path = checkout.join(&folder.path);
-            path.is_dir() && path.canonicalize().is_ok_and(|real| real == path)
+            (if folder.kind == Kind::File { path.is_file() } else { path.is_dir() })
+                && path.canonicalize().is_ok_and(|real| real == path)
         });
         installed.sort();
         installed.dedup();
         installed
+    }
+
+    /// The same, less what has no place among the files of `snapshot`, which come first.
+    pub fn supplies(&self, checkout: &Path, snapshot: &Snapshot) -> Result<Vec<Installed>> {
+        let mut supplies = Vec::new();
+        for installed in self.installed_in(checkout) {
+            let Ok(path) = RepoPath::from_path(&installed.path) else { continue };
+            // A file or a link could stand where the user has a folder on the way.
+            let mut is_free = snapshot.entry(&path)?.is_none();
+            for folder in path.ancestors() {
+                is_free &= !snapshot.entry(&folder)?.is_some_and(|it| it.has_content());
+            }
+            supplies.extend(is_free.then_some(installed));
+        }
+        Ok(supplies)
     }
 
     /// A lockfile beside an `installed` folder that is not as the user's own.
@@ -110,13 +111,13 @@ impl Dependencies {
         installed: &[Installed],
         snapshot: &Snapshot,
     ) -> Result<Option<&RepoPath>> {
-        let packages = || installed.iter().filter(|folder| folder.kind != Kind::CargoTarget);
+        let packages =
+            || installed.iter().filter(|folder| matches!(folder.kind, Kind::Packages { .. }));
         for Entry { path, mode, id } in &self.files {
             let name = path.file_name();
-            // Cargo and Go install nothing in the tree, and find what they need by themselves.
             if mode.is_file()
                 && is_lockfile(&name)
-                && !["Cargo.lock", "go.sum"].contains(&&*name)
+                && !Toolchain::owning(path).is_some_and(|it| matches!(it.packages, Packages::Found))
                 && packages().any(|folder| folder.path.parent() == Some(folder_of(path)))
             {
                 let text = |bytes: Vec<u8>| bytes.into_iter().filter(|&byte| byte != b'\r');
@@ -130,57 +131,31 @@ impl Dependencies {
         Ok(None)
     }
 
-    fn beside(
+    /// What is called `name` beside each `manifest`.
+    pub(crate) fn beside(
         &self,
         manifest: &'static str,
-        folder: &'static str,
-    ) -> impl Iterator<Item = PathBuf> {
-        let manifests = self.files.iter().filter(move |file| file.path.file_name() == manifest);
-        manifests.map(move |file| folder_of(&file.path).join(folder))
+        name: &'static str,
+        kind: Kind,
+    ) -> impl Iterator<Item = Installed> {
+        let manifests = self.manifests().filter(move |path| path.file_name() == manifest);
+        manifests.map(move |path| Installed { kind, path: folder_of(path).join(name) })
     }
 }
 
-/// A file by which `change` asks for other installed packages than its base has. Cargo, Go, Maven
-/// and Gradle install nothing: each build finds the versions that its own files name.
+/// A file by which `change` asks for other installed packages than its base has.
 pub(crate) fn other_packages(change: &Change) -> Result<Option<&RepoPath>> {
     for file in &change.files {
-        let name = file.path.file_name();
-        let differs = match &*name {
-            "Cargo.lock" | "go.sum" => false,
-            "package.json" => {
-                let Versions { old, new, .. } = Versions::read(change, file)?;
-                let [old, new] = [old, new].map(|text| {
-                    let mut keys: Map<_, _> = serde_json::from_str(&text).unwrap_or_default();
-                    keys.retain(|key, _| key.ends_with("ependencies") || key == "overrides");
-                    keys
-                });
-                old != new
-            }
-            "pyproject.toml" => {
-                let Versions { old, new, .. } = Versions::read(change, file)?;
-                let [old, new] =
-                    [old, new].map(|text| text.parse().map(|it| requirements_in(&it)).ok());
-                old != new
-            }
-            name => {
-                is_python_manifest(&file.path)
-                    || is_lockfile(name)
-                    || ["Gemfile", "composer.json", "environment.yml"].contains(&name)
-            }
+        let differs = match Toolchain::owning(&file.path).map(|it| &it.packages) {
+            Some(Packages::Found) => false,
+            Some(Packages::Installed(asks_for_others)) => asks_for_others(change, file)?,
+            None => is_lockfile(&file.path.file_name()),
         };
         if differs {
             return Ok(Some(&file.path));
         }
     }
     Ok(None)
-}
-
-fn requirements_in(table: &toml::Table) -> Vec<toml::Value> {
-    let values = table.iter().flat_map(|(key, value)| match value.as_table() {
-        _ if key.contains("dependenc") || key == "sources" => vec![value.clone()],
-        inner => inner.map(requirements_in).unwrap_or_default(),
-    });
-    values.collect()
 }
 
 /// Something in `checkout` that git ignores, that `change` refers to, and that no scratch tree gets.
@@ -193,8 +168,10 @@ pub fn ignored_but_used(checkout: &Path, change: &Change) -> Result<Option<RepoP
         let found = fs::read_dir(checkout.join(folder)).into_iter().flatten().flatten();
         found.map(|it| folder.join(it.file_name())).filter(|path| !known.contains(path.as_path()))
     });
+    let installed = Dependencies::of(&change.head)?.installed_in(checkout);
     let is_supplied = |path: &PathBuf| {
-        PACKAGE_FOLDERS.iter().any(|(_, name)| path.ends_with(name))
+        installed.iter().any(|it| it.path == *path)
+            || path.ends_with("node_modules")
             || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|it| checkout.join(path).join(it).exists())
     };
     let strangers = strangers.filter(|path| !is_supplied(path)).flat_map(RepoPath::from_path);
@@ -208,15 +185,12 @@ pub fn ignored_but_used(checkout: &Path, change: &Change) -> Result<Option<RepoP
     Ok(untracked.map(|file| file.path.clone()).or_else(|| change.first_referred_to(strangers)))
 }
 
-fn folder_of(path: &RepoPath) -> &Path {
+pub(crate) fn folder_of(path: &RepoPath) -> &Path {
     path.as_path().parent().unwrap_or(Path::new(""))
 }
 
-fn is_python_manifest(path: &RepoPath) -> bool {
+/// Whether `path` bears on what a `setup` installs with a tool that has no toolchain here.
+fn is_of_another_tool(path: &RepoPath) -> bool {
     let name = path.file_name();
-    let is_requirements = path.extension() == Some("txt")
-        && (name.contains("requirements")
-            || name.starts_with("constraints")
-            || folder_of(path).ends_with("requirements"));
-    is_requirements || PYTHON_MANIFESTS.contains(&&*name)
+    name == "mix.exs" || is_lockfile(&name)
 }

@@ -1,14 +1,11 @@
 //! Commands that a project's manifests imply. They are read from the default branch, so a change
 //! cannot choose its own.
 
-mod cargo;
-mod go;
-pub(crate) mod node;
-mod python;
-
 use std::collections::BTreeSet;
 
 use shepherd_repo::{Error, RepoPath, Result, Snapshot};
+
+use crate::toolchains;
 
 /// Manifests below these are samples or other people's.
 const FOREIGN_FOLDERS: [&str; 7] =
@@ -38,14 +35,13 @@ pub enum Purpose {
 }
 
 pub fn commands(project: &Project<'_>) -> Result<Vec<Implied>> {
-    let ecosystems = [cargo::commands, go::commands, node::commands, python::commands];
-    let found: Result<Vec<_>> = ecosystems.iter().map(|commands| commands(project)).collect();
+    let found: Result<Vec<_>> = toolchains::ALL.iter().map(|it| (it.checks)(project)).collect();
     Ok(found?.into_iter().flatten().collect())
 }
 
 impl Project<'_> {
     /// The touched files of the project's own that have one of these extensions or names.
-    fn touched<'p>(&'p self, kinds: &'p [&str]) -> impl Iterator<Item = &'p RepoPath> {
+    pub(crate) fn touched<'p>(&'p self, kinds: &'p [&str]) -> impl Iterator<Item = &'p RepoPath> {
         self.touched.iter().filter(|path| {
             let is_kind = kinds.contains(&&*path.file_name())
                 || path.extension().is_some_and(|extension| kinds.contains(&extension));
@@ -53,12 +49,12 @@ impl Project<'_> {
         })
     }
 
-    fn touched_folders(&self, kinds: &[&str]) -> BTreeSet<Folder> {
+    pub(crate) fn touched_folders(&self, kinds: &[&str]) -> BTreeSet<Folder> {
         self.touched(kinds).map(Folder::holding).collect()
     }
 
     /// For each touched folder, the nearest at or above it that `is_home` accepts and the change keeps.
-    fn homes(
+    pub(crate) fn homes(
         &self,
         kinds: &[&str],
         is_home: impl Fn(&Folder) -> Result<bool>,
@@ -85,7 +81,7 @@ impl Folder {
         Self(Some(path))
     }
 
-    fn holding(file: &RepoPath) -> Self {
+    pub(crate) fn holding(file: &RepoPath) -> Self {
         Self(file.parent())
     }
 
@@ -118,26 +114,26 @@ impl Folder {
     }
 
     /// The path from `outer`, which is this folder or one above it.
-    fn below(&self, outer: &Self) -> String {
+    pub(crate) fn below(&self, outer: &Self) -> String {
         let text = |folder: &Self| folder.path().map(|path| path.to_str_lossy().into_owned());
         let (inner, outer) = (text(self).unwrap_or_default(), text(outer).unwrap_or_default());
         inner.strip_prefix(&outer).unwrap_or(&inner).trim_start_matches('/').to_owned()
     }
 
-    fn is_in(&self, files: &Snapshot) -> Result<bool> {
+    pub(crate) fn is_in(&self, files: &Snapshot) -> Result<bool> {
         self.path().map_or(Ok(true), |path| Ok(files.entry(path)?.is_some()))
     }
 
-    fn has(&self, files: &Snapshot, name: &str) -> Result<bool> {
+    pub(crate) fn has(&self, files: &Snapshot, name: &str) -> Result<bool> {
         self.join(name).map_or(Ok(false), |path| Ok(files.entry(&path)?.is_some()))
     }
 
-    fn has_any(&self, files: &Snapshot, names: &[&str]) -> Result<bool> {
+    pub(crate) fn has_any(&self, files: &Snapshot, names: &[&str]) -> Result<bool> {
         names.iter().try_fold(false, |found, name| Ok(found || self.has(files, name)?))
     }
 
     /// The nearest folder at or above this one that holds `name`.
-    fn nearest_with(&self, files: &Snapshot, name: &str) -> Result<Option<Self>> {
+    pub(crate) fn nearest_with(&self, files: &Snapshot, name: &str) -> Result<Option<Self>> {
         for folder in self.upwards() {
             if folder.has(files, name)? {
                 return Ok(Some(folder));
@@ -147,7 +143,7 @@ impl Folder {
     }
 
     /// The text of the file `name`; empty if there is none.
-    fn text(&self, files: &Snapshot, name: &str) -> Result<String> {
+    pub(crate) fn text(&self, files: &Snapshot, name: &str) -> Result<String> {
         let entry = self.join(name).map(|path| files.resolve(&path)).transpose()?.flatten();
         let bytes = match entry.filter(|entry| entry.mode.is_file()).map(|e| files.blob(&e.id)) {
             None | Some(Err(Error::TooLarge { .. })) => Vec::new(),
@@ -157,38 +153,43 @@ impl Folder {
     }
 
     /// A manifest that does not parse implies nothing.
-    fn toml(&self, files: &Snapshot, name: &str) -> Result<Toml> {
+    pub(crate) fn toml(&self, files: &Snapshot, name: &str) -> Result<Toml> {
         Ok(Toml(toml::Value::Table(self.text(files, name)?.parse().unwrap_or_default())))
     }
 
-    fn implies(&self, tool: &str, purpose: Purpose, command: impl Into<String>) -> Implied {
+    pub(crate) fn implies(
+        &self,
+        tool: &str,
+        purpose: Purpose,
+        command: impl Into<String>,
+    ) -> Implied {
         Implied { tool: tool.to_owned(), folder: self.clone(), command: command.into(), purpose }
     }
 }
 
-struct Toml(toml::Value);
+pub(crate) struct Toml(toml::Value);
 
 impl Toml {
-    fn get(&self, dotted: &str) -> Option<&toml::Value> {
+    pub(crate) fn get(&self, dotted: &str) -> Option<&toml::Value> {
         dotted.split('.').try_fold(&self.0, |value, key| value.get(key))
     }
 
-    fn has(&self, dotted: &str) -> bool {
+    pub(crate) fn has(&self, dotted: &str) -> bool {
         self.get(dotted).is_some()
     }
 
-    fn strings(&self, dotted: &str) -> impl Iterator<Item = &str> {
+    pub(crate) fn strings(&self, dotted: &str) -> impl Iterator<Item = &str> {
         let items = self.get(dotted).and_then(toml::Value::as_array);
         items.into_iter().flatten().filter_map(toml::Value::as_str)
     }
 }
 
-fn quote(word: &str) -> String {
+pub(crate) fn quote(word: &str) -> String {
     // Only a NUL cannot be quoted, and no path or package name holds one.
     shlex::try_quote(word).unwrap_or_default().into_owned()
 }
 
 /// Whether a name may stand in a command as it is.
-fn is_plain(name: &str) -> bool {
+pub(crate) fn is_plain(name: &str) -> bool {
     !name.starts_with('-') && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use shepherd_code::shell::{self, Part};
 
 use crate::plan::Planned;
+use crate::toolchains;
 
 /// They write nothing, and need no lock.
 const READERS: [&str; 14] = [
@@ -23,18 +24,10 @@ const READERS: [&str; 14] = [
     "test",
     "true",
 ];
-/// Programs that share build folders, caches or locks with each other and with no other family.
-const FAMILIES: [&[&str]; 7] = [
-    &["cargo"],
-    &["go", "golangci-lint", "staticcheck"],
-    &["bun", "eslint", "jest", "mocha", "node", "npm", "npx", "pnpm", "tsc", "vitest", "yarn"],
-    &["poetry", "pytest", "python", "python3", "tox", "uv"],
-    &["ruff"],
-    &["flake8"],
-    &["mypy"],
-];
-/// Checks with network may use one server or port.
-const NETWORK: usize = FAMILIES.len();
+/// Each has a cache of its own, and shares nothing with its language's other tools.
+const LONERS: [&str; 3] = ["flake8", "mypy", "ruff"];
+/// A family is a toolchain, a loner, or this one: checks with network may use one server or port.
+const NETWORK: usize = toolchains::ALL.len() + LONERS.len();
 
 /// Splits `checks` into lists of their indices. Each list runs in order, beside the others.
 pub fn lanes(checks: &[&Planned]) -> Vec<Vec<usize>> {
@@ -66,11 +59,16 @@ fn families_of(check: &Planned) -> Option<BTreeSet<usize>> {
             Part::Command(command) => {
                 let program = command.words.first()?.as_str();
                 if !READERS.contains(&program) {
-                    families.insert(FAMILIES.iter().position(|it| it.contains(&program))?);
+                    families.insert(family_of(program)?);
                 }
             }
             _ => {}
         }
     }
     Some(families)
+}
+
+fn family_of(program: &str) -> Option<usize> {
+    let own = toolchains::ALL.iter().map(|it| [it.runners, it.tools, it.linters].concat());
+    own.chain(LONERS.map(|it| vec![it])).position(|programs| programs.contains(&program))
 }

@@ -28,6 +28,7 @@ mod surroundings;
 pub mod test_count;
 #[cfg(test)]
 mod tests;
+mod toolchains;
 pub mod warming;
 pub mod workflow;
 
@@ -41,3 +42,4 @@ pub use crate::repro::{
 };
 pub use crate::results::{Recorder, TestOutcome, TestResult, TestResults};
 pub use crate::test_count::TestCount;
+pub use crate::toolchains::{tools, ways_to_run_one_test};

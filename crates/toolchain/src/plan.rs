@@ -6,8 +6,8 @@ use shepherd_code::shell::{self, Part};
 use shepherd_policy::{Check, Globs, Policy};
 use shepherd_repo::{Change, FileChange, RepoPath, Result, Snapshot};
 
-use crate::infer::node::Scripts;
 use crate::infer::{self, Folder, Implied, Project, Purpose};
+use crate::toolchains::node::Scripts;
 
 /// Without a sandbox, only these keep a package manager from downloading what it misses.
 const OFFLINE: &str = "CARGO_NET_OFFLINE=true COREPACK_ENABLE_NETWORK=0 GOPROXY=off \

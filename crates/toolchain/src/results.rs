@@ -22,6 +22,9 @@ use self::found::Case;
 pub(crate) use self::found::{Found, Sources};
 pub use self::recorder::Recorder;
 
+/// Stands in for `go` and `cargo`.
+pub(crate) const SHIM: &str = include_str!("results/hooks/shim.sh");
+
 /// By each test's full name, which is the same in every run and every tree.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestResults(pub BTreeMap<String, TestResult>);

@@ -124,12 +124,15 @@ impl Checkout {
         let root = repository.root();
         let installed = Dependencies::of(files).ok()?.installed_in(root).into_iter();
         let packages: Vec<_> = installed
-            .filter(|it| it.kind != Kind::CargoTarget)
+            .filter(|it| !matches!(it.kind, Kind::Builds { .. }))
             .map(|it| root.join(it.path))
             .collect();
         let mut checkout = Self::default();
         let (mut room, mut caches) = (MOST_FILES, Vec::new());
         for folder in &packages {
+            if folder.is_file() {
+                checkout.packages.add_path(folder);
+            }
             walk(folder, &mut room, |path, found| {
                 let is_cache = found.is_dir() && is_package_cache(path);
                 if is_cache {

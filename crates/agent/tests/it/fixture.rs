@@ -70,7 +70,13 @@ impl Fixture {
 
     pub(crate) fn sandbox(&self) -> Sandbox {
         let (home, cache) = (self.repo.home(), self.repo.outside("cache"));
-        Sandbox::new(Host { launcher: own_launcher(), home, cache, env: self.repo.environment() })
+        Sandbox::new(Host {
+            launcher: own_launcher(),
+            home,
+            cache,
+            env: self.repo.environment(),
+            tools: Vec::new(),
+        })
     }
 
     pub(crate) fn shell(&self, workspace: &std::path::Path) -> Shell {

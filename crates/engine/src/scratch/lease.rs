@@ -4,22 +4,19 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use shepherd_agent::{Shell, hidden_files};
-use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome};
+use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome, Overlay};
 use shepherd_repo::{Lineage, Pool, ScratchTree, Slot, Snapshot};
 use shepherd_text::Digest;
 use shepherd_toolchain::Recorder;
 use shepherd_toolchain::conditions::Conditions;
 use shepherd_toolchain::dependencies::Dependencies;
-use shepherd_toolchain::supplies::copies;
+use shepherd_toolchain::supplies::copies::{self, Bulk};
 use shepherd_toolchain::supplies::environment::{self, Move};
 
 use super::{Author, Error, Limits, Result, SHOWN_OUTPUT, name_of, started};
 use crate::base::{Event, Trust};
 use crate::run::{Run, Subject};
-
-/// Where Cargo and Go keep builds and downloads in a sandbox's private folder.
-const PRIVATE_CACHES: [&str; 4] =
-    ["downloads", "home/target", "home/.cache/go-build", "home/Library/Caches/go-build"];
+use crate::runner::Harness;
 
 pub(super) struct Lease<'a> {
     pub(super) run: &'a Run,
@@ -29,6 +26,7 @@ pub(super) struct Lease<'a> {
     snapshot: Snapshot,
     lineage: Lineage,
     dependencies: Dependencies,
+    overlays: Vec<Overlay>,
     /// The folder that holds our `sitecustomize.py`, for a project with Python in it.
     python_hook: Option<PathBuf>,
     _slot: Slot,
@@ -62,6 +60,7 @@ impl<'a> Lease<'a> {
             snapshot: snapshot.clone(),
             lineage: Lineage::of(&subject.change, branches.map(String::as_str)),
             dependencies,
+            overlays: Vec::new(),
             python_hook,
             _slot: slot,
         })
@@ -71,8 +70,11 @@ impl<'a> Lease<'a> {
     pub(super) fn furnish(&mut self, author: Author) -> Result<()> {
         let checkout = self.run.repository.root();
         let setup = self.run.team.policy.setup.as_ref().map(|setup| setup.value.as_str());
-        let installed =
-            if setup.is_some() { Vec::new() } else { self.dependencies.installed_in(checkout) };
+        let mut installed = self.dependencies.supplies(checkout, &self.snapshot)?;
+        installed.retain(|_| setup.is_none());
+        self.overlays = copies::overlays(&installed, self.moved());
+        let bulk = self.bulk();
+        self.overlays.retain(|_| bulk == Bulk::Overlaid);
         let needs = match setup {
             Some(command) => self.dependencies.fingerprint(command),
             None => copies::fingerprint(checkout, &installed),
@@ -87,7 +89,7 @@ impl<'a> Lease<'a> {
         }
         // What one pull request's code built must never serve another's.
         let owner = (self.trust == Trust::Foreign).then_some(self.run.id);
-        let label = Digest::of([needs.as_str(), &format!("{owner:?}")]).to_string();
+        let label = Digest::of([needs.as_str(), &format!("{owner:?} {bulk:?}")]).to_string();
         // Nor may what `setup` made from a patch that is yet to be accepted serve any other snapshot.
         let narrow_label = format!("{label} {}", self.snapshot.tree());
         if self.tree.label().is_some_and(|kept| kept == label || kept == narrow_label) {
@@ -106,7 +108,8 @@ impl<'a> Lease<'a> {
             }
             None => {
                 let should_stop = || self.run.cancel.is_cancelled();
-                for note in copies::bring(&installed, self.moved(), sources_written, &should_stop)?
+                for note in
+                    copies::bring(&installed, bulk, self.moved(), sources_written, &should_stop)?
                 {
                     self.run.recorder.note(note);
                 }
@@ -118,17 +121,25 @@ impl<'a> Lease<'a> {
         Ok(self.tree.reset(&[])?)
     }
 
+    fn bulk(&self) -> Bulk {
+        let lowers = Vec::from_iter(self.overlays.iter().map(|it| it.lower.clone()));
+        // A harness runs commands in a sandbox of its own, which mounts no overlay.
+        let ladder = self.run.ladder.iter();
+        let mut models =
+            ladder.flat_map(|it| it.rungs().iter().chain(it.pins().values().map(|pin| &pin.value)));
+        let has_harness = models.any(|model| Harness::named_in(model).is_some());
+        match !has_harness && !lowers.is_empty() && self.run.sandbox.can_overlay(&lowers) {
+            true => Bulk::Overlaid,
+            false => Bulk::Copied,
+        }
+    }
+
     pub(super) fn add_repository(&mut self) -> Result<()> {
         Ok(self.tree.add_repository(&self.lineage)?)
     }
 
     pub(super) fn build_caches(&self) -> Vec<PathBuf> {
-        let private = PRIVATE_CACHES.map(|name| self.tree.private_folder().join(name));
-        self.dependencies
-            .cargo_targets()
-            .map(|target| self.root.join(target))
-            .chain(private)
-            .collect()
+        self.dependencies.caches(&self.root, &self.tree.private_folder())
     }
 
     /// Runs one of the policy's commands, which must succeed.
@@ -200,6 +211,9 @@ impl<'a> Lease<'a> {
                 .collect(),
             network,
             private_folder: Some(self.tree.private_folder()),
+            overlays: self.overlays.clone(),
+            copy_of: Some(repository.root().to_owned()),
+            is_foreign: self.trust == Trust::Foreign || self.run.dispatcher.has_met_foreign(),
             ..Confinement::new(&self.root)
         }
     }

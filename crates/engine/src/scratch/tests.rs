@@ -51,6 +51,7 @@ pub(crate) fn run_in(repo: &TestRepo, tier: Tier, variables: &[(&str, OsString)]
         home: repo.home(),
         cache: cache.clone(),
         env: env.clone(),
+        tools: shepherd_toolchain::tools(),
     };
     let recorder = Arc::new(Recorder::new(Arc::new(|_| {})));
     Run {

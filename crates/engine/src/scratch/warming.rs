@@ -26,7 +26,7 @@ pub(super) fn warm<'a>(
     };
     let head = &subject.change.head;
     let needs = |files| Dependencies::of(files).map(|it| it.fingerprint(""));
-    if lease.tree.private_folder().join("home").join(mark).symlink_metadata().is_ok()
+    if lease.tree.private_folder().join(mark).symlink_metadata().is_ok()
         || lease.tree.label().is_none()
         // Other dependencies would start the tree over.
         || needs(snapshot)? != needs(head)?
@@ -35,7 +35,7 @@ pub(super) fn warm<'a>(
     }
     drop(lease);
     let build = Planned::running(&run.team.policy, "warm-up", &command);
-    let build = conditions(run, subject, Some("go test"))?.applied_to(build);
+    let build = conditions(run, subject, Some(&command))?.applied_to(build);
     let left = run.budget.limits().deadline.map(|it| it.saturating_duration_since(Instant::now()));
     let timeout = left.map_or(build.timeout, |left| left.min(build.timeout));
     // If it fails, the next command is only slower, and meets the same trouble.

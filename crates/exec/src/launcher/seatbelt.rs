@@ -33,7 +33,7 @@ fn profile(rules: &[Rule], network: bool) -> String {
                 "(deny file-read-data file-read-xattr file-write* {path})\n\
                  (deny network-outbound (remote unix-socket {path}))\n"
             ),
-            Access::Redirected(_) | Access::Link(_) => continue,
+            Access::Redirected(_) | Access::Link(_) | Access::Overlaid { .. } => continue,
         };
     }
     // Rules go by name, so renaming a folder would carry its files out from under them.

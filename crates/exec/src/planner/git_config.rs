@@ -1,7 +1,7 @@
 //! Reads git's config files, just far enough to pick out settings and take out credentials.
 //! Asking git would cost more than the rest of a sandboxed command.
 
-use super::credentials;
+use crate::credentials;
 
 /// One line, joined with those that continue it.
 struct Line {

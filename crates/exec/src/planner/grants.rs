@@ -23,7 +23,7 @@ impl From<Plan> for Grants {
                 Access::Read => grants.readable.push(rule.path),
                 Access::Write => grants.writable.push(rule.path),
                 Access::Hidden | Access::Replaced(_) => grants.hidden.push(rule.path),
-                Access::Link(_) | Access::Redirected(_) => {}
+                Access::Link(_) | Access::Redirected(_) | Access::Overlaid { .. } => {}
             }
         }
         grants

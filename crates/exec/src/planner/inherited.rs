@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{environment, toolchains};
+use super::{environment, installations};
 use crate::command::search_path;
 use crate::{Environment, Host};
 
@@ -17,13 +17,13 @@ pub struct Inherited {
 impl Inherited {
     pub(crate) fn from(host: &Host) -> Self {
         let mut variables = host.env.clone();
-        variables.retain(|(name, value)| environment::is_allowed(name, value, false));
+        variables.retain(|(name, value)| environment::is_allowed(host, name, value, false));
         let libraries = variables
             .iter()
             .filter(|(name, _)| name != "PATH" && name.as_encoded_bytes().ends_with(b"PATH"));
         let libraries = libraries.flat_map(|(_, paths)| std::env::split_paths(paths));
-        let installations = (toolchains::named(host).map(|(_, path)| path))
-            .chain(toolchains::IN_HOME.iter().map(|path| host.home.join(path)))
+        let installations = (installations::named(host).map(|(_, path)| path))
+            .chain(installations::in_home(host))
             .chain(libraries.filter(|path| path.is_absolute()));
         Self {
             installations: installations.collect(),

@@ -80,6 +80,27 @@ impl PrivateFolder {
     }
 }
 
+/// A new folder that is removed when this is dropped.
+pub(crate) struct Disposable(PathBuf);
+
+impl Disposable {
+    pub(super) fn new_in(parent: &Path) -> io::Result<Self> {
+        create(parent)?;
+        Ok(Self(tempfile::tempdir_in(parent.canonicalize()?)?.keep()))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Disposable {
+    fn drop(&mut self) {
+        // What stays is a few empty folders in the cache.
+        let _ = remove_tree(&self.0);
+    }
+}
+
 /// A short file name that stands for `path`. Short, because socket paths in `TMPDIR` must be.
 pub(super) fn name_for(path: &Path) -> String {
     short_hash(path.as_os_str().as_encoded_bytes()).chars().take(16).collect()

@@ -31,6 +31,8 @@ struct Entry {
     limit: Option<Limit>,
     /// What to put at the path if nothing of the real one shows.
     placeholder: Option<Access>,
+    /// What to mount at the path if it is writable.
+    mount: Option<Access>,
 }
 
 #[derive(Clone, Default)]
@@ -81,6 +83,10 @@ impl Rules {
         self.entries.entry(path.to_owned()).or_default().placeholder = Some(access);
     }
 
+    pub(super) fn mount(&mut self, path: &Path, access: Access) {
+        self.entries.entry(path.to_owned()).or_default().mount = Some(access);
+    }
+
     /// The rules that differ from what their path inherits, outermost first.
     pub(super) fn finish(self) -> Vec<Rule> {
         let mut rules = Vec::new();
@@ -97,6 +103,7 @@ impl Rules {
             };
             let access = match (effective, entry.limit) {
                 (None, _) if inherited.is_none() => entry.placeholder,
+                (Some(Grant::Write), _) if entry.mount.is_some() => entry.mount,
                 _ if effective == inherited => None,
                 (None, Some(Limit::Replaced(stand_in))) => Some(Access::Replaced(stand_in)),
                 (None, _) => Some(Access::Hidden),
@@ -139,7 +146,7 @@ mod tests {
     fn finished(entries: &[(&str, Option<Grant>, Option<Limit>)]) -> Vec<String> {
         let mut rules = Rules::default();
         for (path, grant, limit) in entries.iter().cloned() {
-            rules.entries.insert(path.into(), Entry { grant, limit, placeholder: None });
+            rules.entries.insert(path.into(), Entry { grant, limit, ..Entry::default() });
         }
         let rules = rules.finish();
         rules.iter().map(|rule| format!("{} {:?}", rule.path.display(), rule.access)).collect()

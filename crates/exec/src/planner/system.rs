@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::entries;
 use super::rules::{Grant, Limit, Rules};
+use crate::Host;
 
 const PROGRAMS: &[&str] = if cfg!(target_os = "macos") {
     &[
@@ -60,9 +61,6 @@ const SETTINGS: &[&str] = &[
     "timezone",
 ];
 
-/// How the names of language runtimes' folders in `/etc` begin.
-const RUNTIME_SETTINGS: &[&str] = &["java", "ld-musl", "perl", "php", "python"];
-
 /// Where locally installed programs keep their settings and data, registry tokens among them.
 const LOCAL_SETTINGS: &[&str] = &["/usr/etc/npmrc", "/usr/local/etc", "/usr/local/var"];
 
@@ -72,12 +70,12 @@ pub(super) fn grant_programs(rules: &mut Rules) {
     }
 }
 
-pub(super) fn grant(rules: &mut Rules) {
+pub(super) fn grant(rules: &mut Rules, host: &Host) {
     grant_programs(rules);
     let etc = Path::new("/etc");
     let runtimes = entries(etc).filter(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        RUNTIME_SETTINGS.iter().any(|start| name.starts_with(start))
+        host.all_tools().flat_map(|tool| tool.in_etc).any(|start| name.starts_with(start))
     });
     // Joining leaves an absolute path as it is.
     for path in SETTINGS.iter().chain(MACHINE_FACTS).map(|name| etc.join(name)).chain(runtimes) {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::launch::{Launcher, Needs};
-use crate::plan::Method;
+use crate::plan::{Method, Plan};
 use crate::{Command, Ending, Support, Tier, planner};
 
 const METHODS: &[Method] = if cfg!(target_os = "linux") {
@@ -29,7 +29,7 @@ pub(super) fn strongest(launcher: &Path, cap: Tier) -> Detected {
     let mut failures = Vec::new();
     let method = METHODS.iter().copied().filter(|method| method.tier() <= cap).find(|&method| {
         let failed = |reason| failures.push((method.tier(), reason));
-        probe(launcher, method).map_err(failed).is_ok()
+        try_out(launcher, &planner::probe(method)).map_err(failed).is_ok()
     });
     let tier = method.map_or(Tier::None, Method::tier);
 
@@ -45,11 +45,10 @@ pub(super) fn strongest(launcher: &Path, cap: Tier) -> Detected {
     Detected { method, support: Support { tier, gaps, upgrade } }
 }
 
-fn probe(launcher: &Path, method: Method) -> Result<(), String> {
+pub(crate) fn try_out(launcher: &Path, plan: &Plan) -> Result<(), String> {
     let command = Command::shell("", "/").timeout(Duration::from_secs(10));
-    let plan = planner::probe(method);
-    let launcher = Launcher::start(launcher, Needs::of(&plan, &command));
-    let outcome = launcher.and_then(|launcher| launcher.run(&plan, &command));
+    let launcher = Launcher::start(launcher, Needs::of(plan, &command));
+    let outcome = launcher.and_then(|launcher| launcher.run(plan, &command));
     match outcome.map_err(|error| error.to_string())?.ending {
         Ending::Exited(0) => Ok(()),
         Ending::NotStarted(error) => Err(error.to_string()),

@@ -42,8 +42,13 @@ impl Machine {
             ("HOME".into(), home.clone().into()),
             ("FORGE_TOKEN".into(), SECRET.into()),
         ];
-        let host =
-            Host { launcher: own_launcher(), cache: home.join(".cache/shepherd"), home, env };
+        let host = Host {
+            launcher: own_launcher(),
+            cache: home.join(".cache/shepherd"),
+            home,
+            env,
+            tools: shepherd_toolchain::tools(),
+        };
         let sandbox = Sandbox::new(host.clone()).capped_at(tier);
         Self {
             _folder: folder,

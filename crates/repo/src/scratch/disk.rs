@@ -50,6 +50,12 @@ pub(super) fn remove_tree(path: &Path) -> Result<()> {
     }
 }
 
+/// Whether a command removed this folder from an overlay and made it anew. It then hides what the
+/// overlay would show, though it looks like any other.
+pub(super) fn is_opaque(folder: &Path) -> bool {
+    rustix::fs::lgetxattr(folder, "user.overlay.opaque", &mut [0; 8]).is_ok()
+}
+
 /// Copies a link as a link, or a file with its modification time, by which build tools judge it.
 ///
 /// Nothing may be at `to` yet. The copy shares no inode, so a write to one never reaches the other.

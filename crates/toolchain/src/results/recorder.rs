@@ -14,17 +14,9 @@ use walkdir::WalkDir;
 use super::{Found, Sources, libtest};
 use crate::execution::plain;
 use crate::plan::Planned;
-use crate::{Execution, State};
+use crate::{Execution, State, toolchains};
 
-const SHIM: &str = include_str!("hooks/shim.sh");
-const HOOKS: [(&str, &str); 6] = [
-    ("start.sh", include_str!("hooks/start.sh")),
-    ("python/sitecustomize.py", include_str!("hooks/python_hook.py")),
-    ("shepherd.cjs", include_str!("hooks/node.cjs")),
-    ("go.awk", include_str!("hooks/go.awk")),
-    ("go/go", SHIM),
-    ("cargo/cargo", SHIM),
-];
+const START: (&str, &str) = ("start.sh", include_str!("hooks/start.sh"));
 /// Of one report. The tests past it have no result, which is no pass.
 const REPORT_LIMIT: u64 = 256 << 20;
 
@@ -88,12 +80,14 @@ impl<'a> Recorder<'a> {
             let text = if real_root == self.root { text } else { plain(&text, &real_root) };
             masker.mask(&text).into_owned()
         };
-        let sources = Sources {
+        let mut sources = Sources {
             hooked: read(&self.reports.join("tests.jsonl")).unwrap_or_default(),
             go: self.written_by("go."),
             cargo: self.written_by("cargo.").iter().map(|text| without_escapes(text)).collect(),
             junit: self.junit_reports(),
         };
+        let has_named_report = !sources.junit.is_empty();
+        sources.junit.extend(self.left_by_hooks());
         let output = clean(&outcome.output.text());
         let mut found = Found::in_all(&output, &sources);
         for case in &mut found.cases {
@@ -115,7 +109,7 @@ impl<'a> Recorder<'a> {
         execution.failed_connections = outcome.failed_connections;
         if execution.state == State::Passed
             && let Some(globs) = &self.check.junit
-            && sources.junit.is_empty()
+            && !has_named_report
         {
             let places =
                 Vec::from_iter(globs.patterns().iter().map(|it| it.value.as_str())).join(" or ");
@@ -133,6 +127,15 @@ impl<'a> Recorder<'a> {
         let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
         paths.sort();
         paths.iter().filter_map(|path| read(path)).collect()
+    }
+
+    /// The name and text of each JUnit report that a hook asked for.
+    fn left_by_hooks(&self) -> Vec<(String, String)> {
+        let entries = WalkDir::new(self.reports.join("junit")).follow_root_links(false);
+        let reports = entries.sort_by_file_name().into_iter().flatten().filter_map(|entry| {
+            Some((entry.file_name().to_string_lossy().into_owned(), read(entry.path())?))
+        });
+        reports.filter(|(name, _)| name.ends_with(".xml")).collect()
     }
 
     /// The path and text of each report that the policy names and this run wrote.
@@ -195,8 +198,9 @@ fn empty_folder(home: &Path) -> io::Result<(PathBuf, File)> {
 
 /// Their path is the same in every run, since build tools start over when their environment changes.
 fn write_hooks(home: &Path) -> io::Result<PathBuf> {
-    let hooks = home.join(format!("hooks-{}", Digest::of(HOOKS.map(|(_, text)| text)).short()));
-    for (name, text) in HOOKS {
+    let files = || toolchains::ALL.iter().flat_map(|it| it.hooks).copied().chain([START]);
+    let hooks = home.join(format!("hooks-{}", Digest::of(files().map(|(_, text)| text)).short()));
+    for (name, text) in files() {
         let path = hooks.join(name);
         if read(&path).as_deref() != Some(text) {
             fs::create_dir_all(path.parent().unwrap_or(&hooks))?;

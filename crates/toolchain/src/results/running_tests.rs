@@ -25,7 +25,13 @@ fn run_check(repo: &TestRepo, check: &Check) -> Execution {
     let recorder = Recorder::new(&check, root, &cache).unwrap();
     let command =
         Command::shell(recorder.script(), root).timeout(check.timeout).output_limit(OUTPUT_LIMIT);
-    let host = Host { launcher: own_launcher(), home: repo.home(), cache, env: env.clone() };
+    let host = Host {
+        launcher: own_launcher(),
+        home: repo.home(),
+        cache,
+        env: env.clone(),
+        tools: crate::tools(),
+    };
     let sandbox = Sandbox::new(host);
     let outcome = match sandbox.tier() {
         Tier::None => command.envs(env).run_unsandboxed(),

@@ -1,16 +1,18 @@
-//! Gives a scratch tree its own copies of the user's dependencies and build caches.
+//! Gives a scratch tree the user's dependencies and builds: under an overlay, or else as copies.
 //!
-//! Sharing them would test the wrong code: a workspace package in `node_modules` and an editable
-//! install both lead back to the user's files, and Cargo takes any newer build for its own.
+//! Plain sharing would test the wrong code: a workspace package in `node_modules` and an editable
+//! install both lead back to the user's files, and Cargo takes any newer build for its own. So even
+//! with an overlay, the tree has its own version of each file that would mislead.
 
 use std::fs::{self, Metadata};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use shepherd_exec::Overlay;
 use shepherd_repo::{Error, Result, copy_file};
 use shepherd_text::Digest;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::at;
 use super::environment::Move;
@@ -18,59 +20,75 @@ use crate::dependencies::{Installed, Kind};
 
 /// For one tree, which holds each copy twice: once in use and once clean.
 const COPY_LIMIT: u64 = 3 << 30;
-/// What saves Cargo from building dependencies again. Finished programs are the user's code.
-const CARGO_PARTS: [&str; 4] = ["CACHEDIR.TAG", "debug/.fingerprint", "debug/build", "debug/deps"];
 /// Launchers and path files are small; anything larger is a real program.
 const LARGEST_LAUNCHER: u64 = 1 << 20;
+
+/// How the bulk of what is installed reaches a tree.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bulk {
+    Overlaid,
+    Copied,
+}
+
+/// The folders of `installed` that can stay where they are, and show through in the tree.
+pub fn overlays(installed: &[Installed], moved: Move) -> Vec<Overlay> {
+    let folders = installed.iter().flat_map(|it| match it.kind {
+        Kind::File => Vec::new(),
+        Kind::Packages { .. } => vec![it.path.clone()],
+        Kind::Builds { shared, .. } => shared.iter().map(|part| it.path.join(part)).collect(),
+    });
+    let overlays = folders
+        .map(|path| Overlay { lower: moved.checkout.join(&path), upper: moved.tree.join(path) });
+    overlays.filter(|it| it.lower.canonicalize().is_ok_and(|real| real == it.lower)).collect()
+}
 
 /// Changes when the user installs or removes a package. Build caches play no part: tools check those themselves.
 pub fn fingerprint(checkout: &Path, installed: &[Installed]) -> Digest {
     let marks = installed.iter().flat_map(|folder| {
-        let depth = match folder.kind {
-            Kind::Packages => 1,
-            // As far as `lib/python3.x/site-packages`.
-            Kind::VirtualEnvironment => 3,
-            Kind::CargoTarget => 0,
+        // A folder itself changes with the hidden ones, such as `.cache`, which change with every build.
+        let (top, depth) = match folder.kind {
+            Kind::File => (0, 0),
+            Kind::Packages { depth } => (1, depth),
+            Kind::Builds { .. } => (1, 0),
         };
         let entries =
             WalkDir::new(checkout.join(&folder.path)).max_depth(depth).sort_by_file_name();
-        // The folder itself changes with the hidden ones, such as `.cache`, which change with every build.
-        entries.into_iter().flatten().skip(1).filter(|entry| {
+        entries.into_iter().flatten().skip(top).filter(|entry| {
             !(entry.file_type().is_dir() && entry.file_name().as_encoded_bytes().starts_with(b"."))
         })
     });
-    Digest::of(marks.map(|mark| {
+    let marks = marks.map(|mark| {
         format!(
             "{:?} {:?}",
             mark.path(),
             mark.metadata().ok().and_then(|found| found.modified().ok())
         )
-    }))
+    });
+    Digest::of(marks.chain(installed.iter().map(|it| format!("{:?}", it.path))))
 }
 
-/// Copies each of `installed` that fits, and returns a note on each that does not.
+/// Brings each of `installed` that fits, and returns a note on each that does not.
 ///
 /// The tree's sources are no older than `sources_written`.
 pub fn bring(
     installed: &[Installed],
+    bulk: Bulk,
     moved: Move,
     sources_written: SystemTime,
     should_stop: &dyn Fn() -> bool,
 ) -> Result<Vec<String>> {
     let (mut room, mut notes) = (COPY_LIMIT, Vec::new());
     for folder in installed {
-        // The snapshot's own files come first, and one of them could be a link.
-        if moved.tree.join(&folder.path).symlink_metadata().is_ok() {
-            continue;
-        }
-        let mut files = list(moved.checkout, folder);
-        if folder.kind == Kind::CargoTarget {
-            // Cargo would take these for builds of the tree's sources.
+        let mut files = list(moved.checkout, folder, bulk);
+        if matches!(folder.kind, Kind::Builds { .. }) {
+            // The tool would take these for builds of the tree's sources.
             files.retain(|(_, found)| {
                 found.is_dir() || found.modified().is_ok_and(|time| time < sources_written)
             });
         }
-        let Some(left) = room.checked_sub(files.iter().map(|(_, found)| found.len()).sum()) else {
+        let copied = files.iter().filter(|_| !is_shared(folder.kind, bulk));
+        let size = copied.map(|(_, found)| found.len()).sum();
+        let Some(left) = room.checked_sub(size) else {
             notes.push(format!(
                 "{} was not copied to a scratch tree, which takes at most {} GiB; the policy's `setup` can fill it instead",
                 folder.path.display(),
@@ -83,7 +101,7 @@ pub fn bring(
             if should_stop() {
                 return Err(Error::Interrupted);
             }
-            match copy(&path, &found, folder.kind, moved) {
+            match copy(&path, &found, folder.kind, bulk, moved) {
                 // The user's own build may be replacing it right now.
                 Err(_) if moved.checkout.join(&path).symlink_metadata().is_err() => {}
                 copied => copied?,
@@ -93,43 +111,84 @@ pub fn bring(
     Ok(notes)
 }
 
-/// What to copy, by path from the root, each folder before what it holds.
-fn list(checkout: &Path, folder: &Installed) -> Vec<(PathBuf, Metadata)> {
+/// What may need a copy, by path from the root, each folder before what it holds.
+fn list(checkout: &Path, folder: &Installed, bulk: Bulk) -> Vec<(PathBuf, Metadata)> {
     let top = checkout.join(&folder.path);
-    let parts = CARGO_PARTS.map(|part| top.join(part));
-    let is_wanted = |path: &Path| {
-        folder.kind != Kind::CargoTarget
-            || parts.iter().any(|part| part.starts_with(path) || path.starts_with(part))
+    let parts: Vec<_> = match folder.kind {
+        Kind::Builds { copied, .. } if bulk == Bulk::Overlaid => copied.to_vec(),
+        Kind::Builds { shared, copied } => [shared, copied].concat(),
+        Kind::File | Kind::Packages { .. } => vec![""],
     };
-    let entries = WalkDir::new(&top)
-        .into_iter()
-        .filter_entry(|entry| entry.file_name() != ".git" && is_wanted(entry.path()));
-    let found = |entry: walkdir::DirEntry| {
+    let parts: Vec<_> = parts.iter().map(|part| top.join(part)).collect();
+    let is_wanted = |entry: &DirEntry| {
+        let path = entry.path();
+        !path.parent().is_some_and(|folder| folder.ends_with(".git"))
+            && parts.iter().any(|part| part.starts_with(path) || path.starts_with(part))
+    };
+    let is_plain_bulk = |entry: &DirEntry| {
+        let is_near_top = entry.file_type().is_dir() && entry.depth() <= 1;
+        let may_mislead = entry.path_is_symlink()
+            || entry.file_name() == ".git"
+            || may_name_the_checkout(entry.path());
+        is_shared(folder.kind, bulk) && !is_near_top && !may_mislead
+    };
+    let entries = WalkDir::new(&top).into_iter().filter_entry(is_wanted).flatten();
+    let found = |entry: DirEntry| {
         Some((entry.path().strip_prefix(checkout).ok()?.to_owned(), entry.metadata().ok()?))
     };
-    entries.flatten().filter_map(found).collect()
+    entries.filter(|entry| !is_plain_bulk(entry)).filter_map(found).collect()
 }
 
-fn copy(path: &Path, found: &Metadata, kind: Kind, moved: Move) -> Result<()> {
+fn is_shared(kind: Kind, bulk: Bulk) -> bool {
+    bulk == Bulk::Overlaid && matches!(kind, Kind::Packages { .. })
+}
+
+fn copy(path: &Path, found: &Metadata, kind: Kind, bulk: Bulk, moved: Move) -> Result<()> {
     let (from, to) = (moved.checkout.join(path), moved.tree.join(path));
+    let is_shared = is_shared(kind, bulk);
+    let place = || to.parent().map_or(Ok(()), fs::create_dir_all).map_err(at(&to));
+    if path.ends_with(".git") {
+        // Its settings may hold a login. An empty file keeps the folder from showing through.
+        return if is_shared {
+            place().and_then(|()| fs::write(&to, "").map_err(at(&to)))
+        } else {
+            Ok(())
+        };
+    }
     if found.is_dir() {
-        fs::create_dir(&to).map_err(at(&to))
+        // A `PATH` that names one of these is moved only if the tree has it.
+        let is_needed = !is_shared
+            || !to.parent().is_some_and(|up| up.ends_with("node_modules"))
+            || to.ends_with(".bin");
+        if is_needed { fs::create_dir_all(&to).map_err(at(&to)) } else { Ok(()) }
     } else if found.is_symlink() {
         let target = fs::read_link(&from).map_err(at(&from))?;
-        symlink(moved.path(&target).unwrap_or(target), &to).map_err(at(&to))
+        match moved.path(&target) {
+            None if is_shared => Ok(()),
+            inside => {
+                place().and_then(|()| symlink(inside.unwrap_or(target), &to).map_err(at(&to)))
+            }
+        }
     } else if !found.is_file() {
         Ok(())
-    } else if kind != Kind::CargoTarget
+    } else if matches!(kind, Kind::Packages { .. })
         && found.len() <= LARGEST_LAUNCHER
         && may_name_the_checkout(path)
     {
-        let content = fs::read(&from).map_err(at(&from))?;
-        let content = if content.contains(&0) { content } else { moved.text(&content) };
+        let original = fs::read(&from).map_err(at(&from))?;
+        let content = if original.contains(&0) { original.clone() } else { moved.text(&original) };
+        // By its `pyvenv.cfg`, a folder is known to be no part of a patch.
+        if is_shared && content == original && !path.ends_with("pyvenv.cfg") {
+            return Ok(());
+        }
+        place()?;
         fs::write(&to, content)
             .and_then(|()| fs::set_permissions(&to, found.permissions()))
             .map_err(at(&to))
+    } else if is_shared {
+        Ok(())
     } else {
-        copy_file(&from, &to)
+        place().and_then(|()| copy_file(&from, &to))
     }
 }
 

@@ -3,6 +3,8 @@
 use shepherd_agent::Variant;
 use shepherd_ledger::{Actor, Finding, Id, Record, What};
 use shepherd_policy::{Ladder, Role};
+use shepherd_toolchain::dependencies::Dependencies;
+use shepherd_toolchain::ways_to_run_one_test;
 
 use super::{Stopped, Verifiers};
 use crate::review::known::{distance, may_be_one_bug};
@@ -142,6 +144,11 @@ impl Verifiers<'_> {
             Some(tree) => (Variant::Default, tree.site(), format!("{SYSTEM}\n{PROVER}")),
             None => (Variant::Review, Site::Change(self.sources.change.clone()), SYSTEM.to_owned()),
         };
+        let mut own = question.text();
+        if let (Some(_), Some(place)) = (&tree, &finding.place) {
+            own +=
+                &ways_to_run_one_test(&Dependencies::of(&self.sources.change.head)?, &place.path);
+        }
         let job = Job {
             step: "swarm",
             role: Role::Verifier.name(),
@@ -151,7 +158,7 @@ impl Verifiers<'_> {
             site,
             system: &system,
             shared: &question.code(self.instructions, self.sources)?,
-            own: &question.text(),
+            own: &own,
         };
         let answer = self.run.dispatcher.ask::<Verified>(&job, models);
         if let Ok(Answer { value: verified, .. }) = &answer

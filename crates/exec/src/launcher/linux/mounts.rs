@@ -103,6 +103,9 @@ impl NewRoot {
             Access::Write => self.bind_writable(path, path, rules),
             Access::Redirected(source) => self.bind_writable(source, path, rules),
             Access::Replaced(source) => self.bind(source, path, Writable::No),
+            Access::Overlaid { lower, work, is_needed } => self
+                .overlay(lower, path, work)
+                .or_else(|it| if *is_needed { Err(it) } else { Ok(()) }),
             Access::Link(target) => self.link(path, target),
             Access::Hidden => self.hide(path),
         }
@@ -131,6 +134,20 @@ impl NewRoot {
             }
         }
         self.bind(source, path, Writable::Yes)
+    }
+
+    fn overlay(&self, lower: &Path, upper: &Path, work: &Path) -> io::Result<()> {
+        let place = self.make_folder(upper)?;
+        std::fs::create_dir(work)?;
+        let open = |path| open_exactly(path)?.ok_or(io::Error::from(Errno::NOENT));
+        let handles = [open(lower)?, open(upper)?, open(work)?];
+        // By handle, so that no link is followed and no character of a path needs escaping.
+        let [lower, upper, work] =
+            handles.each_ref().map(|handle| format!("/proc/self/fd/{}", handle.as_raw_fd()));
+        // Unless it is volatile, unmounting waits until the whole file system is on the disk.
+        let flags = [("userxattr", ""), ("volatile", "")];
+        let folders = [("lowerdir", &*lower), ("upperdir", &upper), ("workdir", &work)];
+        attach(&new_file_system("overlay", &[&flags[..], &folders].concat())?, &place)
     }
 
     fn hide(&mut self, path: &Path) -> io::Result<()> {
@@ -226,7 +243,10 @@ fn copy_of(source: &OwnedFd, writable: Writable) -> io::Result<OwnedFd> {
 fn new_file_system(kind: &str, options: &[(&str, &str)]) -> io::Result<OwnedFd> {
     let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
     for &(name, value) in options {
-        mount::fsconfig_set_string(&context, name, value)?;
+        match value {
+            "" => mount::fsconfig_set_flag(&context, name)?,
+            _ => mount::fsconfig_set_string(&context, name, value)?,
+        }
     }
     mount::fsconfig_create(&context)?;
     Ok(mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::MOUNT_ATTR_NOSUID)?)

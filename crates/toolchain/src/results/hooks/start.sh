@@ -32,3 +32,8 @@ for shepherd_program in cargo go; do
     PATH=$SHEPHERD_TEST_HOOKS/$shepherd_program:$PATH
   fi
 done
+
+for shepherd_file in "$SHEPHERD_TEST_HOOKS"/start/*; do
+  # shellcheck source=/dev/null
+  [ ! -f "$shepherd_file" ] || . "$shepherd_file"
+done

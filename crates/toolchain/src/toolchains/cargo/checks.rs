@@ -1,13 +1,13 @@
-//! Cargo workspaces and packages.
+//! The checks of Cargo workspaces and packages.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_policy::Globs;
 use shepherd_repo::Result;
 
-use super::{Folder, Implied, Project, Purpose, Toml, is_plain};
+use super::MANIFEST;
+use crate::infer::{Folder, Implied, Project, Purpose, Toml, is_plain};
 
-const MANIFEST: &str = "Cargo.toml";
 const CLIPPY_SETTINGS: [&str; 2] = ["clippy.toml", ".clippy.toml"];
 /// Beside a workspace's manifest, these bear on all of its packages.
 const SHARED: [&str; 4] = [MANIFEST, "Cargo.lock", CLIPPY_SETTINGS[0], CLIPPY_SETTINGS[1]];

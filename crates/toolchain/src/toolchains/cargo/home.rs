@@ -1,94 +1,63 @@
-//! Lets Cargo and Go use what the user has downloaded, without writing to it.
+//! Lets Cargo use the user's downloads and settings, without their tokens and without writing there.
 //!
 //! A command with the network downloads into the private folder instead, and from then on the
 //! workspace uses that copy.
 
 use std::io;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::rules::Grant;
-use super::{Draft, credentials, read_text};
-use crate::command::variable;
+use shepherd_exec::{Provision, credentials};
 
-const CARGO_DOWNLOADS: [&str; 2] = ["registry", "git"];
+const DOWNLOADS: [&str; 2] = ["registry", "git"];
 
-pub(super) fn add(draft: &mut Draft<'_>, network: bool) -> io::Result<()> {
-    add_cargo(draft, network)?;
-    add_go(draft, network);
-    // pnpm would try to download the version of itself that the project pins. Other projects do
-    // not get the setting, because npm warns of it.
-    if !network && draft.workspace.join("pnpm-lock.yaml").exists() {
-        draft.set("npm_config_manage_package_manager_versions", "false");
-    }
-    Ok(())
-}
-
-fn add_cargo(draft: &mut Draft<'_>, network: bool) -> io::Result<()> {
-    let given = variable(&draft.host.env, "CARGO_HOME");
-    let users = given.map_or_else(|| draft.host.home.join(".cargo"), PathBuf::from);
-    for part in CARGO_DOWNLOADS {
-        draft.rules.grant(&users.join(part), Grant::Read);
+pub(super) fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
+    let (users, network) = (sandbox.users_folder("CARGO_HOME", ".cargo"), sandbox.has_network());
+    for part in DOWNLOADS {
+        sandbox.read(&users.join(part));
     }
     let config_path = ["config", "config.toml"]
         .map(|name| users.join(name))
         .into_iter()
         .find(|path| path.is_file());
-    let config = CargoConfig::parse(&config_path.as_deref().map(read_text).unwrap_or_default());
+    let config = CargoConfig::parse(
+        &config_path.as_deref().map(|path| sandbox.text_of(path)).unwrap_or_default(),
+    );
     if let Some(path) = config_path.filter(|_| config.is_unchanged) {
-        draft.rules.grant(&path, Grant::Read);
+        sandbox.read(&path);
     }
 
-    let private = draft.private.downloads();
-    let home = if network || CARGO_DOWNLOADS.iter().any(|part| private.join(part).is_dir()) {
-        let config = draft.private.generate("config.toml", &config.text)?;
+    let private = sandbox.private_downloads();
+    let home = if network || DOWNLOADS.iter().any(|part| private.join(part).is_dir()) {
+        let config = sandbox.generate("config.toml", &config.text)?;
         link_once(&config, &private.join("config.toml"))?;
         private
     } else if config.is_unchanged {
         // Cargo rebuilds every dependency when its home moves, so this is the case to prefer.
         users
     } else {
-        draft.private.generate("config.toml", &config.text)?;
-        let generated = draft.private.generated();
-        CARGO_DOWNLOADS
+        sandbox.generate("config.toml", &config.text)?;
+        let generated = sandbox.generated();
+        DOWNLOADS
             .iter()
             .try_for_each(|part| link_once(&users.join(part), &generated.join(part)))?;
         generated
     };
-    draft.set("CARGO_HOME", home);
+    sandbox.set("CARGO_HOME", home);
     if !network {
-        draft.set("CARGO_NET_OFFLINE", "true");
+        sandbox.set("CARGO_NET_OFFLINE", "true");
     }
     // The user's shared build folder and compiler cache are out of reach.
-    if config.build.contains_key("target-dir")
-        || variable(&draft.host.env, "CARGO_TARGET_DIR").is_some()
-    {
-        draft.set("CARGO_TARGET_DIR", draft.private.home().join("target"));
+    if config.build.contains_key("target-dir") || sandbox.variable("CARGO_TARGET_DIR").is_some() {
+        sandbox.set("CARGO_TARGET_DIR", sandbox.private_home().join("target"));
     }
     if config.build.contains_key("build-dir") {
-        draft.set("CARGO_BUILD_BUILD_DIR", draft.private.home().join("target"));
+        sandbox.set("CARGO_BUILD_BUILD_DIR", sandbox.private_home().join("target"));
     }
     if config.build.contains_key("rustc-wrapper") {
-        draft.set("RUSTC_WRAPPER", "");
+        sandbox.set("RUSTC_WRAPPER", "");
     }
     Ok(())
-}
-
-fn add_go(draft: &mut Draft<'_>, network: bool) {
-    let host = draft.host;
-    let go_path =
-        variable(&host.env, "GOPATH").and_then(|paths| std::env::split_paths(paths).next());
-    let default = || go_path.unwrap_or_else(|| host.home.join("go")).join("pkg/mod");
-    let users = variable(&host.env, "GOMODCACHE").map_or_else(default, PathBuf::from);
-
-    let private = draft.private.downloads().join("go");
-    let use_users = !network
-        && !private.join("cache/download").is_dir()
-        && draft.rules.grant(&users, Grant::Read).is_some();
-    draft.set("GOMODCACHE", if use_users { users } else { private });
-    if !network {
-        draft.set("GOPROXY", "off");
-    }
 }
 
 fn link_once(target: &Path, link: &Path) -> io::Result<()> {

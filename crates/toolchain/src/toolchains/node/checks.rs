@@ -10,9 +10,9 @@ use shepherd_policy::Globs;
 use shepherd_repo::{Result, Snapshot};
 use shepherd_text::pattern;
 
-use super::{Folder, Implied, Project, Purpose, quote};
+use super::MANIFEST;
+use crate::infer::{Folder, Implied, Project, Purpose, quote};
 
-const MANIFEST: &str = "package.json";
 const TSCONFIG: &str = "tsconfig.json";
 const TOUCHED: [&str; 13] = [
     "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte", "astro", MANIFEST,

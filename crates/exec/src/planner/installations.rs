@@ -9,38 +9,6 @@ use super::rules::{Grant, Limit, Rules};
 use crate::command::{search_path, variable};
 use crate::{Environment, Host};
 
-/// A version manager's variable and its default under the home folder. The sandbox has another
-/// home, so the variable is set for it.
-const MANAGERS: &[(&str, &str)] = &[
-    ("ASDF_DATA_DIR", ".asdf"),
-    ("COREPACK_HOME", ".cache/node/corepack"),
-    ("MISE_DATA_DIR", ".local/share/mise"),
-    ("NVM_DIR", ".nvm"),
-    ("PYENV_ROOT", ".pyenv"),
-    ("RBENV_ROOT", ".rbenv"),
-    ("RUSTUP_HOME", ".rustup"),
-    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
-    ("VOLTA_HOME", ".volta"),
-];
-
-/// Variables that name an installation or trusted certificates. They are passed on, and granted.
-const POINTERS: &[&str] = &[
-    "CONDA_PREFIX",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "GOROOT",
-    "JAVA_HOME",
-    "NODE_EXTRA_CA_CERTS",
-    "PIP_CERT",
-    "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-    "VIRTUAL_ENV",
-];
-
-/// Under the home folder: what `pip --user` installs, and the versions chosen for managers.
-pub(super) const IN_HOME: &[&str] = &[".local/lib", ".tool-versions"];
-
 /// What programs in a `bin` folder need from beside it. The rest may hold a login, as in `~/.fly`.
 const BESIDE_BIN: &[&str] =
     &["Cellar", "include", "lib", "lib64", "libexec", "opt", "pyvenv.cfg", "share"];
@@ -62,10 +30,9 @@ pub(super) fn grant(rules: &mut Rules, host: &Host) -> Environment {
             env.push((name.into(), path.into()));
         }
     }
-    for path in IN_HOME {
-        toolchains.read(&host.home.join(path));
+    for path in in_home(host) {
+        toolchains.read(&path);
     }
-    env.push(("PYTHONUSERBASE".into(), host.home.join(".local").into()));
 
     for folder in search_path(&host.env) {
         if let Some(folder) = toolchains.add_program_folder(&folder) {
@@ -78,10 +45,15 @@ pub(super) fn grant(rules: &mut Rules, host: &Host) -> Environment {
 /// The version managers and installations, each with the variable that names it.
 pub(super) fn named(host: &Host) -> impl Iterator<Item = (&'static str, PathBuf)> {
     let given = |name: &str| variable(&host.env, name).map(PathBuf::from);
-    let managers = MANAGERS.iter().map(move |&(name, default)| {
+    let managers = host.all_tools().flat_map(|tool| tool.managers).map(move |&(name, default)| {
         (name, given(name).unwrap_or_else(|| host.home.join(default)))
     });
-    managers.chain(POINTERS.iter().filter_map(move |&name| Some((name, given(name)?))))
+    let pointers = host.all_tools().flat_map(|tool| tool.pointers);
+    managers.chain(pointers.filter_map(move |&name| Some((name, given(name)?))))
+}
+
+pub(super) fn in_home(host: &Host) -> impl Iterator<Item = PathBuf> {
+    host.all_tools().flat_map(|tool| tool.in_home).map(|path| host.home.join(path))
 }
 
 struct Toolchains<'a> {

@@ -8,7 +8,7 @@ const NAME_PARTS: &[&str] =
 const SHORTEST_TOKEN: usize = 16;
 
 /// Whether a setting of this name holds a credential.
-pub(super) fn is_name(name: &str) -> bool {
+pub fn is_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     // A credential provider is a program's name.
     !name.contains("provider")
@@ -16,18 +16,18 @@ pub(super) fn is_name(name: &str) -> bool {
 }
 
 /// Whether a line has a comment that keeps an old credential, as `# token = ...` does.
-pub(super) fn is_in_comment(line: &str) -> bool {
+pub fn is_in_comment(line: &str) -> bool {
     line.split_once(['#', ';']).is_some_and(|(_, comment)| {
         is_in_url(comment) || comment.split_once('=').is_some_and(|(name, _)| is_name(name.trim()))
     })
 }
 
-pub(super) fn is_in_url(text: &str) -> bool {
+pub fn is_in_url(text: &str) -> bool {
     find_in_url(text).is_some()
 }
 
 /// `text` with every URL's `user:password@` or `token@` taken out.
-pub(super) fn remove_from_urls(text: &str) -> String {
+pub fn remove_from_urls(text: &str) -> String {
     let mut text = text.to_owned();
     while let Some(login) = find_in_url(&text) {
         text.replace_range(login, "");

@@ -2,7 +2,7 @@
 
 use shepherd_repo::Result;
 
-use super::{Folder, Implied, Project, Purpose};
+use crate::infer::{Folder, Implied, Project, Purpose};
 
 const TOUCHED: [&str; 3] = ["py", "pyi", "pyproject.toml"];
 

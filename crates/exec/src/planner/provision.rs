@@ -1,0 +1,138 @@
+//! How a [`Tool`](crate::Tool) asks for folders and variables for one command.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::rules::{Grant, Limit};
+use super::{Draft, Planner, entries, read_text};
+use crate::command::variable;
+use crate::{Confinement, Overlay};
+
+/// How far below a workspace, and in how many of its folders, a project's manifest is looked for.
+const SEARCHED_DEPTH: usize = 3;
+const SEARCHED_FOLDERS: usize = 1_000;
+
+pub struct Provision<'a, 'h> {
+    pub(super) planner: &'a Planner,
+    pub(super) draft: &'a mut Draft<'h>,
+    pub(super) confinement: &'a Confinement,
+}
+
+impl Provision<'_, '_> {
+    pub fn has_network(&self) -> bool {
+        self.confinement.network
+    }
+
+    pub fn workspace(&self) -> &Path {
+        &self.draft.workspace
+    }
+
+    /// The user's own folder of which the workspace is a copy, or else the workspace.
+    pub fn checkout(&self) -> &Path {
+        self.confinement.copy_of.as_deref().unwrap_or(self.workspace())
+    }
+
+    /// Whether a file at or near the top of the workspace has a name that `is_manifest` accepts.
+    pub fn has_project(&self, is_manifest: impl Fn(&str) -> bool) -> bool {
+        let mut known = self.planner.names_near_top.lock();
+        let below = known.entry(self.workspace().to_owned()).or_insert_with_key(|it| names_in(it));
+        // Only the top is looked at again, for a project that an earlier command began.
+        below.iter().any(|name| is_manifest(name))
+            || entries(self.workspace()).any(|path| is_manifest(&name_of(&path)))
+    }
+
+    /// One of the user's variables.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        variable(&self.draft.host.env, name)
+    }
+
+    pub fn users_home(&self) -> &Path {
+        &self.draft.host.home
+    }
+
+    /// The folder that the user's variable `name` gives, or else `default` under their home.
+    pub fn users_folder(&self, name: &str, default: &str) -> PathBuf {
+        self.variable(name).map_or_else(|| self.users_home().join(default), PathBuf::from)
+    }
+
+    /// A regular file's text; empty if there is none.
+    pub fn text_of(&self, path: &Path) -> String {
+        read_text(path)
+    }
+
+    /// The command's `HOME`. Earlier commands wrote there, so nothing outside the sandbox may follow
+    /// a path into it.
+    pub fn private_home(&self) -> PathBuf {
+        self.draft.private.home()
+    }
+
+    /// For what commands download. They write there too.
+    pub fn private_downloads(&self) -> PathBuf {
+        self.draft.private.downloads()
+    }
+
+    /// Where [`Self::generate`] writes. Commands can only read it.
+    pub fn generated(&self) -> PathBuf {
+        self.draft.private.generated()
+    }
+
+    pub fn generate(&self, name: &str, content: &str) -> io::Result<PathBuf> {
+        self.draft.private.generate(name, content)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.draft.set(name, value);
+    }
+
+    /// Lets the command read `path`. Returns whether there is such a path.
+    pub fn read(&mut self, path: &Path) -> bool {
+        self.draft.rules.grant(path, Grant::Read).is_some()
+    }
+
+    /// Hides a file or folder inside a readable one.
+    pub fn hide(&mut self, path: &Path) {
+        self.draft.rules.limit(path, Limit::Hidden);
+    }
+
+    /// Shows the downloaded packages in `users` at `inside` the private home as well, where the
+    /// command's writes stay. Returns that place, unless this machine cannot do so.
+    pub fn borrow_downloads(&mut self, users: &Path, inside: &str) -> Option<PathBuf> {
+        let lower = self.draft.rules.follow(users)?;
+        let overlay = Overlay { lower, upper: self.private_home().join(inside) };
+        let folders = std::slice::from_ref(&overlay.lower);
+        self.planner.can_overlay(self.draft.host, self.draft.tier, folders).then_some(())?;
+        self.draft.overlay(&overlay, false);
+        Some(overlay.upper)
+    }
+
+    /// The same for a cache of builds. It holds the code of the user's other projects, so neither
+    /// a stranger's code nor a command with the network gets it.
+    pub fn borrow_builds(&mut self, users: &Path, inside: &str) -> Option<PathBuf> {
+        let is_trusted = !self.confinement.is_foreign && !self.has_network();
+        is_trusted.then(|| self.borrow_downloads(users, inside))?
+    }
+}
+
+fn names_in(workspace: &Path) -> HashSet<String> {
+    let (mut names, mut level) = (HashSet::new(), vec![workspace.to_owned()]);
+    for _ in 0..=SEARCHED_DEPTH {
+        let listed = level.iter().take(SEARCHED_FOLDERS).flat_map(std::fs::read_dir);
+        let mut below = Vec::new();
+        for entry in listed.flatten().flatten() {
+            let name = name_of(&entry.path());
+            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                names.insert(name);
+            } else if !name.starts_with('.') && name != "node_modules" && name != "target" {
+                below.push(entry.path());
+            }
+        }
+        level = below;
+    }
+    names
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

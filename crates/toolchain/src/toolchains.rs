@@ -1,0 +1,118 @@
+//! Each kind of project: how it is found, built and tested, and what it needs from the machine.
+//!
+//! A new one is a file here and a line of [`ALL`].
+
+mod bundler;
+mod cargo;
+mod cmake;
+mod composer;
+mod dotnet;
+mod go;
+mod gradle;
+mod maven;
+pub(crate) mod node;
+pub(crate) mod python;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use shepherd_exec::Tool;
+use shepherd_repo::{Change, FileChange, RepoPath, Result};
+
+use crate::dependencies::{Dependencies, Installed};
+use crate::infer::{Implied, Project};
+
+pub(crate) static ALL: [&Toolchain; 10] = [
+    &cargo::TOOLCHAIN,
+    &go::TOOLCHAIN,
+    &node::TOOLCHAIN,
+    &python::TOOLCHAIN,
+    &maven::TOOLCHAIN,
+    &gradle::TOOLCHAIN,
+    &bundler::TOOLCHAIN,
+    &composer::TOOLCHAIN,
+    &cmake::TOOLCHAIN,
+    &dotnet::TOOLCHAIN,
+];
+
+pub(crate) struct Toolchain {
+    /// Programs that run tests and nothing else.
+    pub runners: &'static [&'static str],
+    /// Programs that run tests when asked to.
+    pub tools: &'static [&'static str],
+    /// Programs that run no test, but share build folders, caches or locks with the others.
+    pub linters: &'static [&'static str],
+    /// Of its source files.
+    pub extensions: &'static [&'static str],
+    /// Whether a file is one of its manifests or lockfiles.
+    pub is_manifest: fn(&RepoPath) -> bool,
+    /// The checks that its manifests imply.
+    pub checks: fn(&Project<'_>) -> Result<Vec<Implied>>,
+    /// Tells a model how to run one test.
+    pub one_test: &'static str,
+
+    /// What its commands may see of the user's machine.
+    pub access: Tool,
+    pub packages: Packages,
+    /// The ignored files and folders of the user's checkout that a scratch tree needs, if they exist.
+    pub supplies: fn(&Dependencies, &Path) -> Vec<Installed>,
+    /// A manifest's name, and a folder of builds beside it that outlasts one use of a scratch tree.
+    /// The tool must notice every change to a source by itself.
+    pub builds: &'static [(&'static str, &'static str)],
+    /// The same for folders in the sandbox's private folder.
+    pub caches: &'static [&'static str],
+    /// Shell text that fills those from a change, and runs none of its tests.
+    pub warm_up: fn(&Change) -> Result<Option<String>>,
+
+    /// The name and text of each file by which its runners report their tests. Those in `start/`
+    /// are read by a check's shell before its command. A hook adds lines to `tests.jsonl`, or
+    /// leaves JUnit reports in `junit/`, both in `$SHEPHERD_TEST_REPORTS`.
+    pub hooks: &'static [(&'static str, &'static str)],
+}
+
+pub(crate) enum Packages {
+    /// Each build finds the versions that its own files name.
+    Found,
+    /// They are installed beforehand. This tells whether an edit to a manifest asks for other ones.
+    Installed(fn(&Change, &FileChange) -> Result<bool>),
+}
+
+impl Toolchain {
+    const NOTHING: Self = Self {
+        runners: &[],
+        tools: &[],
+        linters: &[],
+        extensions: &[],
+        is_manifest: |_| false,
+        checks: |_| Ok(Vec::new()),
+        one_test: "",
+        access: Tool::NEEDS_NOTHING,
+        packages: Packages::Found,
+        supplies: |_, _| Vec::new(),
+        builds: &[],
+        caches: &[],
+        warm_up: |_| Ok(None),
+        hooks: &[],
+    };
+
+    pub(crate) fn owning(manifest: &RepoPath) -> Option<&'static Self> {
+        ALL.into_iter().find(|it| (it.is_manifest)(manifest))
+    }
+}
+
+/// What the sandbox has to know of every toolchain.
+pub fn tools() -> Vec<&'static Tool> {
+    ALL.iter().map(|it| &it.access).collect()
+}
+
+/// How to run one test of `source`, a line for each toolchain that the project has for such files.
+pub fn ways_to_run_one_test(project: &Dependencies, source: &RepoPath) -> String {
+    let is_for_it =
+        |it: &&Toolchain| source.extension().is_some_and(|end| it.extensions.contains(&end));
+    let ways: BTreeSet<_> = project.toolchains().filter(is_for_it).map(|it| it.one_test).collect();
+    ways.into_iter().filter(|way| !way.is_empty()).flat_map(|way| [way, "\n"]).collect()
+}
+
+fn is_named(path: &RepoPath, names: &[&str]) -> bool {
+    names.contains(&&*path.file_name())
+}

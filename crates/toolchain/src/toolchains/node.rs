@@ -1,0 +1,76 @@
+//! Node.js, with npm, pnpm, Yarn or Bun.
+
+mod checks;
+
+use std::io;
+
+use serde_json::Map;
+use shepherd_code::Versions;
+use shepherd_exec::{Provision, Tool};
+use shepherd_repo::{Change, FileChange, Result};
+
+pub(crate) use self::checks::Scripts;
+use super::{Packages, Toolchain, is_named};
+use crate::dependencies::Kind;
+
+const MANIFEST: &str = "package.json";
+const OTHER_MANIFESTS: [&str; 7] = [
+    "bun.lock",
+    "bun.lockb",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+    "pnpm-lock.yaml",
+    "pnpm-workspace.yaml",
+    "yarn.lock",
+];
+
+pub(super) static TOOLCHAIN: Toolchain = Toolchain {
+    runners: &["jest", "vitest", "mocha", "ava"],
+    tools: &["npm", "npx", "pnpm", "yarn", "bun", "node"],
+    linters: &["eslint", "tsc"],
+    extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx"],
+    is_manifest: |path| path.file_name() == MANIFEST || is_named(path, &OTHER_MANIFESTS),
+    checks: checks::commands,
+    one_test: "Call the runner of the `test` script with one file and a name, as in `npx vitest run FILE -t NAME`, `npx jest FILE -t NAME`, `npx mocha FILE -g NAME` or `node --test FILE`.",
+    access: Tool {
+        variables: &["NODE_ENV", "NODE_OPTIONS", "NODE_PATH"],
+        mirrors: &["COREPACK_NPM_REGISTRY", "NPM_CONFIG_REGISTRY"],
+        managers: &[
+            ("COREPACK_HOME", ".cache/node/corepack"),
+            ("NVM_DIR", ".nvm"),
+            ("VOLTA_HOME", ".volta"),
+        ],
+        pointers: &["NODE_EXTRA_CA_CERTS"],
+        provide,
+        ..Tool::NEEDS_NOTHING
+    },
+    packages: Packages::Installed(asks_for_other_packages),
+    supplies: |project, _| {
+        project.beside(MANIFEST, "node_modules", Kind::Packages { depth: 1 }).collect()
+    },
+    hooks: &[("shepherd.cjs", include_str!("../results/hooks/node.cjs"))],
+    ..Toolchain::NOTHING
+};
+
+fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
+    sandbox.set("npm_config_update_notifier", "false");
+    // pnpm would try to download the version of itself that the project pins. Other projects do
+    // not get the setting, because npm warns of it.
+    if !sandbox.has_network() && sandbox.workspace().join("pnpm-lock.yaml").exists() {
+        sandbox.set("npm_config_manage_package_manager_versions", "false");
+    }
+    Ok(())
+}
+
+fn asks_for_other_packages(change: &Change, file: &FileChange) -> Result<bool> {
+    if file.path.file_name() != MANIFEST {
+        return Ok(true);
+    }
+    let Versions { old, new, .. } = Versions::read(change, file)?;
+    let [old, new] = [old, new].map(|text| {
+        let mut keys: Map<_, _> = serde_json::from_str(&text).unwrap_or_default();
+        keys.retain(|key, _| key.ends_with("ependencies") || key == "overrides");
+        keys
+    });
+    Ok(old != new)
+}
