@@ -1,7 +1,7 @@
 //! The record of what the loop changed, or would have.
 
 use serde::{Deserialize, Serialize};
-use shepherd_repo::{Change, FileChange, Patch, RepoPath, Result};
+use shepherd_repo::{Change, FileChange, Patch, RepoPath, Result, Snapshot};
 use shepherd_text::quoted;
 
 use crate::{FixFingerprint, Id, Proof};
@@ -19,8 +19,14 @@ pub struct Fix {
     pub size: Option<FixSize>,
     /// `Proved` if a test went from red to green, and otherwise `None`.
     pub proof: Proof,
+    /// The test that proved it, which every later patch must keep green.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proved_by: Option<ProvingTest>,
     /// The checks that pass with it.
     pub checks: Vec<String>,
+    /// The tree that `proof` and `checks` speak of. Older versions did not store it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tried_on: Option<String>,
     pub written_by: String,
     pub validated_by: Option<String>,
     #[serde(rename = "footprint")]
@@ -29,6 +35,13 @@ pub struct Fix {
     /// It is held only because the fix mode lets us commit nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_suggestion: bool,
+}
+
+/// A test that has landed with its fix.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProvingTest {
+    pub command: String,
+    pub names: Vec<String>,
 }
 
 /// The lines that a patch adds and removes, its tests included.
@@ -73,6 +86,14 @@ impl Fix {
 
     pub fn held(self, reasons: Vec<String>, patch: &Change) -> Result<Self> {
         Ok(Self { state: FixState::Held { reasons, patch: patch.to_patch()? }, ..self })
+    }
+
+    /// The fix as it stands once it makes `files`. What was shown on other files is left behind.
+    pub fn making(self, files: &Snapshot) -> Self {
+        if self.tried_on.as_deref() == Some(files.tree().as_str()) {
+            return self;
+        }
+        Self { proof: Proof::None, checks: Vec::new(), ..self }
     }
 
     /// Its size, what stands behind it, and who wrote it.

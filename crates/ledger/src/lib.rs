@@ -20,7 +20,7 @@ pub use crate::claim::{Anchor, Claim, Contested, Id, Origin, Place, Severity, Su
 pub use crate::event::{Actor, Deferral, Event, Support, What};
 pub use crate::finding::{Finding, Happening, Proof, Resolution, Verification};
 pub use crate::fingerprint::FixFingerprint;
-pub use crate::fix::{Fix, FixSize, FixState, LoopProgress, Repro};
+pub use crate::fix::{Fix, FixSize, FixState, LoopProgress, ProvingTest, Repro};
 pub use crate::ledger::Ledger;
 pub use crate::outcome::{Conclusion, Outcome, missing_from_receipt, missing_from_review};
 pub use crate::record::{NoSuchClaim, RECORD_VERSION, Record};

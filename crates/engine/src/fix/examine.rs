@@ -1,13 +1,14 @@
 //! Decides what a fixer's patch is worth. Everything here runs on the captured change plus that
 //! patch, in a tree that the fixer never touched.
 
+mod earlier_fixes;
 mod gaps;
 mod old_failures;
 mod testing;
 
 use shepherd_code::is_code;
-use shepherd_guard::{Clearance, Facts, Hold, Rule, Task};
-use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof};
+use shepherd_guard::{Area, Clearance, Facts, Hold, Rule, Task};
+use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof, ProvingTest};
 use shepherd_policy::Step;
 use shepherd_repo::{Change, DiffLine, LineKind, Snapshot};
 use shepherd_text::ending;
@@ -105,7 +106,7 @@ impl Examiner<'_> {
         {
             return Err(failed("the scan still reports it with that patch"));
         }
-        let Tested { patch, proof, caveat, is_red } = self.test(whole)?;
+        let Tested { patch, proved_by, caveat, is_red } = self.test(whole)?;
         let Cleared { planned, holds, old_tests, only_adds_tests } =
             if *patch.head.tree() == tree { cleared } else { self.clear(&patch)? };
         let mut reasons: Vec<_> = holds.iter().map(ToString::to_string).collect();
@@ -124,10 +125,11 @@ impl Examiner<'_> {
         reasons.extend(checked.after.iter().filter_map(|Measured { name, rewrote, .. }| {
             Some(format!("check `{name}` writes over its edit to {}", rewrote.as_ref()?))
         }));
+        reasons.extend(self.earlier_fixes_broken(&patch, &checked, &holds)?);
         let required = checked.gaps.iter().filter(|gap| gap.is_required);
         reasons.extend(required.map(|gap| gap.reason.clone()));
 
-        let mut fix = self.record(&patch, proof, &checked);
+        let mut fix = self.record(&patch, proved_by, &checked);
         if !self.is_mechanical(&patch, &planned, &checked)? {
             let mut doubts = doubts(&self.evidence(&patch, &fix, &planned, &checked)?);
             doubts.reasons.extend(checked.gaps.iter().map(|gap| gap.reason.clone()));
@@ -260,7 +262,9 @@ impl Examiner<'_> {
         let (Some(was), Some(now), true) = (was, now, has_vouched) else {
             return Ok(false);
         };
-        Ok(shepherd_toolchain::is_mechanical(check, was, now, patch)?)
+        // The check may not cover those who use a declaration.
+        Ok(shepherd_toolchain::is_mechanical(check, was, now, patch)?
+            && shepherd_guard::risks(patch)?.iter().all(|risk| risk.area != Area::PublicApi))
     }
 
     fn run_checks(&self, patch: &Change, planned: &[Planned], holds: &[Hold]) -> Result<Checked> {
@@ -310,7 +314,7 @@ impl Examiner<'_> {
         }))
     }
 
-    fn record(&self, patch: &Change, proof: Proof, checked: &Checked) -> Fix {
+    fn record(&self, patch: &Change, proved_by: Option<ProvingTest>, checked: &Checked) -> Fix {
         let passing = checked.after.iter().filter(|check| check.vouches());
         Fix {
             id: self.fixer.assignment.id.clone(),
@@ -318,7 +322,9 @@ impl Examiner<'_> {
             summary: self.work.summary.clone(),
             paths: patch.files.iter().map(|file| file.path.clone()).collect(),
             size: Some(shepherd_ledger::FixSize::of(patch)),
-            proof,
+            proof: if proved_by.is_some() { Proof::Proved } else { Proof::None },
+            proved_by,
+            tried_on: Some(patch.head.tree().as_str().to_owned()),
             checks: passing.map(|check| check.name.clone()).collect(),
             written_by: self.work.model.clone(),
             validated_by: None,

@@ -34,7 +34,7 @@ pub(crate) fn apply_held(
             return Err(refused(format!("the patch for {id} no longer fits {}", some_of(&paths))));
         }
     };
-    let held = held.clone();
+    let held = held.clone().making(&fixed);
     let fix = Fix {
         state: FixState::Landed,
         validated_by: Some(person.to_owned()),

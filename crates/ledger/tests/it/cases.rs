@@ -142,6 +142,8 @@ pub(crate) fn landed_fix(id: &Id) -> Fix {
         fingerprint: FixFingerprint::default(),
         state: FixState::Landed,
         is_suggestion: false,
+        proved_by: None,
+        tried_on: None,
     }
 }
 

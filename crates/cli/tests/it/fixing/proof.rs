@@ -454,3 +454,45 @@ fn the_test_can_be_added_and_run_as_printed() {
     assert_eq!(repo.read(TEST_FILE), TEST);
     repo.shepherd(&["show", id, "--test"]).says("no test that can be added");
 }
+
+#[test]
+fn a_later_patch_must_keep_a_proved_fixs_test_green_though_no_check_runs_it() {
+    let prints: String = (0..30).map(|number| format!("print({number})\n")).collect();
+    for (ending, steps) in
+        [("", json!(["triage", "simplify"])), ("raise SystemExit\n", json!(["triage"]))]
+    {
+        let fixed = format!("{FIXED}{prints}");
+        let plainer = format!("{FIXED}for number in range(30):\n    print(number)\n{ending}");
+        let server = server("high", move |role, request| match role {
+            "verifier" => Some(proving(request, TEST_FILE, TEST)),
+            "triage" => Some(writing(request, &[("stats.py", &fixed)])),
+            "simplify" => Some(writing(request, &[("stats.py", &plainer)])),
+            _ => None,
+        });
+        let repo = buggy_change(&server, CHECKED);
+        let report = run(repo.write("stats.py", format!("{AFTER}{prints}")), 0);
+        assert_eq!((column(&report, "fixes", "step"), proofs(&report)), (steps, json!(["proved"])));
+        assert!(!repo.read("stats.py").contains("raise"));
+    }
+}
+
+#[test]
+fn a_held_patch_is_proved_only_on_the_files_that_it_was_tried_on() {
+    for is_edited in [false, true] {
+        let server = server("high", |role, request| match role {
+            "verifier" => Some(proving(request, TEST_FILE, TEST)),
+            "triage" => Some(writing(request, &[("stats.py", FIXED)])),
+            "validator" => Some(opinion("unsure")),
+            _ => None,
+        });
+        let repo = buggy_change(&server, CHECKED);
+        let report = run(&repo, 1);
+        if is_edited {
+            repo.write("other.py", "import stats\n");
+        }
+        repo.shepherd(&["apply", report["findings"][0]["id"].as_str().unwrap()]).exits(0);
+        let report = repo.shepherd(&["review", "--json"]).json();
+        let expected = if is_edited { "reproduced" } else { "proved" };
+        assert_eq!(proofs(&report), json!([expected]), "{report:#}");
+    }
+}

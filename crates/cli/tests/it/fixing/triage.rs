@@ -141,6 +141,21 @@ fn a_fix_to_a_failing_check_turns_it_green_with_no_validator() {
 }
 
 #[test]
+fn a_lint_fix_that_changes_a_public_declaration_needs_a_validator() {
+    let policy =
+        r"checks: {lint: {command: '! grep -Hn BROKEN stats.py | sed s/:#/:1:\ E1/ | grep .'}}";
+    for (fixed, is_validated) in
+        [(FIXED.replace("total", "all_"), false), (FIXED.replace("(xs):", "(xs, unit):"), true)]
+    {
+        let server = server_where_triage(move |request| writing(request, &[("stats.py", &fixed)]));
+        let repo = buggy_change(&server, policy);
+        let report = run(repo.write("stats.py", format!("{FIXED}# BROKEN\n")), 0);
+        assert_eq!(result(&report), json!(["fixes_uncommitted", ["fixed"]]));
+        assert_eq!(!models_of("validator", &server).is_empty(), is_validated);
+    }
+}
+
+#[test]
 fn fixers_that_are_down_leave_the_finding_open_and_the_run_pending() {
     let server = server("medium", |role, _| (role == "triage").then(Answer::no_money));
     let report = run(&buggy_change(&server, CHECKED), 3);

@@ -1,6 +1,6 @@
 //! Has a patch's test say what it can about the patch.
 
-use shepherd_ledger::{Proof, Repro};
+use shepherd_ledger::{ProvingTest, Repro};
 use shepherd_policy::Step;
 use shepherd_repo::{Change, Merged};
 use shepherd_text::ending;
@@ -13,6 +13,8 @@ use crate::fix::{Fixer, patch_diff};
 use crate::proof::{Experiment, ONLY_OTHERS, Prover, Trial};
 use crate::scratch::Author;
 
+/// They are stored in a pull request's comment.
+const MOST_NAMES_KEPT: usize = 10;
 const PASSES_ANYWAY: &str = "its test does not fail with the fix taken out";
 const ELSEWHERE: &str =
     "it leaves the flagged code alone, and its test is not seen to run that code";
@@ -20,7 +22,7 @@ const ELSEWHERE: &str =
 pub(super) struct Tested {
     /// Without the finding's test, if that is red or flaky.
     pub(super) patch: Change,
-    pub(super) proof: Proof,
+    pub(super) proved_by: Option<ProvingTest>,
     /// Why the test proves nothing, for the validator.
     pub(super) caveat: Option<String>,
     pub(super) is_red: bool,
@@ -30,7 +32,7 @@ impl Examiner<'_> {
     pub(super) fn test(&self, patch: Change) -> Result<Tested> {
         let Fixer { run, state, assignment, .. } = *self.fixer;
         let prover = Prover { run, subject: &state.subject };
-        let mut tested = Tested { patch, proof: Proof::None, caveat: None, is_red: false };
+        let mut tested = Tested { patch, proved_by: None, caveat: None, is_red: false };
         let repro = match (assignment.repro, &self.work.repro_command) {
             (Some(repro), _) if assignment.step == Step::CiRepair => {
                 return self.test_repair(prover, repro, tested);
@@ -65,7 +67,7 @@ impl Examiner<'_> {
             Experiment::Proved if self.misses_the_finding(prover, &repro, &tested.patch)? => {
                 ELSEWHERE.to_owned()
             }
-            Experiment::Proved => return Ok(Tested { proof: Proof::Proved, ..tested }),
+            Experiment::Proved => return Ok(self.proved(tested, &repro)),
             Experiment::Stopped(failure) => return Err(Refusal::Stopped(failure)),
             Experiment::StaysRed(output) if assignment.repro.is_none() => {
                 return Err(failed(format!("its own test still fails\n{output}")));
@@ -126,12 +128,18 @@ impl Examiner<'_> {
             }
         }
         match prover.controls(repro, &tested.patch, &Ok(ran))? {
-            Experiment::Proved => Ok(Tested { proof: Proof::Proved, ..tested }),
+            Experiment::Proved => Ok(self.proved(tested, repro)),
             Experiment::Unproved(why) => Ok(self.unproved(tested, why.to_owned())),
             // What it mends is no test's failure, but a build's or a linter's.
             Experiment::PassesAnyway | Experiment::StaysRed(_) => Ok(tested),
             Experiment::Stopped(failure) => Err(Refusal::Stopped(failure)),
         }
+    }
+
+    fn proved(&self, tested: Tested, Repro { command, names, .. }: &Repro) -> Tested {
+        let command = self.fixer.run.masker.mask(command).into_owned();
+        let names = names.iter().take(MOST_NAMES_KEPT).cloned().collect();
+        Tested { proved_by: Some(ProvingTest { command, names }), ..tested }
     }
 
     fn unproved(&self, tested: Tested, caveat: String) -> Tested {
