@@ -9,6 +9,7 @@ pub mod http;
 pub mod model;
 mod program;
 pub mod repo;
+pub mod samples;
 pub mod terminal;
 mod wait;
 

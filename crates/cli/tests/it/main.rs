@@ -16,6 +16,7 @@ mod manual;
 mod policy;
 mod pull;
 mod real_llama;
+mod real_toolchains;
 mod review;
 mod script;
 mod test_keys;
