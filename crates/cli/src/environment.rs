@@ -35,8 +35,10 @@ impl Environment {
                 std::env::var_os(variable).map(PathBuf::from).filter(|base| base.is_absolute());
             base.unwrap_or_else(|| home.join(default)).join("shepherd")
         };
+        let mut variables = std::env::vars_os().collect();
+        shepherd_toolchain::activate(&mut variables, &cwd, &home);
         Ok(Self {
-            variables: std::env::vars_os().collect(),
+            variables,
             config_dir: own_folder("XDG_CONFIG_HOME", ".config"),
             cache_dir: own_folder("XDG_CACHE_HOME", ".cache"),
             state_dir: own_folder("XDG_STATE_HOME", ".local/state"),

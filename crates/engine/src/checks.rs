@@ -30,6 +30,7 @@ use shepherd_toolchain::dependencies::{Dependencies, ignored_but_used};
 use shepherd_toolchain::judging::{self, Site, Venue};
 use shepherd_toolchain::kept::{Kept, Known, Setting};
 use shepherd_toolchain::lanes::lanes;
+use shepherd_toolchain::outputs::Touched;
 use shepherd_toolchain::plan::{Planned, plan};
 use shepherd_toolchain::{Execution, Measured, OUTPUT_LIMIT, Recorder, State, TestCount, tidying};
 
@@ -52,14 +53,16 @@ pub fn review(
     let change = &subject.change;
     let mut checks = planned(run, change)?;
     checks.iter_mut().for_each(|check| check.applies &= !change.files.is_empty());
-    let ignored = match subject.trust == Trust::WorkingTree && !due(run, &checks).is_empty() {
+    let is_in_place = !due(run, &checks).is_empty() && runs_in_place(run, subject)?;
+    let ignored = match is_in_place {
         true => ignored_but_used(run.repository.root(), change)?,
         false => None,
     };
     let work = |kept: &Kept, head: &mut Scratch, check: &Planned| {
-        judge(kept, head, check, ignored.as_ref())
+        judge(kept, head, check, is_in_place, ignored.as_ref())
     };
-    let mut judged = on_the_head(run, subject, &due(run, &checks), true, work).into_iter();
+    let mut judged =
+        on_the_head(run, subject, &due(run, &checks), true, is_in_place, work).into_iter();
     let (mut results, mut found, mut reported) = (Vec::new(), Vec::new(), Vec::new());
     for check in &checks {
         let Some((result, mut faults)) = check.applies.then(|| judged.next()).flatten() else {
@@ -76,15 +79,23 @@ pub fn review(
     Ok((results, found))
 }
 
+/// The user's own change is checked in their working tree, unless tests there would load an old build.
+fn runs_in_place(run: &Run, subject: &Subject) -> Result<bool> {
+    let root = run.repository.root();
+    Ok(subject.trust == Trust::WorkingTree
+        && Touched::by(&subject.change, root)?.are_fresh(root)?)
+}
+
 /// Runs one check where the change stands, and decides what the change answers for.
 fn judge(
     kept: &Kept,
     head: &mut Scratch,
     check: &Planned,
+    is_in_place: bool,
     ignored: Option<&RepoPath>,
 ) -> (CheckResult, Vec<Fault>) {
     let Scratch { run, subject, .. } = *head;
-    let (change, is_in_place) = (&subject.change, subject.trust == Trust::WorkingTree);
+    let change = &subject.change;
     run.recorder
         .emit(Event::CheckStarted { name: check.name.clone(), command: check.command.clone() });
     let mut base = Scratch::new(run, subject, &change.base, Author::Person);
@@ -148,7 +159,7 @@ fn venue(run: &Run, is_in_place: bool) -> Venue {
 
 /// Learns what `checks` run in place, where no review of these files has shown it.
 fn stand(run: &Run, subject: &Subject, checks: &[&Planned]) {
-    on_the_head(run, subject, checks, false, |kept, _, check| {
+    on_the_head(run, subject, checks, false, true, |kept, _, check| {
         // After a failure of ours, the run in a scratch tree that takes its place will report it.
         if let Ok(execution) = kept.or_run(check, Site::Head, || in_place(run, check)) {
             let measured = Measured::new(&check.name, execution);
@@ -163,9 +174,10 @@ fn on_the_head<T: Send>(
     subject: &Subject,
     checks: &[&Planned],
     are_all: bool,
+    is_in_place: bool,
     work: impl Fn(&Kept, &mut Scratch, &Planned) -> T + Sync,
 ) -> Vec<T> {
-    let (change, is_in_place) = (&subject.change, subject.trust == Trust::WorkingTree);
+    let change = &subject.change;
     let setup = run.team.policy.setup.as_ref().map(|setup| &setup.value);
     let branches = (&run.default_branch_name, &subject.base_branch);
     let context = (subject.trust, setup, branches, run.default_branch.as_ref().map(Snapshot::tree));

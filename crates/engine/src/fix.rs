@@ -5,7 +5,6 @@
 //! ```
 
 mod attempt;
-mod doubts;
 mod examine;
 mod held;
 pub(crate) mod simplify;

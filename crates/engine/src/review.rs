@@ -20,7 +20,6 @@ mod question;
 mod reviewers;
 mod ruling;
 mod submission;
-mod suggestion;
 mod verdict;
 mod verify;
 

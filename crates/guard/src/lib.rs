@@ -7,6 +7,7 @@ mod alignment;
 mod commands;
 mod comments;
 mod configuration;
+pub mod doubts;
 mod fixtures;
 mod history;
 mod hold;

@@ -14,6 +14,7 @@ mod record;
 mod relocate;
 mod review;
 mod status;
+pub mod suggestion;
 pub mod v1;
 
 pub use crate::claim::{Anchor, Claim, Contested, Id, Origin, Place, Severity, Suggestion};

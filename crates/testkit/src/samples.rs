@@ -2,16 +2,15 @@
 
 mod cargo;
 mod go;
+mod node;
 mod project;
+mod python;
 mod roles;
 
 pub use self::project::Project;
 
 /// The samples of each toolchain.
-pub const ALL: &[&[Sample]] = &[
-    cargo::ALL,
-    go::ALL,
-];
+pub const ALL: &[&[Sample]] = &[cargo::ALL, go::ALL, node::ALL, python::ALL];
 
 pub struct Sample {
     pub name: &'static str,

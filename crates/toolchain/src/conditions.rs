@@ -74,7 +74,8 @@ impl Conditions {
             _ => (name, value.clone()),
         });
         let exports = exports.filter(|(name, value)| *value != format!("${name}"));
-        exports.map(|(name, value)| format!("export {name}=\"{value}\"; ")).collect()
+        let exports = exports.map(|(name, value)| format!("export {name}=\"{value}\"; "));
+        toolchains::python::environments::activation(root).into_iter().chain(exports).collect()
     }
 
     /// The variables to set, where `given` has those that a command would otherwise get.

@@ -8,6 +8,7 @@ use shepherd_code::skip::is_lockfile;
 use shepherd_repo::{Change, Entry, FileStatus, RepoPath, Result, Snapshot};
 use shepherd_text::Digest;
 
+use crate::outputs::Outputs;
 use crate::toolchains::{self, Packages, Toolchain, python};
 use crate::warming;
 
@@ -24,6 +25,8 @@ pub struct Installed {
 pub enum Kind {
     /// Such as a lockfile.
     File,
+    /// A file or a folder that is built from the project's own files.
+    Output,
     /// Installing or removing one shows in a name or a time at most `depth` below the folder.
     Packages { depth: usize },
     /// Of a folder of builds, the parts that may stay where they are, and those that must be copied.
@@ -33,6 +36,7 @@ pub enum Kind {
 pub struct Dependencies {
     /// The snapshot's manifests and lockfiles.
     files: Vec<Entry>,
+    pub(crate) snapshot: Snapshot,
 }
 
 impl Dependencies {
@@ -41,7 +45,7 @@ impl Dependencies {
         files.retain(|Entry { path, .. }| {
             Toolchain::owning(path).is_some() || is_of_another_tool(path)
         });
-        Ok(Self { files })
+        Ok(Self { files, snapshot: snapshot.clone() })
     }
 
     pub(crate) fn manifests(&self) -> impl Iterator<Item = &RepoPath> {
@@ -81,7 +85,7 @@ impl Dependencies {
         // A link could have come with a change, and lead to anything of the user's.
         installed.retain(|folder| {
             let path = checkout.join(&folder.path);
-            (if folder.kind == Kind::File { path.is_file() } else { path.is_dir() })
+            (folder.kind == Kind::Output || path.is_file() == (folder.kind == Kind::File))
                 && path.canonicalize().is_ok_and(|real| real == path)
         });
         installed.sort();
@@ -89,10 +93,10 @@ impl Dependencies {
         installed
     }
 
-    /// The same, less what has no place among the files of `snapshot`, which come first.
-    pub fn supplies(&self, checkout: &Path, snapshot: &Snapshot) -> Result<Vec<Installed>> {
-        let mut supplies = Vec::new();
-        for installed in self.installed_in(checkout) {
+    /// The same and the `outputs`, less what has no place among the snapshot's files, which come first.
+    pub fn supplies(&self, checkout: &Path, outputs: &Outputs) -> Result<Vec<Installed>> {
+        let (snapshot, mut supplies) = (&self.snapshot, Vec::new());
+        for installed in outputs.installed().chain(self.installed_in(checkout)) {
             let Ok(path) = RepoPath::from_path(&installed.path) else { continue };
             // A file or a link could stand where the user has a folder on the way.
             let mut is_free = snapshot.entry(&path)?.is_none();
@@ -109,7 +113,6 @@ impl Dependencies {
         &self,
         checkout: &Path,
         installed: &[Installed],
-        snapshot: &Snapshot,
     ) -> Result<Option<&RepoPath>> {
         let packages =
             || installed.iter().filter(|folder| matches!(folder.kind, Kind::Packages { .. }));
@@ -122,7 +125,7 @@ impl Dependencies {
             {
                 let text = |bytes: Vec<u8>| bytes.into_iter().filter(|&byte| byte != b'\r');
                 if !text(fs::read(checkout.join(path)).unwrap_or_default())
-                    .eq(text(snapshot.blob(id)?))
+                    .eq(text(self.snapshot.blob(id)?))
                 {
                     return Ok(Some(path));
                 }

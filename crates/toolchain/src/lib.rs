@@ -19,6 +19,7 @@ mod locate;
 mod lost_tests;
 mod measured;
 mod mechanical;
+pub mod outputs;
 pub mod plan;
 mod repro;
 mod results;
@@ -42,4 +43,4 @@ pub use crate::repro::{
 };
 pub use crate::results::{Recorder, TestOutcome, TestResult, TestResults};
 pub use crate::test_count::TestCount;
-pub use crate::toolchains::{tools, ways_to_run_one_test};
+pub use crate::toolchains::{activate, tools, ways_to_run_one_test};

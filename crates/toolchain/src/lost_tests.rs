@@ -32,7 +32,8 @@ pub(crate) fn files_no_longer_run(
     }
     // Go's and Cargo's names have no file in them.
     let deletes = change.files.iter().any(|file| file.status == FileStatus::Deleted);
-    if lost.is_empty() && !deletes && head.tests_ran() == 0 && base.tests_ran() > 0 {
+    let ran_none = head.tests_ran() == 0 && now.is_empty();
+    if lost.is_empty() && !deletes && ran_none && base.tests_ran() > 0 {
         lost.push("any file".to_owned());
     }
     Ok(lost)

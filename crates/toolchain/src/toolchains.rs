@@ -19,8 +19,10 @@ use std::path::Path;
 use shepherd_exec::Tool;
 use shepherd_repo::{Change, FileChange, RepoPath, Result};
 
+pub use self::python::environments::activate;
 use crate::dependencies::{Dependencies, Installed};
 use crate::infer::{Implied, Project};
+use crate::outputs::Output;
 
 pub(crate) static ALL: [&Toolchain; 10] = [
     &cargo::TOOLCHAIN,
@@ -56,6 +58,8 @@ pub(crate) struct Toolchain {
     pub packages: Packages,
     /// The ignored files and folders of the user's checkout that a scratch tree needs, if they exist.
     pub supplies: fn(&Dependencies, &Path) -> Vec<Installed>,
+    /// The ignored files that have to be built again for other sources.
+    pub outputs: fn(&Dependencies, &Path) -> Result<Vec<Output>>,
     /// A manifest's name, and a folder of builds beside it that outlasts one use of a scratch tree.
     /// The tool must notice every change to a source by itself.
     pub builds: &'static [(&'static str, &'static str)],
@@ -89,6 +93,7 @@ impl Toolchain {
         access: Tool::NEEDS_NOTHING,
         packages: Packages::Found,
         supplies: |_, _| Vec::new(),
+        outputs: |_, _| Ok(Vec::new()),
         builds: &[],
         caches: &[],
         warm_up: |_| Ok(None),

@@ -57,4 +57,13 @@ macro_rules! walks {
 walks! {
     cargo,
     go,
+    npm,
+    pnpm,
+    yarn,
+    bun,
+    pip,
+    uv,
+    poetry,
+    tox,
+    python_extension,
 }

@@ -7,8 +7,7 @@ use shepherd_toolchain::kept::Known;
 use shepherd_toolchain::plan::Planned;
 use shepherd_toolchain::{Measured, State};
 
-use super::{Scratch, due, in_lanes, stand, venue};
-use crate::base::Trust;
+use super::{Scratch, due, in_lanes, runs_in_place, stand, venue};
 use crate::run::{Run, Subject};
 use crate::runner::Failure;
 use crate::scratch::Author;
@@ -25,7 +24,7 @@ pub(crate) fn try_patch(
     let standing = |check: &Planned| {
         run.checks_seen.get(check, &patch.base, &[Known::Reviewed, Known::Vouched])
     };
-    if subject.trust == Trust::WorkingTree {
+    if runs_in_place(run, subject)? {
         stand(
             run,
             subject,

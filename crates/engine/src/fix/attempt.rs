@@ -5,6 +5,7 @@ use shepherd_ledger::Actor;
 use shepherd_policy::{Ladder, Step};
 use shepherd_repo::{Change, RepoPath};
 use shepherd_text::quoted;
+use shepherd_toolchain::outputs::Touched;
 
 use super::examine::{Examiner, Work};
 use super::submission::{Action, Worked};
@@ -156,6 +157,8 @@ impl Fixer<'_> {
         let mut own = assignment.brief.clone();
         if !run.has_sandbox() {
             own += "\nThis machine has no sandbox, so you cannot run commands.\n";
+        } else {
+            own += &Touched::by(&self.state.subject.change, run.repository.root())?.advice();
         }
         if let Some(reason) = failed_before {
             own += &format!(

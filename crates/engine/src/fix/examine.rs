@@ -7,6 +7,7 @@ mod old_failures;
 mod testing;
 
 use shepherd_code::is_code;
+use shepherd_guard::doubts::{Evidence, doubts};
 use shepherd_guard::{Area, Clearance, Facts, Hold, Rule, Task};
 use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof, ProvingTest};
 use shepherd_policy::Step;
@@ -18,7 +19,6 @@ use shepherd_toolchain::{Comparison, Measured, State};
 
 use self::gaps::Gap;
 use self::testing::Tested;
-use super::doubts::{Evidence, doubts};
 use super::standing::survives;
 use super::validate::{Validation, validate};
 use super::{Attempt, Candidate, Fixer, Handled};

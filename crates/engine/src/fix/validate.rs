@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use shepherd_agent::Variant;
 use shepherd_code::sources::Sources;
+use shepherd_guard::doubts::Doubts;
 use shepherd_ledger::{Fix, Proof};
 use shepherd_policy::{Ladder, Role};
 use shepherd_repo::Change;
 use shepherd_text::quoted;
 
 use super::Fixer;
-use super::doubts::Doubts;
 use crate::base::Result;
 use crate::prompt::view::View;
 use crate::runner::{Decision, Failure, Job, Opinion, Site};

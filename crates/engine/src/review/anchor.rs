@@ -5,12 +5,12 @@ use std::sync::Arc;
 use shepherd_code::chunk;
 use shepherd_code::quote::{Haystack, Hit, is_telling};
 use shepherd_code::sources::{Source, Sources};
-use shepherd_ledger::{Anchor, Claim, Origin, Place, Suggestion};
+use shepherd_ledger::{Anchor, Claim, Origin, Place, Suggestion, suggestion};
 use shepherd_repo::{FileChange, RepoPath, Result};
 use shepherd_text::shorten;
 
 use super::reviewers::Claimed;
-use super::{submission, suggestion};
+use super::submission;
 use crate::run::Run;
 
 /// A changed line is preferred to an unchanged one that is up to this much nearer.

@@ -10,6 +10,7 @@ use shepherd_text::Digest;
 use shepherd_toolchain::Recorder;
 use shepherd_toolchain::conditions::Conditions;
 use shepherd_toolchain::dependencies::Dependencies;
+use shepherd_toolchain::outputs::Outputs;
 use shepherd_toolchain::supplies::copies::{self, Bulk};
 use shepherd_toolchain::supplies::environment::{self, Move};
 
@@ -27,9 +28,11 @@ pub(super) struct Lease<'a> {
     lineage: Lineage,
     dependencies: Dependencies,
     overlays: Vec<Overlay>,
+    /// Shell text that brings what is built from the snapshot's files up to date.
+    rebuild: String,
     /// The folder that holds our `sitecustomize.py`, for a project with Python in it.
     python_hook: Option<PathBuf>,
-    _slot: Slot,
+    slot: Slot,
 }
 
 impl<'a> Lease<'a> {
@@ -62,7 +65,8 @@ impl<'a> Lease<'a> {
             dependencies,
             overlays: Vec::new(),
             python_hook,
-            _slot: slot,
+            rebuild: String::new(),
+            slot,
         })
     }
 
@@ -70,7 +74,8 @@ impl<'a> Lease<'a> {
     pub(super) fn furnish(&mut self, author: Author) -> Result<()> {
         let checkout = self.run.repository.root();
         let setup = self.run.team.policy.setup.as_ref().map(|setup| setup.value.as_str());
-        let mut installed = self.dependencies.supplies(checkout, &self.snapshot)?;
+        let outputs = Outputs::find(&self.dependencies, checkout)?;
+        let mut installed = self.dependencies.supplies(checkout, &outputs)?;
         installed.retain(|_| setup.is_none());
         self.overlays = copies::overlays(&installed, self.moved());
         let bulk = self.bulk();
@@ -79,9 +84,7 @@ impl<'a> Lease<'a> {
             Some(command) => self.dependencies.fingerprint(command),
             None => copies::fingerprint(checkout, &installed),
         };
-        if let Some(lockfile) =
-            self.dependencies.lockfile_unlike(checkout, &installed, &self.snapshot)?
-        {
+        if let Some(lockfile) = self.dependencies.lockfile_unlike(checkout, &installed)? {
             self.run.recorder.note(format!(
                 "scratch trees use your installed dependencies, though your {lockfile} differs; \
                  the policy's `setup` would install the right ones"
@@ -92,7 +95,10 @@ impl<'a> Lease<'a> {
         let label = Digest::of([needs.as_str(), &format!("{owner:?} {bulk:?}")]).to_string();
         // Nor may what `setup` made from a patch that is yet to be accepted serve any other snapshot.
         let narrow_label = format!("{label} {}", self.snapshot.tree());
-        if self.tree.label().is_some_and(|kept| kept == label || kept == narrow_label) {
+        if self.tree.label().is_some_and(|kept| kept == label || kept == narrow_label)
+            && let Some(outputs) = Outputs::load(self.slot.folder())
+        {
+            self.rebuild = outputs.rebuild(&self.snapshot)?;
             return Ok(self.tree.reset(&[])?);
         }
 
@@ -115,6 +121,15 @@ impl<'a> Lease<'a> {
                 }
             }
         }
+        let outputs = match setup {
+            Some(_) => {
+                Outputs::find(&self.dependencies, &self.root)?.dated(&self.root, &self.snapshot)?
+            }
+            None if outputs.is_empty() => outputs,
+            None => outputs.dated(checkout, &self.run.repository.working_snapshot()?.0)?,
+        };
+        outputs.save(self.slot.folder())?;
+        self.rebuild = outputs.rebuild(&self.snapshot)?;
         let label = if setup.is_some() && author == Author::Model { narrow_label } else { label };
         self.tree.keep(&[self.tree.root(), self.tree.private_folder()], &label)?;
         // `setup` may have rewritten the snapshot's own files.
@@ -168,6 +183,7 @@ impl<'a> Lease<'a> {
         recorder: Option<&Recorder>,
     ) -> Result<Outcome> {
         let should_stop = || self.run.cancel.is_cancelled();
+        let text = if recorder.is_some() { &format!("{}{text}", self.rebuild) } else { text };
         let command = Command::shell(text, &self.root)
             .timeout(limits.timeout)
             .output_limit(limits.output_limit)

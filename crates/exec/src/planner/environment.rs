@@ -7,9 +7,9 @@ use super::Draft;
 use crate::credentials;
 use crate::{Command, Environment, Host, Tier};
 
-/// Nobody is there to answer a prompt or read a colour.
+/// Nobody is there to answer a prompt. Tests of terminal programs fail under a `dumb` terminal.
 const DEFAULTS: &[(&str, &str)] =
-    &[("GIT_TERMINAL_PROMPT", "0"), ("PATH", "/usr/local/bin:/usr/bin:/bin"), ("TERM", "dumb")];
+    &[("GIT_TERMINAL_PROMPT", "0"), ("PATH", "/usr/local/bin:/usr/bin:/bin"), ("TERM", "xterm")];
 
 pub(super) fn build(draft: &Draft<'_>, command: &Command<'_>, network: bool) -> Environment {
     let mut env: BTreeMap<_, _> =

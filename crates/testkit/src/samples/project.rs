@@ -65,7 +65,8 @@ impl Project {
     pub fn use_models(&self, patch: Edit) -> ModelServer {
         let sample = self.sample;
         let server = ModelServer::start(move |request| roles::answer(sample, patch, request));
-        let config = json!({"model": "local/r0", "providers": {"local": server.provider(Wire::Chat)}});
+        let config =
+            json!({"model": "local/r0", "providers": {"local": server.provider(Wire::Chat)}});
         self.repo.write(self.repo.home().join(".config/shepherd/config.json"), config.to_string());
         server
     }

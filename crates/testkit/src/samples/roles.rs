@@ -45,7 +45,9 @@ fn editing(request: &ModelRequest, edits: &[Edit], submission: Value) -> Answer 
     let mut calls = calls.filter(|_| request.step() == 0 && request.offers("write_file"));
     match calls.next() {
         Some((tool, arguments)) => calls
-            .fold(Answer::call(tool, arguments), |all, (tool, arguments)| all.and_call(tool, arguments)),
+            .fold(Answer::call(tool, arguments), |all, (tool, arguments)| {
+                all.and_call(tool, arguments)
+            }),
         None => Answer::call("submit", submission),
     }
 }

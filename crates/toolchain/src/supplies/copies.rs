@@ -33,7 +33,7 @@ pub enum Bulk {
 /// The folders of `installed` that can stay where they are, and show through in the tree.
 pub fn overlays(installed: &[Installed], moved: Move) -> Vec<Overlay> {
     let folders = installed.iter().flat_map(|it| match it.kind {
-        Kind::File => Vec::new(),
+        Kind::File | Kind::Output => Vec::new(),
         Kind::Packages { .. } => vec![it.path.clone()],
         Kind::Builds { shared, .. } => shared.iter().map(|part| it.path.join(part)).collect(),
     });
@@ -48,6 +48,7 @@ pub fn fingerprint(checkout: &Path, installed: &[Installed]) -> Digest {
         // A folder itself changes with the hidden ones, such as `.cache`, which change with every build.
         let (top, depth) = match folder.kind {
             Kind::File => (0, 0),
+            Kind::Output => (0, usize::MAX),
             Kind::Packages { depth } => (1, depth),
             Kind::Builds { .. } => (1, 0),
         };
@@ -117,7 +118,7 @@ fn list(checkout: &Path, folder: &Installed, bulk: Bulk) -> Vec<(PathBuf, Metada
     let parts: Vec<_> = match folder.kind {
         Kind::Builds { copied, .. } if bulk == Bulk::Overlaid => copied.to_vec(),
         Kind::Builds { shared, copied } => [shared, copied].concat(),
-        Kind::File | Kind::Packages { .. } => vec![""],
+        Kind::File | Kind::Output | Kind::Packages { .. } => vec![""],
     };
     let parts: Vec<_> = parts.iter().map(|part| top.join(part)).collect();
     let is_wanted = |entry: &DirEntry| {

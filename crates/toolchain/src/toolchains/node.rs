@@ -1,5 +1,6 @@
 //! Node.js, with npm, pnpm, Yarn or Bun.
 
+mod built;
 mod checks;
 
 use std::io;
@@ -48,6 +49,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     supplies: |project, _| {
         project.beside(MANIFEST, "node_modules", Kind::Packages { depth: 1 }).collect()
     },
+    outputs: built::packages,
     hooks: &[("shepherd.cjs", include_str!("../results/hooks/node.cjs"))],
     ..Toolchain::NOTHING
 };

@@ -1,19 +1,20 @@
 //! Python, with pip, uv, Poetry or tox.
 
+mod built;
 mod checks;
+pub(crate) mod environments;
 
-use std::fs;
-use std::path::Path;
+use std::io;
 
 use shepherd_code::Versions;
-use shepherd_exec::Tool;
+use shepherd_exec::{Provision, Tool};
 use shepherd_repo::{Change, FileChange, RepoPath, Result};
 
 use super::{Packages, Toolchain, is_named};
-use crate::dependencies::{Dependencies, Installed, Kind, folder_of};
+use crate::dependencies::folder_of;
 
-const MANIFESTS: [&str; 5] =
-    ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "environment.yml"];
+const MANIFESTS: [&str; 6] =
+    ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "environment.yml", "tox.ini"];
 const LOCKFILES: [&str; 4] = ["Pipfile.lock", "pdm.lock", "poetry.lock", "uv.lock"];
 
 pub(crate) static TOOLCHAIN: Toolchain = Toolchain {
@@ -31,14 +32,17 @@ pub(crate) static TOOLCHAIN: Toolchain = Toolchain {
         // What `pip --user` installs.
         in_home: &[".local/lib"],
         in_etc: &["python"],
-        provide: |sandbox| {
-            sandbox.set("PYTHONUSERBASE", sandbox.users_home().join(".local"));
-            Ok(())
-        },
+        provide,
     },
     packages: Packages::Installed(asks_for_other_packages),
-    supplies: environments,
-    hooks: &[("python/sitecustomize.py", include_str!("../results/hooks/python_hook.py"))],
+    supplies: |project, checkout| {
+        environments::inside(project, checkout).chain(built::generated(project, checkout)).collect()
+    },
+    outputs: built::extensions,
+    hooks: &[
+        ("python/sitecustomize.py", include_str!("../results/hooks/python_hook.py")),
+        ("start/tox.sh", include_str!("../results/hooks/tox.sh")),
+    ],
     ..Toolchain::NOTHING
 };
 
@@ -51,22 +55,30 @@ fn is_manifest(path: &RepoPath) -> bool {
     is_requirements || is_named(path, &MANIFESTS) || is_named(path, &LOCKFILES)
 }
 
-/// The virtual environments at the root and beside each manifest.
-fn environments(project: &Dependencies, checkout: &Path) -> Vec<Installed> {
-    let homes = project.manifests().filter(|path| is_manifest(path)).map(folder_of);
-    let found = homes.chain([Path::new("")]).flat_map(|home| {
-        let entries = fs::read_dir(checkout.join(home)).into_iter().flatten().flatten();
-        entries
-            .filter(|entry| entry.path().join("pyvenv.cfg").is_file())
-            .map(|entry| home.join(entry.file_name()))
-    });
-    // As far as `lib/python3.x/site-packages`.
-    found.map(|path| Installed { kind: Kind::Packages { depth: 3 }, path }).collect()
+fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
+    sandbox.set("PYTHONUSERBASE", sandbox.users_home().join(".local"));
+    if sandbox.has_network() {
+        return Ok(());
+    }
+    // With no network, `uv run` can only use the environment as it is.
+    sandbox.set("UV_OFFLINE", "1");
+    if sandbox.workspace().join(".venv").is_dir() {
+        sandbox.set("UV_NO_SYNC", "1");
+    }
+    // It holds the tools that build an extension.
+    let default = || sandbox.users_folder("XDG_CACHE_HOME", ".cache").join("uv");
+    let cache = sandbox.variable("UV_CACHE_DIR").map_or_else(default, Into::into);
+    if cache.join("CACHEDIR.TAG").is_file() && sandbox.has_project(|name| name == "pyproject.toml")
+    {
+        sandbox.borrow_builds(&cache, ".cache/uv");
+    }
+    Ok(())
 }
 
 fn asks_for_other_packages(change: &Change, file: &FileChange) -> Result<bool> {
     if file.path.file_name() != "pyproject.toml" {
-        return Ok(true);
+        // tox installs what its file asks for.
+        return Ok(file.path.file_name() != "tox.ini");
     }
     let Versions { old, new, .. } = Versions::read(change, file)?;
     let [old, new] = [old, new].map(|text| text.parse().map(|it| requirements_in(&it)).ok());

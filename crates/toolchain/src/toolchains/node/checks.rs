@@ -192,7 +192,7 @@ fn tsc(project: &Project<'_>, folder: &Folder) -> Result<String> {
     Ok(if parts.is_empty() { tsc.to_owned() } else { parts.join(" && ") })
 }
 
-fn manager(files: &Snapshot, package: &Folder) -> Result<&'static str> {
+pub(super) fn manager(files: &Snapshot, package: &Folder) -> Result<&'static str> {
     const MANAGERS: [(&str, &[&str]); 4] = [
         ("pnpm", &["pnpm-lock.yaml", "pnpm-workspace.yaml"]),
         ("yarn", &["yarn.lock"]),
@@ -211,7 +211,7 @@ fn manager(files: &Snapshot, package: &Folder) -> Result<&'static str> {
     Ok("npm")
 }
 
-fn manifest(files: &Snapshot, folder: &Folder) -> Result<Value> {
+pub(super) fn manifest(files: &Snapshot, folder: &Folder) -> Result<Value> {
     Ok(serde_json::from_str(&folder.text(files, MANIFEST)?).unwrap_or_default())
 }
 

@@ -1,30 +1,30 @@
 //! What a validator is told to look at, and when it must be a second model. No I/O.
 
-use shepherd_guard::Risk;
+use crate::Risk;
 
 /// What is known of a patch that the guard and the checks have passed.
 #[derive(Default)]
-pub(super) struct Evidence<'a> {
-    pub(super) risks: Vec<Risk>,
+pub struct Evidence<'a> {
+    pub risks: Vec<Risk>,
     /// A fixer can add a doubt, and never take one away.
-    pub(super) fixers_risk: Option<&'a str>,
-    pub(super) disputed: bool,
-    pub(super) tests_passed: bool,
-    pub(super) policy_check_passed: bool,
+    pub fixers_risk: Option<&'a str>,
+    pub disputed: bool,
+    pub tests_passed: bool,
+    pub policy_check_passed: bool,
     /// For a finding from a check, whether that check now passes.
-    pub(super) own_check_passed: Option<bool>,
-    pub(super) proved: bool,
+    pub own_check_passed: Option<bool>,
+    pub proved: bool,
     /// It changes the flagged lines, or some near them.
-    pub(super) reaches_the_finding: bool,
+    pub reaches_the_finding: bool,
 }
 
-pub(super) struct Doubts {
-    pub(super) reasons: Vec<String>,
+pub struct Doubts {
+    pub reasons: Vec<String>,
     /// A fresh context of the patch's author will not do.
-    pub(super) need_a_second_model: bool,
+    pub need_a_second_model: bool,
 }
 
-pub(super) fn doubts(evidence: &Evidence) -> Doubts {
+pub fn doubts(evidence: &Evidence) -> Doubts {
     let mut doubts: Vec<_> = evidence
         .risks
         .iter()

@@ -1,9 +1,9 @@
 //! Tells a suggestion that can replace its lines from one that is only advice.
 
+use crate::Place;
 use shepherd_code::quote::{is_comment, unfenced};
 use shepherd_code::sources::Source;
 use shepherd_code::syntax::Language;
-use shepherd_ledger::Place;
 use shepherd_secrets::contains_mask;
 
 /// Statements that are only words, and so look like English.
@@ -12,7 +12,7 @@ const WORD_STATEMENTS: [&str; 9] =
 
 /// The replacement for the place's lines, if `text` is code that parses there. A language with no
 /// grammar here gets none, since nothing could tell its code from prose.
-pub(super) fn exact(text: &str, source: &Source, place: &Place) -> Option<String> {
+pub fn exact(text: &str, source: &Source, place: &Place) -> Option<String> {
     let language = Language::of(&source.path)?;
     let text = unfenced(text).replace("\r\n", "\n");
     let text = text.trim_start_matches('\n').trim_end();
@@ -66,7 +66,7 @@ fn indented_like(text: &str, original: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use shepherd_ledger::Anchor;
+    use crate::Anchor;
     use shepherd_repo::RepoPath;
 
     use super::*;
