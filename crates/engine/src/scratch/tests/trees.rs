@@ -109,7 +109,7 @@ fn artifacts_never_spoil_the_next_command_and_only_a_persons_build_cache_is_kept
         let snapshot = working(&run);
         let leave_artifacts = |name: &str| {
             format!(
-                "mkdir -p target; touch target/{name} litter ~/litter; echo x > code; rm -r node_modules"
+                "mkdir -p target; touch target/{name} litter ~/litter; echo x > code; rm -r node_modules/*"
             )
         };
         let look = "cat code node_modules/dep/index.js; ls target; find . ~ -name litter";
