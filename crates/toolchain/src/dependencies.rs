@@ -108,6 +108,12 @@ impl Dependencies {
         Ok(supplies)
     }
 
+    /// What has to run in a scratch tree once it has the supplies of `checkout`.
+    pub fn relink(&self, checkout: &Path) -> Option<String> {
+        let commands = Vec::from_iter(self.toolchains().filter_map(|it| (it.relink)(checkout)));
+        (!commands.is_empty()).then(|| commands.join(" && "))
+    }
+
     /// A lockfile beside an `installed` folder that is not as the user's own.
     pub fn lockfile_unlike(
         &self,

@@ -1,5 +1,6 @@
 //! Each test's name and result, as its runner reported them.
 
+mod bun;
 mod found;
 #[cfg(test)]
 mod fuzz;

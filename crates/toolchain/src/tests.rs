@@ -1,4 +1,5 @@
 mod blaming;
+mod building;
 mod deciding;
 mod fuzz;
 mod judging;

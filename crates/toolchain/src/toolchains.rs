@@ -58,6 +58,8 @@ pub(crate) struct Toolchain {
     pub packages: Packages,
     /// The ignored files and folders of the user's checkout that a scratch tree needs, if they exist.
     pub supplies: fn(&Dependencies, &Path) -> Vec<Installed>,
+    /// A command that makes those work in another folder, if the checkout's need one. It has no network.
+    pub relink: fn(&Path) -> Option<&'static str>,
     /// The ignored files that have to be built again for other sources.
     pub outputs: fn(&Dependencies, &Path) -> Result<Vec<Output>>,
     /// A manifest's name, and a folder of builds beside it that outlasts one use of a scratch tree.
@@ -93,6 +95,7 @@ impl Toolchain {
         access: Tool::NEEDS_NOTHING,
         packages: Packages::Found,
         supplies: |_, _| Vec::new(),
+        relink: |_| None,
         outputs: |_, _| Ok(Vec::new()),
         builds: &[],
         caches: &[],

@@ -13,12 +13,14 @@ mod pull;
 mod repository;
 mod review;
 mod terminal;
+mod toolchains;
 
 const GROUPS: &[(&str, fn())] = &[
     ("agent", agent::run),
     ("terminal", terminal::run),
     ("review", review::run),
     ("checks", checks::run),
+    ("toolchains", toolchains::run),
     ("repository", repository::run),
     ("policy", policy::run),
     ("pull", pull::run),

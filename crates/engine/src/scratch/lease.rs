@@ -80,10 +80,10 @@ impl<'a> Lease<'a> {
         self.overlays = copies::overlays(&installed, self.moved());
         let bulk = self.bulk();
         self.overlays.retain(|_| bulk == Bulk::Overlaid);
-        let needs = match setup {
-            Some(command) => self.dependencies.fingerprint(command),
-            None => copies::fingerprint(checkout, &installed),
-        };
+        let relink = self.dependencies.relink(checkout).filter(|_| setup.is_none());
+        let command = setup.or(relink.as_deref());
+        let needs = command.map(|command| self.dependencies.fingerprint(command));
+        let supplied = copies::fingerprint(checkout, &installed);
         if let Some(lockfile) = self.dependencies.lockfile_unlike(checkout, &installed)? {
             self.run.recorder.note(format!(
                 "scratch trees use your installed dependencies, though your {lockfile} differs; \
@@ -92,7 +92,8 @@ impl<'a> Lease<'a> {
         }
         // What one pull request's code built must never serve another's.
         let owner = (self.trust == Trust::Foreign).then_some(self.run.id);
-        let label = Digest::of([needs.as_str(), &format!("{owner:?} {bulk:?}")]).to_string();
+        let label =
+            Digest::of([supplied.as_str(), &format!("{needs:?} {owner:?} {bulk:?}")]).to_string();
         // Nor may what `setup` made from a patch that is yet to be accepted serve any other snapshot.
         let narrow_label = format!("{label} {}", self.snapshot.tree());
         if self.tree.label().is_some_and(|kept| kept == label || kept == narrow_label)
@@ -119,6 +120,7 @@ impl<'a> Lease<'a> {
                 {
                     self.run.recorder.note(note);
                 }
+                relink.iter().try_for_each(|it| self.require(it, Limits::AFTER_A_FIX))?;
             }
         }
         let outputs = match setup {
@@ -130,7 +132,7 @@ impl<'a> Lease<'a> {
         };
         outputs.save(self.slot.folder())?;
         self.rebuild = outputs.rebuild(&self.snapshot)?;
-        let label = if setup.is_some() && author == Author::Model { narrow_label } else { label };
+        let label = if command.is_some() && author == Author::Model { narrow_label } else { label };
         self.tree.keep(&[self.tree.root(), self.tree.private_folder()], &label)?;
         // `setup` may have rewritten the snapshot's own files.
         Ok(self.tree.reset(&[])?)

@@ -4,6 +4,7 @@ mod files;
 mod git;
 mod machine;
 mod network;
+mod overlays;
 mod real_toolchains;
 mod running;
 mod tiers;

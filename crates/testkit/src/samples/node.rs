@@ -6,7 +6,7 @@ pub(super) const ALL: &[Sample] = &[NPM, PNPM, YARN, BUN];
 macro_rules! workspace {
     (root: $root:literal, version: $version:literal, test: $test:literal, from: $from:literal $(, $more:expr)*) => {
         &[
-            (".gitignore", "node_modules\ndist\n"),
+            (".gitignore", "node_modules\ndist\n.pnp.*\n.yarn\n"),
             ("package.json", concat!(r#"{"private": true, "#, $root, "}\n")),
             ("packages/stats/package.json", r#"{"name": "stats", "version": "1.0.0", "main": "dist/index.js", "scripts": {"build": "mkdir -p dist && cp src/*.js dist"}}"#),
             ("packages/stats/src/index.js", "exports.mean = function (total, count) {\n  return total / Math.max(count, 1);\n};\n"),

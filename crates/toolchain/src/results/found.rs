@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use shepherd_text::{ending, pattern, shorten};
 
-use super::{TestOutcome, TestResult, TestResults, go, hooked, junit, libtest, tap};
+use super::{TestOutcome, TestResult, TestResults, bun, go, hooked, junit, libtest, tap};
 use crate::TestCount;
 
 /// How many characters are kept at each end of a detail: a trace may start or end at the cause.
@@ -69,6 +69,7 @@ impl Found {
             libtest::read(report, false, &mut found);
         }
         let output = PYTEST_CAPTURE.replace_all(output, "");
+        found.cases.extend(bun::read(&output));
         let rest = libtest::read(&output, !sources.cargo.is_empty(), &mut found);
         let streams = tap::read(&rest).into_iter().filter(|it| !(it.is_from_node && has_node));
         let reports = sources.junit.iter().map(|(path, xml)| junit::read(path, xml));

@@ -26,6 +26,35 @@ not ok 2 issue #5
 # t.sh:4: wanted 3
 ";
 
+const BUN: &str = "\
+bun test v1.3.11 (b165350f)
+
+b.test.js:
+
+# Unhandled error between tests
+error: Unexpected end of file
+
+a.test.js:
+(pass) sums > two [0.01ms]
+error: expect(received).toBe(expected)
+(fail) sums > three [1.16ms]
+TypeError: boom
+      at <anonymous> (lib.js:1:42)
+(fail) sums > none
+(skip) sums > many
+error: no
+(fail) stored > (unnamed) [0.62ms]
+
+3 tests failed:
+(fail) sums > three [1.16ms]
+
+ 1 pass
+bun test v1.3.11 (b165350f)
+
+c.test.js:
+(pass) first
+";
+
 const LIBTEST: &str = "
      Running unittests src/lib.rs (target/debug/deps/calc-c6626fb655a8d231)
 
@@ -121,7 +150,7 @@ const HOOKED: &str = r#"{"process":1,"name":"t.py::adds","outcome":null,"detail"
 {"process":1,"name":"t.py::adds","outcome":"Passed","detail":""}
 {"process":2,"name":"t.py::adds","outcome":"Failed","detail":"1 != 2"}"#;
 
-pub(super) const SAMPLES: [&str; 6] = [TAP, LIBTEST, NEXTEST, JUNIT, GO, HOOKED];
+pub(super) const SAMPLES: [&str; 7] = [BUN, TAP, LIBTEST, NEXTEST, JUNIT, GO, HOOKED];
 
 fn read(output: &str, sources: &Sources) -> (TestResults, TestCount) {
     Found::in_all(output, sources).named(str::to_owned).unwrap_or_default()
@@ -153,6 +182,23 @@ fn tap_is_read_with_its_subtests_directives_and_diagnostics() {
     assert_eq!(outcomes(&results), expected);
     assert!(results.0["math > divides"].detail.contains("calc.js:3"));
     assert_eq!(results.0["issue #5"].detail, "# t.sh:4: wanted 3");
+}
+
+#[test]
+fn bun_tells_assertions_from_errors_and_a_run_that_stops_short_fails() {
+    let (results, _) = printed(BUN);
+    let expected = [
+        ("a.test.js > stored > (unnamed)", Broken),
+        ("a.test.js > sums > many", Skipped),
+        ("a.test.js > sums > none", Errored),
+        ("a.test.js > sums > three", Failed),
+        ("a.test.js > sums > two", Passed),
+        ("b.test.js", Broken),
+        ("c.test.js", Errored),
+        ("c.test.js > first", Passed),
+    ];
+    assert_eq!(outcomes(&results), expected);
+    assert!(results.0["a.test.js > sums > none"].detail.contains("lib.js:1"));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod built;
 mod checks;
 
 use std::io;
+use std::path::Path;
 
 use serde_json::Map;
 use shepherd_code::Versions;
@@ -15,6 +16,7 @@ use super::{Packages, Toolchain, is_named};
 use crate::dependencies::Kind;
 
 const MANIFEST: &str = "package.json";
+const PLUG_AND_PLAY: &str = ".pnp.cjs";
 const OTHER_MANIFESTS: [&str; 7] = [
     "bun.lock",
     "bun.lockb",
@@ -47,8 +49,18 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     },
     packages: Packages::Installed(asks_for_other_packages),
     supplies: |project, _| {
-        project.beside(MANIFEST, "node_modules", Kind::Packages { depth: 1 }).collect()
+        let packages = Kind::Packages { depth: 1 };
+        let of_yarn = [
+            (".yarn/cache", packages),
+            (".yarn/unplugged", packages),
+            (".yarn/install-state.gz", Kind::File),
+        ];
+        let of_yarn =
+            of_yarn.into_iter().flat_map(|(name, kind)| project.beside("yarn.lock", name, kind));
+        project.beside(MANIFEST, "node_modules", packages).chain(of_yarn).collect()
     },
+    // That file leads to Yarn's cache by paths from the project's own folder.
+    relink: |checkout| checkout.join(PLUG_AND_PLAY).is_file().then_some("yarn install"),
     outputs: built::packages,
     hooks: &[("shepherd.cjs", include_str!("../results/hooks/node.cjs"))],
     ..Toolchain::NOTHING
@@ -60,6 +72,12 @@ fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     // not get the setting, because npm warns of it.
     if !sandbox.has_network() && sandbox.workspace().join("pnpm-lock.yaml").exists() {
         sandbox.set("npm_config_manage_package_manager_versions", "false");
+    }
+    if sandbox.checkout().join(PLUG_AND_PLAY).is_file() {
+        let in_data = sandbox.variable("XDG_DATA_HOME").map(|it| Path::new(it).join("yarn/berry"));
+        let global = in_data.unwrap_or_else(|| sandbox.users_home().join(".yarn/berry"));
+        sandbox.read(&global.join("cache"));
+        sandbox.borrow_downloads(&global.join("cache"), ".yarn/berry/cache");
     }
     Ok(())
 }
