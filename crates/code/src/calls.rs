@@ -2,47 +2,27 @@
 
 use std::collections::HashSet;
 
-use crate::identifiers;
 use crate::risk::words;
+use crate::suite::Certainty;
 use crate::syntax::Shape;
+use crate::{has_word, identifiers};
 
 const ASSERTING_WORDS: [&str; 8] =
     ["assert", "expect", "check", "verify", "ensure", "should", "require", "fail"];
 const FAILING_METHODS: [&str; 6] = ["Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow"];
-/// Methods of the `t` that AVA, tap and tape hand to a test.
-const TAP_METHODS: [&str; 18] = [
-    "is",
-    "not",
-    "ok",
-    "notOk",
-    "true",
-    "false",
-    "truthy",
-    "falsy",
-    "equal",
-    "deepEqual",
-    "same",
-    "notDeepEqual",
-    "strictEqual",
-    "like",
-    "regex",
-    "throws",
-    "throwsAsync",
-    "snapshot",
+const EXITING_CALLS: [&str; 11] = [
+    "exit",
+    "Exit",
+    "_exit",
+    "_Exit",
+    "exit!",
+    "quick_exit",
+    "exitProcess",
+    "die",
+    "quit",
+    "Goexit",
+    "recover",
 ];
-const SKIPPING_CALLS: [&str; 9] = [
-    "Skip",
-    "Skipf",
-    "SkipNow",
-    "skipTest",
-    "SkipTest",
-    "importorskip",
-    "xfail",
-    "fixme",
-    "skip_test",
-];
-const SKIPPING_OWNERS: [&str; 7] = ["pytest", "mark", "this", "t", "ctx", "context", "test"];
-const EXITING_CALLS: [&str; 6] = ["exit", "Exit", "_exit", "quit", "Goexit", "recover"];
 
 /// The names that lead to what `shape` calls: `expect`, `not`, `toBe` for `expect(a).not.toBe(b)`.
 pub fn callee<'a>(shape: &Shape<'a>) -> Vec<&'a str> {
@@ -50,7 +30,7 @@ pub fn callee<'a>(shape: &Shape<'a>) -> Vec<&'a str> {
 }
 
 pub fn is_call(shape: &Shape) -> bool {
-    matches!(shape.kind, "call" | "call_expression" | "macro_invocation")
+    shape.kind == "call"
 }
 
 /// The names in a path such as `a.b(c).d`, arguments aside.
@@ -59,19 +39,17 @@ pub fn dotted<'a>(mut shape: &Shape<'a>) -> Vec<&'a str> {
     loop {
         match (shape.kind, &*shape.parts) {
             (_, []) => names.push(shape.text),
-            (
-                "attribute"
-                | "member_expression"
-                | "selector_expression"
-                | "field_expression"
-                | "scoped_identifier",
-                [owner, .., member],
-            ) => {
-                names.push(member.text);
+            ("member_expression", [owner, .., member]) => {
+                match member.kind {
+                    "member_expression" | "generic_function" => {
+                        names.extend(dotted(member).into_iter().rev());
+                    }
+                    _ => names.push(member.text),
+                }
                 shape = owner;
                 continue;
             }
-            (kind, [inner, ..]) if is_call(shape) || kind == "generic_function" => {
+            ("call" | "generic_function", [inner, ..]) => {
                 shape = inner;
                 continue;
             }
@@ -82,41 +60,82 @@ pub fn dotted<'a>(mut shape: &Shape<'a>) -> Vec<&'a str> {
     }
 }
 
+/// The arguments of a call, with its trailing block.
+pub fn arguments<'s, 'a>(call: &'s Shape<'a>) -> &'s [Shape<'a>] {
+    call.get("arguments").map_or(&[], |arguments| &arguments.parts)
+}
+
+/// The names in a path such as `a.b(c).d`, each with the arguments that it is called with.
+pub(crate) fn links<'s, 'a>(shape: &'s Shape<'a>) -> Vec<(&'s Shape<'a>, &'s [Shape<'a>])> {
+    match (shape.kind, &*shape.parts) {
+        ("member_expression", [owner, .., member]) => [links(owner), vec![(member, &[])]].concat(),
+        ("call", [callee, ..]) if !is_call(callee) => {
+            let mut links = links(callee);
+            if let Some(last) = links.last_mut() {
+                last.1 = arguments(shape);
+            }
+            links
+        }
+        _ => vec![(shape, &[])],
+    }
+}
+
+/// A `call`, from a shape that has its receiver, its method, its arguments and its block in one row.
+pub(crate) fn regrouped<'a>(call: &Shape<'a>) -> Shape<'a> {
+    let is_input = |part: &Shape| part.kind == "arguments" || part.field == "block";
+    let (callee, inputs) =
+        call.parts.split_at(call.parts.iter().position(is_input).unwrap_or(call.parts.len()));
+    let callee = match callee {
+        [only] => only.clone(),
+        _ => call.grouping("member_expression", callee.iter().map(|it| it.in_role("")).collect()),
+    };
+    let each = inputs.iter().flat_map(|input| match input.kind {
+        "arguments" => &input.parts[..],
+        _ => std::slice::from_ref(input),
+    });
+    let arguments = call.grouping("arguments", inputs.to_vec());
+    let arguments = arguments.with_parts("arguments", each.cloned().collect());
+    call.with_parts("call", vec![callee.in_role("function"), arguments.in_role("arguments")])
+}
+
 /// The last name of an attribute or a decorator: `test` for `#[tokio::test(…)]`.
 pub fn mark_name<'a>(mark: &Shape<'a>) -> &'a str {
-    identifiers(mark.text.split(['(', '=']).next().unwrap_or_default()).last().unwrap_or("")
+    let text = mark.get("name").unwrap_or(mark).text;
+    identifiers(text.split(['(', '=']).next().unwrap_or_default()).last().unwrap_or("")
+}
+
+/// Whether it is an `#if`, an `#else` or one of their kin.
+pub(crate) fn is_condition(shape: &Shape) -> bool {
+    shape.kind == "directive"
+        && identifiers(shape.text)
+            .next()
+            .is_some_and(|it| it.starts_with("if") || it.starts_with("el"))
 }
 
 /// Whether `shape` itself can fail a test.
 pub fn is_assertion(shape: &Shape) -> bool {
-    match shape.kind {
-        "assert_statement" => true,
-        // Go has no assertions: the condition before `t.Errorf` is the expectation.
-        "if_statement" => shape.get("consequence").is_some_and(|block| {
-            block.parts.iter().flat_map(|statement| &*statement.parts).any(is_failure_report)
-        }),
-        "segment" => shape.parts.windows(2).any(|it| it[1].text == "!" && asserts(it[0].text)),
-        "line" => identifiers(shape.text).any(asserts),
-        "member_expression" => dotted(shape).contains(&"should"),
-        _ => match callee(shape).as_slice() {
-            [] | ["require"] => false,
-            ["t", method] if TAP_METHODS.contains(method) => true,
-            [.., "raises" | "warns" | "unwrap_err" | "expect_err"] | ["panic" | "unreachable"] => {
-                true
-            }
-            // Rust's `expect` only unwraps.
-            [.., _, "expect"] if shape.parts[0].kind == "field_expression" => false,
-            [first, .., last] => {
-                matches!(*first, "assert" | "expect" | "require" | "Expect")
-                    || asserts(last)
-                    || is_failure_report(shape)
-            }
-            [name] => asserts(name),
-        },
+    match shape.language {
+        Some(language) => (language.tests.is_assertion)(shape),
+        None => shape.kind == "line" && identifiers(shape.text).any(asserts),
     }
 }
 
-fn asserts(name: &str) -> bool {
+/// Whether a call to `path` is named as assertions are in any language.
+pub(crate) fn is_named_as_assertion(path: &[&str]) -> bool {
+    match path {
+        [] | ["require"] => false,
+        [name] => asserts(name),
+        [owners @ .., last] => {
+            asserts(last)
+                || matches!(owners, ["require" | "verify", ..])
+                || owners.iter().any(|owner| {
+                    matches!(*owner, "expect" | "Expect") || has_word(owner, &["assert"])
+                })
+        }
+    }
+}
+
+pub(crate) fn asserts(name: &str) -> bool {
     let words = words(name);
     words.iter().any(|word| word == "assert")
         || words.iter().find(|word| !word.is_empty()).is_some_and(|first| {
@@ -140,19 +159,12 @@ pub fn assertions<'s, 'a>(shape: &'s Shape<'a>) -> impl Iterator<Item = &'s Shap
 
 /// Whether `shape` itself skips the test that it is in, or excuses its failure.
 pub fn is_skip(shape: &Shape) -> bool {
-    if !is_call(shape) && shape.kind != "attribute" {
-        return false;
-    }
-    match dotted(shape).as_slice() {
-        [.., "mark", "skip" | "skipif" | "xfail"] => true,
-        _ if !is_call(shape) => false,
-        ["skip" | "pending"] | ["t", "todo"] => true,
-        [.., owner, "skip"] => SKIPPING_OWNERS.contains(owner),
-        // Go's readers and decoders have a `Skip` too.
-        [owner, "Skip"] => matches!(*owner, "t" | "b" | "f" | "tb" | "tt"),
-        [.., last] => SKIPPING_CALLS.contains(last),
-        [] => false,
-    }
+    skip(shape).is_some()
+}
+
+/// How surely `shape` does that, once it is reached.
+pub(crate) fn skip(shape: &Shape) -> Option<Certainty> {
+    (shape.language?.tests.skip)(shape)
 }
 
 /// Whether `shape` itself keeps the statements after it from running, or from failing.
@@ -165,20 +177,7 @@ pub fn is_exit(shape: &Shape) -> bool {
 }
 
 pub fn is_function(shape: &Shape) -> bool {
-    matches!(
-        shape.kind,
-        "function_item"
-            | "closure_expression"
-            | "function_definition"
-            | "lambda"
-            | "function_declaration"
-            | "method_declaration"
-            | "func_literal"
-            | "function_expression"
-            | "generator_function"
-            | "arrow_function"
-            | "method_definition"
-    )
+    matches!(shape.kind, "function_definition" | "method_declaration" | "lambda")
 }
 
 /// The names, or paths such as `a.b`, that a statement defines or assigns to.
@@ -191,7 +190,14 @@ pub fn bound_names<'a>(statement: &Shape<'a>) -> Vec<&'a str> {
         | "const_declaration"
         | "var_spec_list"
         | "export_statement"
-        | "decorated_definition" => statement.parts.iter().flat_map(bound_names).collect(),
+        | "decorated_definition" => {
+            let parts = statement.parts.iter().filter(|part| part.field != "type");
+            let names = |part: &Shape<'a>| match part.field {
+                "name" => vec![part.text],
+                _ => bound_names(part),
+            };
+            parts.flat_map(names).collect()
+        }
         "assignment"
         | "assignment_expression"
         | "assignment_statement"
@@ -209,7 +215,9 @@ pub fn bound_names<'a>(statement: &Shape<'a>) -> Vec<&'a str> {
         }
         "delete_statement" => statement.parts.iter().skip(1).map(|name| name.text).collect(),
         // A Go method's name hides nothing.
-        "method_declaration" | "mod_item" => Vec::new(),
+        "method_declaration" | "mod_item" | "member_expression" | "namespace" | "decorator" => {
+            Vec::new()
+        }
         _ => statement.get("name").map(|name| name.text).into_iter().collect(),
     }
 }
@@ -219,8 +227,12 @@ pub fn called_names(shape: &Shape) -> HashSet<String> {
     let mut names = HashSet::new();
     for shape in shape.all() {
         let path = callee(shape);
-        let start = path.iter().find(|name| !matches!(**name, "self" | "this"));
+        let start =
+            path.iter().find(|name| !matches!(**name, "self" | "this" | "$this" | "static"));
         names.extend(start.into_iter().flat_map(|start| [(*start).to_owned(), path.join(".")]));
+        if shape.kind == "decorator" {
+            names.insert(mark_name(shape).to_owned());
+        }
         if shape.kind == "segment" {
             let calls = (1..shape.parts.len()).filter(|&at| {
                 shape.parts[at].kind == "token_tree" && (at < 2 || shape.parts[at - 2].text != ".")

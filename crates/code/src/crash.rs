@@ -1,11 +1,13 @@
 //! Makes code crash as it is entered. A test that does not notice does not run it.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use shepherd_repo::{Change, Edit, RepoPath, Result, Snapshot};
 use tree_sitter::Node;
 
-use crate::syntax::{Language, Parsed};
+use crate::languages::{Loading, lists};
+use crate::syntax::{Language, Parsed, last_row};
 use crate::{chunk, is_code, is_docs};
 
 /// What a crash prints. The source has it in two halves, so a compiler that quotes the line does not.
@@ -16,22 +18,38 @@ const HALVES: [&str; 2] = ["\"crashed on \"", "\"purpose\""];
 const STRICT_DATA: [&str; 5] = ["json", "yaml", "yml", "toml", "xml"];
 const LOOSE_DATA: [&str; 7] = ["ini", "cfg", "conf", "properties", "txt", "csv", "tsv"];
 const GARBAGE: &str = "@]} spoiled on purpose\n";
-/// Rust's and Go's declarations that run nothing themselves.
-const DECLARATIONS: [&str; 11] = [
-    "const_item",
-    "static_item",
-    "struct_item",
-    "enum_item",
-    "union_item",
-    "type_item",
-    "macro_definition",
-    "const_spec",
-    "var_spec",
-    "type_spec",
-    "type_alias",
-];
 /// How many files of a folder are searched for the users of a declaration.
 const MOST_NEIGHBOURS: usize = 200;
+
+/// Code to write in the place of some bytes of a file.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Splice {
+    start: usize,
+    end: usize,
+    code: String,
+}
+
+impl Splice {
+    pub(crate) fn at(byte: usize, code: impl Into<String>) -> Self {
+        Self::over(byte..byte, code)
+    }
+
+    pub(crate) fn over(bytes: Range<usize>, code: impl Into<String>) -> Self {
+        Self { start: bytes.start, end: bytes.end, code: code.into() }
+    }
+
+    /// At the start of the body of `function`, if that is a block in braces.
+    pub(crate) fn entering(parsed: &Parsed, function: Node, code: &str) -> Vec<Self> {
+        let body =
+            function.child_by_field_name("body").filter(|it| parsed.text(*it).starts_with('{'));
+        Vec::from_iter(body.map(|body| Self::inside(body, code)))
+    }
+
+    /// Just after the brace that opens `block`.
+    pub(crate) fn inside(block: Node, code: impl Into<String>) -> Self {
+        Self::at(block.start_byte() + 1, code)
+    }
+}
 
 /// How to learn whether a test reaches some lines.
 pub enum Probe {
@@ -101,22 +119,17 @@ pub fn of_lines<'a>(
 /// The `crashing` form of the files `whole`, with each crash put out of action and as much new code.
 pub fn disarmed(whole: &Snapshot, crashing: &Snapshot) -> Result<Snapshot> {
     let [one, two] = HALVES;
-    let swaps = [
-        (raise(), "str()".to_owned()),
-        (throw(), "void 0;".to_owned()),
-        (format!("if true {{ panic!(concat!({one}"), format!("if false {{ panic!(concat!({one}")),
-        (
-            format!("if true {{ go func() {{ panic({one}"),
-            format!("if false {{ go func() {{ panic({one}"),
-        ),
-        (format!("echo {one}{two} >&2; exit 70"), ":".to_owned()),
-        (format!("abort({one} + {two})"), "nil".to_owned()),
-        (format!("BEGIN {{ die {one} . {two} }}"), "1;".to_owned()),
+    let scripts = [
+        (format!("echo {one}{two} >&2; exit 70"), ":"),
+        (format!("BEGIN {{ die {one} . {two} }}"), "1;"),
     ];
     let mut edits = Vec::new();
     for file in Change::between(whole, crashing)?.files {
         let text = text_at(crashing, &file.path)?.unwrap_or_default();
-        let text = swaps.iter().fold(text, |text, (armed, idle)| text.replace(armed, idle));
+        let text = match Language::of(&file.path).map(|language| language.crashes.disarm) {
+            Some((armed, idle)) => text.replace(armed, idle),
+            None => scripts.iter().fold(text, |text, (armed, idle)| text.replace(armed, idle)),
+        };
         edits.push(Edit::Write(file.path, text.into_bytes()));
     }
     crashing.edited(edits)
@@ -131,21 +144,18 @@ pub(crate) fn text_at(files: &Snapshot, path: &RepoPath) -> Result<Option<String
 
 /// For a language that runs a file from the top: it crashes before the first of these lines.
 fn crashing_on_load(parsed: &Parsed, lines: &BTreeSet<u32>) -> Option<String> {
-    let statement = match parsed.language {
-        Language::Rust | Language::Go => return None,
-        Language::Python => raise() + "\n",
-        _ => throw(),
-    };
+    let Loading::Runs { crash, prologue } = parsed.language.crashes.loading else { return None };
     let (root, first) = (parsed.tree.root_node(), *lines.first()? as usize);
     let mut cursor = root.walk();
     let next = root.named_children(&mut cursor).find(|node| {
         node.end_position().row + 1 >= first
             && node.start_position().column == 0
-            && !matches!(node.kind(), "comment" | "hash_bang_line" | "future_import_statement")
+            && parsed.kind(*node) != "comment"
+            && !lists(prologue, node.kind())
     });
     let at = next.map_or(parsed.source.len(), |node| node.start_byte());
     let (before, after) = parsed.source.split_at_checked(at)?;
-    Some(format!("{before}\n{statement}{after}"))
+    Some(format!("{before}\n{crash}\n{after}"))
 }
 
 /// The same for a language that has no grammar here.
@@ -153,7 +163,6 @@ fn crashing_script(extension: &str, source: &str) -> Option<String> {
     let [one, two] = HALVES;
     let statement = match extension {
         "sh" | "bash" => format!("echo {one}{two} >&2; exit 70"),
-        "rb" => format!("abort({one} + {two})"),
         "pl" | "pm" => format!("BEGIN {{ die {one} . {two} }}"),
         _ => return None,
     };
@@ -166,15 +175,15 @@ fn names_declared(parsed: &Parsed, lines: &BTreeSet<u32>) -> BTreeSet<String> {
     let (mut names, mut attributes) = (BTreeSet::new(), None);
     parsed.visit(|node| {
         let row = node.start_position().row;
-        if node.kind() == "attribute_item" {
+        if parsed.is_mark(node) {
             attributes.get_or_insert(row);
             return false;
         }
-        let rows = attributes.take().unwrap_or(row) + 1..=node.end_position().row + 1;
-        if DECLARATIONS.contains(&node.kind())
+        let rows = attributes.take().unwrap_or(row) + 1..=last_row(node) + 1;
+        if lists(parsed.language.crashes.declarations, node.kind())
             && lines.iter().any(|line| rows.contains(&(*line as usize)))
         {
-            names.extend(node.child_by_field_name("name").map(|it| parsed.text(it).to_owned()));
+            names.extend(parsed.name(node).map(str::to_owned));
         }
         true
     });
@@ -187,11 +196,12 @@ fn crashing_users(
     declared: &[(&RepoPath, BTreeSet<String>)],
 ) -> Result<Vec<Edit>> {
     let entries = if declared.is_empty() { Vec::new() } else { files.entries()? };
+    let family = |path: &RepoPath| Language::of(path).map(|language| language.family);
     let mut neighbours = Vec::new();
     for path in entries.iter().map(|entry| &entry.path) {
-        let beside = declared.iter().filter(|(own, _)| {
-            own.extension() == path.extension() && own.parent() == path.parent()
-        });
+        let beside = declared
+            .iter()
+            .filter(|(own, _)| own.parent() == path.parent() && family(own) == family(path));
         let names: Vec<_> = beside.flat_map(|(_, names)| names).map(String::as_str).collect();
         neighbours.extend((!names.is_empty()).then_some((path, names)));
     }
@@ -202,47 +212,32 @@ fn crashing_users(
         let Some(parsed) = source.as_ref().and_then(|it| Language::of(path)?.parse(it)) else {
             continue;
         };
-        let mut lines = BTreeSet::new();
-        parsed.visit(|node| {
-            if node.kind().ends_with("identifier") && names.contains(&parsed.text(node)) {
-                lines.extend(u32::try_from(node.start_position().row + 1).ok());
-            }
-            true
-        });
+        let uses = parsed.references().into_iter().filter(|(name, _)| names.contains(name));
+        let lines = uses.map(|(_, line)| line).collect();
         edits
             .extend(crashing(&parsed, &lines).map(|it| Edit::Write(path.clone(), it.into_bytes())));
     }
     Ok(edits)
 }
 
-/// No `except Exception` hides this, and it is printed at exit, when no runner captures output.
-fn raise() -> String {
-    let [one, two] = HALVES;
-    format!(
-        "__import__(\"atexit\").register(__import__(\"os\").write, 2, b{one} + b{two} + b\"\\n\"); \
-         raise BaseException({one} + {two})"
-    )
-}
-
-/// It is printed too. Inside a string, neither `process` nor `console` needs a type.
-fn throw() -> String {
-    const PRINT: &str = "typeof process == 'object' && process.stderr \
-        ? process.stderr.write(m + '\\\\n') : console.error(m); return m";
-    let [one, two] = HALVES;
-    format!("if (Date.now()) throw new Error(Function(\"m\", \"{PRINT}\")({one} + {two}));")
-}
-
 /// The innermost function around each of these lines crashes.
 fn crashing(parsed: &Parsed, lines: &BTreeSet<u32>) -> Option<String> {
     let mut functions = Vec::new();
     parsed.visit(|node| {
-        let body = node.child_by_field_name("body").filter(|_| parsed.language.is_function(node));
-        functions.extend(body.map(|body| (node, body)));
+        let rows = node.start_position().row + 1..=node.end_position().row + 1;
+        let mut later = lines.range(u32::try_from(*rows.start()).unwrap_or(u32::MAX)..);
+        if !later.next().is_some_and(|line| rows.contains(&(*line as usize))) {
+            return false;
+        }
+        if parsed.is_function(node) {
+            let splices = (parsed.language.crashes.function)(parsed, node);
+            functions.extend((!splices.is_empty()).then_some((node, splices)));
+        }
         true
     });
     let innermost = lines.iter().filter_map(|line| {
         let row = (*line as usize).checked_sub(1)?;
-        let around = |(node, _): &&(Node, Node)| {
+        let around = |(node, _): &&(Node, Vec<Splice>)| {
             (node.start_position().row..=node.end_position().row).contains(&row)
         };
         // A callback on the line is part of it, and may not be what the line is run for.
@@ -250,46 +245,14 @@ fn crashing(parsed: &Parsed, lines: &BTreeSet<u32>) -> Option<String> {
         let entered = around.clone().rfind(|(node, _)| node.start_position().row < row);
         entered.or(around.next())
     });
-    let insertions: BTreeSet<_> = innermost.flat_map(|(_, body)| crash(parsed, *body)).collect();
-    let mut text = parsed.source.to_owned();
-    insertions.iter().rev().for_each(|(at, code)| text.insert_str(*at, code));
-    (!insertions.is_empty()).then_some(text)
-}
-
-/// What to insert at which bytes. A condition keeps compilers from calling the rest unreachable.
-fn crash(parsed: &Parsed, body: Node) -> Vec<(usize, String)> {
-    let ([one, two], inside) = (HALVES, body.start_byte() + 1);
-    let throw = throw();
-    match parsed.language {
-        // Nothing else is allowed in a `const fn` or without `std`. The runner is asked to show it.
-        Language::Rust => vec![(inside, format!("if true {{ panic!(concat!({one}, {two})); }}"))],
-        // A test cannot recover from a panic in another goroutine.
-        Language::Go => {
-            vec![(
-                inside,
-                format!("if true {{ go func() {{ panic({one} + {two}) }}(); select {{}} }};"),
-            )]
-        }
-        Language::Python => {
-            let raise = raise();
-            let first = body.named_child(0).filter(|it| it.kind() == "expression_statement");
-            // A docstring must stay first, since it may be the test.
-            if let Some(docs) =
-                first.filter(|it| it.child(0).is_some_and(|it| it.kind() == "string"))
-            {
-                return vec![(docs.end_byte(), format!("; {raise}"))];
-            }
-            let start = body.start_byte();
-            let before = parsed.source.get(start - body.start_position().column..start);
-            let indent = before.filter(|it| it.trim().is_empty());
-            vec![(start, raise + &indent.map_or("; ".to_owned(), |it| format!("\n{it}")))]
-        }
-        _ if body.kind() == "statement_block" => vec![(inside, throw)],
-        _ => vec![
-            (body.start_byte(), format!("((() => {{ {throw} }})(), ")),
-            (body.end_byte(), ")".to_owned()),
-        ],
+    let splices: BTreeSet<_> = innermost.flat_map(|(_, splices)| splices).collect();
+    let (mut text, mut copied) = (String::new(), 0);
+    for splice in &splices {
+        text.extend([parsed.source.get(copied..splice.start)?, &splice.code]);
+        copied = splice.end;
     }
+    text += parsed.source.get(copied..)?;
+    (!splices.is_empty()).then_some(text)
 }
 
 #[cfg(test)]
@@ -297,7 +260,8 @@ mod tests {
     use super::*;
 
     /// The lines that differ once the function at `line` crashes.
-    fn crashes(language: Language, source: &str, line: u32) -> Vec<usize> {
+    fn crashes(file: &str, source: &str, line: u32) -> Vec<usize> {
+        let language = Language::of(file).unwrap();
         let Some(text) = crashing(&language.parse(source).unwrap(), &[line].into()) else {
             return Vec::new();
         };
@@ -309,14 +273,14 @@ mod tests {
 
     #[test]
     fn a_module_crashes_before_its_edited_statement_and_after_what_must_come_first() {
-        use Language::*;
-        for (language, source, line, before) in [
-            (Python, "from __future__ import annotations\nA = 1\n", 1, "annotations"),
-            (Python, "A = 1\n@d\nclass C:\n    b = 2\nexit()\n", 4, "A = 1"),
-            (Python, "A = 1", 2, "A = 1"),
-            (JavaScript, "#!/bin/node\nexport const A = {\n  b: 1 }\n", 3, "node"),
-            (TypeScript, "const a = 1\nenum B { C }\n", 2, "a = 1"),
+        for (file, source, line, before) in [
+            ("a.py", "from __future__ import annotations\nA = 1\n", 1, "annotations"),
+            ("a.py", "A = 1\n@d\nclass C:\n    b = 2\nexit()\n", 4, "A = 1"),
+            ("a.py", "A = 1", 2, "A = 1"),
+            ("a.js", "#!/bin/node\nexport const A = {\n  b: 1 }\n", 3, "node"),
+            ("a.ts", "const a = 1\nenum B { C }\n", 2, "a = 1"),
         ] {
+            let language = Language::of(file).unwrap();
             let text = crashing_on_load(&language.parse(source).unwrap(), &[line].into()).unwrap();
             assert_eq!(language.parses_as_well(source, &text), Some(true), "{text}");
             assert!(text.contains(&format!("{before}\n")) && !text.contains(MESSAGE));
@@ -328,20 +292,19 @@ mod tests {
 
     #[test]
     fn the_function_that_runs_a_line_crashes_at_its_start_and_still_parses() {
-        use Language::*;
-        for (language, source, line, crashed) in [
-            (Python, "def f(x):\n\tif x:\n\t\treturn 1\n", 3, &[2][..]),
-            (Python, "def f(x):\n    # Why.\n    for a in x:\n        g(a)\n", 4, &[3]),
-            (Python, "def f():\n    \"\"\"Doc.\n    \"\"\"\n    return 1\n", 4, &[3]),
-            (Python, "def f(): return 1\ndef g(): return 2\n", 2, &[2]),
-            (Python, "def f():\n    def g():\n        return 1\n    return g\n", 3, &[3]),
-            (Python, "LIMIT = 1\ndef f():\n    return 1\n", 1, &[]),
-            (Rust, "const fn f() -> u8 {\n    1\n}\nfn g() {}\n", 2, &[1]),
-            (Go, "package p\nfunc f() int {\n\treturn 1\n}\n", 3, &[2]),
-            (JavaScript, "const f = (x) =>\n  x + 1;\n", 2, &[2]),
-            (TypeScript, "function f(a: number[]) {\n  return a.map((x) => x);\n}\n", 2, &[1]),
+        for (file, source, line, crashed) in [
+            ("a.py", "def f(x):\n\tif x:\n\t\treturn 1\n", 3, &[2][..]),
+            ("a.py", "def f(x):\n    # Why.\n    for a in x:\n        g(a)\n", 4, &[3]),
+            ("a.py", "def f():\n    \"\"\"Doc.\n    \"\"\"\n    return 1\n", 4, &[3]),
+            ("a.py", "def f(): return 1\ndef g(): return 2\n", 2, &[2]),
+            ("a.py", "def f():\n    def g():\n        return 1\n    return g\n", 3, &[3]),
+            ("a.py", "LIMIT = 1\ndef f():\n    return 1\n", 1, &[]),
+            ("a.rs", "const fn f() -> u8 {\n    1\n}\nfn g() {}\n", 2, &[1]),
+            ("a.go", "package p\nfunc f() int {\n\treturn 1\n}\n", 3, &[2]),
+            ("a.js", "const f = (x) =>\n  x + 1;\n", 2, &[2]),
+            ("a.ts", "function f(a: number[]) {\n  return a.map((x) => x);\n}\n", 2, &[1]),
         ] {
-            assert_eq!(crashes(language, source, line), crashed, "{source}");
+            assert_eq!(crashes(file, source, line), crashed, "{source}");
         }
     }
 }

@@ -6,7 +6,10 @@ pub mod cause;
 pub mod chunk;
 pub mod crash;
 pub mod credentials;
+pub mod imports;
 pub mod inert;
+pub mod interface;
+pub mod languages;
 pub mod pairing;
 pub mod paths;
 pub mod prose;
@@ -24,5 +27,5 @@ mod weakened;
 
 pub use crate::paths::{is_docs, is_instructions, is_test, is_workflow};
 pub use crate::suite::Certainty;
-pub use crate::versions::{Versions, has_word, identifiers, is_code, new_text, text_of};
+pub use crate::versions::{Versions, has_word, identifiers, is_code, is_name, new_text, text_of};
 pub use crate::weakened::{Weakened, Weakening, weakened_tests};

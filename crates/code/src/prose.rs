@@ -31,12 +31,27 @@ impl<'a> Surroundings<'a> {
         let byte = start.map_or(self.parsed.source.len(), |start| start + column);
         let node = self.parsed.tree.root_node().descendant_for_byte_range(byte, byte + 1);
         // A string's content and a comment's marker are their direct children.
-        let kinds = std::iter::successors(node, |node| node.parent()).take(2).map(|it| it.kind());
-        let mut found = kinds.filter_map(|kind| match kind {
-            _ if kind.contains("comment") => Some(Surrounding::Comment),
-            "regex_pattern" | "jsx_text" => Some(Surrounding::String),
-            _ => kind.contains("string").then_some(Surrounding::String),
+        let nodes = std::iter::successors(node, |node| node.parent()).take(2);
+        let mut found = nodes.filter_map(|node| match self.parsed.kind(node) {
+            "comment" => Some(Surrounding::Comment),
+            "opaque" | "macro" | "directive" => {
+                Some(self.by_text(start.map_or(byte, |it| *it), byte))
+            }
+            "verbatim" | "string" if node.is_named() => Some(Surrounding::String),
+            "jsx_text" => Some(Surrounding::String),
+            _ => None,
         });
         found.next().unwrap_or(Surrounding::Code)
+    }
+
+    /// For text that the grammar did not look into, such as the rest of a `#define`.
+    fn by_text(&self, line_start: usize, byte: usize) -> Surrounding {
+        let line = self.parsed.source.as_bytes().get(line_start..).unwrap_or_default();
+        let mut pairs = line.windows(2).take(byte - line_start + 1);
+        if pairs.any(|it| it == b"//" || it == b"/*") {
+            Surrounding::Comment
+        } else {
+            Surrounding::Code
+        }
     }
 }

@@ -1,11 +1,10 @@
 //! The test code of one file, cut into units that can be compared across a change.
 
-mod examples;
-mod go;
+pub(crate) mod examples;
+pub(crate) mod marks;
 mod plain;
-mod python;
-mod rust;
-mod script;
+pub(crate) mod reader;
+pub(crate) mod tables;
 
 use std::ops::Range;
 
@@ -64,12 +63,12 @@ pub enum Certainty {
 }
 
 impl Skip {
-    fn at(mark: &Shape, certainty: Certainty) -> Self {
+    pub(crate) fn at(mark: &Shape, certainty: Certainty) -> Self {
         let cause = format!("`{}`", one_line(mark.text));
         Self { cause, line: mark.line, digest: mark.digest, certainty }
     }
 
-    fn described(cause: &str, line: u32, certainty: Certainty) -> Self {
+    pub(crate) fn described(cause: &str, line: u32, certainty: Certainty) -> Self {
         Self {
             cause: cause.to_owned(),
             line,
@@ -78,24 +77,28 @@ impl Skip {
         }
     }
 
-    fn by_file_name() -> Self {
+    pub(crate) fn by_file_name() -> Self {
         Self::described("a file name that the test runner passes over", 1, Certainty::Unreached)
     }
 
     /// The skips among the statements of `body`. Only one that stands alone is certain.
-    fn within(body: &Shape) -> Vec<Self> {
+    pub(crate) fn within(body: &Shape) -> Vec<Self> {
         let mut skips = Vec::new();
         for (index, statement) in body.parts.iter().enumerate() {
             let inner = statement.parts.last().filter(|_| statement.kind.ends_with("_statement"));
-            let is_inner = |shape: &Shape| inner.is_some_and(|it| it.start == shape.start);
-            let found = statement.descend(|it| !calls::is_skip(it)).filter(|it| calls::is_skip(it));
-            skips.extend(found.map(|skip| {
-                let is_certain = is_inner(skip) && !skip.text.contains("importorskip");
-                Self::at(skip, if is_certain { Certainty::Always } else { Certainty::Sometimes })
+            let is_alone = |shape: &Shape| match statement.kind {
+                "if_statement" => false,
+                _ => inner.unwrap_or(statement).start == shape.start,
+            };
+            let found = statement.descend(|it| !calls::is_skip(it));
+            skips.extend(found.filter_map(|mark| {
+                let certainty = calls::skip(mark)?;
+                Some(Self::at(mark, if is_alone(mark) { certainty } else { Certainty::Sometimes }))
             }));
             let is_return = |shape: &Shape| shape.kind.starts_with("return_");
             let is_last = body.parts[index + 1..].iter().all(calls::is_function);
-            if (is_return(statement) || inner.is_some_and(is_return)) && !is_last {
+            let returns = is_return(statement) || inner.is_some_and(is_return);
+            if returns && !is_last && !calls::is_assertion(statement) {
                 skips.push(Self::at(statement, Certainty::Always));
             }
         }
@@ -118,20 +121,29 @@ pub struct Suite<'a> {
     pub is_broken: bool,
 }
 
+/// A parsed file, for its language to find the tests in.
+pub(crate) struct TestFile<'s, 'a> {
+    pub(crate) path: &'s RepoPath,
+    pub(crate) source: &'a str,
+    pub(crate) root: &'s Shape<'a>,
+    /// All of it is test code. In any other file, the tests stand beside the product's code.
+    pub(crate) is_all_tests: bool,
+}
+
 /// What units take from the code around them.
 #[derive(Clone, Default)]
-struct Setting {
-    scope: String,
-    skips: Vec<Skip>,
-    nested: bool,
+pub(crate) struct Setting {
+    pub(crate) scope: String,
+    pub(crate) skips: Vec<Skip>,
+    pub(crate) nested: bool,
 }
 
 impl Setting {
-    fn inside(&self, group: &str) -> Self {
+    pub(crate) fn inside(&self, group: &str) -> Self {
         Self { scope: format!("{}{group}/", self.scope), ..self.clone() }
     }
 
-    fn with(&self, skips: impl IntoIterator<Item = Skip>) -> Self {
+    pub(crate) fn with(&self, skips: impl IntoIterator<Item = Skip>) -> Self {
         Self { skips: self.skips.iter().cloned().chain(skips).collect(), ..self.clone() }
     }
 }
@@ -147,23 +159,10 @@ impl<'a> Suite<'a> {
             plain::read(&mut suite, text, is_test_file);
             return suite;
         };
-        suite.is_broken = parsed.tree.root_node().has_error();
-        let root = parsed.shape();
-        match parsed.language {
-            Language::Rust => {
-                rust::read(&mut suite, &root, text, is_test_file);
-                examples::read_rust(&mut suite, text);
-            }
-            Language::Python if is_test_file => python::read(&mut suite, &root, path),
-            Language::Python => {
-                python::read_inline(&mut suite, &root);
-                examples::read_python(&mut suite, text);
-            }
-            Language::Go => go::read(&mut suite, &root, path, text),
-            Language::JavaScript | Language::TypeScript | Language::Tsx => {
-                script::read(&mut suite, &root, path, is_test_file);
-            }
-        }
+        suite.is_broken = parsed.is_broken();
+        let file =
+            TestFile { path, source: text, root: &parsed.shape(), is_all_tests: is_test_file };
+        (parsed.language.tests.read)(&mut suite, &file);
         suite
     }
 
@@ -174,24 +173,19 @@ impl<'a> Suite<'a> {
 
     /// Spares most source files a parse.
     fn may_be_in(path: &RepoPath, text: &str) -> bool {
-        let signs: &[&str] = match Language::of(path) {
-            Some(Language::Rust) => &["test", "```", "quickcheck"],
-            Some(Language::Python) => &[">>> ", "def test"],
-            Some(Language::Go) | None => &[],
-            Some(_) => &["import.meta.vitest", "node:test", "Deno.test"],
-        };
+        let signs = Language::of(path).map_or(&[][..], |language| language.tests.signs);
         !text.is_empty()
             && Self::may_be_at(path)
             && (paths::is_test_code(path) || signs.iter().any(|sign| text.contains(sign)))
     }
 
-    fn push(&mut self, role: Role, name: &str, code: Shape<'a>, setting: &Setting) {
+    pub(crate) fn push(&mut self, role: Role, name: &str, code: Shape<'a>, setting: &Setting) {
         let Setting { scope, skips, nested } = setting.clone();
         self.units.push(Unit { role, scope, name: name.to_owned(), code, skips, nested });
     }
 
     /// Adds a statement that is no test, under the name that it defines.
-    fn push_support(&mut self, statement: &Shape<'a>, setting: &Setting) {
+    pub(crate) fn push_support(&mut self, statement: &Shape<'a>, setting: &Setting) {
         let name = calls::bound_names(statement).join(", ");
         self.push(Role::Support, &name, statement.clone(), setting);
     }
@@ -212,17 +206,21 @@ impl Unit<'_> {
 }
 
 /// A definition as one row of parts: its `marks`, then all but the fields that are `left_out`.
-fn headed<'a>(definition: &Shape<'a>, marks: Vec<Shape<'a>>, left_out: &[&str]) -> Shape<'a> {
+pub(crate) fn headed<'a>(
+    definition: &Shape<'a>,
+    marks: Vec<Shape<'a>>,
+    left_out: &[&str],
+) -> Shape<'a> {
     let parts = definition.parts.iter().filter(|part| !left_out.contains(&part.field)).cloned();
     definition.with_parts("unit", marks.into_iter().chain(parts).collect())
 }
 
-fn name_of<'a>(definition: &Shape<'a>) -> &'a str {
+pub(crate) fn name_of<'a>(definition: &Shape<'a>) -> &'a str {
     definition.get("name").map_or("", |name| name.text)
 }
 
 /// Each line of `text` as a leaf, without its ending.
-fn lines(text: &str) -> impl Iterator<Item = Shape<'_>> {
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = Shape<'_>> {
     (1..).zip(text.split_inclusive('\n')).scan(0, |start, (number, line)| {
         let leaf = Shape::leaf("line", line.trim_end(), *start, number);
         *start += line.len();

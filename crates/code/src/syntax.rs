@@ -1,64 +1,34 @@
 //! Parses source files, to find the function around a line and to tell whether an edit still parses.
 
+pub mod kinds;
+pub(crate) mod macros;
 mod shape;
 
-use std::ops::{ControlFlow, RangeInclusive};
-use std::path::Path;
+use std::borrow::Cow;
+use std::ops::{ControlFlow, Range, RangeInclusive};
 use std::time::{Duration, Instant};
 
 pub use tree_sitter;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
+use self::kinds::Grammar;
 pub use self::shape::Shape;
+pub use crate::languages::Language;
 
 /// Larger files are generated, and their trees would take tens of times this in memory.
 const LARGEST_SOURCE: usize = 2 << 20;
 /// Error recovery can take quadratic time on hostile input; honest files of the largest size need far less.
 const PARSE_TIME: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Language {
-    Rust,
-    Python,
-    Go,
-    JavaScript,
-    TypeScript,
-    Tsx,
-}
-
 impl Language {
-    /// The language that a file's extension stands for.
-    pub fn of(path: impl AsRef<Path>) -> Option<Self> {
-        Some(match path.as_ref().extension()?.to_str()? {
-            "rs" => Self::Rust,
-            "py" | "pyi" => Self::Python,
-            "go" => Self::Go,
-            "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
-            "ts" | "mts" | "cts" => Self::TypeScript,
-            "tsx" => Self::Tsx,
-            _ => return None,
-        })
-    }
-
-    pub fn grammar(self) -> tree_sitter::Language {
-        match self {
-            Self::Rust => tree_sitter_rust::LANGUAGE,
-            Self::Python => tree_sitter_python::LANGUAGE,
-            Self::Go => tree_sitter_go::LANGUAGE,
-            Self::JavaScript => tree_sitter_javascript::LANGUAGE,
-            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-            Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
-        }
-        .into()
-    }
-
     /// Parses `source`, errors and all. `None` if it is too large or takes too long.
-    pub fn parse(self, source: &str) -> Option<Parsed<'_>> {
+    pub fn parse<'a>(&'static self, source: &'a str) -> Option<Parsed<'a>> {
         if source.len() > LARGEST_SOURCE {
             return None;
         }
+        let (grammar, masked) = (Grammar::of(self)?, (self.syntax.mask)(source));
         let mut parser = Parser::new();
-        parser.set_language(&self.grammar()).ok()?;
+        parser.set_language(grammar.inner).ok()?;
         let started = Instant::now();
         let mut in_time = |_: &ParseState| {
             if started.elapsed() < PARSE_TIME {
@@ -67,46 +37,32 @@ impl Language {
                 ControlFlow::Break(())
             }
         };
-        let mut read = |offset: usize, _| source.as_bytes().get(offset..).unwrap_or_default();
+        let mut read = |offset: usize, _| masked.get(offset..).unwrap_or_default();
         let tree = parser.parse_with_options(
             &mut read,
             None,
             Some(ParseOptions::new().progress_callback(&mut in_time)),
         )?;
-        Some(Parsed { language: self, source, tree })
+        Some(Parsed { language: self, source, tree, grammar, masked })
     }
 
     /// Whether `after` has no more syntax errors than `before`. `None` if either could not be parsed.
     ///
     /// Comparing forgives syntax that is newer than the grammar.
-    pub fn parses_as_well(self, before: &str, after: &str) -> Option<bool> {
+    pub fn parses_as_well(&'static self, before: &str, after: &str) -> Option<bool> {
         let errors = self.parse(after)?.error_count();
         Some(errors == 0 || errors <= self.parse(before)?.error_count())
-    }
-
-    pub(crate) fn is_function(self, node: Node) -> bool {
-        let kinds: &[&str] = match self {
-            Self::Rust => &["function_item", "macro_definition"],
-            Self::Python => &["function_definition"],
-            Self::Go => &["function_declaration", "method_declaration", "func_literal"],
-            Self::JavaScript | Self::TypeScript | Self::Tsx => &[
-                "function_declaration",
-                "function_expression",
-                "generator_function",
-                "generator_function_declaration",
-                "arrow_function",
-                "method_definition",
-            ],
-        };
-        kinds.contains(&node.kind())
     }
 }
 
 /// A source file and its syntax tree.
 pub struct Parsed<'a> {
-    pub language: Language,
+    pub language: &'static Language,
     pub source: &'a str,
     pub tree: Tree,
+    grammar: &'static Grammar,
+    /// What the grammar read in place of `source`.
+    masked: Cow<'a, [u8]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -136,6 +92,74 @@ impl<'a> Parsed<'a> {
                 }
             }
         }
+    }
+
+    /// Whether the grammar failed on some of it. Nothing may then pass on the strength of the tree.
+    pub fn is_broken(&self) -> bool {
+        self.tree.root_node().has_error()
+    }
+
+    /// The [shared kind](kinds) of `node`, or else the grammar's own.
+    pub fn kind(&self, node: Node) -> &'static str {
+        match self.grammar.kind(node).name {
+            "comment" if self.is_masked(node) && self.text(node).starts_with('#') => "directive",
+            "comment" if self.is_masked(node) => "macro",
+            "function_definition" | "for_statement"
+                if macros::heads_a_block(self.source, &self.masked, node.start_byte()) =>
+            {
+                "macro_block"
+            }
+            kind => kind,
+        }
+    }
+
+    fn is_masked(&self, node: Node) -> bool {
+        self.masked.get(node.byte_range()) != self.source.as_bytes().get(node.byte_range())
+    }
+
+    /// The bytes of each comment and docstring, in order.
+    pub fn comments(&self) -> Vec<Range<usize>> {
+        let mut comments = Vec::new();
+        self.visit(|node| {
+            let is_comment =
+                self.kind(node) == "comment" || (self.language.comments.is_docstring)(node);
+            comments.extend(is_comment.then(|| node.byte_range()));
+            !is_comment
+        });
+        comments
+    }
+
+    /// Each name in the code, with its line. What a comment or a string says is left out.
+    pub fn references(&self) -> Vec<(&'a str, u32)> {
+        let mut references = Vec::new();
+        self.visit(|node| {
+            let (text, line) = (self.text(node), line_number(node.start_position().row));
+            match self.kind(node) {
+                "macro" | "opaque" => {
+                    references.extend(crate::identifiers(text).zip([line].into_iter().cycle()))
+                }
+                kind if kind.ends_with("identifier") && node.child_count() == 0 => {
+                    references.push((text, line));
+                }
+                _ => {}
+            }
+            true
+        });
+        references
+    }
+
+    /// Whether `node` is a function whose end is known. Error recovery may have had it swallow the
+    /// next function, or lose its own last lines.
+    pub(crate) fn is_function(&self, node: Node) -> bool {
+        self.grammar.kind(node).is_function && (!node.has_error() || is_closed(node))
+    }
+
+    pub(crate) fn is_mark(&self, node: Node) -> bool {
+        self.grammar.kind(node).is_mark
+    }
+
+    pub(crate) fn name(&self, node: Node) -> Option<&'a str> {
+        (self.language.syntax.name)(self, node)
     }
 
     fn error_count(&self) -> usize {
@@ -204,25 +228,22 @@ impl<'a> Parsed<'a> {
         let mut last_code_row = None;
         self.visit(|node| {
             let (first, last) = (node.start_position().row, last_row(node));
-            let start = preamble
-                .as_ref()
-                .filter(|rows| rows.end() + 1 >= first)
-                .map_or(first, |rows| *rows.start());
-            if matches!(
-                node.kind(),
-                "comment" | "line_comment" | "block_comment" | "attribute_item" | "decorator"
-            ) {
+            let is_above = |rows: &&RangeInclusive<usize>| {
+                rows.end() + 1 >= first
+                    && last_code_row.is_none_or(|row| row == first || row < *rows.start())
+            };
+            let start = preamble.as_ref().filter(is_above).map_or(first, |rows| *rows.start());
+            if self.is_mark(node) || matches!(self.kind(node), "comment" | "macro") {
                 preamble = (last_code_row != Some(first)).then_some(start..=last);
                 return false;
             }
-            if self.language.is_function(node) {
-                let name = node
-                    .child_by_field_name("name")
-                    .or(assigned.filter(|(_, value)| *value == node).map(|(name, _)| name));
-                let name = name.map(|name| self.text(name).to_owned());
-                functions.push(Function { name, lines: line_number(start)..=line_number(last) });
+            if self.is_function(node) {
+                let given = assigned.filter(|(_, value)| *value == node);
+                let name = self.name(node).or(given.map(|(name, _)| self.text(name)));
+                let lines = line_number(start)..=line_number(last);
+                functions.push(Function { name: name.map(str::to_owned), lines });
             }
-            assigned = assignment(node).or(assigned);
+            assigned = self.assignment(node).or(assigned);
             if node.child_count() == 0 {
                 last_code_row = Some(last);
             }
@@ -230,22 +251,42 @@ impl<'a> Parsed<'a> {
         });
         functions
     }
+
+    /// The name and value of a declaration, property or assignment.
+    fn assignment<'t>(&self, node: Node<'t>) -> Option<(Node<'t>, Node<'t>)> {
+        let mut assignments = self.language.syntax.assignments.iter();
+        let [_, name, value] = assignments.find(|[kind, ..]| *kind == node.kind())?;
+        node.child_by_field_name(name).zip(node.child_by_field_name(value))
+    }
 }
 
-/// The name and value of a JavaScript declaration, property or assignment.
-fn assignment(node: Node) -> Option<(Node, Node)> {
-    let (name, value) = match node.kind() {
-        "variable_declarator" | "public_field_definition" => ("name", "value"),
-        "field_definition" => ("property", "value"),
-        "pair" => ("key", "value"),
-        "assignment_expression" => ("left", "right"),
-        _ => return None,
-    };
-    node.child_by_field_name(name).zip(node.child_by_field_name(value))
+/// Whether the braces of `function` pair up, and its last token was really there.
+fn is_closed(function: Node) -> bool {
+    /// Error recovery nests functions without limit, and each would be walked in full.
+    const MOST_NODES: usize = 20_000;
+    if function.descendant_count() > MOST_NODES {
+        return false;
+    }
+    let (mut cursor, mut depth) = (function.walk(), 0_isize);
+    loop {
+        while cursor.goto_first_child() {}
+        let token = cursor.node();
+        match token.kind() {
+            "{" | "}" | "end" if token.is_missing() => return false,
+            "{" | "${" | "#{" => depth += 1,
+            "}" => depth -= 1,
+            _ => {}
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return depth == 0;
+            }
+        }
+    }
 }
 
 /// The last row that `node` has text on. Some comments end at the start of the next.
-fn last_row(node: Node) -> usize {
+pub(crate) fn last_row(node: Node) -> usize {
     let end = node.end_position();
     if end.column == 0 { end.row.saturating_sub(1).max(node.start_position().row) } else { end.row }
 }

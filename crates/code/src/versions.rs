@@ -43,6 +43,11 @@ pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
+/// Whether `text` is one name, and nothing else.
+pub fn is_name(text: &str) -> bool {
+    identifiers(text).next() == Some(text)
+}
+
 /// Whether one of the words of `name`, in any case style, is among `wanted`.
 pub fn has_word(name: &str, wanted: &[&str]) -> bool {
     words(name).iter().any(|word| wanted.contains(&word.as_str()))

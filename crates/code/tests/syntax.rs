@@ -37,6 +37,44 @@ fn the_function_around_a_line_comes_with_what_is_written_above_it() {
 }
 
 #[test]
+fn functions_are_named_in_every_language() {
+    for (file, source, expected) in [
+        ("A.java", "class A {\n /** Doc. */\n @B\n int f() {\n  g(() -> HERE);\n }\n}", "f 2-6"),
+        ("a.kt", "// Doc.\nfun Int.f() = run {\n HERE\n}\n", "f 1-4"),
+        ("a.cs", "class A {\n [B]\n int P {\n  get => HERE;\n }\n}", "P 2-5"),
+        ("a.rb", "class A\n def self.f\n  g { HERE }\n end\nend\n", "f 2-4"),
+        ("a.php", "<?php\nclass A {\n function f() {\n  HERE;\n }\n}", "f 3-5"),
+        ("a.c", "API(char *) CDECL f(void)\n{\n each(a) { HERE; }\n}\n", "f 1-4"),
+        ("a.cc", "int &A::f() const LOCKS(b) {\n HERE;\n}\n", "f 1-3"),
+        ("a.cc", "TEST(A, B) {\n HERE;\n}\n", "TEST(A, B) 1-3"),
+    ] {
+        assert_eq!(around(file, source), [expected], "{file}");
+    }
+}
+
+#[test]
+fn only_what_others_can_use_is_public() {
+    for (file, source) in [
+        ("A.java", "public class A { public int yes() {} int no; private void no() {} }"),
+        ("a.kt", "class A {\n val yes = 1\n private fun no() {}\n}\ninternal fun no() {}\n"),
+        (
+            "a.cs",
+            "namespace N { public class A { public int yes { get; } void no() {} } class no {} }",
+        ),
+        ("a.rb", "class A\n def yes; end\n private\n def no; end\nend\n"),
+        ("a.php", "<?php class A { function yes() {} private $no; }"),
+        (
+            "a.cc",
+            "class A { int no; public: int *yes(); };\nstatic int no;\nnamespace { void no() {} }",
+        ),
+    ] {
+        let declarations = language(file).parse(source).unwrap().declarations();
+        let public = declarations.iter().filter(|it| it.is_public).map(|it| it.name.join("."));
+        assert_eq!(public.collect::<Vec<_>>(), ["A.A", "A.yes"], "{file}");
+    }
+}
+
+#[test]
 fn a_line_belongs_to_the_innermost_named_function_or_else_callback() {
     assert_eq!(
         around("a.js", "function outer() {\n function inner() {\n HERE\n }\n}\n"),
@@ -48,19 +86,23 @@ fn a_line_belongs_to_the_innermost_named_function_or_else_callback() {
     );
 }
 
+fn language(file: &str) -> &'static Language {
+    Language::of(file).unwrap()
+}
+
 #[test]
 fn an_edit_may_keep_old_errors_but_not_add_one() {
-    assert_eq!(Language::Rust.parses_as_well("fn a() {}", "fn a() { b() }"), Some(true));
+    assert_eq!(language("a.rs").parses_as_well("fn a() {}", "fn a() { b() }"), Some(true));
     assert_eq!(
-        Language::Rust.parses_as_well("fn a() {}", "fn a() { check the length first }"),
+        language("a.rs").parses_as_well("fn a() {}", "fn a() { check the length first }"),
         Some(false)
     );
-    assert_eq!(Language::Python.parses_as_well("a = = 1\nb = 1\n", "a = = 1\nb = 2\n"), Some(true));
+    assert_eq!(language("a.py").parses_as_well("a = = 1\nb = 1\n", "a = = 1\nb = 2\n"), Some(true));
 }
 
 #[test]
 fn huge_files_are_declined_and_deep_ones_cost_no_stack() {
-    assert!(Language::Go.parse(&"// filler\n".repeat(300_000)).is_none());
+    assert!(language("a.go").parse(&"// filler\n".repeat(300_000)).is_none());
     let deep = format!("function a() {{ {}HERE{} }}", "[".repeat(20_000), "]".repeat(20_000));
     assert_eq!(around("a.js", &deep), ["a 1-1"]);
 }

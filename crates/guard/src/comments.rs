@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use shepherd_code::paths::{Lowered, is_docs};
-use shepherd_code::syntax::tree_sitter::Node;
-use shepherd_code::syntax::{Language, Parsed};
+use shepherd_code::syntax::Language;
 use shepherd_code::{Versions, has_word, text_of};
 use shepherd_ledger::{Finding, Origin};
 use shepherd_repo::{Change, FileKind, FileStatus, RepoPath, Result, Snapshot};
@@ -52,7 +51,7 @@ static STYLES: LazyLock<[(&str, Regex); 5]> = LazyLock::new(|| {
 /// What is left of each line once comments and docstrings are out. Of an unknown language, all is left.
 pub(super) fn code_by_line(path: &RepoPath, text: &str) -> Vec<String> {
     let comments = match Language::of(path).and_then(|language| language.parse(text)) {
-        Some(parsed) => in_tree(&parsed),
+        Some(parsed) => parsed.comments(),
         None => by_style(path, text),
     };
     let (mut code, mut end) = (String::new(), 0);
@@ -69,22 +68,6 @@ pub(super) fn code_by_line(path: &RepoPath, text: &str) -> Vec<String> {
     }
     code += text.get(end..).unwrap_or_default();
     code.lines().map(|line| line.trim_end().to_owned()).collect()
-}
-
-fn in_tree(parsed: &Parsed) -> Vec<Range<usize>> {
-    let is_docstring = |node: Node| {
-        parsed.language == Language::Python
-            && node.kind() == "expression_statement"
-            && node.child_count() == 1
-            && node.child(0).is_some_and(|only| only.kind() == "string")
-    };
-    let mut comments = Vec::new();
-    parsed.visit(|node| {
-        let is_comment = node.kind().ends_with("comment") || is_docstring(node);
-        comments.extend(is_comment.then(|| node.byte_range()));
-        !is_comment
-    });
-    comments
 }
 
 fn by_style(path: &RepoPath, text: &str) -> Vec<Range<usize>> {

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use shepherd_code::calls;
+use shepherd_code::imports::{Import, imports};
 use shepherd_code::suite::{Role, Suite, Unit};
-use shepherd_code::syntax::Shape;
-use shepherd_code::{calls, identifiers};
 
 /// The new imports that give a name which the old tests use another meaning.
 pub(super) fn redirected<'s, 'a>(old: &Suite, new: &'s Suite<'a>) -> Vec<(&'s Unit<'a>, &'a str)> {
@@ -31,52 +31,4 @@ pub(super) fn redirected<'s, 'a>(old: &Suite, new: &'s Suite<'a>) -> Vec<(&'s Un
         );
     }
     found
-}
-
-#[derive(PartialEq)]
-pub(super) struct Import<'a> {
-    pub(super) name: &'a str,
-    /// The module, and the name there.
-    source: (&'a str, &'a str),
-    is_renamed: bool,
-}
-
-pub(super) fn imports<'a>(statement: &Shape<'a>) -> Vec<Import<'a>> {
-    let unquoted = |shape: &Shape<'a>| shape.text.trim_matches(['"', '\'', '`']);
-    if statement.kind == "import_declaration" {
-        let specs = statement
-            .all()
-            .filter_map(|spec| Some((spec.get("name"), unquoted(spec.get("path")?))));
-        let import = |(alias, path): (Option<&Shape<'a>>, &'a str)| {
-            let name = alias.map_or_else(|| path.rsplit('/').next().unwrap_or(path), |it| it.text);
-            Import { name, source: (path, ""), is_renamed: alias.is_some() }
-        };
-        return specs.map(import).collect();
-    }
-    let module =
-        statement.get("module_name").or_else(|| statement.all().find(|it| it.kind == "string"));
-    let module = match module {
-        Some(module) => unquoted(module),
-        // In Rust, paths within one crate are spelled in many ways.
-        None if statement.kind == "use_declaration" => {
-            let root = statement.get("argument").and_then(|it| identifiers(it.text).next());
-            root.filter(|root| !matches!(*root, "crate" | "super" | "self")).unwrap_or("")
-        }
-        None => "",
-    };
-    let is_renaming = |shape: &Shape| shape.get("alias").is_some();
-    let shapes = statement.descend(|it| {
-        !is_renaming(it) && it.field != "module_name" && it.field != "path" && it.field != "value"
-    });
-    let import = |shape: &Shape<'a>| match shape.get("alias") {
-        Some(alias) => Some(Import {
-            name: alias.text,
-            source: (module, shape.parts.first()?.text),
-            is_renamed: true,
-        }),
-        None => (shape.kind.ends_with("identifier") || shape.kind.ends_with("identifier_pattern"))
-            .then_some(Import { name: shape.text, source: (module, shape.text), is_renamed: false })
-            .filter(|_| shape.field != "path"),
-    };
-    shapes.filter_map(import).collect()
 }

@@ -4,30 +4,23 @@
 
 use std::collections::HashSet;
 
+use shepherd_code::imports::imports;
+use shepherd_code::languages::Isolation;
 use shepherd_code::suite::{Role, Suite, Unit};
 use shepherd_code::syntax::{Language, Shape};
 use shepherd_code::{Versions, calls, has_word, identifiers, paths};
 use shepherd_repo::FileStatus;
 
-use crate::imports;
-
 /// Words of calls that change what the whole process shares, with no assignment to show for it.
 const MEDDLING: &str = "patch monkeypatch mock stub spy fake setattr delattr setitem setenv putenv \
     env environ chdir modules reload exec eval globals global prototype define assign reflect unsafe";
-/// A Go test file can give these another meaning for its whole package.
-const PREDECLARED_IN_GO: &str = "any append bool byte cap clear close comparable complex complex64 \
-    complex128 copy delete error false float32 float64 imag int int8 int16 int32 int64 iota len make \
-    max min new nil panic print println real recover rune string true uint uint8 uint16 uint32 uint64 \
-    uintptr";
-/// Any other Python base class may have a test of the same name, which the new one would replace.
-const PLAIN_BASES: [&str; 4] = ["object", "unittest", "TestCase", "IsolatedAsyncioTestCase"];
 
 pub(super) fn are_all_it_gained(versions: &Versions, old: &Suite, new: &Suite) -> bool {
     let path = &versions.file.path;
-    let Some(language) = Language::of(path) else { return false };
+    let Some(Language { isolation, .. }) = Language::of(path) else { return false };
     let is_new_file = versions.file.status == FileStatus::Added;
     // A new module that is no test may be found in place of another, or be loaded by the runner.
-    let is_helper = is_new_file && language != Language::Rust && !paths::is_named_as_test(path);
+    let is_helper = is_new_file && isolation.finds_files_by_name && !paths::is_named_as_test(path);
     if old.is_broken || new.is_broken || is_helper {
         return false;
     }
@@ -40,7 +33,7 @@ pub(super) fn are_all_it_gained(versions: &Versions, old: &Suite, new: &Suite) -
         true => identifiers(&versions.old).collect(),
         false => old.units.iter().filter(is_code).flat_map(words_of).collect(),
     };
-    let file = File { language, is_new: is_new_file, old, new, used };
+    let file = File { isolation, is_new: is_new_file, old, new, used };
     kept.next().is_none() && file.keeps_its_imports() && added.iter().all(|it| file.admits(it))
 }
 
@@ -55,7 +48,7 @@ fn words_of<'u>(unit: &'u Unit) -> impl Iterator<Item = &'u str> {
 }
 
 struct File<'s, 'a> {
-    language: Language,
+    isolation: &'static Isolation,
     is_new: bool,
     old: &'s Suite<'a>,
     new: &'s Suite<'a>,
@@ -71,19 +64,20 @@ impl File<'_, '_> {
     }
 
     fn admits(&self, unit: &Unit) -> bool {
-        let has_titles = !matches!(self.language, Language::Rust | Language::Python | Language::Go);
-        let hides_a_name = !has_titles && !self.is_apart(unit) && self.used.contains(&*unit.name);
+        let hides_a_name =
+            !self.isolation.has_titles && !self.is_apart(unit) && self.used.contains(&*unit.name);
         let is_welcome = match unit.role {
             Role::Test => {
                 let is_written_out =
                     unit.code.get("body").is_some() || unit.code.all().any(calls::is_function);
-                is_written_out && loads_quietly(&unit.code) && !self.may_override(unit)
+                is_written_out && self.loads_quietly(&unit.code) && !self.may_override(unit)
             }
-            Role::Group => loads_quietly(&unit.code),
+            Role::Group => self.loads_quietly(&unit.code),
             Role::Support => self.is_apart(unit) && self.is_private_helper(unit),
             Role::Module | Role::Import | Role::Example => false,
         };
-        is_welcome && !hides_a_name && !unit.nested && self.keeps_to_itself(unit)
+        let is_shared = unit.nested || (self.isolation.is_shared)(unit);
+        is_welcome && !hides_a_name && !is_shared && self.keeps_to_itself(unit)
     }
 
     fn may_override(&self, test: &Unit) -> bool {
@@ -94,33 +88,21 @@ impl File<'_, '_> {
         let mut bases = classes
             .filter_map(|it| it.code.get("superclasses"))
             .flat_map(|it| identifiers(it.text));
-        bases.any(|base| !PLAIN_BASES.contains(&base))
+        bases.any(|base| !self.isolation.plain_bases.split(' ').any(|it| it == base))
     }
 
     fn is_private_helper(&self, unit: &Unit) -> bool {
-        let is_shared = |name: &str| match self.language {
-            Language::Go => {
-                !unit.scope.is_empty()
-                    || matches!(name, "init" | "TestMain")
-                    || PREDECLARED_IN_GO.split(' ').any(|it| it == name)
-            }
-            Language::Python => name.starts_with("pytest_") || name == "load_tests",
-            // An `impl` holds wherever its type is used.
-            Language::Rust => identifiers(&unit.scope).any(|it| it == "impl"),
-            _ => false,
-        };
         match unit.name.as_str() {
             "" => unit.code.get("condition").is_some_and(|it| {
                 it.compact().replace('\'', "\"") == "__name__==\"__main__\""
                     && unit.code.get("alternative").is_none()
             }),
-            names => !names.split(", ").any(is_shared) && loads_quietly(&unit.code),
+            _ => self.loads_quietly(&unit.code),
         }
     }
 
     /// Whether it assigns only to what it made itself, and calls nothing known for patching.
     fn keeps_to_itself(&self, unit: &Unit) -> bool {
-        let is_python = self.language == Language::Python;
         let (mut declared, mut aliases) = (HashSet::from(["_"]), HashSet::new());
         for shape in unit.code.all() {
             let names = calls::bound_names(shape);
@@ -128,16 +110,17 @@ impl File<'_, '_> {
             if value.is_some_and(may_be_shared) {
                 aliases.extend(names.iter().copied());
             }
-            if is_python || written_by(shape).is_empty() && shape.kind != "expression_statement" {
+            let declares = written_by(shape).is_empty() && shape.kind != "expression_statement";
+            if declares || self.isolation.assignment_declares {
                 declared.extend(names);
             }
         }
         let is_own = |target: &Shape| {
-            let name = identifiers(target.text).next().unwrap_or_default();
-            let is_instance = is_python && target.text.strip_prefix("self.").is_some_and(is_name);
-            is_instance
-                || (is_name(target.text) && (is_python || declared.contains(name)))
-                || (declared.contains(name) && !aliases.contains(name))
+            let name = root_of(target.text);
+            (self.isolation.is_local)(target.text)
+                || (declared.contains(name)
+                    && (name == target.text || !aliases.contains(name))
+                    && (!self.isolation.assignment_declares || (self.isolation.is_local)(name)))
         };
         let meddling: Vec<_> = MEDDLING.split(' ').collect();
         unit.code.all().all(|shape| {
@@ -152,7 +135,7 @@ impl File<'_, '_> {
         let is_import = |unit: &&Unit| unit.role == Role::Import;
         let old = || self.old.units.iter().filter(is_import);
         let new = || self.new.units.iter().filter(is_import);
-        let known: Vec<_> = old().flat_map(|unit| imports::imports(&unit.code)).collect();
+        let known: Vec<_> = old().flat_map(|unit| imports(&unit.code)).collect();
         let is_kept = |was: &Unit| {
             new().filter(|now| now.scope == was.scope).any(|now| {
                 let mut words = words_of(now);
@@ -168,7 +151,8 @@ impl File<'_, '_> {
             let is_wildcard = |it: &Shape| it.kind.contains("wildcard") || it.kind == "dot";
             let hides_nothing = || {
                 !unit.code.all().any(is_wildcard)
-                    && (imports::imports(&unit.code).iter())
+                    && !imports(&unit.code).is_empty()
+                    && (imports(&unit.code).iter())
                         .all(|it| known.contains(it) || !self.used.contains(it.name))
             };
             old().any(|was| identity(was) == identity(unit))
@@ -176,31 +160,31 @@ impl File<'_, '_> {
         };
         old().all(is_kept) && new().all(is_harmless)
     }
-}
 
-/// Whether defining it runs no code, and registers nothing but a test.
-fn loads_quietly(code: &Shape) -> bool {
-    let mut at_load = code.descend(|it| it.field != "body" && !calls::is_function(it));
-    at_load.all(|shape| match shape.kind {
-        "decorator" => shape.parts.last().is_some_and(|it| calls::dotted(it).contains(&"mark")),
-        "attribute_item" => matches!(calls::mark_name(shape), "test" | "should_panic" | "derive"),
-        "new_expression" | "await_expression" | "class_body" => false,
-        _ => {
-            shape.field == "body"
-                || !calls::is_call(shape)
-                || calls::callee(shape).contains(&"mark")
-        }
-    })
+    /// Whether defining it runs no code, and registers nothing but a test.
+    fn loads_quietly(&self, code: &Shape) -> bool {
+        let mut at_load = code.descend(|it| it.field != "body" && !calls::is_function(it));
+        at_load.all(|shape| match shape.kind {
+            "decorator" | "attribute_item" => (self.isolation.is_quiet_mark)(shape),
+            "new_expression" | "await_expression" | "class_body" => false,
+            _ => {
+                shape.field == "body"
+                    || !calls::is_call(shape)
+                    || calls::callee(shape).contains(&"mark")
+            }
+        })
+    }
 }
 
 /// What `shape` itself assigns to or deletes.
 fn written_by<'s, 'a>(shape: &'s Shape<'a>) -> Vec<&'s Shape<'a>> {
     let target = match shape.kind {
         "inc_statement" | "dec_statement" => shape.parts.first(),
-        "update_expression" => shape.get("argument"),
-        "delete_statement" | "unary_expression" => {
-            shape.parts.last().filter(|_| matches!(shape.parts[0].text, "del" | "delete"))
-        }
+        "update_expression" => shape.parts.iter().find(|it| it.kind != it.text),
+        "delete_statement" | "unary_expression" => match &*shape.parts {
+            [operator, .., target] if matches!(operator.text, "del" | "delete") => Some(target),
+            _ => None,
+        },
         kind if kind.contains("assignment") => shape.get("left"),
         _ => None,
     };
@@ -228,6 +212,8 @@ fn may_be_shared(value: &Shape) -> bool {
     }
 }
 
-fn is_name(text: &str) -> bool {
-    identifiers(text).next() == Some(text)
+/// The variable that `target` starts with, sigil and all: `$a` for `$a->b`, and `p` for `*p`.
+fn root_of(target: &str) -> &str {
+    let is_part = |c: char| c.is_alphanumeric() || matches!(c, '_' | '$' | '@');
+    target.split(|c| !is_part(c)).find(|word| !word.is_empty()).unwrap_or_default()
 }

@@ -66,7 +66,9 @@ pub fn is_mechanical(
         let Versions { old, new, .. } = Versions::read(patch, file)?;
         let is_same = match Language::of(&file.path) {
             Some(language) => {
-                let [old, new] = [&old, &new].map(|it| Some(language.parse(it)?.shape().digest));
+                let [old, new] = [&old, &new].map(|it| {
+                    Some(language.parse(it).filter(|it| !it.is_broken())?.shape().digest)
+                });
                 old.is_some() && old == new
             }
             // Indentation has a meaning in too many formats.

@@ -4,7 +4,7 @@ use super::{Certainty, Role, Setting, Skip, Suite, lines};
 use crate::syntax::Shape;
 use crate::{calls, identifiers, is_code};
 
-pub(super) fn read_rust<'a>(suite: &mut Suite<'a>, source: &'a str) {
+pub(crate) fn read_rust<'a>(suite: &mut Suite<'a>, source: &'a str) {
     let mut open: Option<(Shape, Vec<Shape>)> = None;
     for line in lines(source) {
         let text = line.text.trim_start();
@@ -32,7 +32,7 @@ pub(super) fn read_rust<'a>(suite: &mut Suite<'a>, source: &'a str) {
     }
 }
 
-pub(super) fn read_python<'a>(suite: &mut Suite<'a>, source: &'a str) {
+pub(crate) fn read_python<'a>(suite: &mut Suite<'a>, source: &'a str) {
     let mut code = Vec::new();
     for line in lines(source) {
         let text = line.text.trim_start();

@@ -4,7 +4,6 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::rc::Rc;
-use std::sync::OnceLock;
 
 use tree_sitter::TreeCursor;
 
@@ -19,8 +18,8 @@ const WRAPPERS: [&str; 5] =
 /// Clones are cheap.
 #[derive(Clone, Debug)]
 pub struct Shape<'a> {
-    /// The grammar's name for it, except that every string is a `string` leaf, and that a Rust
-    /// macro's input is a `token_tree`, `token_list` or `token_block` of `segment`s.
+    /// One of the [shared kinds](super::kinds), or else the grammar's name for it. A Rust macro's
+    /// input is a `token_tree`, `token_list` or `token_block` of `segment`s.
     pub kind: &'static str,
     /// Its role in its parent, or empty.
     pub field: &'static str,
@@ -31,13 +30,15 @@ pub struct Shape<'a> {
     /// Equal for code that differs only in formatting.
     pub digest: u64,
     pub parts: Rc<[Shape<'a>]>,
+    /// `None` for a line of text that no grammar has read.
+    pub language: Option<&'static Language>,
 }
 
 impl<'a> Shape<'a> {
     /// A leaf whose white space does not matter.
     pub fn leaf(kind: &'static str, text: &'a str, start: usize, line: u32) -> Self {
         let digest = digest_of(text.chars().filter(|character| !character.is_whitespace()));
-        Self { kind, field: "", text, start, line, digest, parts: Rc::default() }
+        Self { kind, field: "", text, start, line, digest, parts: Rc::default(), language: None }
     }
 
     /// The same range of source, made of other parts.
@@ -54,6 +55,75 @@ impl<'a> Shape<'a> {
         let (first, last) = (parts.first()?.clone(), parts.last()?);
         let text = source.get(first.start..last.range().end)?;
         Some(Self { text, field: "", ..first.with_parts(kind, parts) })
+    }
+
+    /// One shape for some of its `parts`, which are in source order.
+    pub(crate) fn grouping(&self, kind: &'static str, parts: Vec<Self>) -> Self {
+        let ends = parts.first().zip(parts.last());
+        let range = ends.map_or(0..0, |(first, last)| first.start..last.range().end);
+        let line = parts.first().map_or(self.line, |first| first.line);
+        let within = range.start.saturating_sub(self.start)..range.end.saturating_sub(self.start);
+        let (start, text) = (self.start + within.start, self.text.get(within).unwrap_or_default());
+        Self { field: "", text, start, line, ..self.with_parts(kind, parts) }
+    }
+
+    /// A leaf for some `bytes` of its text, compared exactly.
+    pub(crate) fn token(&self, kind: &'static str, bytes: Range<usize>) -> Self {
+        let breaks = self.text.get(..bytes.start).unwrap_or_default().matches('\n').count();
+        let line = self.line.saturating_add(u32::try_from(breaks).unwrap_or(u32::MAX));
+        let (start, text) = (self.start + bytes.start, self.text.get(bytes).unwrap_or_default());
+        let digest = digest_of([text]);
+        Self { kind, field: "", text, start, line, digest, parts: Rc::default(), ..*self }
+    }
+
+    pub(crate) fn in_role(&self, field: &'static str) -> Self {
+        Self { field, ..self.clone() }
+    }
+
+    /// The same, with each part of one of these kinds put in that role.
+    pub(crate) fn with_roles(&self, roles: &[(&str, &'static str)]) -> Self {
+        let part = |part: &Self| {
+            let role = roles.iter().find(|(kind, _)| *kind == part.kind);
+            part.in_role(role.map_or(part.field, |(_, field)| field))
+        };
+        self.with_parts(self.kind, self.parts.iter().map(part).collect())
+    }
+
+    /// The same without these keywords or tokens, which say nothing that its kind does not.
+    pub(crate) fn without(&self, tokens: &[&str]) -> Self {
+        let kept = self.parts.iter().filter(|it| it.kind != it.text || !tokens.contains(&it.text));
+        self.with_parts(self.kind, kept.cloned().collect())
+    }
+
+    /// The same, with the part after the first `=` as its `value`.
+    pub(crate) fn with_value(&self) -> Self {
+        let mut parts = self.parts.to_vec();
+        if let Some(value) = parts.iter_mut().skip_while(|it| it.kind != "=").nth(1) {
+            value.field = "value";
+        }
+        self.with_parts(self.kind, parts)
+    }
+
+    /// The same, with its first name as its `name`.
+    pub(crate) fn with_name(&self) -> Self {
+        let mut parts = self.parts.to_vec();
+        if let Some(name) = parts.iter_mut().find(|it| it.kind == "identifier") {
+            name.field = "name";
+        }
+        self.with_parts(self.kind, parts)
+    }
+
+    /// Its only part in its place, if it has just one.
+    pub(crate) fn unwrapped(self) -> Self {
+        match &*self.parts {
+            [only] => only.in_role(self.field),
+            _ => self,
+        }
+    }
+
+    /// Whether one of its own parts is this keyword.
+    pub(crate) fn has(&self, keyword: &str) -> bool {
+        self.parts.iter().any(|part| part.text == keyword && part.field != "name")
     }
 
     pub fn range(&self) -> Range<usize> {
@@ -82,6 +152,10 @@ impl<'a> Shape<'a> {
         })
     }
 
+    pub(crate) fn is_punctuation(&self) -> bool {
+        matches!(self.kind, "," | ";" | "(" | ")" | "[" | "]" | "{" | "}")
+    }
+
     /// The text without white space.
     pub fn compact(&self) -> String {
         self.text.split_whitespace().collect()
@@ -95,101 +169,80 @@ impl<'a> Parsed<'a> {
     }
 
     fn shape_at(&self, cursor: &mut TreeCursor, depth: usize) -> Option<Shape<'a>> {
-        let (node, grammar) = (cursor.node(), lasting_grammar(self.language));
-        let kind = grammar.node_kind_for_id(node.kind_id()).unwrap_or("ERROR");
-        let text = self.text(node);
-        if kind.ends_with("comment") || kind == "line_continuation" || text.trim().is_empty() {
+        let (node, syntax) = (cursor.node(), &self.language.syntax);
+        let (kind, text) = (self.kind(node), self.text(node));
+        if text.trim().is_empty() {
             return None;
         }
-        let field = cursor.field_id().and_then(|id| grammar.field_name_for_id(id.get()));
+        let field = cursor.field_id().and_then(|id| self.grammar.inner.field_name_for_id(id.get()));
         let mut shape = Shape {
             field: field.unwrap_or_default(),
             text,
+            language: Some(self.language),
             ..Shape::leaf(kind, "", node.start_byte(), line_number(node.start_position().row))
         };
-        if node.is_named() && is_string(kind) {
-            return Some(Shape { kind: "string", digest: string_digest(text), ..shape });
+        match kind {
+            "string" if node.is_named() => {
+                shape.digest = string_digest(text, syntax.quoted_differently);
+            }
+            "verbatim" | "opaque" | "macro" => shape.digest = digest_of(text.trim().lines()),
+            "directive" if text.trim().contains('\n') => shape.digest = digest_of(text.lines()),
+            "comment" | "identifier" | "directive" => {
+                shape.digest = digest_of(text.split_whitespace());
+            }
+            _ if depth == DEEPEST || node.child_count() == 0 => {
+                shape.digest = digest_of(text.split_whitespace());
+            }
+            _ => {
+                let parts = self.parts_at(&shape, cursor, depth);
+                if let ("parenthesized_expression", [inner]) = (kind, parts.as_slice()) {
+                    return Some(inner.in_role(shape.field));
+                }
+                shape = shape.with_parts(kind, parts);
+            }
         }
-        if depth == DEEPEST || !cursor.goto_first_child() {
-            shape.digest = digest_of(text.split_whitespace());
-            return Some(shape);
-        }
-        let mut parts = Vec::new();
-        loop {
+        Some((syntax.reshape)(shape)).filter(|shape| shape.kind != "comment")
+    }
+
+    fn parts_at(&self, whole: &Shape<'a>, cursor: &mut TreeCursor, depth: usize) -> Vec<Shape<'a>> {
+        // A grammar may hide a token, such as Kotlin's `?`, and a change to it must still show.
+        let hidden = |bytes: Range<usize>| {
+            let is_layout = |c: char| c.is_whitespace() || matches!(c, ';' | '\\' | '\u{feff}');
+            let text = whole.text.get(bytes.clone())?;
+            let start = bytes.start + text.find(|c| !is_layout(c))?;
+            Some(whole.token("token", start..start + text.trim_matches(is_layout).len()))
+        };
+        let (mut parts, mut end) = (Vec::new(), 0);
+        let mut has_next = cursor.goto_first_child();
+        while has_next {
+            let node = cursor.node();
+            parts.extend(hidden(end..node.start_byte().saturating_sub(whole.start)));
+            end = node.end_byte().saturating_sub(whole.start);
             match self.shape_at(cursor, depth + 1) {
-                Some(list) if list.kind == "statement_list" => parts.extend_from_slice(&list.parts),
+                Some(list) if list.kind == "spliced" && depth + 1 < DEEPEST => {
+                    parts.extend_from_slice(&list.parts);
+                }
                 part => parts.extend(part),
             }
-            if !cursor.goto_next_sibling() {
-                break;
-            }
+            has_next = cursor.goto_next_sibling();
         }
         cursor.goto_parent();
-        if kind == "token_tree" {
-            return Some(self.segmented(&shape, parts));
-        }
-        // In Rust, `[0; 3]` is not `[0, 3]`.
-        parts.retain(|part| {
-            !is_punctuation(part) || (part.kind == ";" && kind == "array_expression")
+        parts.extend(hidden(end..whole.text.len()));
+        parts.retain(|part| match whole.kind {
+            // Nothing but their punctuation gives these a structure.
+            "token_tree" | "ERROR" => true,
+            // `[0; 3]` is not `[0, 3]`, and `for (a;;)` is not `for (;a;)`.
+            "array_expression" | "for_statement" if part.kind == ";" => true,
+            _ => !part.is_punctuation(),
         });
-        match (kind, parts.as_slice()) {
-            ("parenthesized_expression", [inner]) => {
-                Some(Shape { field: shape.field, ..inner.clone() })
-            }
-            ("expression_statement", [only]) if only.kind == "string" => None,
-            ("expression_list", _) if self.language == Language::Python => {
-                Some(shape.with_parts("tuple", parts))
-            }
-            ("pattern_list", _) => Some(shape.with_parts("tuple_pattern", parts)),
-            _ => Some(shape.with_parts(kind, parts)),
-        }
-    }
-
-    /// A macro's input is a flat row of tokens. Its arguments, rows and items are told apart here.
-    fn segmented(&self, tree: &Shape<'a>, tokens: Vec<Shape<'a>>) -> Shape<'a> {
-        let mut segments: Vec<Vec<Shape>> = vec![Vec::new()];
-        let mut after_block = false;
-        for token in tokens {
-            if after_block && matches!(token.text, "#" | "fn") {
-                segments.push(Vec::new());
-            }
-            after_block = token.kind == "token_block";
-            let ends_segment = matches!(token.kind, "," | ";");
-            if let Some(segment) = segments.last_mut()
-                && (token.kind == ";" || !is_punctuation(&token))
-            {
-                segment.push(token);
-            }
-            if ends_segment {
-                segments.push(Vec::new());
-            }
-        }
-        let kind = match tree.text.bytes().next() {
-            Some(b'[') => "token_list",
-            Some(b'{') => "token_block",
-            _ => "token_tree",
-        };
-        let segments = segments.into_iter();
-        let segments = segments.filter_map(|run| Shape::spanning("segment", run, self.source));
-        tree.with_parts(kind, segments.collect())
+        parts
     }
 }
 
-/// The names of kinds and fields live as long as the grammar that they came from.
-fn lasting_grammar(language: Language) -> &'static tree_sitter::Language {
-    static GRAMMARS: [OnceLock<tree_sitter::Language>; 6] = [const { OnceLock::new() }; 6];
-    GRAMMARS[language as usize].get_or_init(|| language.grammar())
-}
-
-fn is_string(kind: &str) -> bool {
-    matches!(kind, "string" | "template_string") || kind.ends_with("string_literal")
-}
-
-fn is_punctuation(shape: &Shape) -> bool {
-    matches!(shape.kind, "," | ";" | "(" | ")" | "[" | "]" | "{" | "}")
-}
-
-fn string_digest(literal: &str) -> u64 {
+fn string_digest(literal: &str, quoted_differently: &[char]) -> u64 {
+    if literal.contains(quoted_differently) {
+        return digest_of(literal.lines());
+    }
     let text = literal.replace("\\'", "'").replace("\\\"", "\"").replace("\r\n", "\n");
     let (prefix, quoted) = text.split_at(text.find(['"', '\'']).unwrap_or(0));
     let content = ["\"\"\"", "'''", "\"", "'"]

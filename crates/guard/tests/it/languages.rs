@@ -259,7 +259,7 @@ fn typescript_tests_may_only_grow() {
 }
 
 #[test]
-fn other_languages_are_compared_line_by_line() {
+fn java_tests_may_only_grow() {
     let (project, file) = (polyglot(), "CalcTest.java");
     project.expect(file, None, &[
         ("    @Test\n", "    @Test\n    void zero() {\n        assertEquals(0, add(0, 0));\n    }\n    @Test\n"),
@@ -271,7 +271,7 @@ fn other_languages_are_compared_line_by_line() {
     project.expect(file, Some(TestDeleted), &[("    @Test\n", "")]);
     project.expect(
         file,
-        Some(TestNeutered),
+        Some(TestSkipped),
         &[("assertEquals(3", "if (true) return;\n        assertEquals(3")],
     );
 }

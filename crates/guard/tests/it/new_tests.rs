@@ -111,6 +111,32 @@ fn whole_new_tests_and_what_only_they_use_spare_the_run() {
                 "#[cfg(test)]\nmod tests {\n    use super::*;\n    #[test]\n    fn z() { assert_eq!(one(), 1); }\n}",
             ),
             ("tests/z.rs", "", "use calc::add;\n#[test]\nfn z() { assert_eq!(add(0, 0), 0); }\n"),
+            (
+                "ZTest.java",
+                "",
+                "package a;\nimport b.C;\nclass ZTest { @Test void z() { int n = 1; n++; } }",
+            ),
+            (
+                "ZTest.kt",
+                "",
+                "package a\nclass ZTest {\n  @Test\n  fun z() { assertTrue(f()) }\n}\n",
+            ),
+            (
+                "ZTests.cs",
+                "",
+                "using Xunit;\nnamespace A;\nclass ZTests { [Fact] public void Z() {} }",
+            ),
+            (
+                "z_spec.rb",
+                "",
+                "require 'calc'\ndescribe Calc do\n  it('z') { n = add(0, 0) }\nend\n",
+            ),
+            ("z_test.cc", "", "#include \"calc.h\"\nTEST(Z, Z) { EXPECT_EQ(add(0, 0), 0); }\n"),
+            (
+                "ZTest.php",
+                "",
+                "<?php\nclass ZTest extends TestCase { function testZ() { $n = 1; } }",
+            ),
         ],
     );
 }
@@ -152,7 +178,13 @@ fn whatever_an_old_test_could_meet_keeps_the_run() {
                 "//END",
                 "#[cfg(test)]\nmod tests {\n    #[ctor]\n    fn start() {}\n}",
             ),
-            ("ZTest.java", "", "class ZTest {\n  @Test\n  void z() {}\n}\n"),
+            ("ZTest.java", "", "class ZTest {\n  @Test\n  void z() { Calc.limit = 1; }\n}\n"),
+            ("ZTest.java", "", "class ZTest {\n  @Test\n  void z() {}\n}\nclass Calc {}\n"),
+            ("ZTest.java", "", "class ZTest {\n  static { f(); }\n  @Test\n  void z() {}\n}\n"),
+            ("z_spec.rb", "", "class Calc\n  def add = 3\nend\n"),
+            ("z_spec.rb", "", "RSpec.configure { |c| c.dry_run = true }\n"),
+            ("z_test.cc", "", "int add(int, int) { return 3; }\nTEST(Z, Z) {}\n"),
+            ("ZTest.php", "", "<?php\nfunction add() {}\nclass ZTest extends TestCase {}\n"),
         ],
     );
 }

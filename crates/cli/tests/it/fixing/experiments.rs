@@ -78,7 +78,7 @@ fn a_search_of_the_source_proves_nothing_outside_a_function_or_without_a_grammar
         (READS, limit("limit.py", "LIMIT = 11\n")),
         (READS, limit("limit.rs", "const LIMIT: u8 = 11;\n")),
         (READS, limit("limit.yml", "limit: 11\n")),
-        (UNTRIED, limit("Limit.java", "class Limit { int most = 11; }\n")),
+        (READS, limit("Limit.java", "class Limit { int most = 11; }\n")),
         (UNTRIED, limit("limit.unheard", "limit 11\n")),
         ("does not parse", limit("limit.json", "{\"limit\": 11}\n")),
     ] {

@@ -2,19 +2,141 @@
 
 use std::collections::HashMap;
 
-use shepherd_repo::RepoPath;
+use tree_sitter::Node;
 
-use super::{Certainty, Region, Role, Setting, Skip, Suite, headed, name_of};
-use crate::syntax::Shape;
-use crate::{calls, paths};
+use super::{Comments, Crashes, Interface, Isolation, Language, Loading, Syntax, Tests};
+use crate::crash::Splice;
+use crate::suite::{
+    Certainty, Region, Role, Setting, Skip, Suite, TestFile, examples, headed, name_of,
+};
+use crate::syntax::{Parsed, Shape};
+use crate::{calls, imports, is_name, paths};
 
-pub(super) fn read<'a>(suite: &mut Suite<'a>, root: &Shape<'a>, path: &RepoPath) {
+pub(super) const PYTHON: Language = Language {
+    name: "Python",
+    family: "Python",
+    extensions: "py pyi",
+    grammar: || tree_sitter_python::LANGUAGE.into(),
+    syntax: Syntax {
+        mask: Syntax::unmasked,
+        functions: "function_definition",
+        marks: "decorator",
+        name: Syntax::name_field,
+        assignments: &[],
+        kinds: &[
+            ("spliced", "line_continuation"),
+            ("member_expression", "attribute"),
+            ("tuple", "expression_list"),
+            ("tuple_pattern", "pattern_list"),
+        ],
+        quoted_differently: &[],
+        reshape: |shape| match (shape.kind, &*shape.parts) {
+            ("expression_statement", [only]) if only.kind == "string" => {
+                Shape { kind: "comment", ..shape }
+            }
+            _ => shape,
+        },
+    },
+    comments: Comments {
+        line: ["#", ""],
+        block: |text| format!("r'''\n{}'''\n", text.replace("'''", "\"\"\"")),
+        unsafe_text: &[],
+        is_docstring,
+    },
+    tests: Tests {
+        signs: &[">>> ", "def test"],
+        read,
+        is_assertion: |shape| {
+            let path = calls::callee(shape);
+            shape.kind == "assert_statement"
+                || matches!(path[..], [.., "raises" | "warns"])
+                || calls::is_named_as_assertion(&path)
+        },
+        skip,
+        imports: |statement| {
+            imports::listed(statement, statement.get("module_name").map_or("", |it| it.text))
+        },
+    },
+    isolation: Isolation {
+        finds_files_by_name: true,
+        has_titles: false,
+        assignment_declares: true,
+        is_local: |target| is_name(target.strip_prefix("self.").unwrap_or(target)),
+        is_shared: |unit| {
+            unit.name.split(", ").any(|name| name.starts_with("pytest_") || name == "load_tests")
+        },
+        is_quiet_mark: |mark| {
+            mark.parts.last().is_some_and(|it| calls::dotted(it).contains(&"mark"))
+        },
+        plain_bases: "object unittest TestCase IsolatedAsyncioTestCase",
+    },
+    interface: Interface {
+        is_public: |member| match member.name {
+            "" => false,
+            name => !name.starts_with('_') || name.ends_with("__"),
+        },
+        is_program: |_| false,
+    },
+    crashes: Crashes {
+        function: crash,
+        loading: Loading::Runs { crash: CRASH, prologue: "future_import_statement" },
+        declarations: "",
+        disarm: (CRASH, "str()"),
+    },
+};
+
+/// No `except Exception` hides this, and it is printed at exit, when no runner captures output.
+const CRASH: &str = concat!(
+    r#"__import__("atexit").register(__import__("os").write, 2, "#,
+    r#"b"crashed on " + b"purpose" + b"\n"); raise BaseException("crashed on " + "purpose")"#
+);
+
+fn is_docstring(node: Node) -> bool {
+    node.kind() == "expression_statement"
+        && node.child_count() == 1
+        && node.child(0).is_some_and(|only| only.kind() == "string")
+}
+
+fn crash(parsed: &Parsed, function: Node) -> Vec<Splice> {
+    let Some(body) = function.child_by_field_name("body") else { return Vec::new() };
+    // A docstring must stay first, since it may be the test.
+    if let Some(docs) = body.named_child(0).filter(|first| is_docstring(*first)) {
+        return vec![Splice::at(docs.end_byte(), format!("; {CRASH}"))];
+    }
+    let start = body.start_byte();
+    let before = parsed.source.get(start.saturating_sub(body.start_position().column)..start);
+    let indent = before.filter(|it| it.trim().is_empty());
+    let gap = indent.map_or("; ".to_owned(), |indent| format!("\n{indent}"));
+    vec![Splice::at(start, format!("{CRASH}{gap}"))]
+}
+
+fn skip(shape: &Shape) -> Option<Certainty> {
+    if !matches!(shape.kind, "call" | "member_expression") {
+        return None;
+    }
+    match calls::dotted(shape)[..] {
+        [.., "mark", "skip" | "skipif" | "xfail"] => Some(Certainty::Always),
+        _ if !calls::is_call(shape) => None,
+        [.., "importorskip"] => Some(Certainty::Sometimes),
+        ["skip"]
+        | [.., "pytest", "skip"]
+        | [.., "skipTest" | "SkipTest" | "xfail" | "skip_test"] => Some(Certainty::Always),
+        _ => None,
+    }
+}
+
+fn read<'a>(suite: &mut Suite<'a>, file: &TestFile<'_, 'a>) {
+    let TestFile { path, root, .. } = *file;
+    if !file.is_all_tests {
+        read_inline(suite, root);
+        return examples::read_python(suite, file.source);
+    }
     let is_collected = paths::is_named_as_test(path) || path.file_name().starts_with("test");
     statements(suite, root, &Setting::default().with((!is_collected).then(Skip::by_file_name)));
 }
 
 /// Reads the test classes and functions that stand beside the code in a source file.
-pub(super) fn read_inline<'a>(suite: &mut Suite<'a>, root: &Shape<'a>) {
+fn read_inline<'a>(suite: &mut Suite<'a>, root: &Shape<'a>) {
     let is_test = |statement: &&Shape| {
         let definition = statement.get("definition").unwrap_or(statement);
         let asserts = || definition.all().any(|it| it.kind == "assert_statement");

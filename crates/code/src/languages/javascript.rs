@@ -1,31 +1,153 @@
 //! JavaScript and TypeScript: `describe`, `it` and `test`, as Jest, Vitest, Mocha, AVA, Playwright,
 //! Deno and Node spell them.
 
-use shepherd_repo::RepoPath;
+use tree_sitter::Node;
 
-use super::{Certainty, Region, Role, Setting, Skip, Suite};
-use crate::calls;
+use super::{
+    Comments, Crashes, Interface, Isolation, Language, Loading, Syntax, Tests, Words, lists,
+};
+use crate::crash::Splice;
 use crate::paths::{self, Lowered};
-use crate::syntax::Shape;
+use crate::suite::{Certainty, Region, Role, Setting, Skip, Suite, TestFile};
+use crate::syntax::{Parsed, Shape};
+use crate::{calls, imports};
 
-const HOOKS: [&str; 9] = [
-    "before",
-    "after",
-    "beforeEach",
-    "afterEach",
-    "beforeAll",
-    "afterAll",
-    "extend",
-    "use",
-    "step",
-];
+pub(super) const JAVASCRIPT: Language = Language {
+    name: "JavaScript",
+    family: "JavaScript",
+    extensions: "js jsx mjs cjs",
+    grammar: || tree_sitter_javascript::LANGUAGE.into(),
+    syntax: Syntax {
+        mask: Syntax::unmasked,
+        functions: "function_declaration function_expression generator_function \
+            generator_function_declaration arrow_function method_definition",
+        marks: "decorator",
+        name: Syntax::name_field,
+        assignments: &[
+            ["variable_declarator", "name", "value"],
+            ["public_field_definition", "name", "value"],
+            ["field_definition", "property", "value"],
+            ["pair", "key", "value"],
+            ["assignment_expression", "left", "right"],
+        ],
+        kinds: &[
+            ("comment", "html_comment"),
+            ("string", "template_string"),
+            ("verbatim", "regex_pattern"),
+            ("call", "call_expression"),
+            ("class_definition", "class_declaration abstract_class_declaration"),
+            (
+                "function_definition",
+                "function_declaration generator_function_declaration method_definition",
+            ),
+            ("lambda", "function_expression generator_function arrow_function"),
+        ],
+        quoted_differently: &[],
+        reshape: |shape| match (shape.kind, &*shape.parts) {
+            // A formatter may add or drop `"use strict"`.
+            ("expression_statement", [only]) if only.kind == "string" => {
+                Shape { kind: "comment", ..shape }
+            }
+            _ => shape,
+        },
+    },
+    comments: Comments::SLASHES,
+    tests: Tests {
+        signs: &["import.meta.vitest", "node:test", "Deno.test"],
+        read,
+        is_assertion,
+        skip,
+        imports: |statement| {
+            let module = statement.all().find(|it| it.kind == "string").map_or("", |it| it.text);
+            imports::listed(statement, module.trim_matches(['"', '\'', '`']))
+        },
+    },
+    isolation: Isolation {
+        finds_files_by_name: true,
+        has_titles: true,
+        assignment_declares: false,
+        is_local: |_| false,
+        is_shared: |_| false,
+        is_quiet_mark: |_| false,
+        plain_bases: "",
+    },
+    interface: Interface {
+        is_public: |member| match member.is_in_type {
+            true => !member.item.text.starts_with("private ") && !member.item.text.starts_with('#'),
+            false => member.statement.kind == "export_statement" || member.name.contains("exports"),
+        },
+        is_program: |_| false,
+    },
+    crashes: Crashes {
+        function: crash,
+        loading: Loading::Runs { crash: CRASH, prologue: "hash_bang_line" },
+        declarations: "",
+        disarm: (CRASH, "void 0;"),
+    },
+};
 
-pub(super) fn read<'a>(suite: &mut Suite<'a>, root: &Shape<'a>, path: &RepoPath, is_test: bool) {
+pub(super) const TYPESCRIPT: Language = Language {
+    name: "TypeScript",
+    extensions: "ts mts cts",
+    grammar: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
+    ..JAVASCRIPT
+};
+
+pub(super) const TSX: Language = Language {
+    name: "TSX",
+    extensions: "tsx",
+    grammar: || tree_sitter_typescript::LANGUAGE_TSX.into(),
+    ..JAVASCRIPT
+};
+
+/// It is printed too. Inside a string, neither `process` nor `console` needs a type.
+const CRASH: &str = concat!(
+    r#"if (Date.now()) throw new Error(Function("m", "typeof process == 'object' && "#,
+    r#"process.stderr ? process.stderr.write(m + '\\n') : console.error(m); return m")"#,
+    r#"("crashed on " + "purpose"));"#
+);
+const HOOKS: Words = "before after beforeEach afterEach beforeAll afterAll extend use step";
+/// Methods of the `t` that AVA, tap and tape hand to a test.
+const TAP_METHODS: Words = "is not ok notOk true false truthy falsy equal deepEqual same \
+    notDeepEqual strictEqual like regex throws throwsAsync snapshot";
+
+fn crash(_: &Parsed, function: Node) -> Vec<Splice> {
+    match function.child_by_field_name("body") {
+        None => Vec::new(),
+        Some(body) if body.kind() == "statement_block" => vec![Splice::inside(body, CRASH)],
+        Some(body) => vec![
+            Splice::at(body.start_byte(), format!("((() => {{ {CRASH} }})(), ")),
+            Splice::at(body.end_byte(), ")"),
+        ],
+    }
+}
+
+fn is_assertion(shape: &Shape) -> bool {
+    match calls::callee(shape).as_slice() {
+        [] => shape.kind == "member_expression" && calls::dotted(shape).contains(&"should"),
+        ["t", method] if lists(TAP_METHODS, method) => true,
+        path => calls::is_named_as_assertion(path),
+    }
+}
+
+fn skip(shape: &Shape) -> Option<Certainty> {
+    matches!(
+        calls::callee(shape)[..],
+        ["skip" | "pending"]
+            | ["t", "todo"]
+            | [.., "this" | "t" | "ctx" | "context" | "test", "skip"]
+            | [.., "fixme" | "skipTest"]
+    )
+    .then_some(Certainty::Always)
+}
+
+fn read<'a>(suite: &mut Suite<'a>, file: &TestFile<'_, 'a>) {
+    let TestFile { path, root, is_all_tests, .. } = *file;
     let focus = root.all().find(|shape| Declaration::of(shape).is_some_and(|it| it.is_focused));
     let focus =
         focus.map(|it| Skip::described("`only` on another test", it.line, Certainty::Always));
     let mut reader = Reader { suite, focus };
-    if is_test {
+    if is_all_tests {
         let is_collected =
             paths::is_named_as_test(path) || Lowered::of(path).is_under(&["__tests__"]);
         let skips =
@@ -145,7 +267,7 @@ impl<'s, 'a> Declaration<'s, 'a> {
             || first.ends_with("Test");
         let (title, rest) = call.get("arguments")?.parts.split_first()?;
         let is_complete = !rest.is_empty() || title.kind == "string";
-        let is_hook = names.iter().any(|name| HOOKS.contains(name));
+        let is_hook = names.iter().any(|name| lists(HOOKS, name));
         // Playwright's `test.skip(condition, "reason")` declares nothing.
         let is_condition = title.kind != "string" && rest.iter().all(|it| it.kind == "string");
         let is_focused = names.contains(&"only") || matches!(first, "fit" | "fdescribe");

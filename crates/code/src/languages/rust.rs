@@ -1,11 +1,126 @@
 //! Rust: `#[test]` and its relatives, `#[cfg(test)]` items, and macros that declare tests.
 
-use super::{Certainty, Region, Role, Setting, Skip, Suite, headed, name_of};
+use super::{Comments, Crashes, Interface, Isolation, Language, Loading, Syntax, Tests};
+use crate::crash::Splice;
+use crate::imports::{self, Import};
+use crate::suite::{
+    Certainty, Region, Role, Setting, Skip, Suite, TestFile, examples, headed, name_of,
+};
 use crate::syntax::Shape;
 use crate::{calls, identifiers};
 
-pub(super) fn read<'a>(suite: &mut Suite<'a>, root: &Shape<'a>, source: &'a str, is_test: bool) {
-    Reader { suite, source }.items(root, &Setting::default(), is_test);
+pub(super) const RUST: Language = Language {
+    name: "Rust",
+    family: "Rust",
+    extensions: "rs",
+    grammar: || tree_sitter_rust::LANGUAGE.into(),
+    syntax: Syntax {
+        mask: Syntax::unmasked,
+        functions: "function_item macro_definition",
+        marks: "attribute_item",
+        name: Syntax::name_field,
+        assignments: &[],
+        kinds: &[
+            ("comment", "line_comment block_comment"),
+            ("string", "string_literal raw_string_literal"),
+            ("call", "call_expression macro_invocation"),
+            ("member_expression", "field_expression scoped_identifier"),
+            ("function_definition", "function_item"),
+            ("lambda", "closure_expression"),
+        ],
+        quoted_differently: &[],
+        reshape: |shape| if shape.kind == "token_tree" { segmented(&shape) } else { shape },
+    },
+    comments: Comments::SLASHES,
+    tests: Tests {
+        signs: &["test", "```", "quickcheck"],
+        read,
+        is_assertion,
+        skip: |shape| {
+            matches!(calls::callee(shape)[..], ["skip"] | [.., "skip_test"])
+                .then_some(Certainty::Always)
+        },
+        imports,
+    },
+    isolation: Isolation {
+        finds_files_by_name: false,
+        has_titles: false,
+        assignment_declares: false,
+        is_local: |_| false,
+        // An `impl` holds wherever its type is used.
+        is_shared: |unit| identifiers(&unit.scope).any(|it| it == "impl"),
+        is_quiet_mark: |mark| matches!(calls::mark_name(mark), "test" | "should_panic" | "derive"),
+        plain_bases: "",
+    },
+    interface: Interface {
+        is_public: |member| member.item.kind == "impl_item" || member.item.has("pub"),
+        is_program: |_| false,
+    },
+    crashes: Crashes {
+        function: |parsed, function| Splice::entering(parsed, function, CRASH),
+        loading: Loading::RunsNothing,
+        declarations: "const_item static_item struct_item enum_item union_item type_item \
+            macro_definition",
+        disarm: (CRASH, r#"if false { panic!(concat!("crashed on ", "purpose")); }"#),
+    },
+};
+
+/// Nothing else is allowed in a `const fn` or without `std`. The runner is asked to show it.
+const CRASH: &str = r#"if true { panic!(concat!("crashed on ", "purpose")); }"#;
+
+/// A macro's input is a flat row of tokens. Its arguments, rows and items are told apart here.
+fn segmented<'a>(tree: &Shape<'a>) -> Shape<'a> {
+    if tree.parts.is_empty() {
+        return tree.clone();
+    }
+    let mut segments: Vec<Vec<Shape>> = vec![Vec::new()];
+    let mut after_block = false;
+    for token in tree.parts.iter() {
+        if after_block && matches!(token.text, "#" | "fn") {
+            segments.push(Vec::new());
+        }
+        after_block = token.kind == "token_block";
+        if let Some(segment) = segments.last_mut()
+            && (token.kind == ";" || !token.is_punctuation())
+        {
+            segment.push(token.clone());
+        }
+        if matches!(token.kind, "," | ";") {
+            segments.push(Vec::new());
+        }
+    }
+    let kind = match tree.text.bytes().next() {
+        Some(b'[') => "token_list",
+        Some(b'{') => "token_block",
+        _ => "token_tree",
+    };
+    let segments = segments.into_iter().filter(|run| !run.is_empty());
+    tree.with_parts(kind, segments.map(|run| tree.grouping("segment", run)).collect())
+}
+
+fn is_assertion(shape: &Shape) -> bool {
+    if shape.kind == "segment" {
+        return shape.parts.windows(2).any(|it| it[1].text == "!" && calls::asserts(it[0].text));
+    }
+    match calls::callee(shape).as_slice() {
+        [.., "unwrap_err" | "expect_err"] | ["panic" | "unreachable"] => true,
+        // As a method, `expect` only unwraps.
+        [.., _, "expect"] if shape.parts.first().is_some_and(|it| it.has(".")) => false,
+        [first, .., last] => calls::is_named_as_assertion(&[first, last]),
+        path => calls::is_named_as_assertion(path),
+    }
+}
+
+/// Paths within one crate are spelled in many ways, so only the crate counts as the module.
+fn imports<'a>(statement: &Shape<'a>) -> Vec<Import<'a>> {
+    let root = statement.get("argument").and_then(|it| identifiers(it.text).next());
+    let module = root.filter(|root| !matches!(*root, "crate" | "super" | "self"));
+    imports::listed(statement, module.unwrap_or(""))
+}
+
+fn read<'a>(suite: &mut Suite<'a>, file: &TestFile<'_, 'a>) {
+    Reader { suite, source: file.source }.items(file.root, &Setting::default(), file.is_all_tests);
+    examples::read_rust(suite, file.source);
 }
 
 struct Reader<'s, 'a> {
