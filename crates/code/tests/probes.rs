@@ -43,7 +43,8 @@ const CPP: Program = Program {
     file: "a.cc",
     source: r#"#include <cstdio>
 namespace n {
-constexpr int twice(int a) { return 2 * a; } // HERE
+#define N_CONSTEXPR constexpr
+N_CONSTEXPR int twice(int a) { return 2 * a; } // HERE
 static_assert(twice(1) == 2, "");
 template <class T> struct Box {
   explicit Box(T a) : a_(a) {} // HERE

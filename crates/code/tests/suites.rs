@@ -280,3 +280,21 @@ fn an_edit_shows_even_where_the_grammar_does_not_look() {
         assert_eq!(digest(source), digest(&format!("{source}\n\n")), "{source}");
     }
 }
+
+#[test]
+fn a_hook_that_skips_reaches_its_group_and_a_test_in_a_loop_only_itself() {
+    let source =
+        "describe('a', () => { beforeEach(function () { this.skip() }); it('b', () => {}) })
+        for (const name of names) test.skip(name, () => {})
+        it('c', () => {})";
+    assert_eq!(tests("a.test.js", source), ["a/b 0 Sometimes", "name 0 Always", "c 0"]);
+}
+
+#[test]
+fn a_file_of_nothing_but_skips_gives_each_unit_only_a_few() {
+    for (path, line) in [("a_spec.rb", "skip\n"), ("a_test.c", "#if A\n")] {
+        let source = line.repeat(2000);
+        let units = Suite::read(&RepoPath::parse(path).unwrap(), &source).units;
+        assert_eq!(units.iter().map(|unit| unit.skips.len()).max(), Some(16), "{path}");
+    }
+}

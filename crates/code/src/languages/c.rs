@@ -156,8 +156,12 @@ fn crash(parsed: &Parsed, function: Node) -> Vec<Splice> {
     });
     let Some(body) = body.filter(|it| parsed.text(*it).ends_with('}')) else { return Vec::new() };
     let head = parsed.source.get(function.start_byte()..body.start_byte()).unwrap_or_default();
+    let earlier = std::iter::successors(function.prev_sibling(), Node::prev_sibling);
+    let macros = earlier.take_while(|it| parsed.kind(*it) == "macro").map(|it| parsed.text(it));
     // The compiler must still be able to call a function that makes constants.
-    let makes_constants = identifiers(head).any(|it| it.to_lowercase().contains("constexpr"));
+    let makes_constants = macros.chain([head]).any(|text| {
+        ["constexpr", "consteval"].iter().any(|word| text.to_lowercase().contains(word))
+    });
     let condition = if makes_constants { "!__builtin_is_constant_evaluated()" } else { "1" };
     let top = parsed.source.len() - parsed.source.trim_start_matches('\u{feff}').len();
     // C89 allows declarations only at the start of a block.

@@ -8,7 +8,8 @@ use super::{
 };
 use crate::crash::Splice;
 use crate::paths::{self, Lowered};
-use crate::suite::{Certainty, Region, Role, Setting, Skip, Suite, TestFile};
+use crate::suite::reader::{self, Declared};
+use crate::suite::{Certainty, Region, Role, Setting, Skip, Suite, TestFile, tables};
 use crate::syntax::{Parsed, Shape};
 use crate::{calls, imports};
 
@@ -143,16 +144,11 @@ fn skip(shape: &Shape) -> Option<Certainty> {
 
 fn read<'a>(suite: &mut Suite<'a>, file: &TestFile<'_, 'a>) {
     let TestFile { path, root, is_all_tests, .. } = *file;
-    let focus = root.all().find(|shape| Declaration::of(shape).is_some_and(|it| it.is_focused));
-    let focus =
-        focus.map(|it| Skip::described("`only` on another test", it.line, Certainty::Always));
-    let mut reader = Reader { suite, focus };
     if is_all_tests {
         let is_collected =
             paths::is_named_as_test(path) || Lowered::of(path).is_under(&["__tests__"]);
-        let skips =
-            (!is_collected).then(Skip::by_file_name).into_iter().chain(reader.focus.clone());
-        return reader.statements(root, &Setting::default().with(skips));
+        let setting = Setting::default().with((!is_collected).then(Skip::by_file_name));
+        return reader::read_block(suite, root, &setting, recognise);
     }
     let mut tests = Vec::new();
     for statement in root.parts.iter() {
@@ -165,83 +161,28 @@ fn read<'a>(suite: &mut Suite<'a>, file: &TestFile<'_, 'a>) {
             }
             None => continue,
         }
-        reader.suite.regions.push(Region { scope: String::new(), bytes: statement.range() });
+        suite.regions.push(Region { scope: String::new(), bytes: statement.range() });
     }
-    let setting = Setting::default().with(reader.focus.clone());
-    reader.statements(&root.with_parts(root.kind, tests), &setting);
+    reader::read_block(suite, &root.with_parts(root.kind, tests), &Setting::default(), recognise);
 }
 
-struct Reader<'s, 'a> {
-    suite: &'s mut Suite<'a>,
-    /// One `only` skips every test of the file that is not under one.
-    focus: Option<Skip>,
-}
-
-impl<'a> Reader<'_, 'a> {
-    fn statements(&mut self, block: &Shape<'a>, outer: &Setting) {
-        let leaves = block.parts.iter().filter(|it| it.kind == "return_statement");
-        let setting = outer.with(leaves.map(|it| Skip::at(it, Certainty::Always)));
-        for statement in block.parts.iter() {
-            let expression =
-                statement.parts.first().filter(|_| statement.kind == "expression_statement");
-            if let Some(declaration) = expression.and_then(Declaration::of) {
-                self.declare(&declaration, &setting);
-            } else if is_import(statement) {
-                self.suite.push(Role::Import, "", statement.clone(), &setting);
-            } else {
-                let skips = statement
-                    .all()
-                    .filter(|it| calls::is_skip(it) && Declaration::of(it).is_none());
-                let skips = skips.map(|it| Skip::at(it, Certainty::Sometimes));
-                self.suite.push_support(statement, &setting.with(skips));
-                self.nested(statement, &setting);
-            }
-        }
-    }
-
-    /// Finds the tests that a loop, a condition or a function declares.
-    fn nested(&mut self, statement: &Shape<'a>, outer: &Setting) {
-        let condition = statement.get("condition").filter(|_| statement.kind == "if_statement");
-        let skip = condition.map(|condition| {
-            let cause = format!("the condition `{}`", condition.text);
-            Skip::described(&cause, statement.line, Certainty::Sometimes)
-        });
-        let setting = Setting { nested: true, ..outer.with(skip) };
-        let outermost = statement.descend(|it| Declaration::of(it).is_none());
-        for declaration in outermost.filter_map(Declaration::of) {
-            self.declare(&declaration, &setting);
-        }
-    }
-
-    fn declare(&mut self, declaration: &Declaration<'_, 'a>, outer: &Setting) {
-        let Declaration { call, title, rest, .. } = *declaration;
-        let mut setting = outer.with(declaration.skips());
-        if declaration.is_focused {
-            setting.skips.retain(|skip| Some(skip) != self.focus.as_ref());
-        }
-        let name = title.text.trim_matches(['"', '\'', '`']);
-        let body = rest.iter().find(|it| calls::is_function(it)).and_then(|it| it.get("body"));
-        let table =
-            call.get("function").filter(|it| it.text.contains(".each") || it.text.contains(".for"));
-        let table = table
-            .and_then(|each| each.get("arguments"))
-            .map(|it| it.with_parts("each", vec![it.clone()]));
-        let is_group = declaration.is_group && body.is_some_and(|it| it.kind == "statement_block");
-        let rest = rest
-            .iter()
-            .filter(|it| skip_option(it).is_none() && !(is_group && calls::is_function(it)));
-        let code = call.with_parts("unit", table.into_iter().chain(rest.cloned()).collect());
-        match body {
-            Some(body) if is_group => {
-                self.suite.push(Role::Group, name, code, &setting);
-                self.statements(body, &setting.inside(name));
-            }
-            _ => {
-                let setting = setting.with(body.map(Skip::within).unwrap_or_default());
-                self.suite.push(Role::Test, name, code, &setting);
-            }
-        }
-    }
+fn recognise<'a>(statement: &Shape<'a>, _: Option<&Shape<'a>>) -> Option<Declared<'a>> {
+    let expression = statement.parts.first().filter(|_| statement.kind == "expression_statement");
+    let Some(declaration) = Declaration::of(expression.unwrap_or(statement)) else {
+        return is_import(statement).then(|| Declared::import(statement));
+    };
+    let Declaration { call, title, rest, is_focused, .. } = declaration;
+    let body = rest.iter().find(|it| calls::is_function(it)).and_then(|it| it.get("body"));
+    let table =
+        call.get("function").filter(|it| it.text.contains(".each") || it.text.contains(".for"));
+    let table = table.and_then(|each| each.get("arguments")).map(tables::each);
+    let is_group = declaration.is_group && body.is_some_and(|it| it.kind == "statement_block");
+    let rest =
+        rest.iter().filter(|it| skip_option(it).is_none() && !(is_group && calls::is_function(it)));
+    let code = call.with_parts("unit", table.into_iter().chain(rest.cloned()).collect());
+    let role = if is_group { Role::Group } else { Role::Test };
+    let declared = Declared::new(role, title.text.trim_matches(['"', '\'', '`']), code, body);
+    Some(Declared { is_focused, ..declared.skipped(declaration.skips()) })
 }
 
 /// A call such as `it.skip("title", () => {…})`.

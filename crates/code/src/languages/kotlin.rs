@@ -10,7 +10,7 @@ use crate::calls;
 use crate::crash::Splice;
 use crate::imports::{self, Import};
 use crate::suite::reader::{self, Declared};
-use crate::suite::{Certainty, Role, Skip};
+use crate::suite::{Certainty, Role, Skip, tables};
 use crate::syntax::{Parsed, Shape};
 
 pub(super) const KOTLIN: Language = Language {
@@ -115,6 +115,17 @@ fn reshape(shape: Shape) -> Shape {
         ("call", [callee, types, inputs @ ..]) if types.kind == "type_arguments" => {
             let callee = shape.grouping("generic_function", vec![callee.clone(), types.clone()]);
             calls::regrouped(&shape.with_parts("call", [&[callee], inputs].concat()))
+        }
+        ("call", [name, rows])
+            if lists("forAll withData", name.text) && rows.kind == "arguments" =>
+        {
+            let table = tables::each(&rows.with_parts("array", rows.parts.to_vec())).in_role("");
+            calls::regrouped(
+                &shape.with_parts(
+                    "call",
+                    vec![name.clone(), rows.with_parts("arguments", vec![table])],
+                ),
+            )
         }
         ("call", _) => calls::regrouped(&shape),
         // The grammar takes `name<Type> {…}` for two comparisons.

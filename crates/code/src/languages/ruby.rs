@@ -9,7 +9,7 @@ use super::{
 use crate::crash::Splice;
 use crate::suite::marks::Marks;
 use crate::suite::reader::{self, Declared};
-use crate::suite::{Certainty, Role, Skip, name_of};
+use crate::suite::{Certainty, Role, Skip, name_of, tables};
 use crate::syntax::{Parsed, Shape};
 use crate::{calls, identifiers, is_name};
 
@@ -97,6 +97,9 @@ const CRASH: &str = concat!(
     r#"::STDERR.puts("crashed on " + "purpose"); "#,
     r#"::Kernel.raise(::Exception, "crashed on " + "purpose");"#
 );
+/// Each test is held against the members around it, which is quadratic.
+const MOST_MEMBERS: usize = 1000;
+const LOOPS: Words = "each each_pair each_with_index";
 const GROUPS: Words = "describe context feature example_group";
 const SHARED_GROUPS: Words = "shared_examples shared_examples_for shared_context";
 const TESTS: Words = "it its specify example scenario test should";
@@ -112,6 +115,12 @@ fn reshape(shape: Shape) -> Shape {
     match (shape.kind, &*shape.parts) {
         ("verbatim", _) if shape.text.starts_with("%w") => words(&shape),
         (_, []) => shape,
+        ("call", [table, rest @ ..])
+            if table.field == "receiver"
+                && shape.get("method").is_some_and(|it| lists(LOOPS, it.text)) =>
+        {
+            calls::regrouped(&shape.with_parts("call", [&[tables::each(table)], rest].concat()))
+        }
         ("call", _) => calls::regrouped(&shape),
         ("lambda" | "function_definition", _) => shape.without(&["do", "end"]),
         ("class_definition", _) => {
@@ -120,7 +129,7 @@ fn reshape(shape: Shape) -> Shape {
         ("if_statement", [first, rest @ ..]) if first.field == "body" => {
             shape.with_parts(shape.kind, [&[called(first)], rest].concat())
         }
-        ("block" | "begin", _) => {
+        ("program" | "block" | "begin", _) => {
             let parts: Vec<_> = shape.without(&["then"]).parts.iter().map(called).collect();
             // A new `rescue` is a change to the statements above it, and not one more of them.
             let Some(at) = parts.iter().position(|it| it.kind == "rescue") else {
@@ -199,7 +208,11 @@ fn recognise<'a>(statement: &Shape<'a>, owner: Option<&Shape<'a>>) -> Option<Dec
 fn hidden(test: &Shape, class: &Shape) -> Option<Skip> {
     let (name, members) = (name_of(test), &class.get("body")?.parts);
     let (before, after) = members.split_at(members.partition_point(|it| it.start <= test.start));
-    let section = before.iter().rfind(|it| lists("private protected public", it.text));
+    let section = before
+        .iter()
+        .rev()
+        .take(MOST_MEMBERS)
+        .find(|it| lists("private protected public", it.text));
     let undoes = |it: &&Shape| match calls::callee(it)[..] {
         [
             "private" | "protected" | "undef_method" | "remove_method" | "define_method"
@@ -208,7 +221,11 @@ fn hidden(test: &Shape, class: &Shape) -> Option<Skip> {
         _ if matches!(it.kind, "undef" | "alias") => identifiers(it.text).any(|word| word == name),
         _ => name_of(it) == name,
     };
-    let cause = section.filter(|it| it.text != "public").or(after.iter().find(undoes))?;
+    let cause = section.filter(|it| it.text != "public").or(after
+        .iter()
+        .take(MOST_MEMBERS)
+        .filter(|it| it.text.contains(name))
+        .find(undoes))?;
     let words = format!("`{}`", cause.text.lines().next().unwrap_or_default());
     Some(Skip::described(&words, cause.line, Certainty::Always))
 }

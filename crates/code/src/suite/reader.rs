@@ -7,6 +7,9 @@ use super::{Certainty, Region, Role, Setting, Skip, Suite, TestFile, name_of, ta
 use crate::syntax::Shape;
 use crate::{calls, identifiers};
 
+/// Each unit has its own copy of the skips that it inherits, so only so many are passed on.
+const MOST_INHERITED: usize = 16;
+
 /// What a statement declares, given the class or block around it. `None` for support code.
 pub(crate) type Recognise = for<'a> fn(&Shape<'a>, Option<&Shape<'a>>) -> Option<Declared<'a>>;
 
@@ -34,9 +37,7 @@ impl<'a> Declared<'a> {
 
     /// A namespace, or the statement that names a file's package.
     pub(crate) fn namespace(statement: &Shape<'a>) -> Self {
-        let head = statement.parts.iter().filter(|it| it.field != "body").cloned().collect();
-        let code = statement.with_parts("head", head);
-        Self::new(Role::Group, name_of(statement), code, statement.get("body"))
+        Self::new(Role::Group, name_of(statement), head_of(statement), statement.get("body"))
     }
 
     /// A call such as `it("title", options) {…}`. Any new option counts as a change, since the
@@ -49,7 +50,10 @@ impl<'a> Declared<'a> {
         function: Option<&Shape<'a>>,
     ) -> Self {
         let body = function.and_then(|it| it.get("body"));
-        let kept = function.filter(|_| role != Role::Group).cloned();
+        let kept = function.map(|function| match role {
+            Role::Group => head_of(function),
+            _ => function.clone(),
+        });
         let parts = [call.with_parts("head", options)].into_iter().chain(kept).collect();
         Self::new(role, title.trim_matches(['"', '\'']), call.with_parts("unit", parts), body)
     }
@@ -60,17 +64,27 @@ impl<'a> Declared<'a> {
     }
 }
 
+fn head_of<'a>(shape: &Shape<'a>) -> Shape<'a> {
+    shape.with_parts("head", shape.parts.iter().filter(|it| it.field != "body").cloned().collect())
+}
+
 pub(crate) fn read<'a>(suite: &mut Suite<'a>, file: &TestFile<'_, 'a>, recognise: Recognise) {
-    let focus = file.root.all().find(|it| recognise(it, None).is_some_and(|it| it.is_focused));
-    let focus =
-        focus.map(|it| Skip::described("a focus on another test", it.line, Certainty::Always));
-    let setting = Setting::default().with(focus.clone());
-    let providers = tables::providers(file.root);
-    let mut reader = Reader { suite, recognise, focus, providers };
-    match file.is_all_tests {
-        true => reader.statements(file.root, None, &setting),
-        false => reader.beside_the_product(file.root, &setting),
+    if file.is_all_tests {
+        return read_block(suite, file.root, &Setting::default(), recognise);
     }
+    let mut reader = Reader::of(suite, file.root, recognise);
+    reader.beside_the_product(file.root, &Setting::default().with(reader.focus.clone()));
+}
+
+/// Reads statements that are all test code.
+pub(crate) fn read_block<'a>(
+    suite: &mut Suite<'a>,
+    block: &Shape<'a>,
+    setting: &Setting,
+    recognise: Recognise,
+) {
+    let mut reader = Reader::of(suite, block, recognise);
+    reader.statements(block, None, &setting.with(reader.focus.clone()));
 }
 
 struct Reader<'s, 'a> {
@@ -81,13 +95,20 @@ struct Reader<'s, 'a> {
     providers: HashSet<&'a str>,
 }
 
-impl<'a> Reader<'_, 'a> {
+impl<'s, 'a> Reader<'s, 'a> {
+    fn of(suite: &'s mut Suite<'a>, root: &Shape<'a>, recognise: Recognise) -> Self {
+        let focus = root.all().find(|it| recognise(it, None).is_some_and(|it| it.is_focused));
+        let focus =
+            focus.map(|it| Skip::described("a focus on another test", it.line, Certainty::Always));
+        Self { suite, recognise, focus, providers: tables::providers(root) }
+    }
+
     /// Keeps only the statements that hold a test.
     fn beside_the_product(&mut self, block: &Shape<'a>, outer: &Setting) {
         let mut conditions = Conditions::default();
         for statement in block.parts.iter() {
             conditions.follow(statement);
-            let setting = outer.with(conditions.0.clone());
+            let setting = outer.with(conditions.skips());
             if let ("namespace", Some(body)) = (statement.kind, statement.get("body")) {
                 self.beside_the_product(body, &setting.inside(name_of(statement)));
                 continue;
@@ -106,14 +127,15 @@ impl<'a> Reader<'_, 'a> {
         let declared: Vec<_> = block.parts.iter().map(|it| (self.recognise)(it, owner)).collect();
         let helpers = block.parts.iter().zip(&declared);
         let helpers: Vec<_> = helpers
-            .filter_map(|(it, declared)| Skipping::of(it, declared.as_ref(), block))
+            .filter_map(|(it, declared)| Skipping::of(it, declared.as_ref(), block, self.recognise))
+            .take(MOST_INHERITED)
             .collect();
         let mut conditions = Conditions::default();
         for (statement, declared) in block.parts.iter().zip(declared) {
             conditions.follow(statement);
             let inherited = helpers.iter().filter(|it| it.reaches(statement));
             let inherited = inherited.flat_map(|it| it.skips.clone());
-            let setting = outer.with(conditions.0.iter().cloned().chain(inherited));
+            let setting = outer.with(conditions.skips().chain(inherited));
             match declared {
                 Some(declared) => self.declare(statement, declared, &setting),
                 None => {
@@ -127,10 +149,13 @@ impl<'a> Reader<'_, 'a> {
     /// Finds the tests that a loop, a condition or a function declares.
     fn nested(&mut self, statement: &Shape<'a>, owner: Option<&Shape<'a>>, outer: &Setting) {
         let recognise = self.recognise;
-        let tests = |it: &Shape<'a>| {
-            recognise(it, owner).filter(|it| matches!(it.role, Role::Test | Role::Group))
-        };
-        let setting = Setting { nested: true, ..outer.clone() };
+        let tests = |it: &Shape<'a>| tests_in(recognise(it, owner));
+        let condition = statement.get("condition").filter(|_| statement.kind == "if_statement");
+        let skip = condition.map(|condition| {
+            let cause = format!("the condition `{}`", condition.text);
+            Skip::described(&cause, statement.line, Certainty::Sometimes)
+        });
+        let setting = Setting { nested: true, ..outer.with(skip) };
         for shape in statement.descend(|it| tests(it).is_none()).skip(1) {
             if let Some(declared) = tests(shape) {
                 self.declare(shape, declared, &setting);
@@ -165,15 +190,22 @@ struct Skipping<'a> {
 }
 
 impl<'a> Skipping<'a> {
-    fn of(statement: &Shape<'a>, declared: Option<&Declared>, block: &Shape) -> Option<Self> {
+    fn of(
+        statement: &Shape<'a>,
+        declared: Option<&Declared>,
+        block: &Shape,
+        recognise: Recognise,
+    ) -> Option<Self> {
         let skips = match declared {
-            Some(Declared { role: Role::Support, body: Some(body), .. }) => marks_in(body),
+            Some(Declared { role: Role::Support, body: Some(body), .. }) => {
+                marks_in(body, recognise)
+            }
             Some(_) => return None,
             None if calls::is_condition(statement) => return None,
             None if statement.kind == "return_statement" => {
                 vec![Skip::at(statement, Certainty::Always)]
             }
-            None => marks_in(statement),
+            None => marks_in(statement, recognise),
         };
         if skips.is_empty() {
             return None;
@@ -188,16 +220,17 @@ impl<'a> Skipping<'a> {
     }
 }
 
-fn marks_in(code: &Shape) -> Vec<Skip> {
+fn tests_in(declared: Option<Declared>) -> Option<Declared> {
+    declared.filter(|it| matches!(it.role, Role::Test | Role::Group))
+}
+
+fn marks_in(code: &Shape, recognise: Recognise) -> Vec<Skip> {
     // The tests that a loop declares answer for their own skips.
-    let declares = |it: &Shape| {
-        let arguments = calls::arguments(it);
-        arguments.first().is_some_and(|it| it.kind == "string")
-            && arguments.iter().any(calls::is_function)
-    };
-    let marks = code.descend(|it| !declares(it));
-    let marks = marks.filter(|it| calls::is_skip(it) && !calls::is_condition(it));
-    marks.map(|it| Skip::at(it, Certainty::Sometimes)).collect()
+    let is_support = |it: &Shape| tests_in(recognise(it, None)).is_none();
+    let marks = code
+        .descend(is_support)
+        .filter(|it| calls::is_skip(it) && !calls::is_condition(it) && is_support(it));
+    marks.map(|it| Skip::at(it, Certainty::Sometimes)).take(MOST_INHERITED).collect()
 }
 
 fn mentions(code: &Shape, name: &str) -> bool {
@@ -209,6 +242,10 @@ fn mentions(code: &Shape, name: &str) -> bool {
 struct Conditions(Vec<Skip>);
 
 impl Conditions {
+    fn skips(&self) -> impl Iterator<Item = Skip> {
+        self.0.iter().rev().take(MOST_INHERITED).cloned()
+    }
+
     fn follow(&mut self, statement: &Shape) {
         let word = identifiers(statement.text).next().filter(|_| statement.kind == "directive");
         let skip = || Skip::at(statement, Certainty::Sometimes);

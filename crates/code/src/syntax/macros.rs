@@ -22,7 +22,7 @@ const TYPES: Words = "void char short int long float double bool auto";
 const KEYWORDS: Words = "if else for while do switch case catch return throw new delete goto \
     sizeof operator using namespace decltype requires alignas noexcept override final";
 /// An argument list is searched this far for its end.
-const LONGEST_LIST: usize = 2000;
+const LONGEST_LIST: usize = 600;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Scope {
@@ -95,6 +95,8 @@ fn scope_opened_by(statement: &[&str]) -> Scope {
 struct Branches {
     /// How many tokens of code came before it.
     start: usize,
+    /// How many brackets were open there.
+    depth: isize,
     /// Where the branches start that the grammar is spared.
     hidden_from: Option<usize>,
 }
@@ -103,7 +105,7 @@ struct Branches {
 /// are rival halves of a statement.
 fn without_directives<'a>(source: &'a str, masked: &mut Masked) -> Vec<Token<'a>> {
     let (mut code, mut open) = (Vec::new(), Vec::<Branches>::new());
-    let mut hidden_depth = 0_usize;
+    let (mut depth, mut hidden_depth) = (0, 0_usize);
     for token in tokens(source) {
         let mut words = identifiers(token.text);
         let word = words.next().filter(|_| token.kind == Kind::Directive);
@@ -121,7 +123,11 @@ fn without_directives<'a>(source: &'a str, masked: &mut Masked) -> Vec<Token<'a>
             continue;
         }
         match word {
-            None if token.kind != Kind::Directive => code.push(token),
+            None if token.kind != Kind::Directive => {
+                depth += isize::from(matches!(token.text, "{" | "("))
+                    - isize::from(matches!(token.text, "}" | ")"));
+                code.push(token);
+            }
             Some("include") => {}
             Some("define") => masked.definition(token),
             word => {
@@ -129,10 +135,11 @@ fn without_directives<'a>(source: &'a str, masked: &mut Masked) -> Vec<Token<'a>
                 match (word.unwrap_or_default(), open.last_mut()) {
                     ("endif", _) => drop(open.pop()),
                     (word, _) if word.starts_with("if") => {
-                        open.push(Branches { start: code.len(), hidden_from: None });
+                        open.push(Branches { start: code.len(), depth, hidden_from: None });
                     }
                     (word, Some(branches)) if word.starts_with("el") => {
-                        let is_whole = are_whole_statements(&code[branches.start..]);
+                        let is_whole = depth == branches.depth
+                            && are_whole_statements(&code[branches.start..]);
                         branches.hidden_from = (!is_whole).then_some(token.start);
                         branches.start = code.len();
                     }
@@ -145,11 +152,8 @@ fn without_directives<'a>(source: &'a str, masked: &mut Masked) -> Vec<Token<'a>
 }
 
 fn are_whole_statements(code: &[Token]) -> bool {
-    let count = |text| code.iter().take(50 * LONGEST_LIST).filter(|it| it.text == text).count();
     code.last().is_none_or(|last| matches!(last.text, ";" | "}" | ","))
         && code.first().is_none_or(|first| first.text != "else")
-        && count("{") == count("}")
-        && count("(") == count(")")
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -228,7 +232,8 @@ impl Place<'_, '_> {
             [.., ")" | "]"] | [.., ")", "const" | "override" | "noexcept"] => is_in_head,
             [.., kind, last] => {
                 is_in_head
-                    && (is_type(kind) || (*kind == "const" && self.before.contains(&"*")))
+                    && (is_type(kind)
+                        || (*kind == "const" && matches!(self.before, [.., "*", _, _])))
                     && is_name(last)
                     && matches!(after(0), ";" | "=")
             }

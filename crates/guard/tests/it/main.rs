@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod frameworks;
 mod languages;
 mod new_tests;
 mod patches;
