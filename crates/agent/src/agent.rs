@@ -224,11 +224,12 @@ impl Agent {
         let test_time = shell.map(|shell| shell.test_time).unwrap_or_default();
         let (description, parameters) =
             schema::describe(tool, &self.offer, test_time).or_else(submit)?;
-        Some(ToolSpec {
-            name: tool.name().to_owned(),
-            description: description.to_owned(),
-            parameters,
-        })
+        let mut description = description.to_owned();
+        for service in shell.iter().filter(|_| tool == Tool::Bash).flat_map(|it| &it.services) {
+            let (name, port) = (self.shared.mask(&service.name), service.port);
+            description += &format!(" Each command has a fresh `{name}` on localhost:{port}.");
+        }
+        Some(ToolSpec { name: tool.name().to_owned(), description, parameters })
     }
 
     pub(crate) fn submit(&self) -> Option<&Submit> {

@@ -27,6 +27,8 @@ pub struct Shell {
     pub confinement: Confinement,
     /// Added unfiltered to the sandbox's clean environment.
     pub env: Environment,
+    /// Started afresh for each command.
+    pub services: Vec<shepherd_exec::Service>,
     /// How long the project's tests may take. It can only lengthen the limits on a command.
     pub test_time: std::time::Duration,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::fs::Access;
 
-use crate::{Outcome, StartError};
+use crate::{Outcome, Service, StartError};
 
 /// Environment variables, by name and value.
 pub type Environment = Vec<(OsString, OsString)>;
@@ -31,6 +31,7 @@ pub struct Command<'a> {
     pub(crate) dir: PathBuf,
     pub(crate) env: Environment,
     pub(crate) stdin: Option<&'a [u8]>,
+    pub(crate) services: &'a [Service],
     pub(crate) timeout: Duration,
     pub(crate) output_limit: usize,
     pub(crate) on_output: Option<OnOutput<'a>>,
@@ -55,6 +56,7 @@ impl<'a> Command<'a> {
             dir,
             env: Vec::new(),
             stdin: None,
+            services: &[],
             timeout: DEFAULT_TIMEOUT,
             output_limit: DEFAULT_OUTPUT_LIMIT,
             on_output: None,
@@ -79,6 +81,12 @@ impl<'a> Command<'a> {
     /// Bytes for standard input, which is otherwise `/dev/null`.
     pub fn stdin(mut self, bytes: &'a [u8]) -> Self {
         self.stdin = Some(bytes);
+        self
+    }
+
+    /// Servers to start first and to end afterwards. Their start counts towards the timeout.
+    pub fn services(mut self, services: &'a [Service]) -> Self {
+        self.services = services;
         self
     }
 
@@ -114,6 +122,8 @@ impl<'a> Command<'a> {
     }
 
     /// Runs with all of the user's rights, and exactly the variables given to [`Self::envs`].
+    ///
+    /// One with services belongs in [`Sandbox::run_unconfined`](crate::Sandbox::run_unconfined).
     pub fn run_unsandboxed(&self) -> Outcome {
         crate::unsandboxed::run(self).unwrap_or_else(Outcome::not_started)
     }
@@ -127,14 +137,7 @@ impl<'a> Command<'a> {
             return Err(StartError::NoFolder(self.dir.clone()));
         }
         match &self.program {
-            Program::Shell(text) => {
-                // A fixed place comes first: the command's PATH may lead into the workspace.
-                let shell = Some(PathBuf::from("/bin/bash"))
-                    .filter(|bash| is_program(bash))
-                    .or_else(|| find_program(OsStr::new("bash"), env))
-                    .unwrap_or_else(|| "/bin/sh".into());
-                Ok((shell, vec!["-c".into(), "--".into(), text.into()]))
-            }
+            Program::Shell(text) => Ok(in_a_shell(text, env)),
             Program::Argv(argv) => {
                 let (name, arguments) =
                     argv.split_first().ok_or_else(|| StartError::NoProgram(String::new()))?;
@@ -148,6 +151,16 @@ impl<'a> Command<'a> {
             }
         }
     }
+}
+
+/// The program and the arguments that run shell `text`.
+pub(crate) fn in_a_shell(text: &str, env: &Environment) -> (PathBuf, Vec<OsString>) {
+    // A fixed place comes first: the command's PATH may lead into the workspace.
+    let shell = Some(PathBuf::from("/bin/bash"))
+        .filter(|bash| is_program(bash))
+        .or_else(|| find_program(OsStr::new("bash"), env))
+        .unwrap_or_else(|| "/bin/sh".into());
+    (shell, vec!["-c".into(), "--".into(), text.into()])
 }
 
 /// The last value that `env` gives to `name`, unless it is empty.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::SecretFiles;
+use crate::{Environment, SecretFiles};
 
 /// A command's rights beyond reading the system and its toolchains. Keep one for each workspace.
 ///
@@ -25,6 +25,8 @@ pub struct Confinement {
     pub secret_files: Option<SecretFiles>,
     /// Whether the command may reach the outside network.
     pub network: bool,
+    /// The project's own variables. They are set last, even where the user's have the same value.
+    pub variables: Environment,
     /// Where the private home and temp folders are kept, outside the workspace. By default each
     /// workspace has its own under [`Host::cache`](crate::Host::cache).
     pub private_folder: Option<PathBuf>,
@@ -54,6 +56,7 @@ impl Confinement {
             hidden: Vec::new(),
             secret_files: None,
             network: false,
+            variables: Vec::new(),
             private_folder: None,
             overlays: Vec::new(),
             copy_of: None,

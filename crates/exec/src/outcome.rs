@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use crate::{FailedConnections, Output};
+use crate::services::running::Failed;
+use crate::{FailedConnections, Output, ServiceFailure};
 
 /// The result of running, or failing to run, a command.
 #[derive(Debug, Clone)]
@@ -32,6 +33,16 @@ impl Outcome {
         Self::without_running(Ending::NotStarted(error))
     }
 
+    /// A failed service voids what the command did, and is a likelier cause than the timeout.
+    pub(crate) fn unless(self, failed: Option<Failed>) -> Self {
+        let Some(failed) = failed.filter(|_| self.ending != Ending::Interrupted) else {
+            return self;
+        };
+        let mut output = Output::new(failed.output.len());
+        output.push(failed.output.as_bytes());
+        Self { ending: Ending::ServiceFailed(failed.failure), output, ..self }
+    }
+
     pub(crate) fn without_running(ending: Ending) -> Self {
         Self {
             ending,
@@ -55,6 +66,8 @@ pub enum Ending {
     Interrupted,
     /// Nothing ran.
     NotStarted(StartError),
+    /// The outcome's output is then the service's, and not the command's.
+    ServiceFailed(ServiceFailure),
 }
 
 impl From<ExitStatus> for Ending {
@@ -71,6 +84,7 @@ impl fmt::Display for Ending {
             Self::TimedOut => f.write_str("timed out"),
             Self::Interrupted => f.write_str("was interrupted"),
             Self::NotStarted(error) => write!(f, "could not start: {error}"),
+            Self::ServiceFailed(failure) => write!(f, "could not run: {failure}"),
         }
     }
 }

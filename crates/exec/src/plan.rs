@@ -10,8 +10,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::planner::Disposable;
+use crate::services::running::Failed;
 use crate::undo::RestorePoint;
-use crate::{Environment, FailedConnections, Tier};
+use crate::{Environment, FailedConnections, Service, Tier};
 
 /// How a plan is enforced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +54,7 @@ pub(crate) struct Plan {
     pub(crate) dir: PathBuf,
     pub(crate) env: Environment,
     pub(crate) stdin: Option<Vec<u8>>,
+    pub(crate) services: Vec<Service>,
     /// Outer paths come before those inside them, and the innermost rule decides.
     pub(crate) rules: Vec<Rule>,
     pub(crate) network: bool,
@@ -151,6 +153,7 @@ pub(crate) enum Status {
     EndedOffline(i32, FailedConnections),
     /// Why the command was not started.
     Refused(String),
+    ServiceFailed(Failed),
 }
 
 /// Writes one message as a line of JSON.

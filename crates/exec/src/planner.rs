@@ -85,7 +85,7 @@ impl Planner {
             draft.keep_read_only(&draft.locate(path));
         }
 
-        let env = environment::build(&draft, command, confinement.network);
+        let env = environment::build(&draft, command, confinement);
         let (program, arguments) = command.resolve(&env)?;
         let user = rustix::process::geteuid();
         Ok(Plan {
@@ -95,6 +95,7 @@ impl Planner {
             dir: real_folder(&command.dir)?,
             env,
             stdin: command.stdin.map(<[u8]>::to_vec),
+            services: command.services.to_vec(),
             network: confinement.network,
             overrides_file_modes: user.is_root() && fs::metadata(&draft.workspace)?.uid() != 0,
             restore_point: self.restore_point(&draft, confinement)?,
@@ -305,6 +306,7 @@ pub(crate) fn probe(method: Method) -> Plan {
         dir: "/usr".into(),
         env: Vec::new(),
         stdin: None,
+        services: Vec::new(),
         rules: rules.finish(),
         network: false,
         overrides_file_modes: false,

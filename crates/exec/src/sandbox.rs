@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use crate::plan::Method;
 use crate::planner::{Grants, Inherited, Planner};
+use crate::services::ports;
 use crate::{
     Command, Confinement, Ending, Environment, Outcome, StartError, Support, Tier, Tool, View, tool,
 };
@@ -81,7 +82,21 @@ impl Sandbox {
         if (command.should_stop)() {
             return Outcome::without_running(Ending::Interrupted);
         }
-        self.try_run(command, confinement).unwrap_or_else(Outcome::not_started)
+        let run = || self.try_run(command, confinement).unwrap_or_else(Outcome::not_started);
+        let has_own_ports = self.tier() == Tier::Full && !confinement.network;
+        if has_own_ports { run() } else { self.on_shared_ports(command, run) }
+    }
+
+    /// [`Command::run_unsandboxed`], once its services' ports are its own.
+    pub fn run_unconfined(&self, command: &Command<'_>) -> Outcome {
+        self.on_shared_ports(command, || command.run_unsandboxed())
+    }
+
+    fn on_shared_ports(&self, command: &Command<'_>, run: impl FnOnce() -> Outcome) -> Outcome {
+        match ports::reserve(command, &self.host.cache.join("ports")) {
+            Ok(_reservation) => run(),
+            Err(ending) => Outcome::without_running(ending),
+        }
     }
 
     /// What `confinement` lets a command see, with `env` added, for another sandbox to enforce.

@@ -4,11 +4,14 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Child, Stdio};
+use std::time::Instant;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use crate::command::in_a_shell;
 use crate::outcome::During;
 use crate::pump::{GRACE, Pipes, Pump};
+use crate::services::running::{Running, Spawner};
 use crate::{Command, Ending, Outcome, StartError};
 
 pub(crate) fn run(command: &Command<'_>) -> Result<Outcome, StartError> {
@@ -18,6 +21,13 @@ pub(crate) fn run(command: &Command<'_>) -> Result<Outcome, StartError> {
     let (program, arguments) = command.resolve(&command.env)?;
     let (pipes, streams) = Pipes::open(command.on_stdout_line.is_some()).during("opening pipes")?;
     let mut pump = Pump::new(command, pipes);
+    let mut spawner = Plainly { command, since: Instant::now(), watchdogs: Vec::new() };
+    let mut services = Running::default();
+    if let Err(failed) = services.start(command.services, &command.env, &mut spawner)? {
+        let ending = if (command.should_stop)() { Ending::Interrupted } else { Ending::TimedOut };
+        services.ask_to_stop();
+        return Ok(pump.finish(ending).unless(Some(failed)));
+    }
     let (exited, exit_signal) = io::pipe().during("opening pipes")?;
     let mut watchdog = Watchdog::start().during("starting /bin/sh")?;
 
@@ -49,7 +59,38 @@ pub(crate) fn run(command: &Command<'_>) -> Result<Outcome, StartError> {
         Ok(Ok(status)) => status.into(),
         _ => Ending::Signalled(Signal::KILL.as_raw()),
     });
-    Ok(pump.finish(ending))
+    let lost = services.lost();
+    services.ask_to_stop();
+    Ok(pump.finish(ending).unless(lost))
+}
+
+/// Starts services with no sandbox, each under a watchdog.
+struct Plainly<'a> {
+    command: &'a Command<'a>,
+    since: Instant,
+    watchdogs: Vec<Watchdog>,
+}
+
+impl Spawner for Plainly<'_> {
+    fn shell(&self, script: &str) -> process::Command {
+        let Command { env, dir, .. } = self.command;
+        let (program, arguments) = in_a_shell(script, env);
+        let mut shell = process::Command::new(program);
+        shell.args(arguments).env_clear().envs(env.iter().cloned()).current_dir(dir);
+        shell
+    }
+
+    fn spawn(&mut self, mut command: process::Command) -> io::Result<Child> {
+        let mut watchdog = Watchdog::start()?;
+        let child = in_new_session(&mut command).spawn()?;
+        watchdog.watch(Pid::from_child(&child));
+        self.watchdogs.push(watchdog);
+        Ok(child)
+    }
+
+    fn should_stop(&self) -> bool {
+        (self.command.should_stop)() || self.since.elapsed() >= self.command.timeout
+    }
 }
 
 /// Without a controlling terminal, a password prompt fails at once and cannot draw on our screen.

@@ -92,6 +92,12 @@ impl<'a> Field<'a> {
         named
     }
 
+    /// A mapping's keys, whatever they are, and their values.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&'a Entry, Field<'a>)> {
+        let entries = if let Value::Map(entries) = &self.node.value { &**entries } else { &[] };
+        entries.iter().map(|entry| (entry, child(&self.path, entry)))
+    }
+
     fn map(&self, hint: &str, problems: &mut Problems) -> &'a [Entry] {
         match &self.node.value {
             Value::Map(entries) => entries,
@@ -139,6 +145,13 @@ impl<'a> Field<'a> {
         let hint = "write digits alone, such as `800` or `5_000_000`";
         self.parsed("a whole number above zero", hint, problems, |text| {
             text.replace('_', "").parse().ok().filter(|&count| count > 0 && count < 1 << 48)
+        })
+    }
+
+    pub(crate) fn port(&self, problems: &mut Problems) -> Option<Sourced<u16>> {
+        let hint = "write the one number on which it listens, such as `6379`";
+        self.parsed("a port from 1 to 65535", hint, problems, |text| {
+            text.parse().ok().filter(|&port| port > 0)
         })
     }
 
@@ -211,7 +224,12 @@ impl<'a> Field<'a> {
         Some(Sourced { value, source: self.node.source.clone() })
     }
 
-    fn mismatch<T>(&self, expected: &str, hint: &str, problems: &mut Problems) -> Option<T> {
+    pub(crate) fn mismatch<T>(
+        &self,
+        expected: &str,
+        hint: &str,
+        problems: &mut Problems,
+    ) -> Option<T> {
         let found = match &self.node.value {
             Value::Null | Value::Broken => return None,
             Value::Text(text) if text.trim().is_empty() => "empty".to_owned(),

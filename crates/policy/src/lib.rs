@@ -11,9 +11,11 @@ mod policy;
 mod problem;
 mod recipe;
 mod resolve;
+mod services;
 mod settings;
 mod skill;
 mod source;
+mod variables;
 mod yaml;
 
 pub use globs::{GlobError, Globs};
@@ -30,8 +32,10 @@ pub use recipe::{BrokenRule, FixMode, Recipe, Step, Unavailable};
 pub use resolve::{
     Files, MAX_FILE_BYTES, MISNAMED_FILES, POLICY_FILES, ReadError, Resolution, read_text, resolve,
 };
+pub use services::Service;
 pub use skill::{SkillError, SkillFile};
 pub use source::{Layer, Source, Sourced};
+pub use variables::is_reserved_variable;
 
 /// The JSON Schema of a policy file, for editors.
 pub const SCHEMA: &str = include_str!("schema.json");

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 
 use crate::recipe::BUILT_IN_RECIPES;
-use crate::{FixMode, Globs, Location, Recipe, Role, Sourced, Step, Unavailable};
+use crate::{FixMode, Globs, Location, Recipe, Role, Service, Sourced, Step, Unavailable};
 
 /// The lenses that come with the program.
 pub const BUILT_IN_LENSES: [&str; 5] =
@@ -63,6 +63,10 @@ pub struct Check {
     pub paths: Option<Globs>,
     /// The JUnit reports that the command writes.
     pub junit: Option<Globs>,
+    /// Variables, each exactly as written.
+    pub env: BTreeMap<String, String>,
+    /// Servers that run beside the command, started in this order.
+    pub services: Vec<Service>,
 }
 
 impl Check {
@@ -75,6 +79,8 @@ impl Check {
             network: false,
             paths: None,
             junit: None,
+            env: BTreeMap::new(),
+            services: Vec::new(),
         }
     }
 
@@ -84,7 +90,10 @@ impl Check {
     }
 }
 
-fn seconds<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn seconds<S: Serializer>(
+    duration: &Duration,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.serialize_u64(duration.as_secs())
 }
 

@@ -5,6 +5,7 @@ use crate::problem::Problems;
 use crate::yaml::Node;
 use crate::{
     BrokenRule, Check, FixMode, Layer, Lens, Location, Scope, Skill, Source, Sourced, Step,
+    services, variables,
 };
 
 const KEYS: [&str; 12] = [
@@ -182,19 +183,23 @@ fn main_and_rest<'a>(
 }
 
 fn check(name: &Source, field: &Field, problems: &mut Problems) -> Option<Check> {
-    let keys = ["command", "timeout", "network", "paths", "junit"];
+    let keys = ["command", "timeout", "network", "paths", "junit", "env", "services"];
     let (command, rest) = main_and_rest(name, field, &keys, problems);
     let get = |key| rest.as_ref()?.get(key);
     let timeout = get("timeout").and_then(|it| it.duration(problems));
     let network = get("network").and_then(|it| it.boolean(problems));
     let paths = get("paths").and_then(|it| it.globs(problems));
     let junit = get("junit").and_then(|it| it.globs(problems));
+    let env = get("env").map(|it| variables::read(&it, problems)).unwrap_or_default();
+    let services = get("services").map(|it| services::read(&it, &env, problems));
     Some(Check {
         command: command?.text(problems)?.value,
         timeout: timeout.map_or(Check::DEFAULT_TIMEOUT, |it| it.value),
         network: network.is_some_and(|it| it.value),
         paths,
         junit,
+        env,
+        services: services.unwrap_or_default(),
     })
 }
 

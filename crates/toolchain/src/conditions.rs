@@ -1,5 +1,7 @@
 //! What a model's commands inherit from the check that runs the project's tests.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -7,14 +9,16 @@ use std::time::Duration;
 use regex::{Captures, Regex};
 use shepherd_code::shell::{self, Command, Part};
 use shepherd_code::{has_word, identifiers};
-use shepherd_policy::Check;
+use shepherd_exec::Environment;
+use shepherd_policy::{Check, Service};
 use shepherd_repo::RepoPath;
 
 use crate::infer::Folder;
-use crate::plan::Planned;
+use crate::plan::{self, PYTHON_PATH, Planned};
+use crate::services;
 use crate::toolchains::{self, Toolchain};
 
-const TEST_WORDS: [&str; 2] = ["test", "tests"];
+pub(crate) const TEST_WORDS: [&str; 2] = ["test", "tests"];
 /// Each costs two entries on `PATH`.
 const MOST_FOLDERS: usize = 16;
 
@@ -37,6 +41,9 @@ pub struct Work<'a> {
 pub struct Conditions {
     pub timeout: Duration,
     pub network: bool,
+    /// The check's `env`, which is set first and as written.
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) services: Vec<Service>,
     /// In order. In a value, `$NAME` stands for a variable, and `$PWD` for the root.
     variables: Vec<(String, String)>,
 }
@@ -44,14 +51,21 @@ pub struct Conditions {
 impl Conditions {
     pub fn of(work: Work) -> Self {
         let fitting = work.checks.iter().filter_map(|check| Some((fit(check, work)?, check)));
-        // Where two fit alike, no guess opens the network.
-        let best = fitting.max_by_key(|(fit, check)| (*fit, !check.network, check.timeout));
+        // Where two fit alike, no guess opens the network, and a service too many does no harm.
+        let best = fitting
+            .max_by_key(|(fit, check)| (*fit, !check.network, check.services.len(), check.timeout));
         let check = best.map(|(_, check)| check);
         let runs_here = |check: &Planned| check.applies && !work.changed.is_empty();
         let mut variables = vec![("PATH".to_owned(), search_path(check, work))];
         variables.extend(check.into_iter().flat_map(assignments));
         variables.retain(|(name, value)| identifiers(name).eq([name]) && is_plain(value));
+        // A script or a Make target does not show whether it runs the tests.
+        let is_opaque = |check: &&Planned| families_of(&words(&check.command)).is_empty();
+        let mut with_env = work.checks.iter().filter(|it| !it.env.is_empty()).filter(is_opaque);
+        let only_one = with_env.next().filter(|_| with_env.next().is_none());
         Self {
+            env: check.or(only_one).map(|check| check.env.clone()).unwrap_or_default(),
+            services: check.map(|check| check.services.clone()).unwrap_or_default(),
             timeout: check.map_or(Check::DEFAULT_TIMEOUT, |check| check.timeout),
             network: check.is_some_and(|it| it.network && (!work.is_foreign || runs_here(it))),
             variables,
@@ -62,10 +76,16 @@ impl Conditions {
     pub fn applied_to(&self, check: Planned) -> Planned {
         let export = |(name, value): &(String, String)| format!("export {name}=\"{value}\"; ");
         let command = self.variables.iter().map(export).chain([check.command]).collect();
-        Planned { command, timeout: self.timeout, network: self.network, ..check }
+        let Self { timeout, network, env, services, .. } = self.clone();
+        Planned { command, timeout, network, env, services, ..check }
     }
 
-    /// The `export`s that a person needs, in a shell at `root`, to run a command under these conditions.
+    /// For a command that already has [`Self::variables`].
+    pub fn services(&self) -> Vec<shepherd_exec::Service> {
+        services::to_start(&self.services, &self.env, |script| format!("set -e; {script}"))
+    }
+
+    /// What a person needs, in a shell at `root`, to run a command under these conditions.
     pub fn exports_for_a_person(&self, root: &Path) -> String {
         let is_there =
             |entry: &&str| entry.strip_prefix("$PWD/").is_none_or(|it| root.join(it).is_dir());
@@ -75,12 +95,18 @@ impl Conditions {
         });
         let exports = exports.filter(|(name, value)| *value != format!("${name}"));
         let exports = exports.map(|(name, value)| format!("export {name}=\"{value}\"; "));
-        toolchains::python::environments::activation(root).into_iter().chain(exports).collect()
+        let first = [services::reminder(&self.services), plan::exports(&self.env)];
+        let activation = toolchains::python::environments::activation(root);
+        first.into_iter().chain(activation).chain(exports).collect()
     }
 
     /// The variables to set, where `given` has those that a command would otherwise get.
-    pub fn variables(&self, given: impl Fn(&str) -> Option<String>) -> Vec<(String, String)> {
-        let mut set: Vec<(String, String)> = Vec::new();
+    pub fn variables(&self, given: impl Fn(&str) -> Option<String>) -> Environment {
+        let as_written = |(name, value): (&String, &String)| {
+            let rest = given(name).filter(|rest| name == PYTHON_PATH && !rest.is_empty());
+            (name.clone(), rest.map_or_else(|| value.clone(), |rest| format!("{value}:{rest}")))
+        };
+        let mut set = Vec::from_iter(self.env.iter().map(as_written));
         for (name, value) in &self.variables {
             let value = expanded(value, |wanted| {
                 let earlier = set.iter().find(|(name, _)| name == wanted);
@@ -89,7 +115,7 @@ impl Conditions {
             set.retain(|(earlier, _)| earlier != name);
             set.push((name.clone(), value));
         }
-        set
+        set.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
 }
 
@@ -111,10 +137,7 @@ fn fit(check: &Planned, work: Work) -> Option<Fit> {
     let asked = work.command.map(words).unwrap_or_default();
     let (families, wanted) = (families_of(&own), families_of(&asked));
     let shares_family = wanted.iter().any(|it| families.contains(it));
-    let runs_tests = has_word(&check.name, &TEST_WORDS)
-        || toolchains::ALL.iter().any(|family| own.iter().any(|it| family.runners.contains(&program(it))))
-        // `ruff check tests` runs none.
-        || own.iter().any(|it| program(it).trim_start_matches('-').split([':', '.']).next() == Some("test"));
+    let runs_tests = runs_tests(check);
 
     let holds = |outer: &str, inner: &str| {
         inner
@@ -125,7 +148,7 @@ fn fit(check: &Planned, work: Work) -> Option<Fit> {
     let is_around = |inner: &str| folder.as_ref().is_none_or(|folder| holds(folder, inner));
     let holds_a_change = work.changed.iter().any(|path| is_around(&path.to_str_lossy()));
     let is_near = holds_a_change || work.changed.is_empty() || asked.iter().any(|it| is_around(it));
-    let is_same_command = work.command == Some(&check.command);
+    let is_same_command = work.command.is_some_and(|command| check.is_meant_by(command));
     let suits = shares_family || families.is_empty() || wanted.is_empty();
     if !(is_same_command || runs_tests && suits && (is_near || folder.is_none())) {
         return None;
@@ -143,6 +166,32 @@ fn fit(check: &Planned, work: Work) -> Option<Fit> {
         is_same_family: shares_family || wanted.is_empty() && families.iter().any(is_changed),
         applies: check.applies,
         depth: folder.as_ref().filter(|_| holds_a_change).map_or(0, |folder| folder.len()),
+    })
+}
+
+/// The checks that run tests, those that best fit the tests in `files` first.
+pub(crate) fn tests_by_fit<'a>(checks: &'a [Planned], files: &[RepoPath]) -> Vec<&'a Planned> {
+    // It is only compared with the checks' commands, and never run.
+    let like = files.iter().fold(":".to_owned(), |text, path| format!("{text} {path}"));
+    let work = Work { checks, changed: files, command: Some(&like), is_foreign: true };
+    let mut checks = Vec::from_iter(checks.iter().filter(|check| runs_tests(check)));
+    checks.sort_by_cached_key(|check| Reverse(fit(check, work)));
+    checks
+}
+
+/// Whether `check` shows any sign of running tests.
+pub(crate) fn runs_tests(check: &Planned) -> bool {
+    has_word(&check.name, &TEST_WORDS)
+        || check.junit.is_some()
+        || !check.services.is_empty()
+        || shows_tests(&check.command)
+}
+
+pub(crate) fn shows_tests(script: &str) -> bool {
+    words(script).iter().map(|word| program(word)).any(|word| {
+        toolchains::ALL.iter().any(|family| family.runners.contains(&word))
+            // `ruff check tests` runs none.
+            || word.trim_start_matches('-').split([':', '.']).next() == Some("test")
     })
 }
 
@@ -202,17 +251,17 @@ fn commands(script: &str) -> impl Iterator<Item = Command> + use<> {
     })
 }
 
-fn words(script: &str) -> Vec<String> {
+pub(crate) fn words(script: &str) -> Vec<String> {
     let words = commands(script).flat_map(|command| command.words);
     words.map(|word| word.trim_start_matches("./").to_owned()).collect()
 }
 
-fn program(word: &str) -> &str {
+pub(crate) fn program(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
 /// By their places in [`toolchains::ALL`].
-fn families_of(words: &[String]) -> Vec<usize> {
+pub(crate) fn families_of(words: &[String]) -> Vec<usize> {
     let is_named = |family: &Toolchain| {
         let mut programs = words.iter().map(|word| program(word));
         programs.any(|it| family.runners.contains(&it) || family.tools.contains(&it))
@@ -296,7 +345,10 @@ mod tests {
             r#"cd api && export A="x y" B=$(id); C="$PWD/src:${A}" env D=1 uv run pytest"#;
         let found = conditions(&checks(&[("t", command)]), "api/a.py", None);
         let set = found.variables(|name| Some(format!("<{name}>")));
-        let set: Vec<_> = set.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let set: Vec<_> = set
+            .iter()
+            .map(|(name, value)| format!("{}={}", name.display(), value.display()))
+            .collect();
         let path =
             "PATH=<PWD>/api/.venv/bin:<PWD>/api/venv/bin:<PWD>/.venv/bin:<PWD>/venv/bin:<PATH>";
         assert_eq!(set, [path, "A=x y", "C=<PWD>/api/src:x y", "D=1"]);

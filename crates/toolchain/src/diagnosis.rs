@@ -16,6 +16,7 @@ mod variables;
 use std::path::{Path, PathBuf};
 
 use shepherd_exec::{Environment, Sight};
+use shepherd_policy::Service;
 use shepherd_text::count;
 
 pub use self::lines::{some_tests, telling};
@@ -117,8 +118,12 @@ impl Cause {
             ),
             Self::RefusedPort(port) => format!(
                 "nothing listens on {} inside the sandbox, which reaches no server of this \
-                 machine; start the server there with {services}",
+                 machine; start the server there with {}",
                 port.map_or_else(|| "that address".to_owned(), |port| format!("port {port}")),
+                match port.and_then(Service::usually_on) {
+                    Some(program) => format!("`checks.{check}.services: [{program}]`"),
+                    None => services,
+                },
             ),
             Self::NoNetwork(host) => format!(
                 "it tried to reach {}, and checks have no network; install beforehand what it \

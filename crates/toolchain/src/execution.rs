@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use shepherd_exec::{Ending, FailedConnections, Outcome};
+use shepherd_exec::{Ending, FailedConnections, Outcome, ServiceFailure};
 use shepherd_secrets::Masker;
-use shepherd_text::{pattern, shorten, without_escapes};
+use shepherd_text::{ending, pattern, shorten, without_escapes};
 
 use crate::TestResults;
 use crate::results::{Found, Sources};
@@ -16,6 +16,9 @@ use crate::test_count::{self, TestCount};
 
 /// How much of a command's output to keep. Diagnostics past it, in the middle, are lost.
 pub const OUTPUT_LIMIT: usize = 2 << 20;
+/// How much of a failed service's output goes into the reason.
+const SERVICE_LINES: usize = 5;
+const SERVICE_CHARS: usize = 400;
 
 /// What shells and package managers say when a tool or a dependency is not installed.
 static NOT_INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
@@ -80,6 +83,10 @@ impl Execution {
         elapsed: Duration,
         named: Option<(TestResults, TestCount)>,
     ) -> Self {
+        // Whatever the tests did without their service says nothing of the code.
+        if let Ending::ServiceFailed(failure) = ending {
+            return Self { elapsed, ..Self::not_run(with_last_words(failure, &output)) };
+        }
         let (results, tests) = named.unzip();
         // A second runner in the command may have named nothing.
         let tests = tests.into_iter().chain(test_count::read(&output)).reduce(TestCount::at_least);
@@ -99,6 +106,7 @@ impl Execution {
                 elapsed.as_secs()
             )),
             Ending::Interrupted => State::CouldNotRun("interrupted".to_owned()),
+            Ending::ServiceFailed(failure) => State::CouldNotRun(failure.to_string()),
             Ending::NotStarted(error) => State::CouldNotRun(match error.hint() {
                 Some(hint) => format!("{error}; {hint}"),
                 None => error.to_string(),
@@ -130,6 +138,14 @@ impl Execution {
 
     pub fn tests_ran(&self) -> u32 {
         self.tests.map_or(0, TestCount::ran)
+    }
+}
+
+fn with_last_words(failure: &ServiceFailure, output: &str) -> String {
+    let lines = Vec::from_iter(output.lines().map(str::trim).filter(|line| !line.is_empty()));
+    match lines[lines.len().saturating_sub(SERVICE_LINES)..].join(" | ") {
+        said if said.is_empty() => failure.to_string(),
+        said => format!("{failure}; it printed: {}", ending(&said, SERVICE_CHARS)),
     }
 }
 

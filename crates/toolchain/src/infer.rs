@@ -113,6 +113,17 @@ impl Folder {
         }
     }
 
+    /// `command`, for a shell that starts at the root.
+    pub(crate) fn running(&self, command: &str) -> String {
+        self.path()
+            .map_or_else(|| command.to_owned(), |_| format!("cd {} && {command}", self.word()))
+    }
+
+    /// The name of a check that runs `tool` here.
+    pub(crate) fn naming(&self, tool: &str) -> String {
+        self.path().map_or_else(|| tool.to_owned(), |path| format!("{tool}:{path}"))
+    }
+
     /// The path from `outer`, which is this folder or one above it.
     pub(crate) fn below(&self, outer: &Self) -> String {
         let text = |folder: &Self| folder.path().map(|path| path.to_str_lossy().into_owned());

@@ -196,6 +196,8 @@ fn identity(check: &Planned) -> Digest {
         timeout,
         network,
         junit,
+        env,
+        services,
         required,
         folder,
         is_unhooked,
@@ -205,7 +207,7 @@ fn identity(check: &Planned) -> Digest {
         junit.as_ref().map(|globs| Vec::from_iter(globs.patterns().iter().map(|it| &it.value)));
     Digest::of([format!(
         "{:?}",
-        (name, command, timeout, network, junit, required, folder, is_unhooked)
+        (name, command, timeout, network, junit, env, services, required, folder, is_unhooked)
     )])
 }
 

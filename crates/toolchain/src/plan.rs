@@ -1,12 +1,15 @@
 //! Which commands a change calls for.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use shepherd_code::shell::{self, Part};
-use shepherd_policy::{Check, Globs, Policy};
+use shepherd_policy::{Check, Globs, Policy, Service};
 use shepherd_repo::{Change, FileChange, RepoPath, Result, Snapshot};
 
-use crate::infer::{self, Folder, Implied, Project, Purpose};
+use crate::conditions::{Conditions, Work};
+use crate::infer::{self, Folder, Implied, Project, Purpose, quote};
+use crate::services;
 use crate::toolchains::node::Scripts;
 
 /// Without a sandbox, only these keep a package manager from downloading what it misses.
@@ -26,6 +29,9 @@ pub struct Planned {
     pub network: bool,
     /// The JUnit reports that it writes.
     pub junit: Option<Globs>,
+    /// The policy's variables, and those by which clients find the services.
+    pub env: BTreeMap<String, String>,
+    pub services: Vec<Service>,
     /// The policy names it.
     pub required: bool,
     /// `false` when none of its `paths` changed.
@@ -81,7 +87,7 @@ fn outermost(files: &Snapshot) -> Result<Vec<Implied>> {
     Ok(all.iter().filter(|implied| !is_covered(implied)).cloned().collect())
 }
 
-fn named(policy: &Policy, applies: impl Fn(&Check) -> bool) -> Vec<Planned> {
+pub(crate) fn named(policy: &Policy, applies: impl Fn(&Check) -> bool) -> Vec<Planned> {
     let checks = policy.checks.iter().map(|(name, check)| (name, &check.value));
     checks.map(|(name, check)| Planned::named(name, check, applies(check))).collect()
 }
@@ -98,16 +104,14 @@ fn folder_entered_by(command: &str) -> Option<Folder> {
 
 impl From<Implied> for Planned {
     fn from(Implied { tool, folder, command, .. }: Implied) -> Self {
-        let (name, command) = match folder.path() {
-            Some(path) => (format!("{tool}:{path}"), format!("cd {} && {command}", folder.word())),
-            None => (tool, command),
-        };
         Self {
-            name,
-            command,
+            name: folder.naming(&tool),
+            command: folder.running(&command),
             timeout: Check::DEFAULT_TIMEOUT,
             network: false,
             junit: None,
+            env: BTreeMap::new(),
+            services: Vec::new(),
             required: false,
             applies: true,
             folder,
@@ -117,13 +121,36 @@ impl From<Implied> for Planned {
 }
 
 impl Planned {
-    /// The policy's check with this very command, or else one called `name`.
+    /// The policy's check that `command` stands for. Or else one called `name`, with the variables
+    /// and services of the check that runs such tests.
     pub fn running(policy: &Policy, name: &str, command: &str) -> Self {
-        let known = policy.checks.iter().find(|(_, check)| check.value.command == command);
-        match known {
-            Some((name, check)) => Self::named(name, &check.value, true),
-            None => Self::named(name, &Check::new(command), true),
+        let checks = named(policy, |_| true);
+        if let Some(known) = checks.iter().find(|check| check.is_meant_by(command)) {
+            return known.clone();
         }
+        let work =
+            Work { checks: &checks, changed: &[], command: Some(command), is_foreign: false };
+        let Conditions { timeout, env, services, .. } = Conditions::of(work);
+        let timeout = timeout.max(Check::DEFAULT_TIMEOUT);
+        Self { timeout, env, services, ..Self::named(name, &Check::new(command), true) }
+    }
+
+    /// Its command, in words that tell it from the `others` that differ only in their settings.
+    pub(crate) fn wording(&self, others: &[Self]) -> String {
+        let has_twin = others.iter().any(|it| it.command == self.command && it.name != self.name);
+        if has_twin { self.labelled() } else { self.command.clone() }
+    }
+
+    pub(crate) fn is_meant_by(&self, command: &str) -> bool {
+        command == self.command || command == self.labelled()
+    }
+
+    fn labelled(&self) -> String {
+        format!("# {}\n{}", self.name, self.command)
+    }
+
+    pub(crate) fn services_to_start(&self) -> Vec<shepherd_exec::Service> {
+        services::to_start(&self.services, &self.env, |script| self.in_its_environment(script))
     }
 
     pub fn named(name: &str, check: &Check, applies: bool) -> Self {
@@ -133,6 +160,8 @@ impl Planned {
             timeout: check.timeout,
             network: check.network,
             junit: check.junit.clone(),
+            env: services::environment(check),
+            services: check.services.clone(),
             required: true,
             applies,
             folder: folder_entered_by(&check.command).unwrap_or_default(),
@@ -151,6 +180,10 @@ impl Planned {
 
     /// The command as written, after the variables that it runs under.
     pub fn script(&self) -> String {
+        self.in_its_environment(&self.command)
+    }
+
+    fn in_its_environment(&self, command: &str) -> String {
         let environments = self.folder.upwards().flat_map(|folder| {
             [".venv", "venv"].map(|name| format!("\"$PWD\"/{}/{name}/bin", folder.word()))
         });
@@ -166,6 +199,20 @@ impl Planned {
             variables.push_str(" npm_config_manage_package_manager_versions=false");
         }
         // Bytecode that git does not ignore would become part of the change.
-        format!("export PYTHONDONTWRITEBYTECODE=1 {variables}; {STRICT}; {}", self.command)
+        let env = exports(&self.env);
+        format!("export PYTHONDONTWRITEBYTECODE=1; {env}export {variables}; {STRICT}; {command}")
     }
+}
+
+/// A scratch tree's own entry on it keeps an editable install from importing the user's files, so
+/// a check's `env` goes in front of what is there.
+pub(crate) const PYTHON_PATH: &str = "PYTHONPATH";
+
+/// Shell text that sets `env`, and expands nothing in it.
+pub(crate) fn exports(env: &BTreeMap<String, String>) -> String {
+    let export = |(name, value): (&String, &String)| {
+        let rest = if name == PYTHON_PATH { "\"${PYTHONPATH:+:$PYTHONPATH}\"" } else { "" };
+        format!("export {name}={}{rest}; ", quote(value))
+    };
+    env.iter().map(export).collect()
 }

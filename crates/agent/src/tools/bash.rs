@@ -90,6 +90,10 @@ impl Bash {
                 "stopped".to_owned(),
                 "The user stopped the command.".to_owned(),
             ),
+            Ending::ServiceFailed(failure) => {
+                let remark = format!("The command has no result: {failure}. Above is its output.");
+                (ToolStatus::Failed, failure.to_string(), remark)
+            }
             ending @ (Ending::Signalled(_) | Ending::NotStarted(_)) => {
                 (ToolStatus::Failed, ending.to_string(), format!("The command {ending}."))
             }
@@ -166,7 +170,8 @@ impl ParsedCall for Bash {
             if self.is_unsandboxed(context) {
                 command.envs(shared.outside_env.clone()).run_unsandboxed()
             } else {
-                shell.sandbox.run(&command.envs(shell.env.clone()), &shell.confinement)
+                let command = command.envs(shell.env.clone()).services(&shell.services);
+                shell.sandbox.run(&command, &shell.confinement)
             }
         });
         Ok(self.report(context, &outcome, withhold(outcome.output.text().trim_end())))

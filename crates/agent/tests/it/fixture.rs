@@ -85,6 +85,7 @@ impl Fixture {
             sandbox: Arc::new(self.sandbox()),
             confinement,
             env: Vec::new(),
+            services: Vec::new(),
             test_time: Default::default(),
         }
     }

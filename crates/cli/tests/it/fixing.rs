@@ -8,6 +8,7 @@ mod forbidden;
 mod outages;
 mod proof;
 mod rounds;
+mod services;
 mod showing;
 mod simplify;
 mod test_keys;

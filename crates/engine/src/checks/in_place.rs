@@ -48,11 +48,12 @@ impl<'a> InPlace<'a> {
         let should_stop = || self.cancel.is_cancelled();
         let recorder = super::recorder(check, self.root, self.folders)?;
         let command = Command::shell(recorder.script(), self.root)
+            .services(recorder.services())
             .timeout(check.timeout)
             .output_limit(OUTPUT_LIMIT)
             .should_stop(&should_stop);
         let outcome = if self.sandbox.tier() == Tier::None {
-            command.envs(self.plain_environment.iter().cloned()).run_unsandboxed()
+            self.sandbox.run_unconfined(&command.envs(self.plain_environment.iter().cloned()))
         } else {
             self.sandbox.run(&command, &recorder.admitted_to(self.confinement(check)))
         };

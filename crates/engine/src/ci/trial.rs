@@ -6,6 +6,7 @@ use shepherd_ledger::{CheckResult, CheckStatus};
 use shepherd_repo::{Merged, ObjectId, Snapshot};
 use shepherd_text::ending;
 use shepherd_toolchain::State;
+use shepherd_toolchain::ci_commands::Candidate;
 use shepherd_toolchain::plan::Planned;
 
 use super::Local;
@@ -32,10 +33,10 @@ impl Trials {
         run: &Run,
         state: &RunState,
         base: &ObjectId,
-        commands: Vec<String>,
+        commands: Vec<Candidate>,
     ) -> Result<Result<Option<(String, Local)>, Failure>> {
         let mut best: Option<(String, Local)> = None;
-        for command in commands {
+        for Candidate { command, is_guess } in commands {
             let local = match self.0.get(&command) {
                 Some(local) => local.clone(),
                 None => match Trial::new(run, state, &command).result(base)? {
@@ -45,7 +46,8 @@ impl Trials {
             };
             self.0.insert(command.clone(), local.clone());
             let is_found = matches!(local, Local::Fails(_));
-            if best.as_ref().is_none_or(|(_, known)| local > *known) {
+            let counts = !is_guess || local >= Local::FailsOnceMerged;
+            if counts && best.as_ref().is_none_or(|(_, known)| local > *known) {
                 best = Some((command, local));
             }
             if is_found {

@@ -191,12 +191,17 @@ impl PullRequest<'_> {
             return Ok(Ok((known.clone(), Inquiry::default())));
         }
         let first = red.jobs.first();
+        let log = first.map_or(Ok(None), |(_, job)| self.log_of(job));
+        // A repair can do without the log.
+        let (is_log_unread, log) = (log.is_err(), log.unwrap_or_default());
+        let log = run.masker.mask(log.as_ref().unwrap_or(&red.check.description)).into_owned();
         let job = RedJob {
             check: &red.check.name,
             workflow: first
                 .map(|(run, _)| run.workflow_file.as_str())
                 .or(red.check.workflow.as_deref()),
             failed_step: first.and_then(|(_, job)| job.failed_step.as_deref()),
+            log: &log,
         };
         let workflows = run.default_branch.as_ref().map(workflow::all).transpose()?;
         let commands = ci::commands_behind(&job, &run.team.policy, &workflows.unwrap_or_default());
@@ -205,10 +210,6 @@ impl PullRequest<'_> {
             Err(failure) => return Ok(Err(failure)),
         };
 
-        let log = first.map_or(Ok(None), |(_, job)| self.log_of(job));
-        // A repair can do without the log.
-        let (is_log_unread, log) = (log.is_err(), log.unwrap_or_default());
-        let log = run.masker.mask(log.as_ref().unwrap_or(&red.check.description)).into_owned();
         let on_base = match (&local, &state.subject.change.merge_base) {
             (Some(Local::Fails(_)), _) | (_, None) => Vec::new(),
             (_, Some(base)) => forge.checks(base.as_str())?,

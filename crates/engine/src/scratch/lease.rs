@@ -187,6 +187,7 @@ impl<'a> Lease<'a> {
         let should_stop = || self.run.cancel.is_cancelled();
         let text = if recorder.is_some() { &format!("{}{text}", self.rebuild) } else { text };
         let command = Command::shell(text, &self.root)
+            .services(recorder.map_or(&[], Recorder::services))
             .timeout(limits.timeout)
             .output_limit(limits.output_limit)
             .should_stop(&should_stop);
@@ -198,22 +199,22 @@ impl<'a> Lease<'a> {
             self.run.sandbox.run(&command.envs(self.variables()), &confinement)
         } else {
             let plain = environment::unsandboxed(&self.run.plain_environment, &self.root);
-            command.envs(plain).envs(self.variables()).run_unsandboxed()
+            self.run.sandbox.run_unconfined(&command.envs(plain).envs(self.variables()))
         })
     }
 
     pub(super) fn shell(&self, conditions: &Conditions) -> Shell {
-        let (confinement, mut env) = (self.confinement(conditions.network), self.variables());
+        let (mut confinement, env) = (self.confinement(conditions.network), self.variables());
         // If the sandbox cannot be planned, each command says why.
         let given =
             self.run.sandbox.grants(&confinement, &env).map(|it| it.env).unwrap_or_default();
-        let inherited = conditions.variables(|name| {
+        confinement.variables = conditions.variables(|name| {
             let value = given.iter().rfind(|(key, _)| key == name).map(|(_, value)| &**value);
             let value = if name == "PWD" { self.root.as_os_str() } else { value? };
             Some(value.to_string_lossy().into_owned())
         });
-        env.extend(inherited.into_iter().map(|(name, value)| (name.into(), value.into())));
-        Shell { sandbox: self.run.sandbox.clone(), confinement, env, test_time: conditions.timeout }
+        let (sandbox, services) = (self.run.sandbox.clone(), conditions.services());
+        Shell { sandbox, confinement, env, services, test_time: conditions.timeout }
     }
 
     fn confinement(&self, network: bool) -> Confinement {

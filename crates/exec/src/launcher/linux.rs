@@ -9,11 +9,13 @@ mod seccomp;
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::process::DumpableBehavior;
-use rustix::thread::{CapabilitySet, CapabilitySets};
+use rustix::thread::{CapabilitySet, CapabilitySets, UnshareFlags};
 
 use crate::outcome::During;
 use crate::plan::Plan;
@@ -32,6 +34,21 @@ fn drop_privileges(plan: &Plan) -> io::Result<()> {
     // Without this, root would get everything back by running any program.
     rustix::thread::set_no_new_privs(true).during("setting no_new_privs")?;
     Ok(rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
+}
+
+/// PostgreSQL, MySQL and others refuse to run as root, and with no capability left we cannot become
+/// another user. In a user namespace that maps nobody, root and its files go by `nobody`.
+#[allow(unsafe_code)]
+pub(super) fn shed_the_name_of_root(command: &mut Command) {
+    let enter = || {
+        // Where it is refused, a server that minds says so.
+        let _ = namespaces::unshare(UnshareFlags::NEWUSER);
+        Ok(())
+    };
+    if rustix::process::geteuid().is_root() {
+        // SAFETY: `unshare` is one async-signal-safe system call; nothing is allocated or locked.
+        unsafe { command.pre_exec(enter) };
+    }
 }
 
 /// A handle on a rule's path; `None` if it is gone. The planner left no link in the path, so one

@@ -3,18 +3,16 @@
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::Command;
 
-use super::supervise;
+use super::supervise::Starter;
 use crate::plan::{self, Access, Plan, Rule, Status};
 
 const BASE: &str = include_str!("seatbelt/base.sb");
 const NETWORK: &str = include_str!("seatbelt/network.sb");
 
 pub(super) fn run(plan: &Plan, control: &UnixStream) -> io::Result<Status> {
-    let mut wrapper = Command::new("/usr/bin/sandbox-exec");
-    wrapper.arg("-p").arg(profile(&plan.rules, plan.network)).arg("--").arg(&plan.program);
-    supervise::watch(supervise::spawn(wrapper, plan)?, plan, control)
+    let wrapper = &["/usr/bin/sandbox-exec", "-p", &profile(&plan.rules, plan.network), "--"];
+    Starter { plan, control, wrapper, spawn: &|mut command| command.spawn() }.run()
 }
 
 /// In a profile the last match wins, which is the order that `rules` already has.

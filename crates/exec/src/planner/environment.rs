@@ -5,13 +5,18 @@ use std::ffi::OsStr;
 
 use super::Draft;
 use crate::credentials;
-use crate::{Command, Environment, Host, Tier};
+use crate::{Command, Confinement, Environment, Host, Tier};
 
 /// Nobody is there to answer a prompt. Tests of terminal programs fail under a `dumb` terminal.
 const DEFAULTS: &[(&str, &str)] =
     &[("GIT_TERMINAL_PROMPT", "0"), ("PATH", "/usr/local/bin:/usr/bin:/bin"), ("TERM", "xterm")];
 
-pub(super) fn build(draft: &Draft<'_>, command: &Command<'_>, network: bool) -> Environment {
+pub(super) fn build(
+    draft: &Draft<'_>,
+    command: &Command<'_>,
+    confinement: &Confinement,
+) -> Environment {
+    let network = confinement.network;
     let mut env: BTreeMap<_, _> =
         DEFAULTS.iter().map(|&(name, value)| (name.into(), value.into())).collect();
     let users = &draft.host.env;
@@ -25,6 +30,7 @@ pub(super) fn build(draft: &Draft<'_>, command: &Command<'_>, network: bool) -> 
     env.insert("TMPDIR".into(), temp.into());
     env.insert("HOME".into(), draft.private.home().into());
     env.extend(command.env.iter().filter(|variable| !users.contains(variable)).cloned());
+    env.extend(confinement.variables.iter().cloned());
     env.into_iter().collect()
 }
 

@@ -94,23 +94,28 @@ impl Launcher {
         let report =
             answered.then(|| plan::receive::<Report>(BufReader::new(&control)).ok()).flatten();
 
-        let failed_connections = match report {
-            Some(Report { status: Status::EndedOffline(_, failed), .. }) => Some(failed),
-            _ => None,
-        };
-        let (ending, notes) = match report {
-            Some(Report { status, notes }) => (ending_of(status), notes),
+        let (status, notes) = match report {
+            Some(Report { status, notes }) => (status, notes),
             None => {
-                let ending = match (sent, process.kill()?.and_then(|status| status.signal())) {
-                    (Ok(()), Some(signal)) => Ending::Signalled(signal),
-                    _ => {
-                        ending_of(Status::Refused(format!("{} is no launcher", program.display())))
-                    }
+                let status = match (sent, process.kill()?.and_then(|status| status.signal())) {
+                    (Ok(()), Some(signal)) => Status::Ended(signal),
+                    _ => Status::Refused(format!("{} is no launcher", program.display())),
                 };
-                (ending, plan.restore_point.restore())
+                (status, plan.restore_point.restore())
             }
         };
-        Ok(Outcome { notes, failed_connections, ..pump.finish(cut_short.unwrap_or(ending)) })
+        let (ending, failed_connections, failed) = match status {
+            Status::Ended(raw) => (ExitStatus::from_raw(raw).into(), None, None),
+            Status::EndedOffline(raw, count) => {
+                (ExitStatus::from_raw(raw).into(), Some(count), None)
+            }
+            Status::Refused(why) => (Ending::NotStarted(StartError::System(why)), None, None),
+            Status::ServiceFailed(it) => {
+                (Ending::ServiceFailed(it.failure.clone()), None, Some(it))
+            }
+        };
+        let outcome = pump.finish(cut_short.unwrap_or(ending)).unless(failed);
+        Ok(Outcome { notes, failed_connections, ..outcome })
     }
 }
 
@@ -146,12 +151,5 @@ impl Drop for Process {
         if let Some(mut child) = self.0.take() {
             std::thread::spawn(move || child.wait());
         }
-    }
-}
-
-fn ending_of(status: Status) -> Ending {
-    match status {
-        Status::Ended(raw) | Status::EndedOffline(raw, _) => ExitStatus::from_raw(raw).into(),
-        Status::Refused(reason) => Ending::NotStarted(StartError::System(reason)),
     }
 }

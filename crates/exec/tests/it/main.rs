@@ -7,6 +7,7 @@ mod network;
 mod overlays;
 mod real_toolchains;
 mod running;
+mod services;
 mod tiers;
 
 shepherd_exec::launcher_in_tests!();

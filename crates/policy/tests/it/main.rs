@@ -8,5 +8,6 @@ mod packs;
 mod properties;
 mod recipes;
 mod schema;
+mod services;
 mod skills;
 mod syntax;

@@ -22,6 +22,10 @@ fn the_schema_and_the_parser_accept_the_same_keys_and_words() {
         (section("budget"), "budget: {zzz: 1}"),
         (section("stamp"), "stamp: {zzz: 1}"),
         (entry("checks"), "checks: {a: {command: a, zzz: 1}}"),
+        (
+            "/$defs/service/properties".to_owned(),
+            "checks: {a: {command: a, services: [{run: a, port: 1, zzz: 1}]}}",
+        ),
         (entry("lenses"), "lenses: {a: {skill: a, zzz: 1}}"),
         (entry("recipes"), "recipes: {a: {steps: swarm, zzz: 1}}"),
         (section("fixes") + "/mode/enum", "fixes: {mode: zzz}"),

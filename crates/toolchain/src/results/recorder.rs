@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use shepherd_code::shell::{self, Part};
-use shepherd_exec::{Confinement, Outcome};
+use shepherd_exec::{Confinement, Outcome, Service};
 use shepherd_secrets::Masker;
 use shepherd_text::{Digest, without_escapes};
 use walkdir::WalkDir;
@@ -26,6 +26,7 @@ pub struct Recorder<'a> {
     root: PathBuf,
     hooks: PathBuf,
     reports: PathBuf,
+    services: Vec<Service>,
     _lock: File,
 }
 
@@ -37,7 +38,13 @@ impl<'a> Recorder<'a> {
         let home = home.canonicalize()?;
         let (reports, lock) = empty_folder(&home)?;
         let hooks = write_hooks(&home)?;
-        Ok(Self { check, root: root.to_owned(), hooks, reports, _lock: lock })
+        let services = check.services_to_start();
+        Ok(Self { check, root: root.to_owned(), hooks, reports, services, _lock: lock })
+    }
+
+    /// What must run beside [`Self::script`].
+    pub fn services(&self) -> &[Service] {
+        &self.services
     }
 
     /// `confinement`, with the right to read the hooks and to write their reports.

@@ -130,6 +130,7 @@ fn shell(invocation: &Invocation, project: &Project) -> Shell {
         sandbox: Arc::new(environment.sandbox()),
         confinement,
         env: Vec::new(),
+        services: Vec::new(),
         test_time: Default::default(),
     }
 }

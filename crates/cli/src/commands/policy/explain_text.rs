@@ -91,6 +91,12 @@ fn checks(table: &mut Table, policy: &Policy) {
         if let Some(reports) = &check.junit {
             table.row("  junit", patterns(reports), "");
         }
+        for (name, value) in &check.env {
+            table.row(format!("  env.{name}"), value, "");
+        }
+        for service in &check.services {
+            table.row("  service", format!("{} (port {})", service.run, service.port), "");
+        }
     }
     if let Some(setup) = &policy.setup {
         value(table, "setup", setup);

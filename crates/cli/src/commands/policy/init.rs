@@ -5,8 +5,11 @@ mod template;
 
 use std::path::Path;
 
+use shepherd_engine::checks::InPlace;
+use shepherd_model::Cancel;
 use shepherd_policy::{MISNAMED_FILES, POLICY_FILES};
-use shepherd_repo::Repository;
+use shepherd_repo::{Repository, Snapshot};
+use shepherd_toolchain::first_checks::{FirstCheck, first_checks};
 
 use self::template::Found;
 use super::table::{Table, listed};
@@ -32,7 +35,7 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     if arguments.skill {
         skill::install(repository.root())?;
     } else if !arguments.workflow.ci || existing_policy(repository.root()).is_none() {
-        write_policy(&repository)?;
+        write_policy(invocation, &repository)?;
     }
     if arguments.workflow.ci {
         ci::write_workflow(invocation, &arguments.workflow)?;
@@ -47,7 +50,7 @@ fn existing_policy(root: &Path) -> Option<&'static str> {
         .find(|name| root.join(name).symlink_metadata().is_ok())
 }
 
-fn write_policy(repository: &Repository) -> Result<(), Failure> {
+fn write_policy(invocation: &Invocation, repository: &Repository) -> Result<(), Failure> {
     let root = repository.root();
     // A new config.yml would silently take over from a policy under another name.
     if let Some(existing) = existing_policy(root) {
@@ -60,16 +63,20 @@ fn write_policy(repository: &Repository) -> Result<(), Failure> {
     let files = repository.working_snapshot()?.0;
     let entries = files.entries()?;
     let paths: Vec<_> = entries.iter().map(|entry| entry.path.to_str_lossy()).collect();
-    let found = Found::new(
-        shepherd_toolchain::plan::suggest(&files)?.into_iter().map(|it| (it.name, it.command)),
-        &paths,
-    );
+    let found = Found::new(checks(invocation, root, &files)?, &paths);
     create(root, POLICY_FILES[0], &found.policy())?;
 
     let or_none = |list: String| if list.is_empty() { "none found".to_owned() } else { list };
     let mut table = Table::indented();
     table.row("fix mode", "suggest: `run` will only review. Set local or push to let it fix", "");
-    table.row("checks", or_none(listed(found.checks.iter().map(|(name, _)| name))), "");
+    let working = found.checks.iter().filter(|it| it.lacks.is_none());
+    table.row("checks", or_none(listed(working.map(|it| &it.check.name))), "");
+    for first in &found.checks {
+        if let Some(remark) = template::remark(first) {
+            let label = if first.lacks.is_some() { "left out" } else { "to finish" };
+            table.row(label, format!("{}: {remark}", first.check.name), "");
+        }
+    }
     table.row("protected", or_none(listed(&found.protected)), "");
     terminal::out(format_args!(
         "{GOOD}Wrote{GOOD:#} {}\n{table}\n\
@@ -79,4 +86,22 @@ fn write_policy(repository: &Repository) -> Result<(), Failure> {
     ))?;
     // Fails if git ignores the new file, which could then never reach the default branch.
     working_files(repository).map(drop)
+}
+
+/// Programs are looked for from inside the sandbox, which is where the checks will need them.
+fn checks(
+    invocation: &Invocation,
+    root: &Path,
+    files: &Snapshot,
+) -> Result<Vec<FirstCheck>, Failure> {
+    let environment = &invocation.environment;
+    let place = InPlace {
+        root,
+        sandbox: &environment.sandbox(),
+        plain_environment: &invocation.plain_environment(),
+        folders: &environment.folders(),
+        masker: &invocation.models.masker(environment),
+        cancel: &Cancel::default(),
+    };
+    Ok(first_checks(files, &|probe| Some(place.run(probe).ok()?.output))?)
 }

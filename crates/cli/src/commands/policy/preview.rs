@@ -220,6 +220,7 @@ fn planned_checks(checkout: &Checkout, change: &Change) -> Result<Table, Failure
         let remarks = [
             (!check.required, "inferred"),
             (check.network, "with network"),
+            (!check.services.is_empty(), "with services"),
             (!check.applies, "will not run: none of its paths changed"),
         ];
         let remarks = remarks.into_iter().filter_map(|(holds, remark)| holds.then_some(remark));

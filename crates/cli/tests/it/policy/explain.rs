@@ -51,7 +51,7 @@ fn the_json_pairs_each_value_with_its_source() {
             "security": set(json!("b"), ".shepherd/config.yml:3"),
         })
     );
-    let test = json!({"command": "make test", "timeout": 600, "network": true, "paths": ["src/"], "junit": null});
+    let test = json!({"command": "make test", "timeout": 600, "network": true, "paths": ["src/"], "junit": null, "env": {}, "services": []});
     assert_eq!(json["checks"]["test"], set(test, ".shepherd/config.yml:5"));
     assert_eq!(json["checks"]["lint"]["source"], "a.yml:3");
     assert_eq!(json["fixes"]["mode"], set(json!("suggest"), ".shepherd/config.yml:6"));

@@ -1,3 +1,5 @@
+use std::os::unix::fs::PermissionsExt;
+
 use insta::assert_snapshot;
 use shepherd_testkit::repo::TestRepo;
 
@@ -5,6 +7,18 @@ use super::CONFIG;
 use crate::fixture::{Ran, Shepherd};
 
 const GO_MOD: &str = "module example.test/a\n\ngo 1.22\n";
+
+/// Runs `init` in `folder`, with stand-ins for these `programs` on `PATH`.
+fn init(repo: &TestRepo, folder: &str, programs: &[&str]) -> Ran {
+    let bin = repo.home().join("tools/bin");
+    for program in programs {
+        repo.write(bin.join(program), "#!/bin/sh\n");
+        std::fs::set_permissions(bin.join(program), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
+    let mut command = repo.shepherd_command(&["init"]);
+    Ran::of(command.env("PATH", path).current_dir(repo.root().join(folder))).exits(0)
+}
 
 fn is_flawless(repo: &TestRepo) {
     assert_eq!(repo.shepherd(&["config", "validate"]).stdout, "Valid: .shepherd/config.yml.\n");
@@ -21,9 +35,7 @@ fn the_first_policy_names_the_checks_and_the_risky_paths_that_exist() {
         ("db/migrations/1.sql", ""),
         ("ops/main.tf", ""),
     ]);
-    Ran::of(repo.shepherd_command(&["init"]).current_dir(repo.root().join("web")))
-        .exits(0)
-        .says("Wrote");
+    init(&repo, "web", &["go", "npm"]).says("Wrote");
     assert_snapshot!(repo.read(CONFIG));
     is_flawless(&repo);
 }
@@ -44,7 +56,7 @@ fn folder_names_stay_text_in_the_policy() {
         repo.write(format!("{folder}/go.mod"), GO_MOD)
             .write(format!("{folder}/a.go"), "package a\n");
     }
-    repo.shepherd(&["init"]).exits(0);
+    init(&repo, ".", &["go"]);
     is_flawless(&repo);
     let json = repo.shepherd(&["config", "explain", "--json", "--working-tree"]).json();
     assert_eq!(json["fixes"]["mode"]["value"], "suggest");
@@ -66,4 +78,35 @@ fn nothing_is_written_through_a_link_that_leaves_the_repository() {
     repo.symlink(".shepherd", repo.home());
     repo.shepherd(&["init"]).exits(2).says("leaves the repository");
     assert!(!repo.home().join("config.yml").exists());
+}
+
+#[test]
+fn a_workflow_lends_its_command_variables_and_servers_and_a_missing_tool_is_left_out() {
+    let workflow = r#"
+on: push
+jobs:
+  test:
+    services: {a: {image: redis, ports: ["6380:6379"]}, b: {image: minio}}
+    steps:
+      - run: absent/phpstan analyse
+      - {run: sh runtests.sh, env: {LEVEL: 1.5, NOTE: "a: b #c", EMPTY: ""}}
+"#;
+    let repo = TestRepo::with_files(&[(".github/workflows/ci.yml", workflow), ("runtests.sh", "")]);
+    init(&repo, ".", &["redis-server"])
+        .says("phpstan: `absent/phpstan` was not found")
+        .says("test: CI also starts minio");
+    is_flawless(&repo);
+    assert!(repo.read(CONFIG).contains("\n  # phpstan: absent/phpstan analyse\n"));
+    let checks =
+        &repo.shepherd(&["config", "explain", "--json", "--working-tree"]).json()["checks"];
+    let check = &checks["test"]["value"];
+    assert_eq!(
+        serde_json::json!([
+            checks["phpstan"],
+            check["command"],
+            check["env"],
+            check["services"][0]["port"]
+        ]),
+        serde_json::json!([null, "sh runtests.sh", {"EMPTY": "", "LEVEL": "1.5", "NOTE": "a: b #c"}, 6380])
+    );
 }

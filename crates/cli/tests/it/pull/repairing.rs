@@ -230,6 +230,35 @@ fn the_fixer_gets_the_failing_part_of_the_log_which_is_fetched_once_and_chooses_
 }
 
 #[test]
+fn a_matrix_job_is_repaired_with_its_own_values() {
+    let github = FakeGitHub::start();
+    let workflow = "name: CI\non: pull_request\njobs:\n  unit:\n    strategy: {matrix: {part: [none, check], deep: [0, 1]}}\n    \
+        env: {DEEP: '${{ matrix.deep }}'}\n    steps:\n      - run: test $DEEP = 0 || sh ci/${{ matrix.part }}.sh\n";
+    github.push(Who::Author, "main", "Add CI", &[(WORKFLOW.0, workflow), SCRIPT]);
+    let scene = Scene::open(&github, "", BUGGY, script(fix_the_bug));
+    github.report_run(&scene.head(), vec![JobReport::new("unit (check, 1)", Some("failure"), "")]);
+    let diagnosis = &report(&scene, 3)["ci"][0];
+    assert_eq!(
+        json!([diagnosis["command"], diagnosis["action"]]),
+        json!(["export DEEP=1\ntest $DEEP = 0 || sh ci/check.sh", "with the repair it passes"])
+    );
+}
+
+#[test]
+fn the_policys_test_check_stands_in_for_an_unknown_job_only_if_it_fails() {
+    for (command, class) in [("sh ci/check.sh", "caused-by-pr"), ("true", "needs-decision")] {
+        let github = FakeGitHub::start();
+        let policy =
+            format!("checks: {{ unit-tests: {{ command: '{command}', paths: ['ci/*'] }} }}\n");
+        let scene = with_workflow(&github, &policy, BUGGY, fix_the_bug);
+        let log = "FAILED test_stats.py::test_empty\n=== 1 failed in 0.1s ===\n";
+        github.report_run(&scene.head(), vec![JobReport::new("py3.12", Some("failure"), log)]);
+        let report = scene.shepherd(&["run", "--yes", "--json"]).json();
+        assert_eq!(column(&report, "ci", "class"), json!([class]));
+    }
+}
+
+#[test]
 fn the_command_comes_from_the_default_branch_and_not_from_the_change() {
     let github = FakeGitHub::start();
     let own = WORKFLOW.1.replace("sh ci/check.sh", "sh mine.sh");

@@ -29,6 +29,21 @@ fn an_unchanged_review_runs_no_check_unless_it_is_fresh() {
 }
 
 #[test]
+fn a_kept_pass_does_not_stand_for_other_variables_or_services() {
+    let command = "test $A = a";
+    let (_server, repo) = change_with(&json!({"test": command}));
+    let failing = json!([{"run": "false", "port": 27614}]);
+    for (value, services, status) in
+        [("a", json!([]), "passed"), ("b", json!([]), "failed"), ("a", failing, "not_run")]
+    {
+        let check = json!({"command": command, "env": {"A": value}, "services": services});
+        repo.write(".shepherd/config.yml", json!({"checks": {"test": check}}).to_string());
+        let report = repo.shepherd(&["review", "--json", "--working-tree"]).json();
+        assert_eq!(column(&report, "checks", "status"), json!([status]));
+    }
+}
+
+#[test]
 fn a_kept_failure_is_reported_as_it_was() {
     let (_server, repo) = change_with(&json!({"guard": "grep -q 'if not xs' stats.py"}));
     let (first, second) = (review(&repo, 1), review(&repo, 1));

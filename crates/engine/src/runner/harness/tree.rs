@@ -67,6 +67,7 @@ impl Tree {
                 ..Confinement::new(&root)
             },
             env: Vec::new(),
+            services: Vec::new(),
             test_time: Duration::ZERO,
         });
         let has_dependencies = matches!(site, Site::Scratch { .. });

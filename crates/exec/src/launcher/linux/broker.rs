@@ -33,11 +33,12 @@ struct Broker {
     requests: OwnedFd,
     network: bool,
     rules: Vec<Rule>,
-    own: Mutex<OwnServers>,
+    own: Arc<Mutex<OwnServers>>,
 }
 
+/// Where a command and its services listen.
 #[derive(Default)]
-struct OwnServers {
+pub(super) struct OwnServers {
     tcp_inodes: HashSet<u64>,
     abstract_names: HashSet<Vec<u8>>,
 }
@@ -52,13 +53,9 @@ pub(super) fn check_support() -> io::Result<()> {
 }
 
 /// Answers `requests` for as long as the launcher lives.
-pub(super) fn start(requests: OwnedFd, plan: &Plan) {
-    let broker = Arc::new(Broker {
-        requests,
-        network: plan.network,
-        rules: plan.rules.clone(),
-        own: Mutex::default(),
-    });
+pub(super) fn start(requests: OwnedFd, plan: &Plan, own: Arc<Mutex<OwnServers>>) {
+    let broker =
+        Arc::new(Broker { requests, network: plan.network, rules: plan.rules.clone(), own });
     thread::spawn(move || {
         while let Some(request) = broker.next_request() {
             let broker = Arc::clone(&broker);

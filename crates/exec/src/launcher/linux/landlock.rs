@@ -8,6 +8,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::Arc;
 use std::thread;
 
 use landlock::{
@@ -16,7 +17,7 @@ use landlock::{
 };
 
 use super::{broker, drop_privileges, is_folder, open_exactly, seccomp};
-use crate::launcher::supervise;
+use crate::launcher::supervise::Starter;
 use crate::outcome::During;
 use crate::plan::{Access, Method, Plan, Rule, Status};
 use crate::planner::entries;
@@ -38,15 +39,24 @@ pub(in crate::launcher) fn run(plan: &Plan, control: &UnixStream) -> io::Result<
     if brokered {
         broker::check_support().during("taking over a command's sockets")?;
     }
-    let started = thread::scope(|scope| scope.spawn(|| confine_and_spawn(plan, brokered)).join());
-    let (child, requests) = started.map_err(|_| io::Error::other("the launcher failed"))??;
-    if let Some(requests) = requests {
-        broker::start(requests, plan);
-    }
-    supervise::watch(child, plan, control)
+    let own_servers = Arc::default();
+    let spawn = &|command| {
+        let confined = || confine_and_spawn(command, plan, brokered);
+        let started = thread::scope(|scope| scope.spawn(confined).join());
+        let (child, requests) = started.map_err(|_| io::Error::other("the launcher failed"))??;
+        if let Some(requests) = requests {
+            broker::start(requests, plan, Arc::clone(&own_servers));
+        }
+        Ok(child)
+    };
+    Starter { plan, control, wrapper: &[], spawn }.run()
 }
 
-fn confine_and_spawn(plan: &Plan, brokered: bool) -> io::Result<(Child, Option<OwnedFd>)> {
+fn confine_and_spawn(
+    mut command: Command,
+    plan: &Plan,
+    brokered: bool,
+) -> io::Result<(Child, Option<OwnedFd>)> {
     let mut ruleset =
         create().map_err(|_| io::Error::other("Landlock is off, or Linux is older than 6.2"))?;
     let builtin =
@@ -71,7 +81,7 @@ fn confine_and_spawn(plan: &Plan, brokered: bool) -> io::Result<(Child, Option<O
     }
     ruleset.restrict_self().map_err(io::Error::other)?;
     let requests = seccomp::install(&seccomp::for_landlock(plan.network, brokered))?;
-    Ok((supervise::spawn(Command::new(&plan.program), plan)?, requests))
+    Ok((command.spawn()?, requests))
 }
 
 fn create() -> Result<RulesetCreated, landlock::RulesetError> {

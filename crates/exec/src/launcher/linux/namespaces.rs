@@ -7,7 +7,6 @@ use std::fs;
 use std::io::{self, BufReader};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::process::Command;
 
 use rustix::net::{AddressFamily, SocketType};
 use rustix::thread::UnshareFlags;
@@ -15,7 +14,7 @@ use rustix::thread::UnshareFlags;
 use super::mounts::NewRoot;
 use super::{checked, drop_privileges, landlock, seccomp};
 use crate::FailedConnections;
-use crate::launcher::supervise;
+use crate::launcher::supervise::Starter;
 use crate::outcome::During;
 use crate::plan::{self, Groundwork, Plan, Status};
 
@@ -88,9 +87,10 @@ fn run(root: NewRoot, plan: &Plan, control: &UnixStream) -> io::Result<Status> {
         landlock::confine_abstract_sockets()?;
     }
     seccomp::install(&seccomp::for_namespaces())?;
-    let child = supervise::spawn(Command::new(&plan.program), plan)?;
-    let status = supervise::watch(child, plan, control)?;
-    let counters = (!plan.network).then(|| fs::read_to_string("/proc/net/snmp").ok()).flatten();
+    let status = Starter { plan, control, wrapper: &[], spawn: &|mut it| it.spawn() }.run()?;
+    // Waiting for a service is refused many times, which would be counted against the command.
+    let is_countable = !plan.network && plan.services.is_empty();
+    let counters = is_countable.then(|| fs::read_to_string("/proc/net/snmp").ok()).flatten();
     Ok(match (status, counters.as_deref().and_then(FailedConnections::from_snmp)) {
         (Status::Ended(raw), Some(failed)) => Status::EndedOffline(raw, failed),
         (status, _) => status,
@@ -98,7 +98,7 @@ fn run(root: NewRoot, plan: &Plan, control: &UnixStream) -> io::Result<Status> {
 }
 
 #[allow(unsafe_code)]
-fn unshare(flags: UnshareFlags) -> io::Result<()> {
+pub(super) fn unshare(flags: UnshareFlags) -> io::Result<()> {
     // SAFETY: only unsharing the descriptor table is unsafe, and no caller passes `FILES`.
     Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
 }

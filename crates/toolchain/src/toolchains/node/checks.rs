@@ -255,6 +255,26 @@ impl Scripts {
         })
     }
 
+    /// The text of each script that `command` may run.
+    pub(crate) fn called_by(&self, command: &str) -> Vec<&str> {
+        let named = self.0.keys().filter(|name| calls(command, name));
+        named.flat_map(|name| self.run_by(name).into_values()).collect()
+    }
+
+    /// Whether the command `outer` runs a script that does all that the command `inner` does.
+    pub(crate) fn includes(&self, outer: &str, inner: &str) -> bool {
+        let done_by = |command: &str| {
+            let texts = self.called_by(command).into_iter();
+            let commands = texts.chain([command]).flat_map(possible_commands);
+            let own = commands.filter(|text| !self.0.keys().any(|name| calls(text, name)));
+            let words = own.map(|it| Vec::from_iter(it.split_whitespace().map(str::to_owned)));
+            Vec::from_iter(words.filter(|words| !words.is_empty()))
+        };
+        let (outer, inner) = (done_by(outer), done_by(inner));
+        // `pnpm exec tsc --noEmit` ends with the script's `tsc --noEmit`.
+        !inner.is_empty() && inner.iter().all(|own| outer.iter().any(|it| own.ends_with(it)))
+    }
+
     /// The script `name`, its hooks, and the scripts that those may call.
     fn run_by(&self, name: &str) -> BTreeMap<&str, &str> {
         let mut found = BTreeMap::new();

@@ -31,6 +31,10 @@ pub(super) fn in_place(check: &Planned, execution: &Execution, evidence: &[Evide
         State::CouldNotRun(why) if execution.elapsed >= check.timeout => {
             (why.clone(), "give the check a longer `timeout` in the policy")
         }
+        State::CouldNotRun(why) if !check.services.is_empty() => (
+            format!("could not run: {why}"),
+            "install what it needs, or correct its `command` or its `services` in the policy",
+        ),
         State::CouldNotRun(why) => (
             format!("could not run: {why}"),
             "install what it needs, or correct its command in the policy",

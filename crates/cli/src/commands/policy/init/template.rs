@@ -1,7 +1,12 @@
 //! The text of a first policy.
 
-use shepherd_policy::Globs;
+use shepherd_policy::{Globs, Service};
+use shepherd_text::one_line;
+use shepherd_toolchain::first_checks::FirstCheck;
+use shepherd_toolchain::plan::Planned;
 
+use crate::commands::policy::table::listed;
+use crate::terminal::inert;
 use crate::yaml::scalar;
 
 /// Paths where a wrong change is costly or hard to undo. Only those that exist are written.
@@ -42,27 +47,26 @@ const INSTALLERS: [(&str, &str); 6] = [
 const NAME_CHARS: usize = 48;
 
 pub(super) struct Found {
-    /// Names that a policy accepts, each with its command.
-    pub(super) checks: Vec<(String, String)>,
+    /// Under names that a policy accepts.
+    pub(super) checks: Vec<FirstCheck>,
     pub(super) protected: Vec<&'static str>,
     installers: Vec<&'static str>,
 }
 
 impl Found {
-    pub(super) fn new(
-        suggested: impl IntoIterator<Item = (String, String)>,
-        paths: &[impl AsRef<str>],
-    ) -> Self {
-        let mut checks: Vec<(String, String)> = Vec::new();
-        for (name, command) in suggested {
+    pub(super) fn new(suggested: Vec<FirstCheck>, paths: &[impl AsRef<str>]) -> Self {
+        let mut checks: Vec<FirstCheck> = Vec::new();
+        for mut first in suggested {
+            let name = &first.check.name;
             let words =
                 name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
             let mut name: String =
                 words.collect::<Vec<_>>().join("-").chars().take(NAME_CHARS).collect();
-            if checks.iter().any(|(taken, _)| *taken == name) {
+            if checks.iter().any(|taken| taken.check.name == name) {
                 name += &format!("_{}", checks.len() + 1);
             }
-            checks.push((name, command));
+            first.check.name = name;
+            checks.push(first);
         }
         let paths = || paths.iter().map(AsRef::as_ref);
         let likely = Globs::new(LIKELY_PROTECTED).unwrap_or_default();
@@ -92,14 +96,10 @@ fixes:
         .to_owned();
         text +=
             if self.checks.is_empty() { "# checks:\n#   test: make test\n" } else { "checks:\n" };
-        for (name, command) in &self.checks {
-            text += &match package_folder(command) {
-                Some(folder) => format!(
-                    "  {name}:\n    command: {}\n    paths: [/{folder}/]\n",
-                    scalar(command)
-                ),
-                None => format!("  {name}: {}\n", scalar(command)),
-            };
+        for first in &self.checks {
+            text.extend(remark(first).map(|remark| format!("  # {remark}\n")));
+            let margin = if first.lacks.is_some() { "  # " } else { "  " };
+            text.extend(entry(&first.check).iter().map(|line| format!("{margin}{line}\n")));
         }
         if !self.installers.is_empty() {
             text += "\n# Installs dependencies, with network, in the scratch trees where fixes are tried.\n";
@@ -117,6 +117,40 @@ fixes:
         text + "\n# Models, cheapest first. Left out, they follow from each user's provider.\n\
                 # ladder: [haiku, sonnet, opus]\n"
     }
+}
+
+/// What a person has to do about a check.
+pub(super) fn remark(first: &FirstCheck) -> Option<String> {
+    let remark = match (&first.lacks, first.other_servers.join(" and ")) {
+        (Some(program), _) => {
+            format!("`{program}` was not found; install it, and uncomment this check")
+        }
+        (None, servers) if servers.is_empty() => return None,
+        (None, servers) => {
+            format!("CI also starts {servers}; if the tests need that, add it to `services`")
+        }
+    };
+    Some(inert(&one_line(&remark)).into_owned())
+}
+
+fn entry(Planned { name, command, env, services, .. }: &Planned) -> Vec<String> {
+    let mut settings =
+        Vec::from_iter(package_folder(command).map(|it| format!("  paths: [/{it}/]")));
+    if !env.is_empty() {
+        settings.push("  env:".to_owned());
+        settings.extend(env.iter().map(|(name, value)| format!("    {name}: {}", scalar(value))));
+    }
+    if !services.is_empty() {
+        let written = services.iter().map(|service @ Service { run, port, .. }| {
+            let is_usual = Service::usual(run).as_ref() == Some(service);
+            if is_usual { run.clone() } else { format!("{{run: {run}, port: {port}}}") }
+        });
+        settings.push(format!("  services: [{}]", listed(written)));
+    }
+    if settings.is_empty() {
+        return vec![format!("{name}: {}", scalar(command))];
+    }
+    [vec![format!("{name}:"), format!("  command: {}", scalar(command))], settings].concat()
 }
 
 /// The folder that a command enters first, if its name needs no escaping in a glob.

@@ -1,0 +1,161 @@
+//! The checks of a first policy: what the manifests imply, with hints from CI, and each only once.
+
+mod hints;
+mod probe;
+#[cfg(test)]
+mod tests;
+
+use shepherd_policy::Check;
+use shepherd_repo::{Result, Snapshot};
+
+use self::hints::{Hint, Job};
+use crate::conditions::runs_tests;
+use crate::infer::Folder;
+use crate::plan::{Planned, suggest};
+use crate::toolchains::{self, node::Scripts};
+
+#[derive(Debug)]
+pub struct FirstCheck {
+    /// With its command, and the variables and services that CI gives it.
+    pub check: Planned,
+    /// A program that it needs, and that a check would not find on this machine.
+    pub lacks: Option<String>,
+    /// What CI starts beside it, and we have no command for.
+    pub other_servers: Vec<String>,
+}
+
+/// One job, such as the tests of one toolchain in one folder, and the commands that could do it.
+struct Slot {
+    job: Job,
+    name: String,
+    folder: Folder,
+    /// The best first. They are run in `folder`.
+    commands: Vec<String>,
+    /// The step of CI whose variables and servers it gets.
+    hint: Option<Hint>,
+}
+
+/// Runs a command as a check, and gives its output.
+type Run<'a> = &'a dyn Fn(&Planned) -> Option<String>;
+
+/// What `run` is given only looks for programs.
+pub fn first_checks(files: &Snapshot, run: Run) -> Result<Vec<FirstCheck>> {
+    let mut slots = Vec::from_iter(suggest(files)?.iter().map(Slot::implied));
+    let hints = hints::in_workflows(files)?;
+    for slot in &mut slots {
+        slot.follow(&hints);
+    }
+    for hint in &hints {
+        if hint.command.is_some() && !slots.iter().any(|slot| slot.overlaps(hint)) {
+            let (job, folder) = (hint.job.clone(), hint.folder.clone());
+            let name = folder.naming(hint.job.name());
+            let mut slot = Slot { job, name, folder, commands: Vec::new(), hint: None };
+            slot.follow(&hints);
+            slots.push(slot);
+        }
+    }
+    let mut all = Vec::new();
+    for slot in &slots {
+        let scripts = Scripts::of(files, &slot.folder)?;
+        all.extend(slot.settle(&scripts, run).map(|first| (slot, first)));
+    }
+    let mut apart = Vec::new();
+    for (slot, first) in &all {
+        let scripts = Scripts::of(files, &slot.folder)?;
+        let includes = |outer: &FirstCheck, inner: &FirstCheck| {
+            scripts.includes(own_command(&outer.check), own_command(&inner.check))
+        };
+        apart.push(!all.iter().any(|(beside, other)| {
+            beside.folder == slot.folder
+                && other.lacks.is_none()
+                && includes(other, first)
+                && !includes(first, other)
+        }));
+    }
+    Ok(all.into_iter().zip(apart).filter(|it| it.1).map(|((_, first), _)| first).collect())
+}
+
+impl Slot {
+    fn implied(check: &Planned) -> Self {
+        let command = own_command(check);
+        let job = match Job::done_by(command) {
+            Some(job @ Job::Tests(_)) => job,
+            _ if runs_tests(check) => Job::tests_of(command),
+            other => other.unwrap_or_else(|| Job::Static(check.name.clone())),
+        };
+        let (name, folder) = (check.name.clone(), check.folder.clone());
+        Self { job, name, folder, commands: vec![command.to_owned()], hint: None }
+    }
+
+    fn overlaps(&self, hint: &Hint) -> bool {
+        let holds = |outer: &Folder, inner: &Folder| inner.upwards().any(|it| it == *outer);
+        self.job.may_be(&hint.job)
+            && (holds(&self.folder, &hint.folder) || holds(&hint.folder, &self.folder))
+    }
+
+    fn follow(&mut self, hints: &[Hint]) {
+        let mut related = Vec::from_iter(hints.iter().filter(|hint| self.overlaps(hint)));
+        // A whole suite needs every server, and a script may run anything.
+        related.sort_by_key(|it| (usize::MAX - it.servers.len(), it.job != self.job));
+        self.hint = related.first().copied().cloned();
+        related.retain(|hint| hint.folder == self.folder);
+        // Options of ours are there to make it work in the sandbox, and several commands are parts.
+        let may_lead = self.commands.iter().all(|command| !command.contains(" -"))
+            && related.iter().all(|it| Some(&it.command) == related.first().map(|it| &it.command));
+        let leads = |hint: &&Hint| may_lead && hint.is_plain && hint.job == self.job;
+        let (first, last): (Vec<&Hint>, Vec<&Hint>) = related.into_iter().partition(leads);
+        let commands =
+            |hints: Vec<&Hint>| Vec::from_iter(hints.iter().filter_map(|it| it.command.clone()));
+        let mut all =
+            [commands(first), std::mem::take(&mut self.commands), commands(last)].concat();
+        all.dedup();
+        self.commands = all;
+    }
+
+    /// With the first command whose programs are there, or else with the first.
+    fn settle(&self, scripts: &Scripts, run: Run) -> Option<FirstCheck> {
+        const MOST_TRIED: usize = 6;
+        let with_python3 = |it: &String| Some(format!("python3 {}", it.strip_prefix("python ")?));
+        let commands = self.commands.iter().flat_map(|it| [Some(it.clone()), with_python3(it)]);
+        let mut fallback = None;
+        for command in commands.flatten().take(MOST_TRIED) {
+            let tried = self.tried(&command, scripts, run);
+            if tried.lacks.is_none() {
+                return Some(tried);
+            }
+            fallback.get_or_insert(tried);
+        }
+        fallback
+    }
+
+    fn tried(&self, command: &str, scripts: &Scripts, run: Run) -> FirstCheck {
+        // An implied check is named for its tool, which CI's command may not use.
+        let is_renamed = matches!(self.job, Job::Tests(_))
+            && toolchains::ALL
+                .iter()
+                .flat_map(|it| it.runners)
+                .any(|runner| self.name == self.folder.naming(runner) && !command.contains(runner));
+        let name = if is_renamed { self.folder.naming(self.job.name()) } else { self.name.clone() };
+        let planned =
+            |command: &str| Planned::named(&name, &Check::new(self.folder.running(command)), true);
+        let servers = self.hint.as_ref().map_or(&[][..], |hint| &hint.servers);
+        let services = Vec::from_iter(servers.iter().filter_map(|it| it.service.clone()));
+        let script = probe::script(command, &scripts.called_by(command), &services, &self.folder);
+        let found = probe::Found::in_output(&run(&planned(&script)).unwrap_or_default());
+        let others = servers.iter().filter(|it| it.service.is_none());
+        FirstCheck {
+            check: Planned {
+                env: self.hint.as_ref().map(|hint| hint.env.clone()).unwrap_or_default(),
+                services: services.into_iter().map(|it| found.as_installed(it)).collect(),
+                ..planned(&found.using_the_projects_own(command))
+            },
+            lacks: found.lacks,
+            other_servers: others.map(|server| server.image.clone()).collect(),
+        }
+    }
+}
+
+/// Its command, less the `cd` that leads to its folder.
+fn own_command(check: &Planned) -> &str {
+    check.command.strip_prefix(&check.folder.running("")).unwrap_or(&check.command)
+}

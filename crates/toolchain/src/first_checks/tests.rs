@@ -1,0 +1,146 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use shepherd_repo::Repository;
+use shepherd_testkit::repo::TestRepo;
+
+use super::*;
+
+const PYTHON: (&str, &str) = ("pyproject.toml", "[tool.ruff]\n[tool.pytest]\n");
+
+/// The checks for `files` and the workflow of `jobs`, on a machine with only these `programs`.
+/// One with a `/` is in the project.
+fn found(files: &[(&str, &str)], jobs: &str, programs: &[&str]) -> Vec<String> {
+    let workflow = format!("on: push\njobs:\n{jobs}");
+    let repo = TestRepo::with_files(&[files, &[(".github/workflows/ci.yml", &workflow)]].concat());
+    let repository = Repository::discover(repo.root(), &repo.environment()).unwrap();
+    let snapshot = repository.working_snapshot().unwrap().0;
+    for program in programs {
+        let path = if program.contains('/') {
+            repo.root().join(program)
+        } else {
+            repo.home().join(program)
+        };
+        repo.write(&path, "#!/bin/sh\n");
+        fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let run = |check: &Planned| {
+        let mut shell = repo.command("/bin/bash");
+        let ran = shell.env("PATH", repo.home()).args(["-c", &check.script()]).output().unwrap();
+        assert!(ran.status.success(), "{ran:?}");
+        String::from_utf8(ran.stdout).ok()
+    };
+    let shown = |FirstCheck { check, lacks, other_servers }| {
+        let env = check.env.iter().map(|(name, value)| format!(" {name}={value}"));
+        let services = check.services.iter().map(|it| format!(" +{}:{}", it.run, it.port));
+        let others = other_servers.iter().map(|image| format!(" ?{image}"));
+        let lacks = lacks.iter().map(|name| format!(" !{name}"));
+        let rest = String::from_iter(env.chain(services).chain(others).chain(lacks));
+        format!("{}: {}{rest}", check.name, check.command)
+    };
+    first_checks(&snapshot, &run).unwrap().into_iter().map(shown).collect()
+}
+
+fn steps(commands: &[&str]) -> String {
+    let steps = Vec::from_iter(commands.iter().map(|run| serde_json::json!({"run": run})));
+    format!("  ci: {}", serde_json::json!({"steps": steps}))
+}
+
+#[test]
+fn a_tool_that_is_configured_and_not_installed_is_marked() {
+    let expected = ["ruff: ruff check --no-fix . !ruff", "pytest: pytest"];
+    assert_eq!(found(&[PYTHON], "", &["pytest"]), expected);
+    assert_eq!(found(&[PYTHON], "", &[".venv/bin/pytest"]), expected);
+    let shadowed = found(&[PYTHON], "", &[".venv/bin/pytest", "pytest"]);
+    assert_eq!(shadowed[1], "pytest: export PATH=\"$PWD/.venv/bin:$PATH\" && pytest");
+}
+
+#[test]
+fn cis_command_is_taken_only_where_it_is_plain_or_nothing_else_is_there() {
+    for (commands, programs, expected) in [
+        (&["pip install .\npytest tests/unit"][..], &["pytest"][..], "pytest tests/unit"),
+        (&["pytest --cov=a"], &["pytest"], "pytest"),
+        (&["pytest tests/a", "pytest tests/b"], &["pytest"], "pytest"),
+        (&["uv run --locked tox"], &["pytest", "tox"], "pytest"),
+        (&["pytest $ARGS"], &["pytest"], "pytest"),
+        (&["make test"], &["pytest", "make"], "pytest"),
+        (&["make test"], &["make"], "make test"),
+        (&["poetry run python runtests.py"], &["python3"], "python3 runtests.py"),
+        (&["python manage.py test"], &["pytest", "python"], "python manage.py test"),
+    ] {
+        let found = found(&[PYTHON], &steps(commands), programs);
+        let name = if expected.contains("pytest") { "pytest" } else { "test" };
+        assert_eq!(found[1..], [format!("{name}: {expected}")], "{commands:?}");
+    }
+}
+
+#[test]
+fn only_commands_that_check_are_taken_and_each_tool_once() {
+    let commands = [
+        "black . && echo test && test -f a && ./deploy.sh && pylint --version",
+        "cd api\nblack --check src\nblack --check tests\ncd gone\nmypy .",
+        "if false; then\n  pylint a\nfi",
+        "ruff check . && ruff format --check . && make lint",
+    ];
+    let expected = [
+        "ruff: ruff check --no-fix .",
+        "pytest: pytest",
+        "black:api: cd api && black --check src",
+        "ruff-format: ruff format --check .",
+    ];
+    let files = [PYTHON, ("api/a.py", "")];
+    assert_eq!(found(&files, &steps(&commands), &["black", "ruff", "pytest", "make"]), expected);
+}
+
+#[test]
+fn the_tests_get_cis_servers_and_plain_variables() {
+    let jobs = r#"
+  other: {steps: [{uses: actions/checkout@v4, with: {repository: a/b}}, {run: pytest b}]}
+  test:
+    runs-on: ${{ matrix.os }}
+    strategy: {matrix: {os: [windows-latest, ubuntu-latest]}}
+    services:
+      cache: {image: "docker.io/library/redis:7", ports: ["6380:6379"]}
+      postgres: {image: postgres, ports: [5432/tcp], env: {POSTGRES_DB: app, POSTGRES_USER: postgres}}
+      search: {image: elasticsearch}
+    env: {FORCE_COLOR: 1, KEY: "${{ secrets.KEY }}", OS: "${{ matrix.os }}", UID: 1, D: on, C_HOST: cache}
+    steps:
+      - run: tox
+        env: {URL: "postgres://postgres@postgres:${{ job.services.postgres.ports[5432] }}/app"}
+"#;
+    let expected = "pytest: pytest C_HOST=localhost D=on OS=ubuntu-latest POSTGRES_DB=app \
+        POSTGRES_USER=postgres URL=postgres://postgres@localhost:5432/app \
+        +redis-server:6380 +postgres:5432 ?elasticsearch";
+    assert_eq!(found(&[PYTHON], jobs, &["pytest", "redis-server", "postgres"])[1], expected);
+    assert!(found(&[PYTHON], jobs, &["pytest", "postgres"])[1].ends_with(" !redis-server"));
+    let with_a_fork = found(&[PYTHON], jobs, &["pytest", "valkey-server", "postgres"]);
+    assert_eq!(with_a_fork[1], expected.replace("redis-server", "valkey-server"));
+}
+
+#[test]
+fn a_script_that_another_check_runs_is_no_check_of_its_own() {
+    for (scripts, expected) in [
+        (r#""lint": "eslint .", "test": "mocha""#, &["lint", "test", "typecheck"][..]),
+        (
+            r#""lint": "eslint .", "pretest": "npm run lint", "test": "mocha""#,
+            &["test", "typecheck"],
+        ),
+        (r#""lint": "eslint . && tsc --noEmit", "test": "mocha""#, &["lint", "test"]),
+    ] {
+        let manifest = format!(r#"{{"scripts": {{{scripts}}}}}"#);
+        let files = [("package.json", manifest.as_str()), ("tsconfig.json", "{}")];
+        let found = found(&files, &steps(&["npm ci", "npm test", "npx eslint ."]), &["npm", "npx"]);
+        let names = Vec::from_iter(found.iter().filter_map(|it| it.split(':').next()));
+        assert_eq!(names, expected, "{scripts}");
+    }
+}
+
+#[test]
+fn a_scripts_tools_are_looked_for_once_packages_are_installed() {
+    let scripts =
+        r#"{"scripts": {"lint": "eslint .", "test": "mocha", "test-ci": "nyc npm test"}}"#;
+    let (files, jobs) = ([("package.json", scripts)], steps(&["npm run test-ci"]));
+    assert_eq!(found(&files, &jobs, &["npm"]), ["lint: npm run lint", "test: npm run test"]);
+    let installed = found(&files, &jobs, &["npm", "node_modules/.bin/mocha"]);
+    assert_eq!(installed, ["lint: npm run lint !eslint", "test: npm run test"]);
+}
