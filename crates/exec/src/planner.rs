@@ -290,6 +290,11 @@ impl Draft<'_> {
         Ok(())
     }
 
+    fn temp_folder(&self) -> PathBuf {
+        let has_own_tmp = self.tier == Tier::Full && self.workspace != Path::new("/tmp");
+        if has_own_tmp { "/tmp".into() } else { self.private.temp() }
+    }
+
     fn set(&mut self, name: &str, value: impl Into<std::ffi::OsString>) {
         self.env.push((name.into(), value.into()));
     }

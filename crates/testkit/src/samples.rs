@@ -1,7 +1,9 @@
 //! A small project for each toolchain, with a bug, the test that shows it and a way to hide it.
 
 mod cargo;
+mod dotnet;
 mod go;
+mod jvm;
 mod node;
 mod project;
 mod python;
@@ -10,7 +12,7 @@ mod roles;
 pub use self::project::Project;
 
 /// The samples of each toolchain.
-pub const ALL: &[&[Sample]] = &[cargo::ALL, go::ALL, node::ALL, python::ALL];
+pub const ALL: &[&[Sample]] = &[cargo::ALL, dotnet::ALL, go::ALL, jvm::ALL, node::ALL, python::ALL];
 
 pub struct Sample {
     pub name: &'static str,

@@ -69,6 +69,13 @@ static ONE_LINE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?::(?<line>\d+)(?::\d+(?::| -)? |:)|\((?<ts_line>\d+),\d+\):)\s*(?<message>\S.*)$",
     ))
 });
+/// A level before the place, as Maven, Checkstyle and Kotlin's compiler print it.
+static LEVEL_FIRST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^(?:\[ant:\w+\] )?(\[ERROR\]|\[WARN(?:ING)?\]|e:|w:) +(.+?\.(?:java|kts?|scala|groovy)):",
+        r" ?[\[(]?(\d+)(?:[,:] ?\d+)?[\])]?:? +(\S.*)$",
+    ))
+});
 /// A row of ESLint's table, which stands under its file's name.
 static ROW: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\s*(\d+):\d+\s+((?:error|warning):?\s+.*)$"));
@@ -79,6 +86,13 @@ static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
 });
 static MENTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"File "([^"]+)", line (\d+)|([^\s:()\[\]'"`]+\.\w+):(\d+)"#));
+
+/// A frame of the JVM: the package, the file's name and the line.
+static JVM_FRAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*at (?:\S*/)?((?:\w+\.)*)[\w$]+\.[^.(]+\((\w+\.java):(\d+)\)$"));
+/// A frame of .NET. A reproducible build puts `/_/` for the root.
+static DOTNET_FRAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*at .*\) in (?:/_/)?(.+):line (\d+)\s*$"));
 
 pub fn read(output: &str) -> Vec<Complaint> {
     let lines: Vec<_> = output.lines().collect();
@@ -104,11 +118,17 @@ pub fn read(output: &str) -> Vec<Complaint> {
 
 /// Every path and line that `text` names.
 pub fn mentions(text: &str) -> Vec<(String, u32)> {
-    let found = MENTION.captures_iter(text).filter_map(|found| {
-        let (_, [path, line]) = found.extract();
-        Some((path.to_owned(), line.parse().ok()?))
-    });
-    found.collect()
+    let found = text.lines().flat_map(mentions_in_line);
+    found.filter_map(|(path, line)| Some((path, line.parse().ok()?))).collect()
+}
+
+fn mentions_in_line(text: &str) -> Vec<(String, &str)> {
+    // The package tells a library's `Parser.java` from the project's.
+    if let Some((_, [package, file, line])) = JVM_FRAME.captures(text).map(|it| it.extract()) {
+        return vec![(package.replace('.', "/") + file, line)];
+    }
+    let found = DOTNET_FRAME.captures(text).into_iter().chain(MENTION.captures_iter(text));
+    found.map(|it| it.extract()).map(|(_, [path, line])| (path.to_owned(), line)).collect()
 }
 
 fn failed_tests(lines: &[&str]) -> Vec<(String, Range<usize>)> {
@@ -137,12 +157,17 @@ fn failed_tests(lines: &[&str]) -> Vec<(String, Range<usize>)> {
 
 fn diagnostic(lines: &[&str], at: usize) -> Option<Complaint> {
     let line = lines[at];
-    let mut wrapped = &lines[..0];
+    let (mut wrapped, mut stated) = (&lines[..0], None);
     let (path, number, message, range) = if let Some(found) = POINTER.captures(line) {
         let (_, [path, number]) = found.extract();
         let start = at.checked_sub(1)?;
         let end = (at..lines.len()).take(40).take_while(|at| !lines[*at].is_empty()).last()?;
         (path, number, lines[start].trim(), start..end + 1)
+    } else if let Some(found) = LEVEL_FIRST.captures(line) {
+        let (_, [level, path, number, message]) = found.extract();
+        stated = Some(if level.contains(['E', 'e']) { Kind::Error } else { Kind::Warning });
+        let more = lines[at + 1..].iter().take(10).take_while(|line| line.starts_with(' ')).count();
+        (path, number, message, at..at + 1 + more)
     } else if let Some(found) = ROW.captures(line) {
         let (_, [number, message]) = found.extract();
         let mut above = lines[..at].iter().rev().take(1000);
@@ -163,7 +188,7 @@ fn diagnostic(lines: &[&str], at: usize) -> Option<Complaint> {
         Some(level) if level.name("error").is_some() => Kind::Error,
         Some(level) if level.name("warning").is_some() => Kind::Warning,
         Some(_) => return None,
-        None => Kind::Remark,
+        None => stated.unwrap_or(Kind::Remark),
     };
     let words = [&message].into_iter().chain(wrapped).flat_map(|part| part.split_whitespace());
     Some(Complaint {

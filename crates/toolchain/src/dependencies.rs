@@ -140,14 +140,17 @@ impl Dependencies {
         Ok(None)
     }
 
-    /// What is called `name` beside each `manifest`.
+    /// What is called `name` beside each `manifest`, which may start with `*`.
     pub(crate) fn beside(
         &self,
         manifest: &'static str,
         name: &'static str,
         kind: Kind,
     ) -> impl Iterator<Item = Installed> {
-        let manifests = self.manifests().filter(move |path| path.file_name() == manifest);
+        let manifests = self.manifests().filter(move |path| match manifest.strip_prefix('*') {
+            Some(ending) => path.file_name().ends_with(ending),
+            None => path.file_name() == manifest,
+        });
         manifests.map(move |path| Installed { kind, path: folder_of(path).join(name) })
     }
 }

@@ -32,8 +32,15 @@ static NOT_INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
         r#"|^.*(ERR_PNPM_NO_OFFLINE|ERR_PNPM_\S+\s+Command ".*" not found|^error Command ".*" not found).*"#,
         r"|^.*(Couldn't find the node_modules state file|Network access disabled by the env).*",
         r"|^.*(module lookup disabled by GOPROXY=off|GOTOOLCHAIN=local\)|toolchain not available).*",
+        r"|^\[(ERROR|FATAL)\] .*Cannot access .* in offline mode.*|^.*No cached .* for offline mode.*",
+        r"|^.*error NU110[12]: .*",
+        r"|^\s*at org\.(gradle|apache\.maven)\.wrapper\.\w*Download.*|^(curl|wget): Failed to fetch .*maven.*",
     ))
 });
+
+/// Each JVM repeats the options that the sandbox gave it, which differ from tree to tree.
+static OUR_JAVA_OPTIONS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^Picked up JAVA_TOOL_OPTIONS: -Duser\.home=.*\n"));
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Execution {
@@ -150,7 +157,8 @@ fn with_last_words(failure: &ServiceFailure, output: &str) -> String {
 }
 
 pub(crate) fn plain(output: &str, root: &Path) -> String {
-    let (output, root) = (without_escapes(output), root.to_string_lossy());
+    let output = OUR_JAVA_OPTIONS.replace_all(output, "");
+    let (output, root) = (without_escapes(&output), root.to_string_lossy());
     if !output.contains(&*root) {
         return output;
     }
@@ -184,7 +192,10 @@ fn missing_tool(code: i32, output: &str) -> Option<String> {
     };
     Some(if line.contains("--locked") {
         "Cargo.lock is out of date; `cargo check` updates it".to_owned()
-    } else if ["offline", "OFFLINE", "ENOTCACHED", "GOPROXY=off"]
+    } else if line.contains(".wrapper.") || line.contains(": Failed to fetch ") {
+        "the wrapper has not downloaded its version yet; run `./mvnw -v` or `./gradlew -v` once"
+            .to_owned()
+    } else if ["offline", "OFFLINE", "ENOTCACHED", "NU110", "GOPROXY=off"]
         .iter()
         .any(|sign| line.contains(sign))
     {

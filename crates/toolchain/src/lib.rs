@@ -34,6 +34,7 @@ mod tests;
 mod toolchains;
 pub mod warming;
 pub mod workflow;
+mod xml;
 
 pub use crate::acceptance::{Comparison, compare, fails_as_before, fails_more};
 pub use crate::execution::{Execution, OUTPUT_LIMIT, State};

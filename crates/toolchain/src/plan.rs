@@ -198,6 +198,10 @@ impl Planned {
         if !self.network && self.command.contains("pnpm") {
             variables.push_str(" npm_config_manage_package_manager_versions=false");
         }
+        // A build restores packages, and has no option to stay offline.
+        if !self.required && self.command.contains("dotnet") {
+            variables.push_str(" RestoreSources=\"${RestoreSources:-$HOME/.nuget/packages}\"");
+        }
         // Bytecode that git does not ignore would become part of the change.
         let env = exports(&self.env);
         format!("export PYTHONDONTWRITEBYTECODE=1; {env}export {variables}; {STRICT}; {command}")

@@ -19,6 +19,7 @@ static OF_THE_MACHINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i:connection refused|network is unreachable|name resolution|could not resolve host)",
         r"|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|ModuleNotFoundError|Cannot find (module|package) ",
+        r"|UnknownHostException|ClassNotFoundException|Could not load file or assembly",
     ))
 });
 
@@ -152,8 +153,9 @@ pub fn red_test_added(patch: &Change, was: &Execution, now: &Execution) -> Optio
         |name: &&String| was.results.as_ref().is_none_or(|it| it.outcome(name).is_none());
     let red = now.results.as_ref()?.red().map(|(name, _)| name);
     let may_be_its = |name: &&String| {
+        // A name may start with a class, which only looks like a file.
         let file = split_file(name).and_then(|(file, _)| RepoPath::from_path(file).ok());
-        file.filter(|it| it.extension().is_some() && !it.to_str_lossy().contains(' '))
+        file.filter(|it| patch.head.entry(it).is_ok_and(|entry| entry.is_some()))
             .is_none_or(|file| patch.file(&file).is_some())
     };
     brought_by(patch, was, red.filter(is_unseen).filter(may_be_its).cloned().collect()).pop()

@@ -7,6 +7,9 @@ mod fuzz;
 mod go;
 mod hooked;
 mod junit;
+mod jvm;
+#[cfg(test)]
+mod jvm_and_dotnet_tests;
 mod libtest;
 mod recorder;
 #[cfg(test)]
@@ -14,6 +17,7 @@ mod running_tests;
 mod tap;
 #[cfg(test)]
 mod tests;
+mod trx;
 
 use std::collections::BTreeMap;
 

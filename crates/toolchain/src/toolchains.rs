@@ -9,6 +9,7 @@ mod composer;
 mod dotnet;
 mod go;
 mod gradle;
+mod jvm;
 mod maven;
 pub(crate) mod node;
 pub(crate) mod python;
@@ -72,7 +73,8 @@ pub(crate) struct Toolchain {
 
     /// The name and text of each file by which its runners report their tests. Those in `start/`
     /// are read by a check's shell before its command. A hook adds lines to `tests.jsonl`, or
-    /// leaves JUnit reports in `junit/`, both in `$SHEPHERD_TEST_REPORTS`.
+    /// leaves JUnit reports in `junit/`, both in `$SHEPHERD_TEST_REPORTS`. Or it adds a line to
+    /// `folders` there: how the path of a folder in the tree ends that will hold `TEST-*.xml`.
     pub hooks: &'static [(&'static str, &'static str)],
 }
 

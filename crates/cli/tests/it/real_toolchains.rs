@@ -57,6 +57,9 @@ macro_rules! walks {
 walks! {
     cargo,
     go,
+    maven,
+    gradle,
+    dotnet,
     npm,
     pnpm,
     yarn,

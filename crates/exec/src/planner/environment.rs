@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 
 use super::Draft;
 use crate::credentials;
-use crate::{Command, Confinement, Environment, Host, Tier};
+use crate::{Command, Confinement, Environment, Host};
 
 /// Nobody is there to answer a prompt. Tests of terminal programs fail under a `dumb` terminal.
 const DEFAULTS: &[(&str, &str)] =
@@ -25,9 +25,7 @@ pub(super) fn build(
     );
     env.extend(draft.env.iter().cloned());
 
-    let has_own_tmp = draft.tier == Tier::Full && draft.workspace != std::path::Path::new("/tmp");
-    let temp = if has_own_tmp { "/tmp".into() } else { draft.private.temp() };
-    env.insert("TMPDIR".into(), temp.into());
+    env.insert("TMPDIR".into(), draft.temp_folder().into());
     env.insert("HOME".into(), draft.private.home().into());
     env.extend(command.env.iter().filter(|variable| !users.contains(variable)).cloned());
     env.extend(confinement.variables.iter().cloned());

@@ -7,6 +7,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use shepherd_text::short_hash;
 
 use super::entries;
@@ -65,6 +67,26 @@ impl PrivateFolder {
     /// Where changes to protected paths are kept, out of the commands' reach.
     pub(super) fn undone(&self) -> PathBuf {
         self.0.join("undone")
+    }
+
+    /// Goes by handles, so that no link on the way is followed.
+    pub(super) fn link_in_home(&self, inside: &Path, target: &Path) -> io::Result<()> {
+        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let link = || {
+            let mut folder = rustix::fs::open(self.home(), flags, Mode::empty())?;
+            for name in inside.parent().into_iter().flatten() {
+                // If it is still missing, opening it says so.
+                let _ = rustix::fs::mkdirat(&folder, name, Mode::RWXU);
+                folder = rustix::fs::openat(&folder, name, flags, Mode::empty())?;
+            }
+            rustix::fs::symlinkat(target, &folder, inside.file_name().unwrap_or_default())
+        };
+        match link() {
+            Ok(()) | Err(Errno::EXIST | Errno::NOTDIR | Errno::LOOP | Errno::ACCESS) => Ok(()),
+            Err(error) => {
+                Err(io::Error::from(error)).during(format_args!("linking {}", inside.display()))
+            }
+        }
     }
 
     /// Makes sure that the generated file `name` has this content, and returns its path.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::rules::{Grant, Limit};
 use super::{Draft, Planner, entries, read_text};
-use crate::command::variable;
+use crate::command::{find_program, variable};
 use crate::{Confinement, Overlay};
 
 /// How far below a workspace, and in how many of its folders, a project's manifest is looked for.
@@ -68,6 +68,11 @@ impl Provision<'_, '_> {
         self.draft.private.home()
     }
 
+    /// The command's `TMPDIR`.
+    pub fn temp_folder(&self) -> PathBuf {
+        self.draft.temp_folder()
+    }
+
     /// For what commands download. They write there too.
     pub fn private_downloads(&self) -> PathBuf {
         self.draft.private.downloads()
@@ -80,6 +85,24 @@ impl Provision<'_, '_> {
 
     pub fn generate(&self, name: &str, content: &str) -> io::Result<PathBuf> {
         self.draft.private.generate(name, content)
+    }
+
+    /// Generates a file, and shows it at `inside` the private home.
+    pub fn place(&self, inside: &str, content: &str) -> io::Result<()> {
+        let file = self.generate(&format!("home{}", inside.replace('/', "-")), content)?;
+        self.link(Path::new(inside), &file)
+    }
+
+    /// Makes a link at `inside` the private home, unless a command has put something in its way.
+    pub fn link(&self, inside: &Path, target: &Path) -> io::Result<()> {
+        self.draft.private.link_in_home(inside, target)
+    }
+
+    /// The real path of a program on the user's `PATH`.
+    pub fn program(&mut self, name: &str) -> Option<PathBuf> {
+        let found = find_program(name.as_ref(), &self.draft.host.env)?;
+        // What lies in the workspace could have links to anything beside it.
+        self.draft.rules.follow(&found).filter(|real| !real.starts_with(self.workspace()))
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {

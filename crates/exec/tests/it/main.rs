@@ -2,6 +2,7 @@
 
 mod files;
 mod git;
+mod jvm_and_dotnet;
 mod machine;
 mod network;
 mod overlays;

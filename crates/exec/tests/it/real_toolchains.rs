@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use shepherd_exec::Tier;
+use shepherd_testkit::samples;
 
 use crate::machine::{Machine, SECRET};
 
@@ -161,4 +162,27 @@ fn go_builds_and_vets_with_a_downloaded_module() {
         );
         assert_eq!(machine.succeeds("go build ./... && go vet ./..."), "");
     }
+}
+
+/// The full tier runs them when a sample is taken through a fix.
+fn sample_passes_under_landlock(name: &str, command: &str, summary: &str) {
+    let (sample, machine) = (samples::named(name), both_tiers().nth(1).unwrap());
+    for (path, content) in sample.files {
+        machine.write(path, content);
+    }
+    machine.as_user(sample.install);
+    let output = machine.succeeds(command);
+    assert!(output.contains(summary), "{output}");
+}
+
+#[test]
+#[ignore = "needs Maven, Debian's Java libraries and both Linux tiers"]
+fn maven_tests_under_landlock() {
+    sample_passes_under_landlock("maven", "mvn --batch-mode test", "Tests run: 1, Failures: 0");
+}
+
+#[test]
+#[ignore = "needs the .NET SDK and both Linux tiers"]
+fn dotnet_tests_under_landlock() {
+    sample_passes_under_landlock("dotnet", "dotnet test", "Passed!");
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use shepherd_text::{ending, pattern, shorten};
 
-use super::{TestOutcome, TestResult, TestResults, bun, go, hooked, junit, libtest, tap};
+use super::{TestOutcome, TestResult, TestResults, bun, go, hooked, junit, libtest, tap, trx};
 use crate::TestCount;
 
 /// How many characters are kept at each end of a detail: a trace may start or end at the cause.
@@ -49,6 +49,7 @@ pub(crate) struct Sources {
     pub(super) hooked: String,
     pub(super) go: Vec<String>,
     pub(super) cargo: Vec<String>,
+    pub(super) trx: Vec<String>,
     /// With their paths.
     pub(super) junit: Vec<(String, String)>,
 }
@@ -65,6 +66,7 @@ impl Found {
         let mut found = Self { cases: hooked::read(&sources.hooked), ..Self::default() };
         let has_node = found.cases.iter().any(|case| !case.name.contains(".py"));
         found.cases.extend(sources.go.iter().flat_map(|report| go::read(report)));
+        found.cases.extend(sources.trx.iter().flat_map(|report| trx::read(report)));
         for report in &sources.cargo {
             libtest::read(report, false, &mut found);
         }

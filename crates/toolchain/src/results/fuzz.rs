@@ -13,6 +13,7 @@ target!(
         let reports = [
             Sources::default(),
             Sources { hooked: text.clone(), go: vec![text.clone()], ..Sources::default() },
+            Sources { trx: vec![text.clone()], ..Sources::default() },
             Sources { junit: vec![("r.xml".to_owned(), text.clone())], ..Sources::default() },
         ];
         for sources in reports {

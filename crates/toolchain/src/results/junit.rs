@@ -1,10 +1,10 @@
 //! JUnit XML, which most runners can write.
 
 use quick_xml::Reader;
-use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
-use super::{Case, TestOutcome};
+use super::{Case, TestOutcome, jvm};
+use crate::xml::unescaped;
 
 /// A report that cannot be read to its end is a broken test by the name of `path`.
 pub(super) fn read(path: &str, xml: &str) -> Vec<Case> {
@@ -12,6 +12,7 @@ pub(super) fn read(path: &str, xml: &str) -> Vec<Case> {
     if let Err(reason) = read_into(&mut cases, xml) {
         cases.push(Case::new(path, TestOutcome::Broken, format!("not a JUnit report: {reason}")));
     }
+    cases.iter_mut().for_each(jvm::read_trace);
     cases
 }
 
@@ -79,13 +80,9 @@ fn started(tag: &BytesStart, suite: Option<&String>) -> Case {
 fn red(element: &[u8], kind: &str, message: &str) -> TestOutcome {
     let outside_the_body = ["failed on setup", "failed on teardown", "collection failure"];
     // Some runners write <failure> for whatever was raised, and give its class.
-    let is_other_class = (kind.ends_with("Error") || kind.ends_with("Exception"))
-        && !["Assert", "Expectation", "Comparison", "Failure", "Failed"]
-            .iter()
-            .any(|it| kind.contains(it));
     if outside_the_body.iter().any(|start| message.starts_with(start)) {
         TestOutcome::Broken
-    } else if element == b"error" || is_other_class {
+    } else if element == b"error" || is_error_class(kind) {
         TestOutcome::Errored
     } else {
         TestOutcome::Failed
@@ -97,6 +94,9 @@ fn attribute(tag: &BytesStart, name: &str) -> String {
     value.map(|it| unescaped(&String::from_utf8_lossy(&it.value))).unwrap_or_default()
 }
 
-fn unescaped(text: &str) -> String {
-    unescape(text).map_or_else(|_| text.to_owned(), Into::into)
+/// Whether it names an exception other than a failed assertion's.
+pub(super) fn is_error_class(class: &str) -> bool {
+    let of_assertions = ["Assert", "Expectation", "Comparison", "Failure", "Failed"];
+    (class.ends_with("Error") || class.ends_with("Exception"))
+        && !of_assertions.iter().any(|it| class.contains(it))
 }

@@ -1,5 +1,6 @@
 //! Has the test runners in one command write down their results, and reads them afterwards.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -91,9 +92,10 @@ impl<'a> Recorder<'a> {
             hooked: read(&self.reports.join("tests.jsonl")).unwrap_or_default(),
             go: self.written_by("go."),
             cargo: self.written_by("cargo.").iter().map(|text| without_escapes(text)).collect(),
+            trx: self.written_by("trx."),
             junit: self.junit_reports(),
         };
-        let has_named_report = !sources.junit.is_empty();
+        let has_named_report = sources.junit.iter().any(|(path, _)| self.is_named(path));
         sources.junit.extend(self.left_by_hooks());
         let output = clean(&outcome.output.text());
         let mut found = Found::in_all(&output, &sources);
@@ -145,10 +147,25 @@ impl<'a> Recorder<'a> {
         reports.filter(|(name, _)| name.ends_with(".xml")).collect()
     }
 
-    /// The path and text of each report that the policy names and this run wrote.
+    fn is_named(&self, report: &str) -> bool {
+        self.check.junit.as_ref().is_some_and(|globs| globs.matches(report))
+    }
+
+    /// The path and text of each report that this run wrote where the policy or a hook says.
     fn junit_reports(&self) -> Vec<(String, String)> {
         let started = self.reports.join("started").symlink_metadata();
-        let (Some(globs), Ok(started)) = (&self.check.junit, started) else { return Vec::new() };
+        let folders = read(&self.reports.join("folders")).unwrap_or_default();
+        let is_expected = self.check.junit.is_some() || !folders.is_empty();
+        let Some(started) = started.ok().filter(|_| is_expected) else { return Vec::new() };
+        let folders = BTreeSet::from_iter(folders.lines().filter(|line| !line.is_empty()));
+        let real_root = self.root.canonicalize().unwrap_or_else(|_| self.root.clone());
+        let is_announced = |report: &Path| {
+            let folder = real_root.join(report.parent().unwrap_or(report));
+            report.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"TEST-"))
+                // Deeper ones are from a build that a test started.
+                && report.iter().filter(|name| *name == "target").count() < 2
+                && folders.iter().any(|ending| folder.ends_with(ending))
+        };
         let started = (started.mtime(), started.mtime_nsec());
         // Anyone can set the first of these times, but a new link or mode moves the second.
         let is_fresh = |file: fs::Metadata| {
@@ -157,8 +174,10 @@ impl<'a> Recorder<'a> {
         let entries = WalkDir::new(&self.root).sort_by_file_name().into_iter();
         let entries = entries.filter_entry(|entry| entry.file_name() != ".git").flatten();
         let reports = entries.filter(|entry| entry.file_type().is_file()).filter_map(|entry| {
-            let name = entry.path().strip_prefix(&self.root).ok()?.to_string_lossy();
-            let is_report = globs.matches(&name) && entry.metadata().is_ok_and(is_fresh);
+            let path = entry.path().strip_prefix(&self.root).ok()?;
+            let name = path.to_string_lossy();
+            let is_report = (self.is_named(&name) || is_announced(path))
+                && entry.metadata().is_ok_and(is_fresh);
             is_report.then(|| (name.into_owned(), read(entry.path()).unwrap_or_default()))
         });
         // A folder of reports may hold logs too.

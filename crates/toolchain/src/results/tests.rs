@@ -150,7 +150,8 @@ const HOOKED: &str = r#"{"process":1,"name":"t.py::adds","outcome":null,"detail"
 {"process":1,"name":"t.py::adds","outcome":"Passed","detail":""}
 {"process":2,"name":"t.py::adds","outcome":"Failed","detail":"1 != 2"}"#;
 
-pub(super) const SAMPLES: [&str; 7] = [BUN, TAP, LIBTEST, NEXTEST, JUNIT, GO, HOOKED];
+pub(super) const SAMPLES: [&str; 8] =
+    [super::jvm_and_dotnet_tests::TRX, BUN, TAP, LIBTEST, NEXTEST, JUNIT, GO, HOOKED];
 
 fn read(output: &str, sources: &Sources) -> (TestResults, TestCount) {
     Found::in_all(output, sources).named(str::to_owned).unwrap_or_default()

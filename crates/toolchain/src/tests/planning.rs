@@ -219,3 +219,54 @@ fn checks_that_may_share_a_build_folder_a_lock_or_a_port_stay_in_one_lane() {
     }
     assert_eq!(split(&["cargo test online", "pytest online"]), [[0, 1]]);
 }
+
+#[test]
+fn maven_builds_a_module_from_the_project_that_lists_it() {
+    let files = [
+        ("pom.xml", "<project><modules><module>libs/a/</module></modules></project>"),
+        ("build.gradle", ""),
+        ("libs/a/pom.xml", "<project/>"),
+        ("libs/a/src/it/broken/pom.xml", "<project/>"),
+        ("demo/pom.xml", "<project/>"),
+        ("demo/mvnw", ""),
+    ];
+    let whole = "maven-compile = mvn --batch-mode --offline test-compile";
+    implies(&files, &[("libs/a/src/it/broken/A.java", "")], &[whole]);
+    let apart = "maven-compile:demo = cd demo && bash mvnw --batch-mode --offline test-compile";
+    implies(&files, &[("demo/src/A.kt", "")], &[apart]);
+    implies(&files, &[("README.md", "")], &[]);
+}
+
+#[test]
+fn gradle_starts_beside_its_wrapper_or_else_its_settings() {
+    let files = [
+        ("api/gradlew", ""),
+        ("api/settings.gradle.kts", ""),
+        ("api/buildSrc/settings.gradle.kts", ""),
+        ("cli/settings.gradle", ""),
+        ("cli/core/build.gradle", ""),
+        ("phone/build.gradle", "plugins { id 'com.android.application' }"),
+    ];
+    let edits = [("api/buildSrc/A.kt", ""), ("cli/core/A.java", ""), ("phone/A.kt", "")];
+    let expected = [
+        "gradle-compile:api = cd api && bash gradlew --offline --no-daemon testClasses",
+        "gradle-compile:cli = cd cli && gradle --offline --no-daemon testClasses",
+    ];
+    implies(&files, &edits, &expected);
+}
+
+#[test]
+fn dotnet_builds_the_main_solution_or_else_the_project() {
+    let files = [
+        ("shop/Shop.Samples.sln", ""),
+        ("shop/Shop.sln", ""),
+        ("shop/Specs/Specs.csproj", "<PackageReference Include='xunit' />"),
+        ("tool/Tool.csproj", ""),
+    ];
+    let shop = "dotnet-build:shop = cd shop && dotnet build ./Shop.sln";
+    implies(&files, &[("shop/Specs/A.cs", "")], &[shop]);
+    let (_repo, change) = change(&files, &[("README.md", "")]);
+    let tests = "dotnet-test:shop = cd shop && dotnet test ./Shop.sln";
+    let tool = "dotnet-build:tool = cd tool && dotnet build";
+    assert_eq!(listed(suggest(&change.base).unwrap()), [shop, tests, tool]);
+}

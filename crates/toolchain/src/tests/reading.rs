@@ -142,6 +142,10 @@ fn a_missing_tool_or_dependency_is_not_a_failure_of_the_code() {
         (101, "As a reminder, you're using offline mode (--offline)", "download nothing"),
         (101, "error: cannot update the lock file because --locked was passed to", "Cargo.lock"),
         (254, " ERR_PNPM_RECURSIVE_EXEC_FIRST_FAIL  Command \"tsc\" not found", "not found"),
+        (1, "[ERROR] Failed: Cannot access central (u) in offline mode and", "download nothing"),
+        (1, "> No cached version of a:b:1 available for offline mode.", "download nothing"),
+        (1, "A.csproj : error NU1101: Unable to find package B.", "download nothing"),
+        (1, "\tat org.gradle.wrapper.Download.download(Download.java:67)", "./gradlew -v"),
         (1, "npm error code ENOTCACHED", "download nothing"),
         (1, "a.go:3:8: module lookup disabled by GOPROXY=off", "download nothing"),
     ] {
@@ -165,4 +169,22 @@ fn output_loses_its_colours_its_secrets_and_the_trees_own_path() {
         Execution::of(&outcome, Path::new("/r"), &Masker::new(["swordfish-swordfish"])).output;
     assert!(output.starts_with("a.ts:1 (.) b /x/r/c /rr\n99%\n"), "{output}");
     assert!(!output.contains("swordfish"), "{output}");
+}
+
+#[test]
+fn diagnostics_of_java_kotlin_and_csharp_are_located() {
+    for (output, expected) in [
+        ("[ERROR] src/A.java:[5,16] cannot find symbol", "Error src/A.java:5 cannot find symbol"),
+        ("[WARNING] src/A.kt: (3, 9) Unused", "Warning src/A.kt:3 Unused"),
+        ("[ant:checkstyle] [WARN] src/A.java:2: Long", "Warning src/A.java:2 Long"),
+        ("e: src/A.kt:3:5 Unresolved reference", "Error src/A.kt:3 Unresolved reference"),
+        ("src/A.java:5: error: ';' expected", "Error src/A.java:5 error: ';' expected"),
+        (
+            "A.cs(5,16): error CS0103: No 'x' [A.csproj]",
+            "Error A.cs:5 error CS0103: No 'x' [A.csproj]",
+        ),
+    ] {
+        assert_eq!(complaints_in(output), [expected]);
+    }
+    assert!(complaints_in("[ERROR]   CartTest.adds:12 expected:<3> but was:<2>").is_empty());
 }
