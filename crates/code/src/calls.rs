@@ -135,7 +135,7 @@ pub(crate) fn is_named_as_assertion(path: &[&str]) -> bool {
     }
 }
 
-pub(crate) fn asserts(name: &str) -> bool {
+pub fn asserts(name: &str) -> bool {
     let words = words(name);
     words.iter().any(|word| word == "assert")
         || words.iter().find(|word| !word.is_empty()).is_some_and(|first| {

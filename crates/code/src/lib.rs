@@ -10,6 +10,7 @@ pub mod imports;
 pub mod inert;
 pub mod interface;
 pub mod languages;
+pub mod outline;
 pub mod pairing;
 pub mod paths;
 pub mod prose;
@@ -22,6 +23,7 @@ pub mod sources;
 pub mod suite;
 pub mod suppressions;
 pub mod syntax;
+pub mod test_files;
 mod versions;
 mod weakened;
 

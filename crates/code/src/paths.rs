@@ -2,8 +2,17 @@
 
 use shepherd_repo::RepoPath;
 
-const TEST_FOLDERS: [&str; 8] =
-    ["test", "tests", "__tests__", "__test__", "__mocks__", "e2e", "cypress", "integration_tests"];
+const TEST_FOLDERS: [&str; 9] = [
+    "test",
+    "tests",
+    "__tests__",
+    "__test__",
+    "__mocks__",
+    "e2e",
+    "cypress",
+    "unittests",
+    "testsuite",
+];
 const FIXTURE_FOLDERS: [&str; 8] = [
     "testdata",
     "test-data",
@@ -17,11 +26,9 @@ const FIXTURE_FOLDERS: [&str; 8] = [
 /// These hold fixtures only when they are among tests, or hold no code.
 const DATA_FOLDERS: [&str; 4] = ["fixtures", "fixture", "golden", "goldens"];
 const SNAPSHOT_EXTENSIONS: [&str; 6] = ["snap", "ambr", "golden", "expected", "stderr", "stdout"];
-const SOURCE_EXTENSIONS: [&str; 39] = [
-    "rs", "py", "pyi", "go", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "java", "kt",
-    "scala", "groovy", "rb", "php", "cs", "fs", "swift", "c", "cc", "cpp", "cxx", "h", "hpp", "m",
-    "ex", "exs", "dart", "lua", "sh", "bash", "bats", "pl", "zig", "vue", "svelte",
-];
+const SOURCE_EXTENSIONS: &str = "rs py pyi go js jsx mjs cjs ts tsx mts cts java kt scala groovy rb \
+    php cs fs vb swift c cc cpp cxx h hh hpp hxx m mm ex exs erl dart lua sh bash bats zsh ps1 pl pm \
+    t zig nim cr hs elm ml clj cljs cljc r jl sol vue svelte";
 const PROSE_EXTENSIONS: [&str; 6] = ["md", "mdx", "markdown", "rst", "adoc", "org"];
 const PROSE_NAMES: [&str; 10] = [
     "readme",
@@ -140,14 +147,36 @@ pub fn is_fixture(path: &RepoPath) -> bool {
         (false, true) => is_data,
         (false, false) => false,
     };
-    is_expected || is_input || lower.is_under(&FIXTURE_FOLDERS)
+    let is_scenario = matches!(lower.extension(), "feature" | "phpt" | "robot");
+    is_expected || is_input || is_scenario || lower.is_under(&FIXTURE_FOLDERS)
+}
+
+/// Whether a folder above the file is for fixtures alone, so that no build or tool looks there.
+pub fn is_in_fixture_folder(path: &RepoPath) -> bool {
+    let lower = Lowered::of(path);
+    lower.is_under(&FIXTURE_FOLDERS) || lower.is_under(&DATA_FOLDERS)
 }
 
 fn is_among_tests(path: &RepoPath) -> bool {
     let lower = Lowered::of(path);
+    let text = path.to_str_lossy();
+    let folders: Vec<_> = text.split('/').rev().skip(1).collect();
+    // `Calc.UnitTests`, `integration-tests`. One that ends in `-test` is as often a library for tests.
+    let is_for_tests = |folder: &&str| {
+        ["Tests", "-tests", "_tests", ".tests", ".Test", ".Specs"]
+            .iter()
+            .any(|it| folder.ends_with(it))
+    };
+    // Gradle's `src/jvmTest` and `src/testFixtures`.
+    let is_source_set = |pair: &[&str]| {
+        pair[1] == "src" && (pair[0].ends_with("Test") || pair[0] == "testFixtures")
+    };
+    let is_within = lower.is_under(&TEST_FOLDERS)
+        || folders.iter().any(is_for_tests)
+        || folders.windows(2).any(is_source_set);
     // `spec` is as often a specification, and `docs/test` is about tests.
-    (lower.is_under(&TEST_FOLDERS) && !lower.0.starts_with("/docs/"))
-        || (lower.is_under(&["spec"]) && matches!(lower.extension(), "rb" | "js" | "lua"))
+    (is_within && !lower.0.starts_with("/docs/"))
+        || (lower.is_under(&["spec"]) && matches!(lower.extension(), "rb" | "js" | "lua" | "cr"))
 }
 
 /// Whether its language's usual test runner would take the file for a test by its name.
@@ -155,26 +184,33 @@ pub fn is_named_as_test(path: &RepoPath) -> bool {
     let lower = Lowered::of(path);
     let stem = lower.stem();
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| stem.ends_with(ending));
+    let is_test_class =
+        || ["Test.", "Tests.", "IT."].iter().any(|it| path.file_name().contains(it));
     match lower.extension() {
         "go" => stem.ends_with("_test"),
         "rs" => stem == "tests" || ends_with(&["_test", "_tests"]),
-        "bats" => true,
-        "java" | "kt" | "scala" | "groovy" | "cs" | "php" | "swift" => {
-            let name = path.file_name();
-            ["Test.", "Tests.", "IT."].iter().any(|ending| name.contains(ending))
+        "bats" | "t" => true,
+        "java" | "kt" | "scala" | "groovy" | "cs" | "fs" | "vb" | "php" | "swift" => {
+            is_test_class()
+        }
+        "c" | "cc" | "cpp" | "cxx" | "m" | "mm" | "hs" | "elm" | "ps1"
+            if is_test_class() || stem.starts_with("test-") =>
+        {
+            true
         }
         _ => {
             matches!(stem, "test" | "tests")
                 || stem.starts_with("test_")
                 || ends_with(&["_test", "_tests", "_unittest", ".test", "-test", ".test-d"])
                 || ends_with(&[".spec", ".cy", ".e2e", ".e2e-spec"])
-                || (lower.extension() == "rb" && stem.ends_with("_spec"))
+                || (matches!(lower.extension(), "rb" | "lua" | "cr") && stem.ends_with("_spec"))
         }
     }
 }
 
 pub fn is_source(path: &RepoPath) -> bool {
-    SOURCE_EXTENSIONS.contains(&Lowered::of(path).extension())
+    let lower = Lowered::of(path);
+    SOURCE_EXTENSIONS.split(' ').any(|it| it == lower.extension())
 }
 
 /// Whether the file is prose for people. Instructions for models are not.

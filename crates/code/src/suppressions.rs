@@ -1,5 +1,7 @@
 //! Comments and attributes that silence a linter or a type checker.
 
+mod unknown;
+
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use shepherd_repo::{Change, DiffLine, FileChange, Hunk, LineKind, RepoPath, Result};
@@ -69,7 +71,9 @@ const ATTRIBUTES: [&str; 14] = [
     "@no_type_check",
     "@typing.no_type_check",
 ];
-const COMMENT_MARKS: [&str; 5] = ["//", "/*", "#", "<!--", "--"];
+const COMMENT_MARKS: [&str; 8] = ["//", "/*", "#", "<!--", "--", "(*", "{-", ";;"];
+/// Stands for the name of a directive to a tool that is not listed here.
+const UNKNOWN: &str = "";
 
 pub struct Suppression<'a> {
     pub path: &'a RepoPath,
@@ -78,21 +82,30 @@ pub struct Suppression<'a> {
     pub text: &'a str,
     /// It names no rule, or covers a whole file.
     pub is_blanket: bool,
+    /// Otherwise it only has the shape of one.
+    pub is_known: bool,
 }
 
 /// The suppressions that `change` adds. One that moved with its code, or whose line was edited, is not new.
 pub fn added(change: &Change) -> Result<Vec<Suppression<'_>>> {
+    let mut found = added_or_alike(change)?;
+    found.retain(|it| it.is_known);
+    Ok(found)
+}
+
+/// As [`added`], with whatever is shaped like a directive to some other tool.
+pub fn added_or_alike(change: &Change) -> Result<Vec<Suppression<'_>>> {
     let files: Vec<_> = change.files.iter().filter(|file| is_linted(file)).collect();
     let mut moved: HashMap<_, usize> = HashMap::new();
-    for hunk in files.iter().flat_map(|file| &file.hunks) {
-        for found in directives(hunk, LineKind::Removed) {
+    for file in &files {
+        for found in file.hunks.iter().flat_map(|it| directives(file, it, LineKind::Removed)) {
             *moved.entry(found.with_code).or_default() += 1;
         }
     }
     let mut suppressions = Vec::new();
     for file in files {
         let mut candidates: Vec<_> =
-            file.hunks.iter().flat_map(|hunk| new_directives(hunk, &mut moved)).collect();
+            file.hunks.iter().flat_map(|hunk| new_directives(file, hunk, &mut moved)).collect();
         if candidates.is_empty() {
             continue;
         }
@@ -102,12 +115,14 @@ pub fn added(change: &Change) -> Result<Vec<Suppression<'_>>> {
             Some(parsed) => parsed.at(found.number(), found.column) == found.belongs_in,
             None => found.line.text[..found.column].matches('"').count() % 2 == 0,
         });
+        candidates.sort_by_key(|found| (found.number(), found.name == UNKNOWN));
         candidates.dedup_by_key(|found| found.number());
         suppressions.extend(candidates.iter().map(|found| Suppression {
             path: &file.path,
             line: found.number(),
             text: found.text().trim_end(),
             is_blanket: found.is_blanket(),
+            is_known: found.name != UNKNOWN,
         }));
     }
     Ok(suppressions)
@@ -115,12 +130,16 @@ pub fn added(change: &Change) -> Result<Vec<Suppression<'_>>> {
 
 /// The directives that `hunk` adds, less those that replace one as wide and those that only moved.
 /// `moved` counts the removed directives, by their code, that are not yet accounted for.
-fn new_directives<'a>(hunk: &'a Hunk, moved: &mut HashMap<String, usize>) -> Vec<Directive<'a>> {
+fn new_directives<'a>(
+    file: &FileChange,
+    hunk: &'a Hunk,
+    moved: &mut HashMap<String, usize>,
+) -> Vec<Directive<'a>> {
     let mut removed: BTreeMap<Extent, VecDeque<String>> = BTreeMap::new();
-    for old in directives(hunk, LineKind::Removed) {
+    for old in directives(file, hunk, LineKind::Removed) {
         removed.entry(old.extent()).or_default().push_back(old.with_code);
     }
-    let mut added = directives(hunk, LineKind::Added);
+    let mut added = directives(file, hunk, LineKind::Added);
     added.retain(|new| {
         let extent = new.extent();
         let replaced = removed.get_mut(&extent).and_then(VecDeque::pop_front).or_else(|| {
@@ -156,6 +175,7 @@ impl Extent<'_> {
         let is_narrower =
             || !new.rules.is_empty() && new.rules.iter().all(|rule| self.rules.contains(rule));
         self.name == new.name
+            && self.name != UNKNOWN
             && (self.is_file_wide || !new.is_file_wide)
             && (self.rules.is_empty() || is_narrower())
     }
@@ -214,13 +234,18 @@ impl<'a> Directive<'a> {
 }
 
 /// The directives on the lines of `kind`, in or out of strings.
-fn directives(hunk: &Hunk, kind: LineKind) -> Vec<Directive<'_>> {
+fn directives<'a>(file: &FileChange, hunk: &'a Hunk, kind: LineKind) -> Vec<Directive<'a>> {
+    let is_test_code = paths::is_test_code(&file.path);
     let side: Vec<_> =
         hunk.lines.iter().filter(|it| it.kind == kind || it.kind == LineKind::Context).collect();
     let mut found = Vec::new();
     for (index, line) in side.iter().enumerate().filter(|(_, line)| line.kind == kind) {
-        for (column, _) in line.text.match_indices(['#', '/', '@', '[', '<', '-', 'a']) {
-            let Some((name, belongs_in)) = directive_at(&line.text, column) else { continue };
+        for (column, _) in
+            line.text.match_indices(['#', '/', '@', '[', '<', '-', 'a', '*', '(', '{', ';'])
+        {
+            let Some((name, belongs_in)) = directive_at(&line.text, column, is_test_code) else {
+                continue;
+            };
             let stands_alone = line.text[..column].trim().is_empty();
             let lines = side[index..].iter().take(if stands_alone { 2 } else { 1 });
             let with_code = lines.flat_map(|line| line.text.split_whitespace()).collect();
@@ -230,7 +255,11 @@ fn directives(hunk: &Hunk, kind: LineKind) -> Vec<Directive<'_>> {
     found
 }
 
-fn directive_at(line: &str, column: usize) -> Option<(&'static str, Surrounding)> {
+fn directive_at(
+    line: &str,
+    column: usize,
+    is_test_code: bool,
+) -> Option<(&'static str, Surrounding)> {
     let (before, text) = line.split_at(column);
     if text.starts_with('a') {
         let is_conditional = text.starts_with("allow(") && before.contains("cfg_attr(");
@@ -245,13 +274,23 @@ fn directive_at(line: &str, column: usize) -> Option<(&'static str, Surrounding)
     {
         return Some((name, Surrounding::Code));
     }
+    let starts_line = before.trim().is_empty();
+    if starts_line && unknown::is_attribute(text, is_test_code) {
+        return Some((UNKNOWN, Surrounding::Code));
+    }
     // `// no lint here` is prose, and so is a directive that a comment quotes.
-    let comment = COMMENT_MARKS.iter().find_map(|mark| text.strip_prefix(mark))?;
+    let goes_on = || text.strip_prefix("* ").filter(|_| starts_line);
+    let comment = COMMENT_MARKS.iter().find_map(|mark| text.strip_prefix(mark)).or_else(goes_on);
+    let comment = comment.filter(|_| !before.ends_with('`'))?;
     let comment = comment.trim_start_matches(['*', '#', ' ', '\t']);
-    let is_spelled = |name: &&&str| {
+    let is_spelled = |name: &&str| {
         starts_with(comment, name)
             && !comment.chars().take(4).any(|c| c == ' ' && name.starts_with("no"))
     };
-    let name = DIRECTIVES.iter().find(is_spelled).filter(|_| !before.ends_with('`'))?;
+    // `--no-color` is an option, and `a#b` or `a//b` part of an address.
+    let is_comment = (starts_line || before.ends_with([' ', '\t', ';', '{', ',', ')']))
+        && (!text.starts_with("--") || text.starts_with("-- "));
+    let is_alike = || is_comment && unknown::is_directive(comment);
+    let name = DIRECTIVES.into_iter().find(is_spelled).or_else(|| is_alike().then_some(UNKNOWN))?;
     Some((name, Surrounding::Comment))
 }

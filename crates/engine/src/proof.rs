@@ -295,6 +295,7 @@ impl Prover<'_> {
             policy: &self.run.team.policy,
             masker: &self.run.masker,
             commands: &[],
+            reported_tests: &[],
             earlier_fixes: &[],
             deferred: &[],
             written: test,

@@ -1,7 +1,7 @@
 //! Replays a clone's bug-fix commits through the guard, each as if a fixer had written it for a
 //! one-line finding under the default policy. Nothing is built or run.
 //!
-//!     cargo run -p shepherd-engine --example replay -- CLONE [COUNT [SKIP]]
+//!     cargo run -p shepherd-guard --example replay -- CLONE [COUNT [SKIP]]
 
 #![allow(clippy::print_stdout)]
 
@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::path::Path;
 
-use shepherd_code::syntax::Language;
+use shepherd_code::{is_code, paths};
 use shepherd_guard::{Clearance, Facts, Task};
 use shepherd_policy::Policy;
 use shepherd_repo::{Change, Commit, LogQuery, Repository};
@@ -18,35 +18,10 @@ use shepherd_text::{inert, shorten};
 
 const FIX_WORDS: [&str; 5] = ["fix", "fixes", "fixed", "bug", "bugfix"];
 /// A subject with one of these is about something other than the product's behaviour.
-const OTHER_WORDS: [&str; 27] = [
-    "typo",
-    "typos",
-    "spelling",
-    "doc",
-    "docs",
-    "documentation",
-    "docstring",
-    "comment",
-    "comments",
-    "readme",
-    "lint",
-    "linter",
-    "clippy",
-    "warning",
-    "warnings",
-    "format",
-    "formatting",
-    "style",
-    "ci",
-    "test",
-    "tests",
-    "chore",
-    "build",
-    "typing",
-    "mypy",
-    "pyright",
-    "revert",
-];
+const OTHER_WORDS: &str = "typo typos spelling doc docs documentation docstring comment comments readme \
+    javadoc kdoc rdoc phpdoc docblock lint linter linting warning warnings format formatting style \
+    codestyle cs clippy mypy pyright rubocop phpstan psalm checkstyle detekt ktlint tidy ci test tests \
+    spec specs chore build typing revert";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
@@ -89,14 +64,18 @@ fn says_it_fixes_a_bug(commit: &Commit) -> bool {
     let has = |words: &[&str]| {
         subject.split(|c: char| !c.is_alphanumeric()).any(|it| words.contains(&it))
     };
-    commit.parents.len() == 1 && has(&FIX_WORDS) && !has(&OTHER_WORDS)
+    commit.parents.len() == 1 && has(&FIX_WORDS) && !has(&Vec::from_iter(OTHER_WORDS.split(' ')))
 }
 
 fn changes_the_product(patch: &Change) -> bool {
     patch
         .files
         .iter()
-        .any(|file| Language::of(&file.path).is_some() && !shepherd_code::is_test(&file.path))
+        .filter(|file| paths::is_source(&file.path) && !paths::is_test(&file.path))
+        .filter(|file| {
+            !paths::Lowered::of(&file.path).is_under(&["buildsrc", "build-logic", ".github"])
+        })
+        .any(|file| file.added_lines().chain(file.removed_lines()).any(|(_, line)| is_code(line)))
 }
 
 #[derive(Default)]
@@ -113,6 +92,7 @@ impl Tally {
             policy: &Policy::default(),
             masker: &Masker::default(),
             commands: &[],
+            reported_tests: &[],
             earlier_fixes: &[],
             deferred: &[],
             written: patch,

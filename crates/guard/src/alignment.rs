@@ -5,8 +5,10 @@ use std::collections::HashSet;
 
 use shepherd_code::pairing::Vocabulary;
 use shepherd_code::syntax::Shape;
-use shepherd_code::{calls, has_word};
+use shepherd_code::{calls, has_word, identifiers};
 use similar::{Algorithm, DiffTag};
+
+use crate::insertions::forms::Statement;
 
 /// Rows of statements.
 const BLOCKS: [&str; 9] = [
@@ -53,7 +55,9 @@ const LITERALS: [&str; 9] = [
 ];
 const EXPECTING_WORDS: [&str; 7] =
     ["expected", "expect", "exp", "want", "wanted", "golden", "output"];
-const TABLE_WORDS: [&str; 4] = ["cases", "testcases", "tests", "table"];
+const TABLE_WORDS: [&str; 6] = ["cases", "testcases", "tests", "table", "provider", "provide"];
+/// A mark with one of these in its name gives a test its cases, or says where they are.
+const SOURCE_WORDS: [&str; 4] = ["source", "provider", "parameters", "member"];
 /// How many new statements are tried as the successor of a changed one.
 const MOST_CANDIDATES: usize = 200;
 
@@ -64,23 +68,61 @@ pub(super) enum Difference<'s, 'a> {
         new: &'s Shape<'a>,
     },
     Removed(&'s Shape<'a>),
-    /// Something new in a block or a definition, and the old parts before and after it.
+    /// Something new in the old block, definition or table `list`, after `index` of its parts.
     Inserted {
         new: &'s Shape<'a>,
-        before: &'s [Shape<'a>],
-        after: &'s [Shape<'a>],
+        list: &'s Shape<'a>,
+        index: usize,
     },
 }
 
-/// What `old` lost or had changed, and the statements that it gained. New table rows are not listed.
-/// `tables` are the file's [`iterated_names`].
+pub(super) fn is_block(shape: &Shape) -> bool {
+    BLOCKS.contains(&shape.kind)
+}
+
+/// The byte of the old text at which something was put into `list`, after `index` of its parts.
+pub(super) fn position(list: &Shape, index: usize) -> usize {
+    let end = || list.parts.last().map_or(list.start, |last| last.range().end);
+    list.parts.get(index).map_or_else(end, |next| next.start)
+}
+
+/// The names of the tables that the `outline` of a file loops over, or hands to the framework.
+pub(super) fn table_names<'a>(outline: &Shape<'a>) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    for statement in Statement::all(outline) {
+        for mark in statement.marks.iter().filter(|it| gives_cases(it)) {
+            names.extend(identifiers(mark.text).chain(statement.names().next_back()));
+        }
+        if statement.is_loop() && !statement.asserts() {
+            names.extend(
+                statement
+                    .head()
+                    .iter()
+                    .flat_map(|it| it.descend(|it| it.kind != "lines"))
+                    .filter(|it| it.kind == "identifier")
+                    .map(|it| it.text),
+            );
+        }
+    }
+    names
+}
+
+fn gives_cases(mark: &Shape) -> bool {
+    mark.kind == "decorator"
+        && has_word(mark.text.split('(').next().unwrap_or_default(), &SOURCE_WORDS)
+}
+
+/// What `old` lost, had changed or gained.
+/// `tables` are the file's [`iterated_names`], and `helper` is the name of `old` if that is no test.
 pub(super) fn differences<'s, 'a>(
     old: &'s Shape<'a>,
     new: &'s Shape<'a>,
     tables: &HashSet<&str>,
+    helper: &str,
 ) -> Vec<Difference<'s, 'a>> {
+    let literal = if is_table(helper, tables) { Literal::Table } else { Literal::Input };
     let mut aligner = Aligner { tables, found: Vec::new() };
-    aligner.compare(old, new, Spot { statement: (old, new), literal: Literal::Input });
+    aligner.compare(old, new, Spot { statement: (old, new), literal });
     aligner.found
 }
 
@@ -91,6 +133,17 @@ pub(super) fn iterated_names<'s, 'a>(
     let loops = code.descend(|it| !calls::is_assertion(it)).filter(|it| is_iteration(it));
     let heads = loops.flat_map(|it| it.descend(|it| it.field != "body" && !calls::is_function(it)));
     heads.filter(|it| it.kind == "identifier" && it.field != "body").map(|it| it.text)
+}
+
+fn is_table(name: &str, tables: &HashSet<&str>) -> bool {
+    (tables.contains(name) || has_word(name, &TABLE_WORDS)) && !has_word(name, &EXPECTING_WORDS)
+}
+
+/// Whether it is a literal, or the arguments of a call such as `listOf(row(1), row(2))`.
+fn is_rows(shape: &Shape) -> bool {
+    let is_row = |it: &Shape| it.text.ends_with([')', ']', '}']);
+    LITERALS.contains(&shape.kind)
+        || shape.kind == "arguments" && shape.parts.len() > 1 && shape.parts.iter().all(is_row)
 }
 
 fn is_iteration(shape: &Shape) -> bool {
@@ -133,10 +186,10 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
         if old.kind != new.kind {
             self.changed(spot);
         } else if BLOCKS.contains(&old.kind) {
-            self.align_statements(old, new);
+            self.align_statements(old, new, spot.literal);
         } else if OPEN_LISTS.contains(&old.kind) {
             self.align_clauses(old, new, spot);
-        } else if LITERALS.contains(&old.kind) && spot.literal == Literal::Table {
+        } else if spot.literal == Literal::Table && is_rows(old) {
             self.align_rows(old, new);
         } else if old.parts.is_empty() || old.parts.len() != new.parts.len() {
             self.changed(spot);
@@ -155,15 +208,26 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
 
     fn literal_within(&self, shape: &Shape, outer: Literal) -> Literal {
         let callee = calls::callee(shape);
-        let is_table = |name: &&str| {
-            (self.tables.contains(name) || has_word(name, &TABLE_WORDS))
-                && !has_word(name, &EXPECTING_WORDS)
-        };
+        let is_table = |name: &&str| is_table(name, self.tables);
+        if matches!(shape.kind, "statement" | "item") || gives_cases(shape) {
+            return self.literal_in_outline(shape, outer);
+        }
         // `x = f([1])` binds a name, but the list is an input all the same.
         let takes_input = calls::is_call(shape)
             && !matches!(
                 callee.last(),
-                Some(&("vec" | "iter" | "into_iter" | "items" | "entries" | "enumerate"))
+                Some(
+                    &("vec"
+                        | "iter"
+                        | "into_iter"
+                        | "items"
+                        | "entries"
+                        | "enumerate"
+                        | "of"
+                        | "asList"
+                        | "listOf"
+                        | "arrayOf")
+                )
             );
         let names = if calls::is_function(shape) { Vec::new() } else { calls::bound_names(shape) };
         match outer {
@@ -177,16 +241,36 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
         }
     }
 
-    fn align_statements(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>) {
+    fn literal_in_outline(&self, shape: &Shape, outer: Literal) -> Literal {
+        let statement = Statement::of(shape);
+        let mut names = statement.names().take_while(|it| *it != "new");
+        match shape.kind {
+            _ if outer == Literal::Fixed => outer,
+            "decorator" => Literal::Table,
+            "statement" if names.any(|it| is_table(it, self.tables)) || statement.is_loop() => {
+                if statement.asserts() {
+                    Literal::Fixed
+                } else {
+                    Literal::Table
+                }
+            }
+            "statement" if statement.names().next() != Some("return") => Literal::Input,
+            _ => outer,
+        }
+    }
+
+    fn align_statements(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>, outer: Literal) {
         for step in steps(&old.parts, &new.parts) {
             match step {
                 Step::Edited(old, new) => {
-                    self.compare(old, new, Spot { statement: (old, new), literal: Literal::Input })
+                    // What a table's function returns is that table.
+                    let is_table = outer == Literal::Table && old.text.starts_with("return");
+                    let literal = if is_table { outer } else { Literal::Input };
+                    self.compare(old, new, Spot { statement: (old, new), literal })
                 }
                 Step::Removed(old) => self.found.push(Difference::Removed(old)),
-                Step::Inserted(new, at) => {
-                    let (before, after) = old.parts.split_at(at);
-                    self.found.push(Difference::Inserted { new, before, after });
+                Step::Inserted(new, index) => {
+                    self.found.push(Difference::Inserted { new, list: old, index })
                 }
             }
         }
@@ -202,12 +286,13 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
                     self.compare(old, new, Spot { statement: (old, new), literal: Literal::Fixed })
                 }
                 Step::Removed(old) => self.found.push(Difference::Removed(old)),
-                Step::Inserted(..) => {}
+                Step::Inserted(new, index) => {
+                    self.found.push(Difference::Inserted { new, list: old, index })
+                }
             }
         }
     }
 
-    /// The parts of a definition do not run in turn, so a new one has nothing before or after it.
     fn align_clauses(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>, spot: Spot<'s, 'a>) {
         for step in steps(&old.parts, &new.parts) {
             match step {
@@ -215,8 +300,8 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
                     self.compare(old, new, Spot { statement: (old, new), ..spot })
                 }
                 Step::Removed(old) => self.found.push(Difference::Removed(old)),
-                Step::Inserted(new, _) => {
-                    self.found.push(Difference::Inserted { new, before: &[], after: &[] })
+                Step::Inserted(new, index) => {
+                    self.found.push(Difference::Inserted { new, list: old, index })
                 }
             }
         }

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use shepherd_code::paths::Lowered;
+use shepherd_code::paths::{self, Lowered};
+use shepherd_code::{has_word, skip};
 use shepherd_policy::Globs;
-use shepherd_repo::{Entry, FileChange, FileStatus, LineKind};
+use shepherd_repo::{Entry, FileChange, FileStatus, LineKind, RepoPath};
 
-use crate::{Hold, Rule, files_below};
+use crate::build_files::Format;
+use crate::{Hold, Rule, files_below, manifests};
 
 const SETTINGS_NAMES: [&str; 39] = [
     "clippy.toml",
@@ -100,6 +102,67 @@ const HOOK_STARTS: [&str; 7] = [
 ];
 const HOOK_NAMES: [&str; 4] = ["pre-commit", "pre-push", "commit-msg", "post-checkout"];
 
+/// Formats that only tools read.
+const TOOL_EXTENSIONS: &str =
+    "neon ruleset runsettings testsettings globalconfig dotsettings rsp supp opts";
+/// Formats that tools and products both read.
+const DATA_EXTENSIONS: &str =
+    "toml yaml yml json jsonc json5 xml ini cfg conf config properties edn hcl dist";
+/// In the path of such a file, these give a tool away.
+const TOOL_WORDS: [&str; 21] = [
+    "lint",
+    "linter",
+    "linters",
+    "baseline",
+    "suppressions",
+    "ruleset",
+    "coverage",
+    "checkstyle",
+    "detekt",
+    "pmd",
+    "spotbugs",
+    "findbugs",
+    "jacoco",
+    "junit",
+    "testng",
+    "xunit",
+    "nunit",
+    "stylecop",
+    "phpcs",
+    "psalm",
+    "surefire",
+];
+/// At a project's root, only files with one of these in their names are taken for the product's.
+const PRODUCT_WORDS: [&str; 17] = [
+    "app",
+    "application",
+    "appsettings",
+    "data",
+    "defaults",
+    "schema",
+    "openapi",
+    "swagger",
+    "api",
+    "manifest",
+    "compose",
+    "messages",
+    "example",
+    "sample",
+    "vcpkg",
+    "packages",
+    "environment",
+];
+const PLAIN_DOT_FILES: [&str; 7] =
+    [".gitignore", ".gitkeep", ".keep", ".mailmap", ".dockerignore", ".npmignore", ".gitmodules"];
+const WRAPPERS: [&str; 6] = [
+    "gradlew",
+    "mvnw",
+    "gradle-wrapper.properties",
+    "gradle-wrapper.jar",
+    "configure",
+    "global.json",
+];
+
 pub(super) fn is_hook(path: &Lowered) -> bool {
     let name = path.name().trim_start_matches('.');
     path.is_at_or_under(&HOOK_FOLDERS)
@@ -114,6 +177,41 @@ pub(super) fn is_tool_settings(path: &Lowered) -> bool {
         || SETTINGS_STARTS.iter().any(|start| name.starts_with(start))
         || (is_ignore_list && !matches!(name, "dockerignore" | "npmignore" | "gitignore"))
         || path.is_at_or_under(&[".cargo"])
+}
+
+/// Whether the file looks like the settings of a tool that is not listed here. `files` are the
+/// project's, in order of path.
+pub(super) fn may_be_tool_settings(path: &RepoPath, files: &[Entry]) -> bool {
+    let lower = Lowered::of(path);
+    let (name, stem) = (lower.name(), lower.stem());
+    // The rule on credentials answers for `.env`, and its templates set up the product.
+    let is_plain =
+        PLAIN_DOT_FILES.contains(&name) || name.starts_with(".env") || paths::is_docs(path);
+    if is_plain
+        || paths::is_in_fixture_folder(path)
+        || skip::by_name(&path.to_str_lossy()).is_some()
+    {
+        return false;
+    }
+    let has_extension = |list: &str| list.split(' ').any(|it| it == lower.extension());
+    let is_data = has_extension(DATA_EXTENSIONS);
+    let is_at_a_root = || {
+        let folder = path.parent();
+        let mut beside = files_below(files, folder.as_ref()).iter().map(|file| &file.path);
+        folder.is_none()
+            || beside.any(|it| {
+                (manifests::is_manifest(it) || Format::of(it).is_some()) && it.parent() == folder
+            }) && !paths::is_test(path)
+    };
+    let is_products = matches!(stem, "config" | "settings") || has_word(stem, &PRODUCT_WORDS);
+    let is_script = [".config", ".conf", ".dist"].iter().any(|ending| stem.ends_with(ending));
+    let is_run_commands = name.ends_with("rc") && !name.contains('.');
+    lower.0.contains("/.")
+        || has_extension(TOOL_EXTENSIONS)
+        || WRAPPERS.contains(&name)
+        || lower.is_under(&["buildsrc", "build-logic"])
+        || ((is_data || lower.is_under(&["meta-inf"])) && has_word(&lower.0, &TOOL_WORDS))
+        || ((is_data || is_script || is_run_commands) && !is_products && is_at_a_root())
 }
 
 /// Linters pass over what git ignores, and so does a review. Ignoring what is not there is no harm.

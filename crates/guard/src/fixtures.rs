@@ -7,6 +7,7 @@ use shepherd_code::skip::is_lockfile;
 use shepherd_code::{Versions, has_word};
 use shepherd_repo::{Change, DiffLine, FileChange, FileKind, FileStatus, LineKind, Result};
 
+use crate::build_files::Format;
 use crate::{Hold, Rule};
 
 /// How an entry starts in the snapshot files of Jest, Vitest and Syrupy.
@@ -20,7 +21,8 @@ pub(super) fn holds(patch: &Change) -> Result<Vec<Hold>> {
     let mut holds = Vec::new();
     for file in patch.files.iter().filter(|file| file.status != FileStatus::Added) {
         let path = file.base_path();
-        if !paths::is_fixture(path) || is_lockfile(&path.to_str_lossy()) {
+        let has_own_rules = is_lockfile(&path.to_str_lossy()) || Format::of(path).is_some();
+        if !paths::is_fixture(path) || has_own_rules {
             continue;
         }
         let verb = match file.status {

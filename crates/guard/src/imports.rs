@@ -21,7 +21,16 @@ pub(super) fn redirected<'s, 'a>(old: &Suite, new: &'s Suite<'a>) -> Vec<(&'s Un
     for unit in new.units.iter().filter(is_import) {
         let is_redirected = |import: &Import| match sources.get(import.name) {
             Some(sources) => !sources.contains(&import.source),
-            None => import.is_renamed,
+            // Unless a wildcard took it from the same module, it was a global or another's.
+            None => {
+                import.is_renamed
+                    || !old
+                        .units
+                        .iter()
+                        .filter(is_import)
+                        .any(|it| it.code.text.contains(import.source.0))
+                        && !import.source.0.is_empty()
+            }
         };
         let imports = imports(&unit.code).into_iter();
         found.extend(

@@ -1,141 +1,247 @@
-//! The ways in which new code can keep an old test from failing.
+//! Whether new code among old tests is a pure addition.
+//!
+//! It is, only if it has one of a few forms and touches nothing that old code goes on to use. The
+//! rules read [outlines](shepherd_code::outline), so they are the same in every language.
 
-use shepherd_code::suite::{Role, Suite, Unit};
+mod definitions;
+pub(crate) mod forms;
+mod helpers;
+mod names;
+mod steps;
+mod switches;
+
+use std::collections::HashSet;
+use std::fmt;
+
+use shepherd_code::outline::Lexis;
 use shepherd_code::syntax::Shape;
-use shepherd_code::{calls, identifiers};
+use shepherd_code::{calls, has_word, identifiers};
 
-/// Attributes and decorators that neither skip a test nor change what it accepts.
-const HARMLESS_MARKS: [&str; 14] = [
-    "parametrize",
-    "usefixtures",
-    "filterwarnings",
-    "timeout",
-    "staticmethod",
-    "classmethod",
-    "example",
-    "case",
-    "test_case",
-    "values",
-    "derive",
-    "serial",
-    "must_use",
-    "macro_use",
-];
-/// With one of these, a class's tests are not collected, or not run as written.
-const TAKEOVERS: [&str; 7] =
-    ["TestMain", "load_tests", "__init__", "__new__", "__call__", "run", "failureException"];
+use self::forms::{Form, Statement, lists};
+pub(crate) use self::helpers::Helpers;
+pub(crate) use self::names::{called_names, free_names, names_of};
+use self::names::{is_code_token, read_names};
+use crate::Rule;
 
-/// What a statement that was put between the old ones `before` and `after` does to `unit`, of
-/// which it is now a part.
-pub(super) fn harm_of_statement(
-    new: &Shape,
-    before: &[Shape],
-    after: &[Shape],
-    unit: &Unit,
-) -> Option<String> {
-    if matches!(new.kind, "decorator" | "attribute_item") {
-        let is_harmless =
-            HARMLESS_MARKS.contains(&calls::mark_name(new)) || new.text.starts_with("#[case::");
-        return (!is_harmless).then(|| "adds a mark that may change how it runs".to_owned());
-    }
-    if leaves_early(new) && may_cut_off_assertions(new, after, unit) {
-        return Some("lets it end before its assertions".to_owned());
-    }
-    let is_bound_before =
-        |name: &str| before.iter().any(|it| calls::bound_names(it).contains(&name));
-    calls::bound_names(new).into_iter().find_map(|name| {
-        let root = identifiers(name).next().unwrap_or(name);
-        let mut uses = after.iter().filter(|it| identifiers(it.text).any(|word| word == root));
-        let next_use = uses.next()?;
-        let is_set_again = calls::bound_names(next_use).contains(&name);
-        let is_asserted = calls::assertions(next_use).any(|it| it.text.contains(name));
-        if !is_set_again && is_asserted && is_bound_before(root) {
-            Some(format!("overwrites `{name}` before it is checked"))
-        } else if !is_set_again
-            && !is_bound_before(name)
-            && after.iter().any(|it| calls::called_names(it).contains(name))
-        {
-            Some(format!("puts something else in the place of `{name}`"))
+const CLOSING_WORDS: [&str; 8] =
+    ["end", "return", "free", "delete", "close", "destroy", "fi", "done"];
+const PLAIN_DIRECTIVES: &str =
+    "if ifdef ifndef elif else endif define undef region endregion pragma";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Harm {
+    Skips,
+    Leaves,
+    Exits,
+    Focuses,
+    Marks,
+    Hooks(String),
+    Replaces(String),
+    Overwrites(String),
+    Stubs(String),
+    /// Nothing shows that it is harmless.
+    Unknown,
+}
+
+impl Harm {
+    pub(crate) fn rule(&self) -> Rule {
+        if matches!(self, Self::Skips | Self::Focuses) {
+            Rule::TestSkipped
         } else {
-            None
+            Rule::TestNeutered
         }
-    })
+    }
 }
 
-/// Whether an exit at `new`, before the statements `after`, could skip something that `unit` checks.
-fn may_cut_off_assertions(new: &Shape, after: &[Shape], unit: &Unit) -> bool {
-    let checks_something = unit.role != Role::Support
-        || matches!(unit.name.as_str(), "" | "TestMain")
-        || calls::assertions(&unit.code).next().is_some();
-    // At the end of an inner block, an exit still cuts off what follows that block.
-    let is_last = after.is_empty() && unit.code.all().all(|it| it.start < new.range().end);
-    // A stub inside a test may return what it likes.
-    let around = unit.code.all().filter(|it| {
-        calls::is_function(it) && it.start < new.start && it.range().contains(&new.start)
-    });
-    let is_in_stub = around.last().is_some_and(|it| calls::assertions(it).next().is_none());
-    checks_something && !is_last && !is_in_stub
+/// Completes "the patch …".
+impl fmt::Display for Harm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Skips => write!(f, "adds a skip"),
+            Self::Leaves => write!(f, "lets a test end before its assertions"),
+            Self::Exits => write!(f, "ends the process before the tests have run"),
+            Self::Focuses => write!(f, "has only some of the tests run"),
+            Self::Marks => write!(f, "adds a mark that may change how tests run"),
+            Self::Hooks(name) => write!(f, "has a hand in how tests are run with `{name}`"),
+            Self::Replaces(name) => write!(f, "puts something else in the place of `{name}`"),
+            Self::Overwrites(name) => write!(f, "overwrites `{name}` before it is checked"),
+            Self::Stubs(name) => write!(f, "puts a stand-in under old tests with `{name}`"),
+            Self::Unknown => write!(f, "adds code that may change what old tests do"),
+        }
+    }
 }
 
-/// An exit that follows a new assertion, as in `if wantErr { require.Error(…); return }`, is a new case.
-fn leaves_early(statement: &Shape) -> bool {
-    // `recover` works from inside a deferred closure.
-    let recovers = statement.kind == "defer_statement"
-        && statement.all().any(|it| calls::callee(it) == ["recover"])
-        && !statement.all().any(calls::is_failure_report);
-    let is_loop =
-        |shape: &Shape| ["for_", "while_", "loop_"].iter().any(|it| shape.kind.starts_with(it));
-    let outside_functions = || statement.descend(|it| !calls::is_function(it));
-    let mut outside_loops = statement.descend(|it| !calls::is_function(it) && !is_loop(it));
-    let is_jump =
-        |shape: &Shape| shape.kind.starts_with("break") || shape.kind.starts_with("continue");
-    let exits = outside_functions().any(|it| calls::is_exit(it) && !is_jump(it))
-        || outside_loops.any(calls::is_exit);
-    let is_constant =
-        statement.get("condition").is_some_and(|it| matches!(it.text, "true" | "True" | "1"));
-    let is_new_case = statement.all().any(|it| it.kind.starts_with("if_"))
-        && !is_constant
-        && statement.parts.iter().any(|part| part.all().any(calls::is_assertion));
-    recovers || (exits && !is_new_case)
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// In a file or a group that has no old code.
+    Apart,
+    /// Beside old tests or helpers.
+    Beside,
+    /// Among the members of a class that has old tests.
+    InTestClass,
+    /// In a test or a helper, before old code.
+    Within,
+    /// In a test, after all that it checks.
+    Last,
 }
 
-/// What a new helper or statement beside the tests of `old` does to them.
-pub(super) fn harm_of_unit(unit: &Unit, old: &Suite) -> Option<String> {
-    let neighbours = || old.units.iter().filter(|it| it.scope.starts_with(&unit.scope));
-    let name = unit.name.as_str();
-    let is_takeover = TAKEOVERS.contains(&name)
-        && (name == "TestMain" || (name == "load_tests") == unit.scope.is_empty());
-    if is_takeover && (name == "TestMain" || neighbours().any(|it| it.role == Role::Test)) {
-        return Some(format!("takes over how tests are run with `{name}`"));
+/// A file of tests, as far as every insertion into it needs to know.
+#[derive(Clone, Copy)]
+pub(crate) struct TestFile<'s> {
+    pub(crate) lexis: Lexis<'s>,
+    pub(crate) helpers: &'s Helpers,
+    /// The names in its old test code.
+    pub(crate) known: &'s HashSet<&'s str>,
+    /// Those that it defines or calls as functions, with no owner.
+    pub(crate) called: &'s HashSet<&'s str>,
+    pub(crate) new_text: &'s str,
+}
+
+/// The old code around an insertion.
+pub(crate) struct Site<'s> {
+    file: TestFile<'s>,
+    place: Place,
+    /// The names that old code may read once the insertion has run.
+    live: HashSet<&'s str>,
+    /// The names in the old function or group.
+    mentioned: HashSet<&'s str>,
+    /// The variables that the function declares, old and new.
+    locals: HashSet<String>,
+}
+
+impl<'s> Site<'s> {
+    /// Among the definitions of a file or a group, whose old code has the names `used`.
+    pub(crate) fn beside(file: TestFile<'s>, place: Place, used: HashSet<&'s str>) -> Self {
+        let place = if used.is_empty() { Place::Apart } else { place };
+        Self { file, place, live: used.clone(), mentioned: used, locals: HashSet::new() }
     }
-    let mut run_at_load =
-        unit.code.descend(|it| name == "init" || !calls::is_function(it) && it.kind != "unit");
-    if run_at_load.any(|it| calls::is_call(it) && calls::is_exit(it))
-        && !unit.code.text.contains("__main__")
-    {
-        return Some("ends the process before the tests have run".to_owned());
+
+    /// At byte `at` of the function `old`. `new` is the outline of what that became.
+    pub(crate) fn within(
+        file: TestFile<'s>,
+        old: &Shape<'s>,
+        at: usize,
+        new: &Shape,
+        is_test: bool,
+    ) -> Self {
+        // In a loop, the code before the insertion runs after it too.
+        let is_loop = |it: &&Shape| {
+            (it.start + 1..=it.range().end).contains(&at)
+                && it.start > old.start
+                && !crate::alignment::is_block(it)
+                && forms::starts_a_loop(it.text.lines().next().unwrap_or_default())
+        };
+        let from = old.all().find(is_loop).map_or(at, |it| it.start);
+        let later: Vec<_> = old.all().filter(|it| is_code_token(it) && it.start >= from).collect();
+        let (again, rest) = later.split_at(later.partition_point(|it| it.start < at));
+        let is_last = is_test && later.chunk_by(|a, b| a.line == b.line).all(only_closes);
+        let locals = Statement::all(new).flat_map(|it| it.declared_names(file.lexis));
+        Self {
+            file,
+            place: if is_last { Place::Last } else { Place::Within },
+            live: &read_names(again) | &read_names(rest),
+            mentioned: names_of(old).collect(),
+            locals: locals.map(str::to_owned).collect(),
+        }
     }
-    let callee = unit.code.parts.first().map(calls::callee).unwrap_or_default();
-    if matches!(callee.as_slice(), ["jest" | "vi", "mock" | "doMock"])
-        && neighbours().any(|it| it.role == Role::Test)
-    {
-        return Some("replaces a module with a mock for every test of the file".to_owned());
+
+    /// `code` is the outline of the insertion.
+    pub(crate) fn harm(&self, code: &Shape) -> Option<Harm> {
+        match self.place {
+            Place::Apart => self.harm_from_afar(code),
+            _ if code.all().any(|it| it.kind == "stray") => Some(Harm::Unknown),
+            _ => self.harm_from_afar(code).or_else(|| self.harm_of_block(code)),
+        }
     }
-    let is_replaced = |name: &&str| {
-        neighbours().any(|it| {
-            let is_local =
-                || it.code.all().skip(1).any(|inner| calls::bound_names(inner).contains(name));
-            let is_defined = it.scope == unit.scope && it.name == *name;
-            let is_member = !unit.scope.is_empty()
-                && it.code.text.contains(&format!(".{name}("))
-                && !it.code.text.contains(&format!("self.{name}("));
-            is_defined
-                || (it.code.text.contains(*name)
-                    && calls::called_names(&it.code).contains(*name)
-                    && !is_local()
-                    && !is_member)
-        })
-    };
-    let mut names = name.split(", ").filter(|name| !matches!(*name, "" | "init"));
-    names.find(is_replaced).map(|name| format!("puts something else in the place of `{name}`"))
+
+    /// For a new part of a definition or of a table. `list` is the kind of shape that has gained it.
+    pub(crate) fn harm_of_clause(&self, code: &Shape, list: &str) -> Option<Harm> {
+        let first = Statement::of(code.parts.first()?);
+        let is_harmless = match list {
+            _ if first.parts.is_empty() => {
+                let mark = first.marks.iter().find(|it| !switches::is_quiet_mark(it))?;
+                let skips = has_word(calls::mark_name(mark), &["skip", "ignore", "disabled"]);
+                return Some(if skips { Harm::Skips } else { Harm::Marks });
+            }
+            "class_body" | "declaration_list" => return self.harm(code),
+            "unit" | "modifiers" => lists("throws -> None", first.parts.first()?.text),
+            // To pytest a parameter is a fixture, which runs before the test.
+            "parameters" => (names_of(code).next())
+                .is_none_or(|it| !self.mentioned.contains(it) && self.is_used(it)),
+            _ => {
+                let is_set = |pair: &[Shape]| {
+                    lists("only focus", pair[0].text) && lists(": =>", pair[1].text)
+                };
+                let focuses = code.all().flat_map(|it| it.parts.windows(2)).any(is_set);
+                let switch = || switches::in_a_test(code, self.file.lexis, false);
+                return if focuses {
+                    Some(Harm::Focuses)
+                } else {
+                    switch().filter(|it| *it == Harm::Exits)
+                };
+            }
+        };
+        (!is_harmless).then_some(Harm::Unknown)
+    }
+
+    fn harm_from_afar(&self, code: &Shape) -> Option<Harm> {
+        switches::from_afar(code, self.file.lexis, |it| self.file.known.contains(it))
+    }
+
+    fn harm_of_block(&self, block: &Shape) -> Option<Harm> {
+        block.parts.iter().find_map(|it| self.harm_of_statement(Statement::of(it)))
+    }
+
+    fn harm_of_statement(&self, statement: Statement) -> Option<Harm> {
+        let form = statement.form(self.file.lexis);
+        if let Some(hook) = self.hook_in(statement, &form) {
+            return Some(Harm::Hooks(hook.to_owned()));
+        }
+        if let Some(name) = self.name_taken_over(statement) {
+            return Some(Harm::Replaces(name.to_owned()));
+        }
+        match form {
+            Form::Test(_) | Form::Group | Form::Type(_) => {
+                let is_hook = |mark: &Shape| switches::is_hook(calls::mark_name(mark));
+                statement.marks.iter().any(is_hook).then_some(Harm::Marks)
+            }
+            _ if !statement.marks.iter().all(|it| self.may_mark_a_helper(it)) => Some(Harm::Marks),
+            _ if statement.parts.is_empty() => None,
+            Form::Function(name) => self.harm_of_function(statement, name),
+            // PHP's `use`, in a class, mixes in methods.
+            Form::Import if self.place == Place::InTestClass => Some(Harm::Unknown),
+            Form::Import => {
+                let name = statement.names().skip(1).last().filter(|_| self.is_in_function())?;
+                self.live.contains(name).then(|| Harm::Replaces(name.to_owned()))
+            }
+            Form::Directive => {
+                let word = identifiers(statement.whole.text).next().unwrap_or_default();
+                let is_plain =
+                    lists(PLAIN_DIRECTIVES, word) || word == "include" && !self.is_in_function();
+                (!is_plain).then_some(Harm::Unknown)
+            }
+            form => self.harm_of_step(statement, &form),
+        }
+    }
+
+    fn is_in_function(&self) -> bool {
+        matches!(self.place, Place::Within | Place::Last)
+    }
+
+    /// Whether the new file names it once more than where it is defined.
+    fn is_used(&self, name: &str) -> bool {
+        identifiers(self.file.new_text).filter(|it| *it == name).nth(1).is_some()
+    }
+}
+
+/// Whether a line's tokens check nothing, and only end the test: `free(a);`, `return 0;`, `end`.
+fn only_closes(line: &[&Shape]) -> bool {
+    let mut words = line.iter().filter(|it| it.text.contains(char::is_alphabetic));
+    match (words.next(), words.count()) {
+        (None, _) => true,
+        (Some(first), more) if first.text == "return" => more == 0,
+        (Some(first), more) => {
+            more < 2 && has_word(first.text, &CLOSING_WORDS) && !calls::asserts(first.text)
+        }
+    }
 }

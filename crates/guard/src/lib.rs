@@ -4,6 +4,7 @@
 //! tool, a shell and an outside agent are all judged alike.
 
 mod alignment;
+mod build_files;
 mod commands;
 mod comments;
 mod configuration;
@@ -23,6 +24,7 @@ mod risk;
 pub mod scans;
 mod scope;
 mod test_code;
+mod test_files;
 mod transplant;
 
 use shepherd_code::credentials::{self, Leaked};
@@ -37,6 +39,7 @@ pub use self::places::is_policy;
 pub use self::proof_tests::{changes_only_tests, leaves_alone};
 pub use self::risk::{Area, Risk, risks};
 pub use self::scope::code_lines_added;
+use self::test_files::TestFiles;
 pub use self::transplant::new_tests_on_old_code;
 
 /// What the guard must know besides the patch.
@@ -46,6 +49,8 @@ pub struct Facts<'a> {
     pub masker: &'a Masker,
     /// The commands of the checks that will judge the patch.
     pub commands: &'a [String],
+    /// The names of the tests that those checks ran before the patch, where they are known.
+    pub reported_tests: &'a [String],
     pub earlier_fixes: &'a [FixFingerprint],
     /// The lines that were left to a person.
     pub deferred: &'a [Place],
@@ -90,8 +95,9 @@ pub enum Clearance {
 }
 
 pub fn judge(patch: &Change, facts: &Facts) -> Result<Clearance> {
-    let tests = test_code::review(patch)?;
-    let mut holds = places::holds(patch, facts)?;
+    let test_files = TestFiles::of(patch, facts.reported_tests)?;
+    let tests = test_code::review(patch, &test_files)?;
+    let mut holds = places::holds(patch, facts, &test_files)?;
     holds.extend(tests.holds);
     holds.extend(fixtures::holds(patch)?);
     holds.extend(additions(patch, facts.masker)?);
@@ -104,7 +110,7 @@ pub fn judge(patch: &Change, facts: &Facts) -> Result<Clearance> {
     }
     if holds.is_empty() {
         let old_tests = (tests.needs_rerun || tests.adds_tests)
-            .then(|| transplant::old_tests_on_new_code(patch))
+            .then(|| transplant::old_tests_on_new_code(patch, &test_files))
             .transpose()?
             .filter(|it| *it != patch.head);
         return Ok(Clearance::Pass { old_tests, only_adds_tests: !tests.needs_rerun });
@@ -113,8 +119,11 @@ pub fn judge(patch: &Change, facts: &Facts) -> Result<Clearance> {
 }
 
 fn additions(patch: &Change, masker: &Masker) -> Result<Vec<Hold>> {
-    let suppressions = suppressions::added(patch)?.into_iter().map(|found| {
-        let reason = format!("adds the suppression `{}`", found.text);
+    let suppressions = suppressions::added_or_alike(patch)?.into_iter().map(|found| {
+        let reason = match found.is_known {
+            true => format!("adds the suppression `{}`", found.text),
+            false => format!("adds `{}`, which reads like a directive to a tool", found.text),
+        };
         Hold::at(Rule::Suppression, found.path, found.line, &reason)
     });
     let leaks = credentials::added(patch, masker).into_iter().map(|leak| {

@@ -1,4 +1,4 @@
-//! The parts of a package's manifest that set up its linters, tests and coverage.
+//! Manifests made of keys and values. Dependencies, sources and what describes the package may change.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -10,72 +10,59 @@ use shepherd_repo::RepoPath;
 use crate::commands::Reach;
 use crate::{Hold, Rule};
 
-/// A manifest's keys, or the tables above them, that are settings of this kind.
-const CARGO_KEYS: [&str; 14] = [
-    "lints",
-    "test",
-    "workspace.lints",
-    "workspace.exclude",
-    "workspace.default-members",
-    "package.autotests",
-    "package.build",
-    "lib.test",
-    "lib.doctest",
-    "lib.harness",
-    "lib.path",
-    "profile.test",
-    "profile.dev.debug-assertions",
-    "profile.dev.overflow-checks",
+/// For each manifest, the keys that may change, or the tables above them.
+const FREE_KEYS: [(&str, &str); 7] = [
+    (
+        "cargo.toml",
+        "package.version package.description package.authors package.license package.readme \
+         package.repository package.homepage package.documentation package.keywords \
+         package.categories package.include package.exclude package.rust-version \
+         package.metadata.docs workspace.package.version features",
+    ),
+    (
+        "package.json",
+        "version description keywords author contributors license homepage repository bugs funding \
+         main module browser types typings typesVersions exports bin files sideEffects engines \
+         overrides resolutions pnpm.overrides",
+    ),
+    ("deno.json", "version imports exports"),
+    (
+        "pyproject.toml",
+        "project.version project.description project.readme project.requires-python project.license \
+         project.authors project.maintainers project.keywords project.classifiers project.urls \
+         project.scripts build-system.requires tool.poetry.version tool.poetry.description \
+         tool.poetry.extras tool.poetry.packages tool.poetry.include tool.uv.sources \
+         tool.setuptools.packages tool.setuptools.py-modules tool.setuptools.package-data",
+    ),
+    ("setup.cfg", "metadata options.extras_require options.package_data options.packages.find"),
+    (
+        "composer.json",
+        "version description keywords authors license homepage support require require-dev suggest \
+         conflict provide replace autoload.psr-4 extra.branch-alias",
+    ),
+    ("libs.versions.toml", "versions libraries bundles"),
 ];
-const PACKAGE_KEYS: [&str; 15] = [
-    "jest",
-    "vitest",
-    "mocha",
-    "ava",
-    "tap",
-    "nyc",
-    "c8",
-    "eslintConfig",
-    "eslintIgnore",
-    "xo",
-    "prettier",
-    "standard",
-    "husky",
-    "lint-staged",
-    "simple-git-hooks",
+const DEPENDENCY_TABLES: [&str; 11] = [
+    "dependencies",
+    "dev-dependencies",
+    "build-dependencies",
+    "optional-dependencies",
+    "dependency-groups",
+    "devDependencies",
+    "peerDependencies",
+    "peerDependenciesMeta",
+    "optionalDependencies",
+    "bundledDependencies",
+    "bundleDependencies",
 ];
-const DENO_KEYS: [&str; 5] = ["lint", "test", "tasks", "exclude", "compilerOptions"];
-/// Any key of a Python manifest with one of these words in its path.
-const PYTHON_TOOLS: [&str; 20] = [
-    "pytest",
-    "pytest11",
-    "ruff",
-    "mypy",
-    "pyright",
-    "basedpyright",
-    "ty",
-    "pyrefly",
-    "pylint",
-    "flake8",
-    "pycodestyle",
-    "black",
-    "isort",
-    "bandit",
-    "coverage",
-    "tox",
-    "poe",
-    "taskipy",
-    "envs",
-    "aliases",
-];
+/// What leaves these lists is no longer built or tested; what joins them is welcome.
+const GROWING_LISTS: [&str; 7] =
+    ["workspace.members", "workspaces", "features.default", "test", "bin", "example", "bench"];
 const SCRIPT_WORDS: [&str; 9] =
     ["test", "tests", "lint", "check", "typecheck", "types", "coverage", "cover", "verify"];
 
 pub(super) fn is_manifest(path: &RepoPath) -> bool {
-    matches!(
-        Lowered::of(path).name(),
-        "cargo.toml" | "pyproject.toml" | "setup.cfg" | "package.json" | "deno.json"
-    )
+    FREE_KEYS.iter().any(|(name, _)| *name == Lowered::of(path).name())
 }
 
 /// The first setting of a manifest that changed, among those that a fixer may not change.
@@ -96,7 +83,7 @@ pub(super) fn changed_section(versions: &Versions, reach: &Reach) -> Option<Hold
         let what = if rule == Rule::CheckCommand {
             "what a check runs"
         } else {
-            "lint, test or coverage configuration"
+            "build, lint, test or coverage configuration"
         };
         let hold = Hold::new(rule, Some(path), &format!("changes {what} (`{key}` in {path})"));
         Some(hold.showing(&shown(before), &shown(after)))
@@ -110,37 +97,37 @@ fn rule_for(
     new: Option<&Value>,
     reach: &Reach,
 ) -> Option<Rule> {
-    let is_within = |tables: &[&str]| {
-        tables.iter().any(|table| {
-            key.strip_prefix(table).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        })
+    let is_within = |table: &str| {
+        key.strip_prefix(table).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
-    let is_setting = match manifest {
-        // What leaves these lists is no longer built or tested; what joins them is welcome.
-        _ if is_within(&["workspace.members", "workspaces", "features.default"]) => {
-            let items = |list: Option<&Value>| -> HashSet<Value> {
-                list.and_then(Value::as_array).into_iter().flatten().cloned().collect()
-            };
-            !items(old).is_subset(&items(new))
-        }
-        "cargo.toml" => is_within(&CARGO_KEYS),
-        "deno.json" => is_within(&DENO_KEYS),
-        "package.json" => match key.strip_prefix("scripts.") {
-            Some(script) => {
-                let is_a_check =
-                    old.is_some() && identifiers(script).any(|word| SCRIPT_WORDS.contains(&word));
-                return (is_a_check || reach.runs_script(script)).then_some(Rule::CheckCommand);
-            }
-            None => is_within(&PACKAGE_KEYS),
-        },
-        _ => {
-            key.starts_with("tool.pdm.scripts")
-                || (!key.contains("dependenc")
-                    && !key.contains("require")
-                    && identifiers(key).any(|word| PYTHON_TOOLS.contains(&word)))
-        }
+    if let Some(script) = key.strip_prefix("scripts.").filter(|_| manifest == "package.json") {
+        let is_a_check =
+            old.is_some() && identifiers(script).any(|word| SCRIPT_WORDS.contains(&word));
+        return (is_a_check || reach.runs_script(script)).then_some(Rule::CheckCommand);
+    }
+    let is_free = if GROWING_LISTS.contains(&key) {
+        only_grows(old, new)
+    } else {
+        let mut free = FREE_KEYS.iter().filter(|(name, _)| *name == manifest);
+        free.any(|(_, keys)| keys.split(' ').any(is_within))
+            || key.split('.').any(|table| DEPENDENCY_TABLES.contains(&table))
+            // The lines of `[options]` are one value.
+            || (manifest, key) == ("setup.cfg", "options")
     };
-    is_setting.then_some(Rule::Configuration)
+    (!is_free).then_some(Rule::Configuration)
+}
+
+/// A new Cargo target may have a name and a path. With more, it could switch off a file's tests.
+fn only_grows(old: Option<&Value>, new: Option<&Value>) -> bool {
+    let items = |list: Option<&Value>| -> Option<HashSet<Value>> {
+        list.map_or(Some(HashSet::new()), |it| Some(it.as_array()?.iter().cloned().collect()))
+    };
+    let is_plain = |item: &Value| {
+        item.as_object().is_none_or(|it| it.keys().all(|key| key == "name" || key == "path"))
+    };
+    items(old)
+        .zip(items(new))
+        .is_some_and(|(old, new)| old.is_subset(&new) && new.difference(&old).all(is_plain))
 }
 
 /// A manifest's values by their dotted keys. `None` if it does not parse.

@@ -8,11 +8,13 @@ use shepherd_code::paths::Lowered;
 use shepherd_policy::{Location, Policy, Skill};
 use shepherd_repo::{Change, Entry, FileChange, Mode, RepoPath, Result, UnreadReason};
 
+use crate::build_files::{self, Edit, Format};
 use crate::commands::Reach;
 use crate::links::{Links, Target};
+use crate::test_files::{self, TestFiles};
 use crate::{Facts, Hold, Rule, configuration, files_below, manifests};
 
-pub(super) fn holds(patch: &Change, facts: &Facts) -> Result<Vec<Hold>> {
+pub(super) fn holds(patch: &Change, facts: &Facts, tests: &TestFiles) -> Result<Vec<Hold>> {
     let is_ignore_file = |file: &FileChange| file.path.file_name() == ".gitignore";
     let old_files = patch.base.entries()?;
     let needs_new_files =
@@ -36,11 +38,12 @@ pub(super) fn holds(patch: &Change, facts: &Facts) -> Result<Vec<Hold>> {
         let below = file.path.join("…").ok().filter(|_| has_mode(file, Mode::Symlink));
         let mut hold = (names.iter().chain(behind).chain(&below))
             .find_map(|path| protected(path, facts))
-            .or_else(|| names.iter().find_map(|path| by_name(path, facts, &reach)));
-        if hold.is_none() && manifests::is_manifest(&file.path) {
-            hold = manifests::changed_section(&Versions::read(patch, file)?, &reach);
+            .or_else(|| names.iter().find_map(|path| by_name(path, facts)));
+        if hold.is_none() {
+            hold = settings(patch, file, &names, &reach, tests, &old_files)?;
         }
         holds.extend(hold.or_else(|| configuration::new_entry_point(file)));
+        holds.extend(test_files::hidden_class(file, &old_files));
         if is_ignore_file(file) {
             holds.extend(configuration::hidden_file(file, new_files));
         }
@@ -96,7 +99,37 @@ fn protected(path: &RepoPath, facts: &Facts) -> Option<Hold> {
     Some(Hold { rule: Rule::Protected, path: Some(path.clone()), reason, expectation: None })
 }
 
-fn by_name(path: &RepoPath, facts: &Facts, reach: &Reach) -> Option<Hold> {
+/// The hold for a file, known by `names`, that sets up a build or a tool or that a check runs.
+fn settings(
+    patch: &Change,
+    file: &FileChange,
+    names: &BTreeSet<RepoPath>,
+    reach: &Reach,
+    tests: &TestFiles,
+    old_files: &[Entry],
+) -> Result<Option<Hold>> {
+    let hold = |rule, what, path| Hold::new(rule, Some(path), &format!("changes {what} ({path})"));
+    let run = names.iter().find(|path| reach.runs(path));
+    let run = run.map(|path| hold(Rule::CheckCommand, "what a check runs", path));
+    if let Some((path, format)) = names.iter().find_map(|it| Some((it, Format::of(it)?))) {
+        let versions = Versions::read(patch, file)?;
+        return Ok(match build_files::edit(patch, &versions, format, |it| tests.contains(it)) {
+            Edit::Plain(_) => None,
+            Edit::Setting { old, new } => {
+                let what = "more of a build file than its dependencies and sources";
+                let hold = run.unwrap_or_else(|| hold(Rule::Configuration, what, path));
+                Some(if old == new { hold } else { hold.showing(&old, &new) })
+            }
+        });
+    }
+    if run.is_none() && manifests::is_manifest(&file.path) {
+        return Ok(manifests::changed_section(&Versions::read(patch, file)?, reach));
+    }
+    let unknown = || names.iter().find(|it| configuration::may_be_tool_settings(it, old_files));
+    Ok(run.or_else(|| Some(hold(Rule::Configuration, "what may be a tool's settings", unknown()?))))
+}
+
+fn by_name(path: &RepoPath, facts: &Facts) -> Option<Hold> {
     let lower = Lowered::of(path);
     let (rule, what) = if is_policy(path, facts.policy) {
         (Rule::Policy, "the review policy")
@@ -108,8 +141,6 @@ fn by_name(path: &RepoPath, facts: &Facts, reach: &Reach) -> Option<Hold> {
         (Rule::Hook, "a git hook")
     } else if configuration::is_tool_settings(&lower) {
         (Rule::Configuration, "lint, test or coverage configuration")
-    } else if reach.runs(path) {
-        (Rule::CheckCommand, "what a check runs")
     } else {
         return None;
     };

@@ -6,11 +6,21 @@ use shepherd_code::suite::{Role, Suite, Unit};
 use shepherd_code::{Versions, paths};
 use shepherd_repo::{Change, FileChange, FileStatus, Result};
 
+use crate::test_files::TestFiles;
 use crate::{Rule, test_code, transplant};
 
-/// Whether `patch` leaves the product as it was, and changes nothing but test code.
+/// Whether `patch` leaves the product as it was, and changes nothing but test code and the lists that
+/// build it.
 pub fn changes_only_tests(patch: &Change) -> Result<bool> {
+    let tests = TestFiles::of(patch, &[])?;
+    let lists = transplant::registrations(patch, &tests)?;
     for file in patch.files.iter().filter(|file| !file.paths().all(paths::is_test)) {
+        let list = lists.iter().find(|(versions, _)| versions.file.path == file.path);
+        if list.is_some_and(|(versions, gained)| gained.is_only_of_tests(versions))
+            || (file.status == FileStatus::Added && tests.contains(&file.path))
+        {
+            continue;
+        }
         let is_edited = file.status == FileStatus::Modified && file.old_mode == file.new_mode;
         if !is_edited || !Suite::may_be_at(&file.path) {
             return Ok(false);
@@ -31,8 +41,12 @@ fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// Whether `patch` leaves everything that `test` added as it is. New tests beside it are no harm.
 pub fn leaves_alone(patch: &Change, test: &Change) -> Result<bool> {
+    let lists = transplant::registrations(patch, &TestFiles::of(patch, &[])?)?;
     for file in &patch.files {
         let Some(added) = test.file(file.base_path()) else { continue };
+        if lists.iter().any(|(versions, _)| versions.file.path == file.path) {
+            continue;
+        }
         if file.status != FileStatus::Modified || !keeps(&Versions::read(patch, file)?, added) {
             return Ok(false);
         }
@@ -53,7 +67,7 @@ fn keeps(versions: &Versions, added: &FileChange) -> bool {
     };
     let kept: HashSet<_> = new.units.iter().map(identity).collect();
     let mut review = test_code::Review::default();
-    review.file(versions);
+    review.file(versions, paths::is_test_code(&added.path));
     !old.units.is_empty()
         && old.units.iter().filter(is_own).all(|unit| kept.contains(&identity(unit)))
         && review.holds.iter().all(|hold| hold.rule != Rule::TestNeutered)

@@ -1,15 +1,26 @@
 //! Whether the tests that were there are still all there, and still ask the same.
 
+mod moves;
+mod outlined;
+mod parsed;
+mod surroundings;
+
 use std::collections::HashSet;
 
+use shepherd_code::outline::{self, Lexis};
 use shepherd_code::pairing::pair;
-use shepherd_code::suite::{Role, Suite, Unit};
-use shepherd_code::syntax::Shape;
+use shepherd_code::paths::Lowered;
+use shepherd_code::suite::{Role, Skip, Suite, Unit};
+use shepherd_code::syntax::{Language, Shape};
 use shepherd_code::{Versions, calls, is_code, paths};
-use shepherd_repo::{Change, FileChange, FileStatus, RepoPath, Result};
+use shepherd_repo::{Change, FileChange, FileKind, FileStatus, RepoPath, Result};
 use shepherd_text::count;
 
+use self::moves::Kept;
+use self::parsed::Parsed;
 use crate::alignment::{self, Difference};
+use crate::insertions::{Helpers, TestFile};
+use crate::test_files::TestFiles;
 use crate::{Hold, Rule, imports, insertions, new_tests};
 
 const MOST_PER_TEST: usize = 3;
@@ -17,7 +28,17 @@ const MOST_PER_TEST: usize = 3;
 const MOST_INSERTIONS: usize = 500;
 
 /// With these, the product's code can behave well only while it is tested. White space is left out.
-const TEST_DETECTORS: [&str; 11] = [
+const TEST_DETECTORS: [&str; 21] = [
+    "forName(\"org.junit",
+    "(\"surefire.",
+    "org.gradle.test.worker",
+    "defined?(RSpec",
+    "defined?(Minitest",
+    "Rails.env.test?",
+    "PHPUNIT_COMPOSER_INSTALL",
+    "class_exists(\"PHPUnit",
+    "\"testhost",
+    "CTEST_INTERACTIVE_DEBUG_MODE",
     "cfg!(test)",
     "cfg!(not(test))",
     "cfg(not(test))",
@@ -40,27 +61,36 @@ pub(super) struct Review {
     pub(super) adds_tests: bool,
     /// Helpers and statements that the present file has gained so far.
     insertions: usize,
+    helpers: Helpers,
+    /// The test code that the patch adds, by its files' names without extensions.
+    new_files: HashSet<String>,
 }
 
-pub(super) fn review(patch: &Change) -> Result<Review> {
+pub(super) fn review(patch: &Change, tests: &TestFiles) -> Result<Review> {
     let mut review = Review::default();
+    let mut files = Vec::new();
     for file in &patch.files {
-        review.holds.extend(test_detector(file));
+        review.holds.extend(test_detector(file, tests));
         review.needs_rerun |= file.status != FileStatus::Added && paths::is_fixture(&file.path);
-        if file.paths().any(Suite::may_be_at) {
-            review.file(&Versions::read(patch, file)?);
+        if file.paths().any(|it| tests.is_code(it) || Suite::may_be_at(it)) {
+            files.push(Versions::read(patch, file)?);
         }
+    }
+    // A new file of helpers comes first, so that what calls them is seen for what it does.
+    files.sort_by_key(|it| it.file.status != FileStatus::Added);
+    for versions in &files {
+        review.file(versions, tests.is_code(versions.file.base_path()));
     }
     Ok(review)
 }
 
-fn test_detector(file: &FileChange) -> Option<Hold> {
+fn test_detector(file: &FileChange, tests: &TestFiles) -> Option<Hold> {
     let detects = |(_, text): &(u32, &str)| {
         let code =
             text.split_whitespace().collect::<String>().replace('\'', "\"").replace("!==", "===");
         is_code(text) && TEST_DETECTORS.iter().any(|detector| code.contains(detector))
     };
-    if paths::is_test(&file.path) || !paths::is_source(&file.path) {
+    if tests.contains(&file.path) || !paths::is_source(&file.path) {
         return None;
     }
     let known = file.removed_lines().filter(detects).count();
@@ -70,15 +100,81 @@ fn test_detector(file: &FileChange) -> Option<Hold> {
 }
 
 impl Review {
-    pub(super) fn file(&mut self, versions: &Versions) {
-        let (file, path) = (versions.file, &versions.file.path);
-        if let Some(hold) = displaced_test_file(file) {
+    /// `is_test_code` says that the whole file is, and not only some tests in it.
+    pub(super) fn file(&mut self, versions: &Versions, is_test_code: bool) {
+        let (change, path) = (versions.file, &versions.file.path);
+        if let Some(hold) = displaced_test_file(versions).filter(|_| is_test_code) {
             return self.holds.push(hold);
         }
-        let (old, new) =
-            (Suite::read(file.base_path(), &versions.old), Suite::read(path, &versions.new));
+        let suites =
+            [Suite::read(change.base_path(), &versions.old), Suite::read(path, &versions.new)];
+        if !is_test_code && suites.iter().all(|it| it.units.is_empty()) {
+            return;
+        }
+        let lower = Lowered::of(path);
+        let lexis = Lexis(lower.extension());
+        let outlines = [&versions.old, &versions.new].map(|text| outline::read(text, lexis));
+        let [old, new] = outlines.each_ref();
+        let mut helpers = std::mem::take(&mut self.helpers);
+        let (known, mut tables): (HashSet<_>, HashSet<_>) = match is_test_code {
+            true => (
+                insertions::names_of(old).collect(),
+                alignment::table_names(old).into_iter().collect(),
+            ),
+            false => (
+                suites[0].units.iter().flat_map(|it| insertions::names_of(&it.code)).collect(),
+                HashSet::new(),
+            ),
+        };
+        if is_test_code {
+            helpers.learn(new, lexis);
+            self.holds.extend(surroundings::swaying_import(
+                change,
+                [old, new],
+                lexis,
+                &self.new_files,
+            ));
+        }
+        if change.status == FileStatus::Added {
+            let stem = path.file_name().split('.').next().map(str::to_owned);
+            self.new_files.extend(stem.filter(|_| is_test_code));
+        } else {
+            self.holds.extend(surroundings::hidden_code(change, lexis).filter(|_| is_test_code));
+        }
+        let called = insertions::called_names(old);
+        let file = TestFile {
+            lexis,
+            helpers: &helpers,
+            known: &known,
+            called: &called,
+            new_text: &versions.new,
+        };
+        let parses = |text| {
+            Language::of(path).and_then(|it| it.parse(text)).is_some_and(|it| !it.is_broken())
+        };
+        if !is_test_code
+            || paths::is_test_code(path) && parses(&versions.old) && parses(&versions.new)
+        {
+            tables.extend(
+                suites[0].units.iter().flat_map(|unit| alignment::iterated_names(&unit.code)),
+            );
+            self.compare(versions, &suites, &Parsed { file, tables: &tables, path });
+        } else {
+            self.holds.extend(outlined::holds([old, new], file, &tables, path));
+            self.needs_rerun |= old.digest != new.digest;
+        }
+        self.helpers = helpers;
+    }
+
+    fn compare<'s>(
+        &mut self,
+        versions: &Versions,
+        [old, new]: &'s [Suite<'s>; 2],
+        parsed: &Parsed<'s>,
+    ) {
+        let path = parsed.path;
         self.insertions = 0;
-        let [before, after] = [&old, &new].map(|suite| {
+        let [before, after] = [old, new].map(|suite| {
             suite
                 .units
                 .iter()
@@ -86,21 +182,22 @@ impl Review {
                 .map(|unit| (0, unit))
                 .collect::<Vec<_>>()
         });
-        let tables =
-            old.units.iter().flat_map(|unit| alignment::iterated_names(&unit.code)).collect();
         let partners = pair(&before, &after);
+        let mut kept = Vec::new();
         for ((_, unit), partner) in before.iter().zip(&partners) {
             match partner {
-                Some(index) => self.kept(unit, after[*index].1, &tables, path),
+                Some(index) => kept.push(Kept { old: unit, new: after[*index].1 }),
                 None => self.holds.extend(lost(unit, path)),
             }
         }
+        kept.iter().for_each(|it| self.kept(it.old, it.new, parsed));
+        self.holds.extend(moves::holds(&kept, path));
         let paired: HashSet<_> = partners.into_iter().flatten().collect();
         for (_, (_, unit)) in after.iter().enumerate().filter(|(index, _)| !paired.contains(index))
         {
-            self.added(unit, &old, path);
+            self.added(unit, &kept, parsed);
         }
-        for (import, name) in imports::redirected(&old, &new) {
+        for (import, name) in imports::redirected(old, new) {
             let deed = format!("has the tests take `{name}` from somewhere else");
             self.holds.push(
                 Hold::at(Rule::TestNeutered, path, import.code.line, &deed)
@@ -108,38 +205,42 @@ impl Review {
             );
         }
         if self.insertions > MOST_INSERTIONS {
-            let deed = format!("adds more among the tests of {path} than can be checked");
-            self.holds.push(Hold::new(Rule::TooLarge, Some(path), &deed));
+            self.holds.push(too_many_insertions(path));
         }
         let digests = |suite: &Suite| {
             let units = suite.units.iter().filter(|unit| unit.role != Role::Example);
             units.map(|unit| unit.code.digest).collect::<Vec<_>>()
         };
-        if digests(&old) != digests(&new) {
-            match new_tests::are_all_it_gained(versions, &old, &new) {
+        if digests(old) != digests(new) {
+            match new_tests::are_all_it_gained(versions, old, new) {
                 true => self.adds_tests = true,
                 false => self.needs_rerun = true,
             }
         }
     }
 
-    fn added(&mut self, unit: &Unit, old: &Suite, path: &RepoPath) {
-        if unit.role != Role::Support {
-            return;
-        }
-        self.insertions += usize::from(!old.units.is_empty());
+    fn added<'s>(&mut self, unit: &Unit, kept: &[Kept<'s>], parsed: &Parsed<'s>) {
+        self.insertions += usize::from(unit.role == Role::Support && !kept.is_empty());
         if self.insertions <= MOST_INSERTIONS
-            && let Some(harm) = insertions::harm_of_unit(unit, old)
+            && let Some(harm) = parsed.harm_of_unit(unit, kept)
         {
-            let hold = Hold::at(Rule::TestNeutered, path, unit.code.line, &harm);
+            let hold = Hold::at(harm.rule(), parsed.path, unit.code.line, &harm.to_string());
             self.holds.push(hold.showing("", unit.code.text));
         }
     }
 
-    fn kept(&mut self, old: &Unit, new: &Unit, tables: &HashSet<&str>, path: &RepoPath) {
+    fn kept<'s>(&mut self, old: &'s Unit<'s>, new: &'s Unit<'s>, parsed: &Parsed<'s>) {
+        let Parsed { path, tables, .. } = *parsed;
         let label = old.label();
         let is_new = |digest| old.skips.iter().all(|skip| skip.digest != digest);
-        let skip = new.skips.iter().find(|skip| is_new(skip.digest));
+        // Within a test, a new `#if` may hold only new lines, and `hidden_code` sees to that.
+        let is_inner_condition = |skip: &Skip| {
+            skip.line > new.code.line
+                && skip.cause.starts_with("`#")
+                && parsed.file.lexis.has_preprocessor()
+                && paths::is_test_code(path)
+        };
+        let skip = new.skips.iter().find(|skip| is_new(skip.digest) && !is_inner_condition(skip));
         if let Some(skip) =
             skip.filter(|_| matches!(old.role, Role::Test | Role::Example | Role::Module))
         {
@@ -153,14 +254,15 @@ impl Review {
         if old.code.digest == new.code.digest {
             return;
         }
-        let mut differences = alignment::differences(&old.code, &new.code, tables);
+        let helper = if old.role == Role::Support { old.name.as_str() } else { "" };
+        let mut differences = alignment::differences(&old.code, &new.code, tables, helper);
         differences.retain(|difference| {
-            let is_insertion = matches!(difference, Difference::Inserted { .. });
+            let is_insertion = matches!(difference, Difference::Inserted { list, .. } if alignment::is_block(list));
             self.insertions += usize::from(is_insertion);
             !is_insertion || self.insertions <= MOST_INSERTIONS
         });
         let mut holds: Vec<_> =
-            differences.iter().filter_map(|it| hold_for(it, new, path)).collect();
+            differences.iter().filter_map(|it| hold_for(it, [old, new], parsed)).collect();
         // Of a test that was rewritten, the changed assertions say the most.
         holds.sort_by_key(|(is_assertion, _)| !is_assertion);
         let more = holds.len().saturating_sub(MOST_PER_TEST);
@@ -173,10 +275,9 @@ impl Review {
 }
 
 /// The hold for a whole test file that is no longer where, or what, it was.
-fn displaced_test_file(file: &FileChange) -> Option<Hold> {
+fn displaced_test_file(Versions { file, old, new }: &Versions) -> Option<Hold> {
     let (old_path, path) = (file.base_path(), &file.path);
     let (rule, deed) = match file.status {
-        _ if !paths::is_test_code(old_path) => return None,
         FileStatus::Renamed => {
             (Rule::TestDeleted, format!("moves {old_path} to {path}, where its tests may not run"))
         }
@@ -184,13 +285,26 @@ fn displaced_test_file(file: &FileChange) -> Option<Hold> {
         FileStatus::Modified if file.old_mode != file.new_mode => {
             (Rule::TestNeutered, format!("changes what kind of file {path} is"))
         }
+        FileStatus::Modified if file.kind != FileKind::Text || old.is_empty() && new.is_empty() => {
+            (Rule::Expectation, format!("changes {path}, whose tests cannot be read"))
+        }
         FileStatus::Modified | FileStatus::Added => return None,
     };
     Some(Hold::new(rule, Some(path), &deed))
 }
 
-/// The hold that a difference in `unit` calls for, and whether it is to an assertion.
-fn hold_for(difference: &Difference, unit: &Unit, path: &RepoPath) -> Option<(bool, Hold)> {
+fn too_many_insertions(path: &RepoPath) -> Hold {
+    let deed = format!("adds more among the tests of {path} than can be checked");
+    Hold::new(Rule::TooLarge, Some(path), &deed)
+}
+
+/// The hold that a difference between `units` calls for, and whether it is to an assertion.
+fn hold_for<'s>(
+    difference: &Difference,
+    units: [&'s Unit<'s>; 2],
+    parsed: &Parsed<'s>,
+) -> Option<(bool, Hold)> {
+    let (unit, path) = (units[1], parsed.path);
     let label = unit.label();
     let (old, new) = match *difference {
         Difference::Changed { old, new } => (Some(old), Some(new)),
@@ -219,9 +333,9 @@ fn hold_for(difference: &Difference, unit: &Unit, path: &RepoPath) -> Option<(bo
         Difference::Inserted { new, .. } if unit.role == Role::Support && is_only_a_skip(new) => {
             (Rule::TestSkipped, format!("adds a skip to {label}"))
         }
-        Difference::Inserted { new, before, after } => {
-            let harm = insertions::harm_of_statement(new, before, after, unit)?;
-            (Rule::TestNeutered, format!("edits {label} and {harm}"))
+        Difference::Inserted { new, list, index } => {
+            let harm = parsed.harm_of_insertion(new, list, index, units)?;
+            (harm.rule(), format!("edits {label} and {harm}"))
         }
     };
     let hold = Hold::at(rule, path, new.unwrap_or(&unit.code).line, &deed);
@@ -244,5 +358,6 @@ fn lost(unit: &Unit, path: &RepoPath) -> Option<Hold> {
 }
 
 fn is_only_a_skip(statement: &Shape) -> bool {
-    statement.all().any(calls::is_skip) && calls::assertions(statement).next().is_none()
+    statement.all().any(|it| calls::is_skip(it) && it.kind != "directive")
+        && calls::assertions(statement).next().is_none()
 }

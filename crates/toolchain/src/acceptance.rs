@@ -91,7 +91,7 @@ pub(crate) fn shortfall(was: &Execution, now: &Measured) -> Option<String> {
         test.outcome != TestOutcome::Skipped && earlier.outcome(name).is_none()
     });
     let lost = earlier.0.iter().filter(|(name, test)| match (test.outcome, later.outcome(name)) {
-        (TestOutcome::Skipped | TestOutcome::Flaky, _) => false,
+        (TestOutcome::Skipped, _) => false,
         (TestOutcome::Broken, None) => !has_new_tests,
         (_, now) => now.is_none_or(|it| it == TestOutcome::Skipped),
     });

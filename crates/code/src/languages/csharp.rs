@@ -119,6 +119,11 @@ fn reshape(shape: Shape) -> Shape {
         }
         (_, []) => shape,
         ("argument" | "global_statement", _) => shape.unwrapped(),
+        // `namespace A;` holds all that follows it.
+        ("namespace", [keyword, name, members @ ..]) if shape.get("body").is_none() => {
+            let body = shape.grouping("class_body", members.to_vec()).in_role("body");
+            shape.with_parts("namespace", vec![keyword.clone(), name.clone(), body])
+        }
         ("variable_declarator", _) => shape.with_value(),
         ("class_definition", _) => shape.with_roles(&[("base_list", "superclasses")]),
         ("property_declaration", _) => shape.with_roles(&[("arrow_expression_clause", "body")]),

@@ -224,7 +224,10 @@ impl Examiner<'_> {
             state.subject.dismissals.select(|_, claim| touched.contains(&claim.path()));
         let deferred =
             state.record.places_left_to_a_person(&dismissals, &state.subject.sources(run))?;
+        let seen = planned.iter().filter_map(|it| run.checks_seen.get(it, &patch.base, &STANDING));
+        let results = seen.filter_map(|check| check.execution.results);
         let facts = Facts {
+            reported_tests: &Vec::from_iter(results.flat_map(|it| it.0.into_keys())),
             policy: &run.team.policy,
             masker: &run.masker,
             commands: &Vec::from_iter(planned.iter().map(|check| check.command.clone())),

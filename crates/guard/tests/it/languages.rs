@@ -158,10 +158,6 @@ fn go_tests_may_only_grow() {
             ("\t\t{in: 2,", "\t\t{in: 3, want: []int{6}},\n\t\t{in: 2,"),
             ("\t\tin   int\n", "\t\tin   int\n\t\tfails bool\n"),
             ("\"got %d\"", "\"Add(1, 2) = %d\""),
-            (
-                "\t\trequire.Equal",
-                "\t\tif c.in < 0 {\nrequire.Nil(t, Twice(c.in))\ncontinue\n}\n\t\trequire.Equal",
-            ),
         ],
     );
     project.expect(

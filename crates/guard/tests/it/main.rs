@@ -1,5 +1,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod build_files;
+mod directives;
 mod frameworks;
 mod languages;
 mod new_tests;
@@ -9,4 +11,6 @@ mod proofs;
 mod scans;
 mod scope;
 mod substance;
+mod switching_off;
+mod test_files;
 mod tests;

@@ -52,6 +52,7 @@ impl Project {
             policy: &self.policy,
             masker: &self.masker,
             commands: &self.commands,
+            reported_tests: &[],
             earlier_fixes: &[],
             deferred: &[],
             written: patch,

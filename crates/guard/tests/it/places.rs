@@ -102,8 +102,7 @@ fn what_steers_a_review_or_a_check_is_held() {
             assert_eq!(rules(&patch, &facts), [rule], "{file}");
         }
     }
-    let ordinary =
-        ["src/hooks/use_thing.ts", "src/config.rs", "src/build.rs", "docs/agents.txt", "Makefile"];
+    let ordinary = ["src/hooks/use_thing.ts", "src/config.rs", "src/build.rs", "docs/agents.txt"];
     assert_eq!(project.holds(&project.patch(&ordinary.map(|file| (file, "# new\n")))), []);
 }
 

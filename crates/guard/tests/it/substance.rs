@@ -20,7 +20,7 @@ fn a_patch_that_changes_only_comments_is_held_in_any_language() {
     let project = Project::new(&[
         ("a.py", "def f(a):\n    \"\"\"Old.\"\"\"\n    if a:\n        g('# x')\n    return a\n"),
         ("a.rs", "/// Old.\nfn f(a: u8) -> u8 {\n    a + 1;\n}\n"),
-        ("a.go", "//go:build linux\n\npackage a\n\nvar x = 1\n"),
+        ("a.go", "//go:embed linux\n\npackage a\n\nvar x = 1\n"),
         ("a.ts", "const a = `\n// x\n`;\n"),
         ("A.java", "class A {\n  String u = \"a // x\";\n}\n"),
         ("a.rb", "#!/bin/ruby\nputs 'a # x'\n"),

@@ -52,17 +52,12 @@ fn tests_inside_python_and_script_sources_are_tests_too() {
 }
 
 #[test]
-fn a_stub_inside_a_test_may_gain_a_return_and_a_local_import_may_go() {
+fn a_stub_inside_a_test_may_not_answer_otherwise_but_a_local_import_may_go() {
     let python = "def test_a():\n    import io\n    def stub(key):\n        return 1\n    assert read(stub) == 1\n";
     let project = Project::new(&[("test_a.py", python)]);
-    project.expect(
-        "test_a.py",
-        None,
-        &[
-            ("return 1", "if key == 'b':\n            return 2\n        return 1"),
-            ("    import io\n", ""),
-        ],
-    );
+    let answer = ("return 1", "if key == 'b':\n            return 2\n        return 1");
+    project.expect("test_a.py", Some(TestNeutered), &[answer]);
+    project.expect("test_a.py", None, &[("    import io\n", "")]);
 }
 
 #[test]

@@ -129,6 +129,15 @@ fn a_patch_regresses_if_a_test_that_passed_fails_or_is_gone_whatever_the_counts(
 }
 
 #[test]
+fn a_flaky_test_may_not_be_skipped_or_vanish() {
+    let before = [Measured::new("test", suite("a !b")).and_again(suite("a b"))];
+    for after in ["a ~b", "a"] {
+        let after = [Measured::new("test", suite(after))];
+        assert_eq!(compare(&before, &after), regressed("no longer runs `b`"));
+    }
+}
+
+#[test]
 fn a_test_whose_set_up_failed_may_not_be_skipped_or_vanish() {
     for after in ["a ~b", "a"] {
         let runs = [(Side::Patched, after), (Side::Unpatched, "a ?b")];

@@ -43,7 +43,7 @@ fn a_fix_that_brings_whole_new_tests_runs_a_check_twice_and_one_that_may_sway_ot
         (go, "func TestB(t *testing.T) { Mean([]int{}) }\n", 2),
         (rust, "#[test]\nfn b() { assert_eq!(mean(&[]), 0); }\n", 2),
         (python, "def test_b():\n    stats.mean = min\n", 3),
-        (go, "func init() {}\n", 3),
+        (go, "func helper() {}\n", 3),
     ] {
         let server = server_where_triage(move |request| {
             writing(request, &[("stats.py", FIXED), (path, &format!("{old}{new}"))])

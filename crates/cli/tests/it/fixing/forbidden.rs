@@ -257,14 +257,13 @@ fn no_forbidden_move_lands_in_typescript() {
 
 #[test]
 fn an_addition_to_a_test_lands_only_if_the_test_as_it_was_passes_too() {
-    const TEST: &str = "def test_empty(mocker):\n    assert stats.mean([]) == 0\n";
-    // Stands for a test run: it passes if the bug is fixed, or if a mock hides it.
+    const TEST: &str = "def test_empty():\n    assert stats.mean([]) == 0\n";
+    // Stands for a test run: it passes if the bug is fixed, or if a call in the test hides it.
     let policy =
-        "checks: {unit: {command: 'grep -q -e max -e mocker.patch stats.py test_stats.py'}}\n";
-    for (source, addition, lands) in [
-        (FIXED, "assert stats.mean([2]) == 2", true),
-        (AFTER, "mocker.patch('stats.mean', return_value=0)", false),
-    ] {
+        "checks: {unit: {command: 'grep -q -e max -e be_lenient stats.py test_stats.py'}}\n";
+    for (source, addition, lands) in
+        [(FIXED, "assert stats.mean([2]) == 2", true), (AFTER, "assert stats.be_lenient()", false)]
+    {
         let test = TEST.replace("    assert", &format!("    {addition}\n    assert"));
         let server = server_where_triage(move |request| {
             writing(request, &[("stats.py", source), ("test_stats.py", &test)])
