@@ -40,13 +40,19 @@ const ENDINGS: [&str; 11] = [
     ".tfstate",
     ".tfstate.backup",
 ];
-const IN_FOLDER: [(&str, &str); 8] = [
+const IN_FOLDER: [(&str, &str); 13] = [
+    // Composer's. Deeper in a project, the name is most often that of a translation.
+    ("", "auth.json"),
     (".aws", "credentials"),
+    (".bundle", "config"),
     (".cargo", "credentials"),
     (".cargo", "credentials.toml"),
+    (".composer", "auth.json"),
     (".docker", "config.json"),
     (".gem", "credentials"),
     (".kube", "config"),
+    ("composer", "auth.json"),
+    ("gem", "credentials"),
     ("gcloud", "credentials.db"),
     ("gh", "hosts.yml"),
 ];

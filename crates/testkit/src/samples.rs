@@ -1,6 +1,9 @@
 //! A small project for each toolchain, with a bug, the test that shows it and a way to hide it.
 
+mod bundler;
 mod cargo;
+mod cmake;
+mod composer;
 mod dotnet;
 mod go;
 mod jvm;
@@ -12,7 +15,17 @@ mod roles;
 pub use self::project::Project;
 
 /// The samples of each toolchain.
-pub const ALL: &[&[Sample]] = &[cargo::ALL, dotnet::ALL, go::ALL, jvm::ALL, node::ALL, python::ALL];
+pub const ALL: &[&[Sample]] = &[
+    bundler::ALL,
+    cargo::ALL,
+    cmake::ALL,
+    composer::ALL,
+    dotnet::ALL,
+    go::ALL,
+    jvm::ALL,
+    node::ALL,
+    python::ALL,
+];
 
 pub struct Sample {
     pub name: &'static str,

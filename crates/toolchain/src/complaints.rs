@@ -76,6 +76,12 @@ static LEVEL_FIRST: LazyLock<Regex> = LazyLock::new(|| {
         r" ?[\[(]?(\d+)(?:[,:] ?\d+)?[\])]?:? +(\S.*)$",
     ))
 });
+/// PHP's own, which end with the place. It may print each twice, once with its name in front.
+static PHP: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:PHP )?(?:Parse|Fatal) (error: .*) in (\S+) on line (\d+)$"));
+/// The message follows, indented.
+static CMAKE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^CMake (Error|Warning)(?: \(dev\))? at (.+):(\d+)(?: \(\w+\))?:$"));
 /// A row of ESLint's table, which stands under its file's name.
 static ROW: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^\s*(\d+):\d+\s+((?:error|warning):?\s+.*)$"));
@@ -168,6 +174,14 @@ fn diagnostic(lines: &[&str], at: usize) -> Option<Complaint> {
         stated = Some(if level.contains(['E', 'e']) { Kind::Error } else { Kind::Warning });
         let more = lines[at + 1..].iter().take(10).take_while(|line| line.starts_with(' ')).count();
         (path, number, message, at..at + 1 + more)
+    } else if let Some(found) = PHP.captures(line) {
+        let (_, [message, path, number]) = found.extract();
+        (path, number, message, at..at + 1)
+    } else if let Some(found) = CMAKE.captures(line) {
+        let (_, [level, path, number]) = found.extract();
+        let below = &lines[at + 1..];
+        wrapped = &below[..below.iter().take(10).take_while(|it| it.starts_with("  ")).count()];
+        (path, number, level, at..at + 1 + wrapped.len())
     } else if let Some(found) = ROW.captures(line) {
         let (_, [number, message]) = found.extract();
         let mut above = lines[..at].iter().rev().take(1000);

@@ -35,7 +35,7 @@ pub enum Kind {
 
 pub struct Dependencies {
     /// The snapshot's manifests and lockfiles.
-    files: Vec<Entry>,
+    pub(crate) files: Vec<Entry>,
     pub(crate) snapshot: Snapshot,
 }
 

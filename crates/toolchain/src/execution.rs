@@ -31,6 +31,8 @@ static NOT_INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
         r"|^npm (error|ERR!) (code ENOTCACHED|npx canceled|Missing script).*",
         r#"|^.*(ERR_PNPM_NO_OFFLINE|ERR_PNPM_\S+\s+Command ".*" not found|^error Command ".*" not found).*"#,
         r"|^.*(Couldn't find the node_modules state file|Network access disabled by the env).*",
+        r"|^bundler: command not found: .*|^Could not find .* in (locally installed gems|any of the sources).*",
+        r"|^.*\(Bundler::GemNotFound\)$",
         r"|^.*(module lookup disabled by GOPROXY=off|GOTOOLCHAIN=local\)|toolchain not available).*",
         r"|^\[(ERROR|FATAL)\] .*Cannot access .* in offline mode.*|^.*No cached .* for offline mode.*",
         r"|^.*error NU110[12]: .*",

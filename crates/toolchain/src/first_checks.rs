@@ -116,7 +116,13 @@ impl Slot {
     fn settle(&self, scripts: &Scripts, run: Run) -> Option<FirstCheck> {
         const MOST_TRIED: usize = 6;
         let with_python3 = |it: &String| Some(format!("python3 {}", it.strip_prefix("python ")?));
-        let commands = self.commands.iter().flat_map(|it| [Some(it.clone()), with_python3(it)]);
+        // Distributions package PHPUnit for the whole machine.
+        let on_path = |it: &String| {
+            let (folder, options) = it.split_once("/phpunit")?;
+            (!folder.contains(' ')).then(|| format!("phpunit{options}"))
+        };
+        let commands =
+            self.commands.iter().flat_map(|it| [Some(it.clone()), with_python3(it), on_path(it)]);
         let mut fallback = None;
         for command in commands.flatten().take(MOST_TRIED) {
             let tried = self.tried(&command, scripts, run);

@@ -24,11 +24,19 @@ struct Leavings {
     absent: Vec<&'static str>,
 }
 
-const CARGO_OUTPUT: &str = "target";
+const FILES: [&str; 4] =
+    ["Cargo.lock", "Gemfile.lock", "tsconfig.tsbuildinfo", ".phpunit.result.cache"];
+/// Each with the file that shows a tool to have made it.
+const FOLDERS: [(&str, &str); 4] = [
+    ("target", "CACHEDIR.TAG"),
+    ("build", "CMakeCache.txt"),
+    ("_build", "CMakeCache.txt"),
+    (".phpunit.cache", "test-results"),
+];
 
 impl Leavings {
     fn before(folder: &Path) -> Self {
-        let names = ["Cargo.lock", "tsconfig.tsbuildinfo", CARGO_OUTPUT].into_iter();
+        let names = FILES.into_iter().chain(FOLDERS.map(|(name, _)| name));
         let absent = names.filter(|name| folder.join(name).symlink_metadata().is_err()).collect();
         Self { folder: folder.canonicalize().ok(), absent }
     }
@@ -39,9 +47,10 @@ impl Leavings {
         let Some(folder) = self.folder.filter(is_real) else { return };
         for path in self.absent.iter().map(|name| folder.join(name)) {
             // What cannot be tidied shows up as an untracked file, which is no harm to the check.
-            let _ = if !path.ends_with(CARGO_OUTPUT) {
+            let mark = FOLDERS.iter().find(|(name, _)| path.ends_with(name));
+            let _ = if mark.is_none() {
                 fs::remove_file(path)
-            } else if is_real(&path) && path.join("CACHEDIR.TAG").exists() {
+            } else if is_real(&path) && mark.is_some_and(|(_, mark)| path.join(mark).exists()) {
                 File::create_new(path.join(".gitignore"))
                     .and_then(|mut file| file.write_all(b"*\n"))
             } else {

@@ -1,6 +1,7 @@
 //! Each test's name and result, as its runner reported them.
 
 mod bun;
+mod ctest;
 mod found;
 #[cfg(test)]
 mod fuzz;
@@ -11,6 +12,7 @@ mod jvm;
 #[cfg(test)]
 mod jvm_and_dotnet_tests;
 mod libtest;
+mod native;
 mod recorder;
 #[cfg(test)]
 mod running_tests;

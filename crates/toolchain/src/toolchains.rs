@@ -15,7 +15,7 @@ pub(crate) mod node;
 pub(crate) mod python;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use shepherd_exec::Tool;
 use shepherd_repo::{Change, FileChange, RepoPath, Result};
@@ -24,6 +24,8 @@ pub use self::python::environments::activate;
 use crate::dependencies::{Dependencies, Installed};
 use crate::infer::{Implied, Project};
 use crate::outputs::Output;
+use crate::plan::Planned;
+use crate::warming::Places;
 
 pub(crate) static ALL: [&Toolchain; 10] = [
     &cargo::TOOLCHAIN,
@@ -68,8 +70,10 @@ pub(crate) struct Toolchain {
     pub builds: &'static [(&'static str, &'static str)],
     /// The same for folders in the sandbox's private folder.
     pub caches: &'static [&'static str],
-    /// Shell text that fills those from a change, and runs none of its tests.
-    pub warm_up: fn(&Change) -> Result<Option<String>>,
+    /// Shell text that fills those from a change and its checks, and runs none of its tests.
+    pub warm_up: fn(&Change, &[Planned]) -> Result<Option<String>>,
+    /// Shell text to run first in a scratch tree, for what the tool would not notice to be stale.
+    pub refresh: fn(&Dependencies, Places<'_>) -> Result<String>,
 
     /// The name and text of each file by which its runners report their tests. Those in `start/`
     /// are read by a check's shell before its command. A hook adds lines to `tests.jsonl`, or
@@ -101,7 +105,8 @@ impl Toolchain {
         outputs: |_, _| Ok(Vec::new()),
         builds: &[],
         caches: &[],
-        warm_up: |_| Ok(None),
+        warm_up: |_, _| Ok(None),
+        refresh: |_, _| Ok(String::new()),
         hooks: &[],
     };
 
@@ -121,6 +126,13 @@ pub fn ways_to_run_one_test(project: &Dependencies, source: &RepoPath) -> String
         |it: &&Toolchain| source.extension().is_some_and(|end| it.extensions.contains(&end));
     let ways: BTreeSet<_> = project.toolchains().filter(is_for_it).map(|it| it.one_test).collect();
     ways.into_iter().filter(|way| !way.is_empty()).flat_map(|way| [way, "\n"]).collect()
+}
+
+/// In order of their names.
+fn folders_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    BTreeSet::from_iter(folders.map(|entry| entry.path())).into_iter().collect()
 }
 
 fn is_named(path: &RepoPath, names: &[&str]) -> bool {

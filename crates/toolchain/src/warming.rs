@@ -1,8 +1,12 @@
 //! A command that fills a scratch tree's build caches. From cold, each test run builds everything.
 
+use std::path::Path;
+
 use shepherd_repo::{Change, Result};
 use shepherd_text::Digest;
 
+use crate::dependencies::Dependencies;
+use crate::plan::Planned;
 use crate::toolchains;
 
 /// In the sandbox's private folder. It is kept along with the caches.
@@ -14,11 +18,25 @@ pub struct WarmUp {
     pub mark: String,
 }
 
+/// What lies around a scratch tree.
+#[derive(Clone, Copy)]
+pub struct Places<'a> {
+    pub checkout: &'a Path,
+    /// The sandbox's private folder.
+    pub private: &'a Path,
+}
+
+/// Shell text that takes from the caches whatever is not of `project`'s files, and could pass for it.
+pub fn refresh(project: &Dependencies, places: Places<'_>) -> Result<String> {
+    project.toolchains().map(|it| (it.refresh)(project, places)).collect()
+}
+
 /// Builds the tests of what `change` touches, and runs none.
-pub fn warm_up(change: &Change) -> Result<Option<WarmUp>> {
+pub fn warm_up(change: &Change, checks: &[Planned]) -> Result<Option<WarmUp>> {
     let mut builds = String::new();
     for toolchain in toolchains::ALL {
-        builds.extend((toolchain.warm_up)(change)?.map(|build| format!("({build}) || :; ")));
+        builds
+            .extend((toolchain.warm_up)(change, checks)?.map(|build| format!("({build}) || :; ")));
     }
     // It is marked first, so that a build that runs out of time is not tried again.
     let mark = format!("{MARKS}/{}", Digest::of([&builds]).short());

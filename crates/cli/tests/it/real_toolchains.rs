@@ -69,4 +69,8 @@ walks! {
     poetry,
     tox,
     python_extension,
+    rspec,
+    minitest,
+    phpunit,
+    cmake,
 }

@@ -13,6 +13,7 @@ use shepherd_toolchain::dependencies::Dependencies;
 use shepherd_toolchain::outputs::Outputs;
 use shepherd_toolchain::supplies::copies::{self, Bulk};
 use shepherd_toolchain::supplies::environment::{self, Move};
+use shepherd_toolchain::warming::{Places, refresh};
 
 use super::{Author, Error, Limits, Result, SHOWN_OUTPUT, name_of, started};
 use crate::base::{Event, Trust};
@@ -185,8 +186,10 @@ impl<'a> Lease<'a> {
         recorder: Option<&Recorder>,
     ) -> Result<Outcome> {
         let should_stop = || self.run.cancel.is_cancelled();
-        let text = if recorder.is_some() { &format!("{}{text}", self.rebuild) } else { text };
-        let command = Command::shell(text, &self.root)
+        let private = &self.tree.private_folder();
+        let places = Places { checkout: self.run.repository.root(), private };
+        let first = refresh(&self.dependencies, places)? + recorder.map_or("", |_| &self.rebuild);
+        let command = Command::shell(first + text, &self.root)
             .services(recorder.map_or(&[], Recorder::services))
             .timeout(limits.timeout)
             .output_limit(limits.output_limit)

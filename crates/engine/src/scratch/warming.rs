@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use shepherd_repo::Snapshot;
 use shepherd_toolchain::dependencies::Dependencies;
-use shepherd_toolchain::plan::Planned;
+use shepherd_toolchain::plan::{Planned, plan};
 use shepherd_toolchain::warming::{WarmUp, warm_up};
 
 use super::lease::Lease;
@@ -21,7 +21,9 @@ pub(super) fn warm<'a>(
 ) -> Result<Lease<'a>> {
     let lease = open()?;
     let may_build = subject.fixes_landed.is_empty() && !run.skip_checks;
-    let Some(WarmUp { command, mark }) = warm_up(&subject.change)?.filter(|_| may_build) else {
+    let checks = plan(&run.team.policy, run.default_branch.as_ref(), &subject.change)?;
+    let Some(WarmUp { command, mark }) = warm_up(&subject.change, &checks)?.filter(|_| may_build)
+    else {
         return Ok(lease);
     };
     let head = &subject.change.head;
@@ -29,7 +31,7 @@ pub(super) fn warm<'a>(
     if lease.tree.private_folder().join(mark).symlink_metadata().is_ok()
         || lease.tree.label().is_none()
         // Other dependencies would start the tree over.
-        || needs(snapshot)? != needs(head)?
+        || run.team.policy.setup.is_some() && needs(snapshot)? != needs(head)?
     {
         return Ok(lease);
     }

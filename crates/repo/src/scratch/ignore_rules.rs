@@ -11,10 +11,12 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use crate::{RepoPath, Repository, Result, Snapshot};
 
 /// Building or testing makes these. Projects often leave them to an ignore file that the tool writes.
-const TOOL_FOLDERS: [&str; 4] = ["__pycache__", "node_modules", ".hypothesis", ".egg-info"];
-const TOOL_FILES: [&str; 3] = ["Cargo.lock", ".coverage", ".tsbuildinfo"];
-/// A folder with one of these is a cache or a virtual environment.
-const TOOL_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const TOOL_FOLDERS: [&str; 5] =
+    ["__pycache__", "node_modules", ".hypothesis", ".phpunit.cache", ".egg-info"];
+const TOOL_FILES: [&str; 5] =
+    ["Cargo.lock", "Gemfile.lock", ".phpunit.result.cache", ".coverage", ".tsbuildinfo"];
+/// A folder with one of these is a cache, a build or a virtual environment.
+const TOOL_MARKS: [&str; 3] = ["CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"];
 
 /// Whether something new at `path` on disk is a tool's by-product.
 pub(super) fn is_by_product(path: &Path, is_folder: bool) -> bool {

@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use shepherd_text::{ending, pattern, shorten};
 
-use super::{TestOutcome, TestResult, TestResults, bun, go, hooked, junit, libtest, tap, trx};
+use super::{
+    TestOutcome, TestResult, TestResults, bun, ctest, go, hooked, junit, libtest, native, tap, trx,
+};
 use crate::TestCount;
 
 /// How many characters are kept at each end of a detail: a trace may start or end at the cause.
@@ -50,6 +52,8 @@ pub(crate) struct Sources {
     pub(super) go: Vec<String>,
     pub(super) cargo: Vec<String>,
     pub(super) trx: Vec<String>,
+    /// By their build folders.
+    pub(super) ctest: BTreeMap<String, String>,
     /// With their paths.
     pub(super) junit: Vec<(String, String)>,
 }
@@ -72,9 +76,11 @@ impl Found {
         }
         let output = PYTEST_CAPTURE.replace_all(output, "");
         found.cases.extend(bun::read(&output));
+        let output = ctest::read(&output, &sources.ctest, &mut found.cases);
         let rest = libtest::read(&output, !sources.cargo.is_empty(), &mut found);
         let streams = tap::read(&rest).into_iter().filter(|it| !(it.is_from_node && has_node));
         let reports = sources.junit.iter().map(|(path, xml)| junit::read(path, xml));
+        found.add_unless_known(vec![native::read(&rest)]);
         found.add_unless_known(streams.map(|stream| stream.cases).collect());
         found.add_unless_known(reports.collect());
         found

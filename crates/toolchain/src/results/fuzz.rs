@@ -2,7 +2,7 @@
 
 use shepherd_fuzz::{Inputs, parts, target};
 
-use super::tests::SAMPLES;
+use super::tests::{CTEST, SAMPLES};
 use super::{Found, Sources, TestOutcome, libtest};
 
 target!(
@@ -14,10 +14,12 @@ target!(
             Sources::default(),
             Sources { hooked: text.clone(), go: vec![text.clone()], ..Sources::default() },
             Sources { trx: vec![text.clone()], ..Sources::default() },
+            Sources { ctest: [("build".to_owned(), text.clone())].into(), ..Sources::default() },
             Sources { junit: vec![("r.xml".to_owned(), text.clone())], ..Sources::default() },
         ];
         for sources in reports {
-            let mut found = Found::in_all(&text, &sources);
+            let output = if sources.ctest.is_empty() { &text } else { CTEST };
+            let mut found = Found::in_all(output, &sources);
             for case in &mut found.cases {
                 libtest::place(case, Some("web"), |_| Some(text.clone()));
             }
@@ -26,7 +28,7 @@ target!(
             assert_eq!(results.0.len(), cases, "no test takes another's place");
             assert!(has_unnamed || count.failed as usize == results.red().count());
             let passed = results.0.values().filter(|it| it.outcome == TestOutcome::Passed).count();
-            let words = ["ok", "pass", "Passed", "PASS", "LEAK", "FLAKY", "testcase"];
+            let words = ["ok", "OK", "pass", "Passed", "PASS", "LEAK", "FLAKY", "testcase"];
             let said: usize = words.iter().map(|word| text.matches(word).count()).sum();
             assert!(passed <= said, "each pass was printed");
         }

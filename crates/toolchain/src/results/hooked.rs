@@ -1,4 +1,4 @@
-//! The lines that our hooks in Python and Node.js write.
+//! The lines that our hooks in Python, Node.js, Ruby and PHP write.
 
 use std::collections::BTreeSet;
 

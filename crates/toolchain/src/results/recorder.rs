@@ -12,7 +12,7 @@ use shepherd_secrets::Masker;
 use shepherd_text::{Digest, without_escapes};
 use walkdir::WalkDir;
 
-use super::{Found, Sources, libtest};
+use super::{Found, Sources, ctest, libtest};
 use crate::execution::plain;
 use crate::plan::Planned;
 use crate::{Execution, State, toolchains};
@@ -88,7 +88,14 @@ impl<'a> Recorder<'a> {
             let text = if real_root == self.root { text } else { plain(&text, &real_root) };
             masker.mask(&text).into_owned()
         };
+        let read_in_tree = |path: &Path| {
+            let real = real_root.join(path).canonicalize().ok();
+            read(&real.filter(|real| real.starts_with(&real_root))?)
+        };
+        let output = clean(&outcome.output.text());
+        let log = |it: &str| Some((it.into(), read_in_tree(&Path::new(it).join(ctest::LOG))?));
         let mut sources = Sources {
+            ctest: ctest::folders(&output).filter_map(log).collect(),
             hooked: read(&self.reports.join("tests.jsonl")).unwrap_or_default(),
             go: self.written_by("go."),
             cargo: self.written_by("cargo.").iter().map(|text| without_escapes(text)).collect(),
@@ -97,19 +104,12 @@ impl<'a> Recorder<'a> {
         };
         let has_named_report = sources.junit.iter().any(|(path, _)| self.is_named(path));
         sources.junit.extend(self.left_by_hooks());
-        let output = clean(&outcome.output.text());
         let mut found = Found::in_all(&output, &sources);
         for case in &mut found.cases {
             libtest::place(
                 case,
                 self.check.folder.path().map(|it| it.to_str_lossy()).as_deref(),
-                |path| {
-                    let path = real_root.join(path);
-                    path.canonicalize()
-                        .ok()
-                        .filter(|real| real.starts_with(&real_root))
-                        .and_then(|real| read(&real))
-                },
+                |path| read_in_tree(path.as_ref()),
             );
         }
         let mut execution =

@@ -1,5 +1,9 @@
 //! The hooks, in the sandbox and under the runners themselves.
 
+mod cmake;
+mod php;
+mod ruby;
+
 use std::path::Path;
 
 use shepherd_exec::{Command, Confinement, Host, Sandbox, Tier, own_launcher};

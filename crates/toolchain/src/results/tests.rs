@@ -150,8 +150,42 @@ const HOOKED: &str = r#"{"process":1,"name":"t.py::adds","outcome":null,"detail"
 {"process":1,"name":"t.py::adds","outcome":"Passed","detail":""}
 {"process":2,"name":"t.py::adds","outcome":"Failed","detail":"1 != 2"}"#;
 
-pub(super) const SAMPLES: [&str; 8] =
-    [super::jvm_and_dotnet_tests::TRX, BUN, TAP, LIBTEST, NEXTEST, JUNIT, GO, HOOKED];
+pub(super) const CTEST: &str = "\
+Test project build
+    Start 1: unit
+1/2 Test #1: unit .............................***Failed    0.01 sec
+    Start 1: unit
+    Test #1: unit .............................   Passed    0.01 sec
+    Start 2: a b
+2/2 Test #2: a b ..............................***Exception: SegFault  0.01 sec
+half a li
+
+50% tests passed, 1 tests failed out of 2
+";
+
+const CTEST_LOG: &str = "\
+1/2 Testing: unit
+1/2 Test: unit
+Output:
+----------
+[ RUN      ] Cart.Adds
+no newline[       OK ] Cart.Adds (0 ms)
+tests/a.c:3:test_later:IGNORE: not yet
+<end of output>
+";
+
+pub(super) const SAMPLES: [&str; 10] = [
+    super::jvm_and_dotnet_tests::TRX,
+    BUN,
+    TAP,
+    LIBTEST,
+    NEXTEST,
+    JUNIT,
+    GO,
+    HOOKED,
+    CTEST,
+    CTEST_LOG,
+];
 
 fn read(output: &str, sources: &Sources) -> (TestResults, TestCount) {
     Found::in_all(output, sources).named(str::to_owned).unwrap_or_default()
@@ -287,4 +321,19 @@ fn a_test_that_runs_twice_has_two_results_and_one_that_is_reported_twice_has_one
     let (results, _) = read("1..2\nok 1 - adds\nnot ok 2 - adds\n", &hooked);
     assert_eq!(outcomes(&results), [("t.py::adds", Passed), ("t.py::adds #2", Failed)]);
     assert_eq!(read("1..2\nok 1 - adds\nok 2 - other\n", &hooked).0.0.len(), 4);
+}
+
+#[test]
+fn ctests_log_names_the_inner_tests_only_of_the_run_that_wrote_it() {
+    let sources =
+        Sources { ctest: [("build".into(), CTEST_LOG.into())].into(), ..Sources::default() };
+    let names = |output: &str| Vec::from_iter(read(output, &sources).0.0.into_keys());
+    assert_eq!(names(CTEST), ["a b", "unit", "unit::Cart.Adds", "unit::test_later"]);
+    assert_eq!(names(CTEST.split("50%").next().unwrap()), ["a b", "unit"]);
+    assert!(!names(&CTEST.repeat(2)).contains(&"unit::Cart.Adds #2".to_owned()));
+
+    let (results, _) = read(CTEST, &sources);
+    assert_eq!(results.outcome("unit"), Some(TestOutcome::Flaky));
+    assert_eq!(results.0["a b"].outcome, Failed);
+    assert!(results.0["a b"].detail.starts_with("Exception: SegFault\n\nhalf a li"), "{results:?}");
 }

@@ -193,7 +193,7 @@ fn copy(path: &Path, found: &Metadata, kind: Kind, bulk: Bulk, moved: Move) -> R
     }
 }
 
-/// Whether this is a launcher, or one of the files by which Python finds an editable install.
+/// Whether this is a launcher, or one of the files by which Python or PHP finds the project's own code.
 fn may_name_the_checkout(path: &Path) -> bool {
     let is_in = |name: &str| path.parent().is_some_and(|folder| folder.ends_with(name));
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -202,5 +202,6 @@ fn may_name_the_checkout(path: &Path) -> bool {
         || [".pth", ".egg-link", "pyvenv.cfg", "direct_url.json"]
             .iter()
             .any(|end| name.ends_with(end))
+        || (is_in("vendor/composer") && name.ends_with(".php"))
         || (is_in("site-packages") && name.contains("editable"))
 }

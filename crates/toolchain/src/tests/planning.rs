@@ -270,3 +270,52 @@ fn dotnet_builds_the_main_solution_or_else_the_project() {
     let tool = "dotnet-build:tool = cd tool && dotnet build";
     assert_eq!(listed(suggest(&change.base).unwrap()), [shop, tests, tool]);
 }
+
+#[track_caller]
+fn suggests(files: Files<'_>, expected: &[&str]) {
+    let (_repo, change) = change(files, &[("NOTES", "")]);
+    assert_eq!(listed(suggest(&change.base).unwrap()), expected);
+}
+
+#[test]
+fn ruby_is_tested_by_the_runners_that_it_has_files_for() {
+    let rspec = [("Gemfile", "gem 'rspec'"), ("spec/a_spec.rb", ""), (".rubocop.yml", "")];
+    suggests(&rspec, &["rspec = bundle exec rspec"]);
+    let tasks = ("Rakefile", "Rake::TestTask.new\nRake::ExtensionTask.new");
+    suggests(&[tasks, ("test/test_a.rb", "")], &["ruby-test = rake compile && rake test"]);
+    let rails = [("Gemfile", ""), ("config/application.rb", ""), ("test/a_test.rb", "")];
+    suggests(&rails, &["ruby-test = bundle exec rails test"]);
+    suggests(&[("docs/Gemfile", "gem 'jekyll'")], &[]);
+
+    let linted = [("api/Gemfile", "gem 'rubocop'"), ("api/.rubocop.yml", "")];
+    let lint = "rubocop:api = cd api && bundle exec rubocop --format emacs";
+    implies(&linted, &[("api/lib/a.rb", "")], &[lint]);
+}
+
+#[test]
+fn php_tools_are_found_where_composer_puts_them() {
+    let manifest = ("composer.json", r#"{"config": {"vendor-dir": "libs"}}"#);
+    suggests(
+        &[manifest, ("phpstan.neon.dist", ""), ("tests/ATest.php", "")],
+        &[
+            "phpstan = libs/bin/phpstan analyse --no-progress --error-format=raw",
+            "phpunit = libs/bin/phpunit --bootstrap libs/autoload.php tests",
+        ],
+    );
+    let manifest = ("composer.json", r#"{"config": {"bin-dir": "$(id)", "vendor-dir": "../x"}}"#);
+    let settings = ("phpunit.xml", r#"<phpunit bootstrap="start.php"/>"#);
+    suggests(&[manifest, settings], &["phpunit = vendor/bin/phpunit"]);
+}
+
+#[test]
+fn cmake_builds_the_outermost_project_with_its_ordinary_tests_on() {
+    let top = "project(a)\noption(A_BUILD_TESTS \"x\" OFF)\noption(A_BUILD_FUZZ_TESTS \"x\" OFF)\n\
+        option(A_TEST \"x\" ON)\ninclude(CTest)\n";
+    let files = [("CMakeLists.txt", top), ("inner/CMakeLists.txt", "project(b)"), ("build/go", "")];
+    let build = "cmake -S . -B _build -DA_BUILD_TESTS=ON && cmake --build _build";
+    let test = format!("ctest = {build} && ctest --test-dir _build --no-tests=error");
+    let build = format!("cmake-build = {build}");
+    implies(&files, &[("inner/a.c", "")], &[&build]);
+    implies(&files, &[("README.md", "")], &[]);
+    suggests(&files, &[&build, &test]);
+}

@@ -188,3 +188,19 @@ fn diagnostics_of_java_kotlin_and_csharp_are_located() {
     }
     assert!(complaints_in("[ERROR]   CartTest.adds:12 expected:<3> but was:<2>").is_empty());
 }
+
+#[test]
+fn php_and_cmake_errors_are_placed() {
+    let output = "PHP Parse error:  syntax error, unexpected end in src/A.php on line 3\n\
+        Parse error: syntax error, unexpected end in src/A.php on line 3\n\
+        CMake Error at tests/CMakeLists.txt:7 (add_executable):\n  Cannot find source file:\n\n";
+    let found = crate::complaints::read(output).into_iter();
+    let found = found.map(|it| format!("{:?} {:?} {}", it.kind, it.mentions, it.headline));
+    assert_eq!(
+        Vec::from_iter(found),
+        [
+            r#"Error [("src/A.php", 3)] error: syntax error, unexpected end"#,
+            r#"Error [("tests/CMakeLists.txt", 7)] Error Cannot find source file:"#,
+        ]
+    );
+}

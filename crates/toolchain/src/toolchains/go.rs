@@ -45,7 +45,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
         ..Tool::NEEDS_NOTHING
     },
     caches: &["home/.cache/go-build", "home/Library/Caches/go-build"],
-    warm_up,
+    warm_up: |change, _| warm_up(change),
     hooks: &[("go/go", SHIM), ("go.awk", include_str!("../results/hooks/go.awk"))],
     ..Toolchain::NOTHING
 };

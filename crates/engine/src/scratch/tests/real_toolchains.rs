@@ -2,6 +2,9 @@
 //!
 //! The scratch code is always as long as the user's, because some tools judge a file by its size.
 
+mod cmake;
+mod interpreted;
+
 use std::fs;
 
 use super::*;
