@@ -30,7 +30,7 @@ use shepherd_toolchain::dependencies::{Dependencies, ignored_but_used};
 use shepherd_toolchain::judging::{self, Site, Venue};
 use shepherd_toolchain::kept::{Kept, Known, Setting};
 use shepherd_toolchain::lanes::lanes;
-use shepherd_toolchain::outputs::Touched;
+use shepherd_toolchain::outputs;
 use shepherd_toolchain::plan::{Planned, plan};
 use shepherd_toolchain::{Execution, Measured, OUTPUT_LIMIT, Recorder, State, TestCount, tidying};
 
@@ -82,8 +82,7 @@ pub fn review(
 /// The user's own change is checked in their working tree, unless tests there would load an old build.
 fn runs_in_place(run: &Run, subject: &Subject) -> Result<bool> {
     let root = run.repository.root();
-    Ok(subject.trust == Trust::WorkingTree
-        && Touched::by(&subject.change, root)?.are_fresh(root)?)
+    Ok(subject.trust == Trust::WorkingTree && outputs::are_fresh(&subject.change, root)?)
 }
 
 /// Runs one check where the change stands, and decides what the change answers for.

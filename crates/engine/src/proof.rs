@@ -6,7 +6,7 @@ use shepherd_guard::{Clearance, Facts, Task};
 use shepherd_ledger::{Finding, Place, Repro, Suggestion};
 use shepherd_repo::{Change, Edit, Merged, Result, Snapshot};
 use shepherd_text::ending;
-use shepherd_toolchain::outputs::Touched;
+use shepherd_toolchain::outputs;
 use shepherd_toolchain::{Execution, Noticed, Repro as Shown, State};
 
 use crate::checks;
@@ -89,7 +89,7 @@ impl Prover<'_> {
         }
         let conditions = scratch::conditions(self.run, self.subject, Some(command));
         let exports = conditions.map(|it| it.exports_for_a_person(self.run.repository.root()));
-        let builds = Touched::by(&self.subject.change, self.run.repository.root())?.builds();
+        let builds = outputs::builds(&self.subject.change, self.run.repository.root())?;
         let mut repro = Repro {
             exports: self.run.masker.mask(&(exports.unwrap_or_default() + &builds)).into_owned(),
             command: self.run.masker.mask(command).into_owned(),

@@ -5,19 +5,24 @@ mod probe;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use shepherd_policy::Check;
-use shepherd_repo::{Result, Snapshot};
+use shepherd_repo::{RepoPath, Result, Snapshot};
 
 use self::hints::{Hint, Job};
 use crate::conditions::runs_tests;
+use crate::dependencies::Dependencies;
 use crate::infer::Folder;
 use crate::plan::{Planned, suggest};
-use crate::toolchains::{self, node::Scripts};
+use crate::toolchains::{self, node, node::Scripts};
 
 #[derive(Debug)]
 pub struct FirstCheck {
     /// With its command, and the variables and services that CI gives it.
     pub check: Planned,
+    /// The files and folders whose changes call for it. With none, every change does.
+    pub paths: Vec<RepoPath>,
     /// A program that it needs, and that a check would not find on this machine.
     pub lacks: Option<String>,
     /// What CI starts beside it, and we have no command for.
@@ -72,7 +77,36 @@ pub fn first_checks(files: &Snapshot, run: Run) -> Result<Vec<FirstCheck>> {
                 && !includes(first, other)
         }));
     }
-    Ok(all.into_iter().zip(apart).filter(|it| it.1).map(|((_, first), _)| first).collect())
+    let project = Dependencies::of(files)?;
+    let kept = all.into_iter().zip(apart).filter(|it| it.1);
+    kept.map(|((slot, first), _)| {
+        Ok(FirstCheck { paths: bearing_on(&slot.folder, &project)?, ..first })
+    })
+    .collect()
+}
+
+/// `folder`, and whatever else the project in it may be built from. Empty if that is everything.
+fn bearing_on(folder: &Folder, project: &Dependencies) -> Result<Vec<RepoPath>> {
+    let (mut folders, mut files) = (BTreeSet::from([folder.clone()]), BTreeSet::new());
+    for toolchain in project.toolchains() {
+        let manifests = || project.manifests().filter(|path| (toolchain.is_manifest)(path));
+        if !manifests().any(|path| Folder::holding(path) == *folder) {
+            continue;
+        }
+        let is_node = manifests().any(|path| path.file_name() == "package.json");
+        match is_node.then(|| node::with_dependencies(project, folder)).transpose()?.flatten() {
+            Some(used) => {
+                let is_above = |path: &&RepoPath| {
+                    folder.upwards().skip(1).any(|it| it == Folder::holding(path))
+                };
+                files.extend(manifests().filter(is_above).cloned());
+                folders.extend(used);
+            }
+            None => folders.extend(manifests().map(Folder::holding)),
+        }
+    }
+    let folders: Option<Vec<_>> = folders.iter().map(|it| it.path().cloned()).collect();
+    Ok(folders.map(|folders| folders.into_iter().chain(files).collect()).unwrap_or_default())
 }
 
 impl Slot {
@@ -155,6 +189,7 @@ impl Slot {
                 services: services.into_iter().map(|it| found.as_installed(it)).collect(),
                 ..planned(&found.using_the_projects_own(command))
             },
+            paths: Vec::new(),
             lacks: found.lacks,
             other_servers: others.map(|server| server.image.clone()).collect(),
         }

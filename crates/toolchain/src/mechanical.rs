@@ -1,5 +1,7 @@
 //! Whether a check's own word is enough for a patch.
 
+use std::collections::HashSet;
+
 use shepherd_code::Versions;
 use shepherd_code::shell::{self, Part};
 use shepherd_code::syntax::Language;
@@ -60,7 +62,8 @@ pub fn is_mechanical(
         };
         return Ok(is_static(check)
             && complaints.iter().all(is_lint)
-            && patch.files.iter().all(is_named));
+            && patch.files.iter().all(is_named)
+            && keeps_declarations(patch)?);
     }
     for file in &patch.files {
         let Versions { old, new, .. } = Versions::read(patch, file)?;
@@ -75,6 +78,22 @@ pub fn is_mechanical(
             None => old.lines().map(str::trim_end).eq(new.lines().map(str::trim_end)),
         };
         if !is_same {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// A check that covers only some packages would not see the callers that another signature breaks.
+fn keeps_declarations(patch: &Change) -> Result<bool> {
+    for file in &patch.files {
+        let Versions { old, new, .. } = Versions::read(patch, file)?;
+        let [old, new] = [&old, &new].map(|text| {
+            let parsed = Language::of(&file.path).and_then(|language| language.parse(text));
+            let public = parsed.iter().flat_map(|it| it.declarations()).filter(|it| it.is_public);
+            HashSet::<_>::from_iter(public.map(|it| (it.name, it.signature)))
+        });
+        if !old.is_subset(&new) {
             return Ok(false);
         }
     }

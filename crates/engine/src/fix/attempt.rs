@@ -5,7 +5,7 @@ use shepherd_ledger::Actor;
 use shepherd_policy::{Ladder, Step};
 use shepherd_repo::{Change, RepoPath};
 use shepherd_text::quoted;
-use shepherd_toolchain::outputs::Touched;
+use shepherd_toolchain::outputs;
 
 use super::examine::{Examiner, Work};
 use super::submission::{Action, Worked};
@@ -158,7 +158,7 @@ impl Fixer<'_> {
         if !run.has_sandbox() {
             own += "\nThis machine has no sandbox, so you cannot run commands.\n";
         } else {
-            own += &Touched::by(&self.state.subject.change, run.repository.root())?.advice();
+            own += &outputs::advice(&self.state.subject.change, run.repository.root())?;
         }
         if let Some(reason) = failed_before {
             own += &format!(

@@ -8,7 +8,7 @@ mod testing;
 
 use shepherd_code::is_code;
 use shepherd_guard::doubts::{Evidence, doubts};
-use shepherd_guard::{Area, Clearance, Facts, Hold, Rule, Task};
+use shepherd_guard::{Clearance, Facts, Hold, Rule, Task};
 use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof, ProvingTest};
 use shepherd_policy::Step;
 use shepherd_repo::{Change, DiffLine, LineKind, Snapshot};
@@ -265,9 +265,7 @@ impl Examiner<'_> {
         let (Some(was), Some(now), true) = (was, now, has_vouched) else {
             return Ok(false);
         };
-        // The check may not cover those who use a declaration.
-        Ok(shepherd_toolchain::is_mechanical(check, was, now, patch)?
-            && shepherd_guard::risks(patch)?.iter().all(|risk| risk.area != Area::PublicApi))
+        Ok(shepherd_toolchain::is_mechanical(check, was, now, patch)?)
     }
 
     fn run_checks(&self, patch: &Change, planned: &[Planned], holds: &[Hold]) -> Result<Checked> {

@@ -1,11 +1,12 @@
 //! One tree while it is in use: fills it, and runs commands in it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use shepherd_agent::{Shell, hidden_files};
 use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome, Overlay};
-use shepherd_repo::{Lineage, Pool, ScratchTree, Slot, Snapshot};
+use shepherd_repo::{Change, Lineage, Pool, ScratchTree, Slot, Snapshot};
 use shepherd_text::Digest;
 use shepherd_toolchain::Recorder;
 use shepherd_toolchain::conditions::Conditions;
@@ -26,6 +27,7 @@ pub(super) struct Lease<'a> {
     pub(super) root: PathBuf,
     trust: Trust,
     snapshot: Snapshot,
+    change: Arc<Change>,
     lineage: Lineage,
     dependencies: Dependencies,
     overlays: Vec<Overlay>,
@@ -62,6 +64,7 @@ impl<'a> Lease<'a> {
             tree,
             trust,
             snapshot: snapshot.clone(),
+            change: subject.change.clone(),
             lineage: Lineage::of(&subject.change, branches.map(String::as_str)),
             dependencies,
             overlays: Vec::new(),
@@ -116,23 +119,33 @@ impl<'a> Lease<'a> {
             }
             None => {
                 let should_stop = || self.run.cancel.is_cancelled();
-                for note in
-                    copies::bring(&installed, bulk, self.moved(), sources_written, &should_stop)?
-                {
-                    self.run.recorder.note(note);
-                }
+                let (moved, is_secret) = (self.moved(), hidden_files::in_scratch_tree);
+                copies::bring(&installed, bulk, moved, sources_written, is_secret, &should_stop)?
+                    .into_iter()
+                    .for_each(|note| self.run.recorder.note(note));
                 relink.iter().try_for_each(|it| self.require(it, Limits::AFTER_A_FIX))?;
             }
         }
-        let outputs = match setup {
-            Some(_) => {
-                Outputs::find(&self.dependencies, &self.root)?.dated(&self.root, &self.snapshot)?
-            }
+        let mut outputs = match setup {
+            Some(_) => Outputs::find(&self.dependencies, &self.root)?.dated(
+                &self.root,
+                &self.snapshot,
+                &self.change,
+            )?,
             None if outputs.is_empty() => outputs,
-            None => outputs.dated(checkout, &self.run.repository.working_snapshot()?.0)?,
+            None => {
+                outputs.dated(checkout, &self.run.repository.working_snapshot()?.0, &self.change)?
+            }
         };
-        outputs.save(self.slot.folder())?;
         self.rebuild = outputs.rebuild(&self.snapshot)?;
+        // What is built now serves every later command. If that fails, each tries again and says why.
+        if author == Author::Person && !self.rebuild.is_empty() {
+            self.add_repository()?;
+            let built = self.require(&self.rebuild, Limits { network: false, ..Limits::SETUP });
+            outputs.note_rebuilt(&self.snapshot, built.is_ok())?;
+            self.rebuild = outputs.rebuild(&self.snapshot)?;
+        }
+        outputs.save(self.slot.folder())?;
         let label = if command.is_some() && author == Author::Model { narrow_label } else { label };
         self.tree.keep(&[self.tree.root(), self.tree.private_folder()], &label)?;
         // `setup` may have rewritten the snapshot's own files.

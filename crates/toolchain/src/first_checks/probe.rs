@@ -26,6 +26,9 @@ pub(super) fn script(
         let words = Vec::from_iter(words.iter().map(String::as_str));
         let Some(program) = words.first().map(|it| quote(it)) else { continue };
         match (place, program.contains('/')) {
+            (0, false) if command == "pytest" => {
+                lines.push("prefer_tox || { prefer_the_projects pytest; need pytest; }".to_owned());
+            }
             (0, false) => lines.push(format!("prefer_the_projects {program}; need {program}")),
             // An earlier command may build it.
             (1.., true) => {}
@@ -74,6 +77,8 @@ pub(super) struct Found {
     pub(super) lacks: Option<String>,
     /// A virtual environment's folder of programs, one of which `PATH` has too.
     shadowed: Option<String>,
+    /// The environment of tox that has pytest, where the project has no other.
+    tox: Option<String>,
     /// A server that is installed in place of another.
     instead: Option<String>,
 }
@@ -84,13 +89,19 @@ impl Found {
             let mark = format!("[shepherd] {what} ");
             output.lines().find_map(|line| line.strip_prefix(&mark)).map(String::from)
         };
-        Self { lacks: said("lacks"), shadowed: said("shadowed"), instead: said("instead") }
+        Self {
+            lacks: said("lacks"),
+            shadowed: said("shadowed"),
+            tox: said("tox"),
+            instead: said("instead"),
+        }
     }
 
     pub(super) fn using_the_projects_own(&self, command: &str) -> String {
-        match &self.shadowed {
-            Some(bin) => format!("export PATH=\"$PWD/{bin}:$PATH\" && {command}"),
-            None => command.to_owned(),
+        match (&self.tox, &self.shadowed) {
+            (Some(environment), _) => format!("tox -e {}", quote(environment)),
+            (_, Some(bin)) => format!("export PATH=\"$PWD/{bin}:$PATH\" && {command}"),
+            _ => command.to_owned(),
         }
     }
 

@@ -40,3 +40,14 @@ prefer_the_projects() {
     done
   done
 }
+
+prefer_tox() {
+  if [ -n "${VIRTUAL_ENV-}" ] || [ -d .venv ] || [ -d venv ] || ! has tox; then return 1; fi
+  for found in .tox/*/bin/pytest; do
+    [ -x "$found" ] || continue
+    found=${found#.tox/}
+    say tox "${found%%/*}"
+    return 0
+  done
+  return 1
+}

@@ -76,11 +76,19 @@ pub fn bring(
     bulk: Bulk,
     moved: Move,
     sources_written: SystemTime,
+    is_secret: fn(&Path) -> bool,
     should_stop: &dyn Fn() -> bool,
 ) -> Result<Vec<String>> {
     let (mut room, mut notes) = (COPY_LIMIT, Vec::new());
     for folder in installed {
-        let mut files = list(moved.checkout, folder, bulk);
+        // A repository's settings may hold a login. Libraries need their sample keys and certificates.
+        let is_withheld = |path: &Path| {
+            path.ends_with(".git")
+                || path.parent() == Some(&folder.path)
+                    && is_secret(path)
+                    && moved.checkout.join(path).is_file()
+        };
+        let mut files = list(moved.checkout, folder, bulk, &is_withheld);
         if matches!(folder.kind, Kind::Builds { .. }) {
             // The tool would take these for builds of the tree's sources.
             files.retain(|(_, found)| {
@@ -102,6 +110,15 @@ pub fn bring(
             if should_stop() {
                 return Err(Error::Interrupted);
             }
+            if is_withheld(&path) {
+                // An empty file keeps it from showing through.
+                if is_shared(folder.kind, bulk) {
+                    let to = moved.tree.join(&path);
+                    let place = to.parent().map_or(Ok(()), fs::create_dir_all);
+                    place.and_then(|()| fs::write(&to, "")).map_err(at(&to))?;
+                }
+                continue;
+            }
             match copy(&path, &found, folder.kind, bulk, moved) {
                 // The user's own build may be replacing it right now.
                 Err(_) if moved.checkout.join(&path).symlink_metadata().is_err() => {}
@@ -113,7 +130,12 @@ pub fn bring(
 }
 
 /// What may need a copy, by path from the root, each folder before what it holds.
-fn list(checkout: &Path, folder: &Installed, bulk: Bulk) -> Vec<(PathBuf, Metadata)> {
+fn list(
+    checkout: &Path,
+    folder: &Installed,
+    bulk: Bulk,
+    is_withheld: &dyn Fn(&Path) -> bool,
+) -> Vec<(PathBuf, Metadata)> {
     let top = checkout.join(&folder.path);
     let parts: Vec<_> = match folder.kind {
         Kind::Builds { copied, .. } if bulk == Bulk::Overlaid => copied.to_vec(),
@@ -129,7 +151,7 @@ fn list(checkout: &Path, folder: &Installed, bulk: Bulk) -> Vec<(PathBuf, Metada
     let is_plain_bulk = |entry: &DirEntry| {
         let is_near_top = entry.file_type().is_dir() && entry.depth() <= 1;
         let may_mislead = entry.path_is_symlink()
-            || entry.file_name() == ".git"
+            || entry.path().strip_prefix(checkout).is_ok_and(is_withheld)
             || may_name_the_checkout(entry.path());
         is_shared(folder.kind, bulk) && !is_near_top && !may_mislead
     };
@@ -148,14 +170,6 @@ fn copy(path: &Path, found: &Metadata, kind: Kind, bulk: Bulk, moved: Move) -> R
     let (from, to) = (moved.checkout.join(path), moved.tree.join(path));
     let is_shared = is_shared(kind, bulk);
     let place = || to.parent().map_or(Ok(()), fs::create_dir_all).map_err(at(&to));
-    if path.ends_with(".git") {
-        // Its settings may hold a login. An empty file keeps the folder from showing through.
-        return if is_shared {
-            place().and_then(|()| fs::write(&to, "").map_err(at(&to)))
-        } else {
-            Ok(())
-        };
-    }
     if found.is_dir() {
         // A `PATH` that names one of these is moved only if the tree has it.
         let is_needed = !is_shared

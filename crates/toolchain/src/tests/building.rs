@@ -3,14 +3,15 @@
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
+use serde_json::json;
 use shepherd_exec::variable;
 use shepherd_repo::{Change, Snapshot};
 use shepherd_testkit::repo::TestRepo;
 
-use super::{Files, change};
+use super::{Files, GONE, change};
 use crate::activate;
 use crate::dependencies::Dependencies;
-use crate::outputs::{Outputs, Touched};
+use crate::outputs::{self, Outputs};
 
 const WORKSPACE: Files = &[
     (".gitignore", "dist\n"),
@@ -44,7 +45,7 @@ fn build(repo: &TestRepo, paths: &[&str], seconds: i64) {
 /// What is removed and built again for `files`, where the checkout has the change's head.
 fn rebuilt(repo: &TestRepo, change: &Change, files: &Snapshot) -> Vec<String> {
     let found = Outputs::find(&Dependencies::of(&change.head).unwrap(), repo.root()).unwrap();
-    let script = found.dated(repo.root(), &change.head).unwrap().rebuild(files).unwrap();
+    let script = found.dated(repo.root(), &change.head, change).unwrap().rebuild(files).unwrap();
     script.split("rm -rf ./").skip(1).map(|it| it.split(';').next().unwrap().to_owned()).collect()
 }
 
@@ -54,6 +55,7 @@ fn a_package_is_built_again_for_other_sources_and_before_those_that_depend_on_it
         ("z/i.ts", &["z/dist", "a/dist"][..]),
         ("a/i.ts", &["a/dist"]),
         ("a/i.test.ts", &[]),
+        ("shared/i.ts", &["z/dist", "a/dist"]),
         // Nothing loads this one's build.
         ("app/i.ts", &[]),
     ] {
@@ -66,24 +68,55 @@ fn a_package_is_built_again_for_other_sources_and_before_those_that_depend_on_it
 
 #[test]
 fn a_build_that_its_own_tests_load_counts_too() {
-    let test = ("app/test/a.js", "const app = require('../dist/i.js');\n");
-    let (repo, change) = change(WORKSPACE, &[test, ("app/i.ts", "new")]);
-    build(&repo, &DISTS, 60);
-    assert_eq!(rebuilt(&repo, &change, &change.base), ["app/dist"]);
+    for (test, is_loaded) in [
+        ("const app = require('../dist/i.js');", true),
+        ("execSync('node dist/cli.js');", true),
+        ("import app from 'app';", true),
+        ("import app from '../i.ts'; describe('app');", false),
+    ] {
+        let (repo, change) = change(WORKSPACE, &[("app/test/a.js", test), ("app/i.ts", "new")]);
+        build(&repo, &DISTS, 60);
+        assert_eq!(rebuilt(&repo, &change, &change.base).len(), usize::from(is_loaded), "{test}");
+    }
+}
+
+#[test]
+fn a_build_is_old_once_a_source_is_removed() {
+    let (repo, change) = change(WORKSPACE, &[("z/i.ts", GONE)]);
+    build(&repo, &DISTS, 0);
+    assert!(outputs::are_fresh(&change, repo.root()).unwrap());
+    std::thread::sleep(Duration::from_millis(20));
+    repo.write("z/i.ts", "").remove("z/i.ts");
+    assert!(!outputs::are_fresh(&change, repo.root()).unwrap());
+}
+
+#[test]
+fn a_copy_of_the_project_in_its_environment_is_installed_again_unless_it_is_editable() {
+    for is_editable in [false, true] {
+        let (repo, change) = change(&[("pyproject.toml", "")], &[("src/p/__init__.py", "")]);
+        let record = ".venv/lib/python3/site-packages/p-1.dist-info/direct_url.json";
+        let origin = json!({"url": format!("file://{}", repo.root().display()), "dir_info": {"editable": is_editable}});
+        repo.write(".venv/pyvenv.cfg", "").write(record, origin.to_string());
+        let builds = outputs::builds(&change, repo.root()).unwrap();
+        assert_eq!(builds.contains("--reinstall ."), !is_editable, "{builds}");
+    }
 }
 
 #[test]
 fn an_extension_that_is_older_than_its_source_serves_no_tree_and_no_check_in_place() {
     let files =
         [(".gitignore", "*.so\n"), ("setup.py", ""), ("p/__init__.py", ""), ("p/fast.c", "")];
-    for (edited, seconds, is_fresh, stale) in
-        [("p/fast.c", 60, true, 0), ("p/fast.c", -60, false, 1), ("p/__init__.py", -60, true, 1)]
-    {
+    for (edited, seconds, is_fresh, stale) in [
+        ("p/fast.c", 60, true, 0),
+        ("p/fast.c", -60, false, 1),
+        ("p/table.inc", -60, false, 1),
+        ("p/__init__.py", 60, true, 0),
+    ] {
         let (repo, change) = change(&files, &[(edited, "new")]);
         build(&repo, &["p/fast.abi3.so"], seconds);
-        let touched = Touched::by(&change, repo.root()).unwrap();
-        assert_eq!(touched.are_fresh(repo.root()).unwrap(), is_fresh);
-        assert_eq!(touched.advice().contains("build_ext"), edited == "p/fast.c");
+        assert_eq!(outputs::are_fresh(&change, repo.root()).unwrap(), is_fresh);
+        let advice = outputs::advice(&change, repo.root()).unwrap();
+        assert_eq!(advice.contains("build_ext"), !edited.ends_with(".py"));
         assert_eq!(rebuilt(&repo, &change, &change.head).len(), stale);
     }
 }

@@ -46,7 +46,11 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     },
     caches: &["home/.cache/go-build", "home/Library/Caches/go-build"],
     warm_up: |change, _| warm_up(change),
-    hooks: &[("go/go", SHIM), ("go.awk", include_str!("../results/hooks/go.awk"))],
+    hooks: &[
+        ("go/go", SHIM),
+        ("go.awk", include_str!("../results/hooks/go.awk")),
+        ("start/cgo.sh", include_str!("../results/hooks/cgo.sh")),
+    ],
     ..Toolchain::NOTHING
 };
 

@@ -11,6 +11,7 @@ use shepherd_code::Versions;
 use shepherd_exec::{Provision, Tool};
 use shepherd_repo::{Change, FileChange, Result};
 
+pub(crate) use self::built::with_dependencies;
 pub(crate) use self::checks::Scripts;
 use super::{Packages, Toolchain, is_named};
 use crate::dependencies::Kind;

@@ -11,7 +11,7 @@ use shepherd_exec::{Provision, Tool};
 use shepherd_repo::{Change, FileChange, RepoPath, Result};
 
 use super::{Packages, Toolchain, is_named};
-use crate::dependencies::folder_of;
+use crate::dependencies::{Kind, folder_of};
 
 const MANIFESTS: [&str; 6] =
     ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "environment.yml", "tox.ini"];
@@ -36,9 +36,15 @@ pub(crate) static TOOLCHAIN: Toolchain = Toolchain {
     },
     packages: Packages::Installed(asks_for_other_packages),
     supplies: |project, checkout| {
-        environments::inside(project, checkout).chain(built::generated(project, checkout)).collect()
+        let types = project.beside(
+            "pyproject.toml",
+            ".mypy_cache",
+            Kind::Builds { shared: &[], copied: &[""] },
+        );
+        let generated = built::generated(project, checkout);
+        environments::inside(project, checkout).chain(generated).chain(types).collect()
     },
-    outputs: built::extensions,
+    outputs: built::outputs,
     hooks: &[
         ("python/sitecustomize.py", include_str!("../results/hooks/python_hook.py")),
         ("start/tox.sh", include_str!("../results/hooks/tox.sh")),

@@ -4,7 +4,7 @@ use shepherd_agent::Variant;
 use shepherd_ledger::{Actor, Finding, Id, Record, What};
 use shepherd_policy::{Ladder, Role};
 use shepherd_toolchain::dependencies::Dependencies;
-use shepherd_toolchain::outputs::Touched;
+use shepherd_toolchain::outputs;
 use shepherd_toolchain::ways_to_run_one_test;
 
 use super::{Stopped, Verifiers};
@@ -149,7 +149,7 @@ impl Verifiers<'_> {
         if let (Some(_), Some(place)) = (&tree, &finding.place) {
             own +=
                 &ways_to_run_one_test(&Dependencies::of(&self.sources.change.head)?, &place.path);
-            own += &Touched::by(&self.sources.change, self.run.repository.root())?.advice();
+            own += &outputs::advice(&self.sources.change, self.run.repository.root())?;
         }
         let job = Job {
             step: "swarm",

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use regex::Regex;
 use serde_json::Value;
 use shepherd_code::is_test;
 use shepherd_repo::{RepoPath, Result, Snapshot};
@@ -11,7 +12,7 @@ use super::MANIFEST;
 use super::checks::{manager, manifest};
 use crate::dependencies::Dependencies;
 use crate::infer::Folder;
-use crate::outputs::{Output, is_untracked};
+use crate::outputs::{Apart, Output, is_untracked};
 
 const ENTRY_POINTS: [&str; 6] = ["main", "module", "exports", "types", "typings", "bin"];
 const BUILD_SCRIPTS: [&str; 2] = ["build", "compile"];
@@ -23,15 +24,32 @@ struct Package {
     manifest: Value,
 }
 
-pub(super) fn packages(project: &Dependencies, root: &Path) -> Result<Vec<Output>> {
-    let files = &project.snapshot;
+fn all(project: &Dependencies) -> Result<BTreeMap<String, Package>> {
     let mut packages = BTreeMap::new();
     for path in project.manifests().filter(|path| path.file_name() == MANIFEST) {
         let folder = Folder::holding(path);
-        let manifest = manifest(files, &folder)?;
-        let name = manifest["name"].as_str().map_or_else(|| path.to_string(), str::to_owned);
-        packages.entry(name).or_insert(Package { folder, manifest });
+        let manifest = manifest(&project.snapshot, &folder)?;
+        let name = manifest["name"].as_str().filter(|name| !packages.contains_key(*name));
+        packages.insert(
+            name.map_or_else(|| path.to_string(), str::to_owned),
+            Package { folder, manifest },
+        );
     }
+    Ok(packages)
+}
+
+/// `folder`, and the packages of the project that the one in it depends on.
+pub(crate) fn with_dependencies(
+    project: &Dependencies,
+    folder: &Folder,
+) -> Result<Option<Vec<Folder>>> {
+    let all = all(project)?;
+    let own = all.values().find(|package| package.folder == *folder);
+    Ok(own.map(|own| own.with_its_own(&all).cloned().collect()))
+}
+
+pub(super) fn packages(project: &Dependencies, root: &Path) -> Result<Vec<Output>> {
+    let (files, packages) = (&project.snapshot, all(project)?);
     let used: BTreeSet<_> = packages.values().flat_map(Package::dependencies).collect();
     let mut outputs = Vec::new();
     for (name, package) in &packages {
@@ -44,14 +62,20 @@ pub(super) fn packages(project: &Dependencies, root: &Path) -> Result<Vec<Output
         if !paths.is_empty()
             && (used.contains(&**name) || package.is_tested_by(name, &paths, files)?)
         {
-            let folders = package.with_its_own(&packages).map(|it| it.path().cloned()).collect();
-            let build = format!("{} run {script}", manager(files, folder)?);
-            outputs.push(Output { paths, folders, kinds: Vec::new(), build });
+            let own = Vec::from_iter(package.with_its_own(&packages));
+            let others = packages.values().map(|it| &it.folder);
+            let others = others.filter_map(|it| Some((it.path()?.clone(), own.contains(&it))));
+            // With its notes of the last build, the compiler would write only what has changed.
+            let build =
+                format!("rm -f ./*.tsbuildinfo && {} run {script}", manager(files, folder)?);
+            let (folder, not_from) = (folder.path().cloned(), Apart::Packages(others.collect()));
+            outputs
+                .push((own.len(), Output { paths, is_installed: false, folder, not_from, build }));
         }
     }
-    // A package is built from more folders than any that it depends on.
-    outputs.sort_by_key(|output| output.folders.len());
-    Ok(outputs)
+    // A package depends on more than any of those does.
+    outputs.sort_by_key(|(depends_on, _)| *depends_on);
+    Ok(outputs.into_iter().map(|(_, output)| output).collect())
 }
 
 impl Package {
@@ -92,11 +116,21 @@ impl Package {
         Ok(built)
     }
 
-    /// Whether its tests load one of `built`, by its path or through the package itself.
+    /// Whether its tests may load or run one of `built`, by its path or through the package itself.
     fn is_tested_by(&self, name: &str, built: &[RepoPath], files: &Snapshot) -> Result<bool> {
-        let tops = built.iter().map(|path| format!("../{}", path.file_name()));
-        let whole = [name, "..", "../"].map(|it| [format!("'{it}'"), format!("\"{it}\"")]);
-        let signs: Vec<_> = tops.chain(whole.into_iter().flatten()).collect();
+        let any =
+            |names: Vec<String>| Vec::from_iter(names.iter().map(|it| regex::escape(it))).join("|");
+        let tops = any(built.iter().map(|path| path.file_name().into_owned()).collect());
+        let programs =
+            self.manifest["bin"].as_object().into_iter().flat_map(|it| it.keys().cloned());
+        let names = any(programs.chain([name.to_owned()]).collect());
+        let sign = format!(
+            r#"(^|[\s'"`/])({tops})['"`/]|(from |require\(|import\(|exec\w*\(|spawn\w*\()['"`](({names})[ '"`/]|(\.\./?)+['"`])"#
+        );
+        let Ok(sign) = Regex::new(&sign) else { return Ok(true) };
+        if self.manifest["scripts"]["test"].as_str().is_some_and(|script| sign.is_match(script)) {
+            return Ok(true);
+        }
         let is_inside = |path: &RepoPath| {
             self.folder.path().is_none_or(|it| path.as_path().starts_with(it.as_path()))
         };
@@ -107,11 +141,7 @@ impl Package {
                 && is_test(&it.path)
         });
         for test in tests.take(MOST_TESTS_READ) {
-            let text = shepherd_code::text_of(files, &test.id)?;
-            let mut imports = text
-                .lines()
-                .filter(|it| ["from ", "require(", "import("].iter().any(|word| it.contains(word)));
-            if imports.any(|line| signs.iter().any(|sign| line.contains(sign))) {
+            if sign.is_match(&shepherd_code::text_of(files, &test.id)?) {
                 return Ok(true);
             }
         }

@@ -2,16 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use shepherd_repo::{RepoPath, Result};
+use url::Url;
 
+use super::environments;
 use crate::dependencies::{Dependencies, Installed, Kind};
 use crate::infer::Folder;
-use crate::outputs::{Output, is_untracked};
+use crate::outputs::{Apart, Output, is_untracked};
 
-const COMPILED: [&str; 12] =
-    ["c", "cc", "cpp", "cxx", "h", "hpp", "f90", "pxd", "pxi", "pyx", "rs", "Cargo.toml"];
+const COMPILED: [&str; 11] =
+    ["c", "cc", "cpp", "cxx", "h", "hpp", "f90", "pxd", "pxi", "pyx", "rs"];
 const BUILD_FILES: [&str; 2] = ["setup.py", "pyproject.toml"];
 /// Where build tools are told to write a module with the project's version.
 const VERSION_FILES: [&str; 4] = [
@@ -22,9 +25,46 @@ const VERSION_FILES: [&str; 4] = [
 ];
 
 const WITH_SETUPTOOLS: &str = "python3 setup.py -q build_ext --inplace --force";
+
 /// An environment need not hold the tools that built its packages. uv keeps those in its cache.
-const REINSTALL: &str = "if command -v uv >/dev/null; then uv pip install -q --no-deps --reinstall -e .; \
-    else python3 -m pip install -q --no-deps --no-build-isolation -e .; fi";
+fn reinstall(options: &str) -> String {
+    format!(
+        "if command -v uv >/dev/null; then uv pip install -q --no-deps --reinstall {options}; \
+         else python3 -m pip install -q --no-deps --force-reinstall --no-build-isolation {options}; fi"
+    )
+}
+
+pub(super) fn outputs(project: &Dependencies, root: &Path) -> Result<Vec<Output>> {
+    Ok(extensions(project, root)?.into_iter().chain(installed_copies(project, root)).collect())
+}
+
+/// The project's own packages that are installed in its environments, and not as editable.
+fn installed_copies(project: &Dependencies, root: &Path) -> Vec<Output> {
+    let homes = homes(project);
+    let inside =
+        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+    let environments = BTreeSet::from_iter(environments::inside(project, root).map(|it| it.path));
+    let libraries = environments.iter().flat_map(|it| inside(root.join(it).join("lib")));
+    let records = libraries.flat_map(|it| inside(it.join("site-packages")));
+    let copy = |record: PathBuf| {
+        let origin = record
+            .extension()
+            .filter(|it| *it == "dist-info")
+            .map(|_| record.join("direct_url.json"))?;
+        let from: Value = serde_json::from_slice(&fs::read(&origin).ok()?).ok()?;
+        let folder = Url::parse(from["url"].as_str()?).ok()?.to_file_path().ok()?;
+        let home =
+            homes.iter().find(|it| it.path().map_or(root.into(), |it| root.join(it)) == folder)?;
+        (from["dir_info"].is_object() && from["dir_info"]["editable"] != true).then_some(Output {
+            paths: vec![RepoPath::from_path(origin.strip_prefix(root).ok()?).ok()?],
+            is_installed: true,
+            folder: home.path().cloned(),
+            not_from: Apart::Nothing,
+            build: reinstall("."),
+        })
+    };
+    records.filter_map(copy).collect()
+}
 
 /// Version modules, and the metadata of an editable install.
 pub(super) fn generated(project: &Dependencies, checkout: &Path) -> Vec<Installed> {
@@ -45,7 +85,7 @@ pub(super) fn generated(project: &Dependencies, checkout: &Path) -> Vec<Installe
 }
 
 /// The extension modules that were built in place, by project.
-pub(super) fn extensions(project: &Dependencies, root: &Path) -> Result<Vec<Output>> {
+fn extensions(project: &Dependencies, root: &Path) -> Result<Vec<Output>> {
     let (files, homes) = (&project.snapshot, homes(project));
     let entries = files.entries()?;
     let has = |kinds: &'static [&str]| {
@@ -67,15 +107,16 @@ pub(super) fn extensions(project: &Dependencies, root: &Path) -> Result<Vec<Outp
         }
     }
     let output = |(home, mut paths): (Folder, Vec<_>)| {
+        let reinstall = reinstall("-e .");
         let build = match home.has(files, "setup.py")? {
             true => format!(
-                "if python3 -c 'import setuptools' 2>/dev/null; then {WITH_SETUPTOOLS}; el{REINSTALL}"
+                "if python3 -c 'import setuptools' 2>/dev/null; then {WITH_SETUPTOOLS}; el{reinstall}"
             ),
-            false => REINSTALL.to_owned(),
+            false => reinstall,
         };
         paths.sort();
-        let kinds = COMPILED.iter().chain(&BUILD_FILES[..1]).map(|it| (*it).to_owned()).collect();
-        Ok(Output { paths, folders: vec![home.path().cloned()], kinds, build })
+        let (folder, not_from) = (home.path().cloned(), Apart::PythonModules);
+        Ok(Output { paths, is_installed: false, folder, not_from, build })
     };
     built.into_iter().map(output).collect()
 }

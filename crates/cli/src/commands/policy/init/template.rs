@@ -1,6 +1,7 @@
 //! The text of a first policy.
 
 use shepherd_policy::{Globs, Service};
+use shepherd_repo::RepoPath;
 use shepherd_text::one_line;
 use shepherd_toolchain::first_checks::FirstCheck;
 use shepherd_toolchain::plan::Planned;
@@ -99,7 +100,7 @@ fixes:
         for first in &self.checks {
             text.extend(remark(first).map(|remark| format!("  # {remark}\n")));
             let margin = if first.lacks.is_some() { "  # " } else { "  " };
-            text.extend(entry(&first.check).iter().map(|line| format!("{margin}{line}\n")));
+            text.extend(entry(first).iter().map(|line| format!("{margin}{line}\n")));
         }
         if !self.installers.is_empty() {
             text += "\n# Installs dependencies, with network, in the scratch trees where fixes are tried.\n";
@@ -133,9 +134,11 @@ pub(super) fn remark(first: &FirstCheck) -> Option<String> {
     Some(inert(&one_line(&remark)).into_owned())
 }
 
-fn entry(Planned { name, command, env, services, .. }: &Planned) -> Vec<String> {
-    let mut settings =
-        Vec::from_iter(package_folder(command).map(|it| format!("  paths: [/{it}/]")));
+fn entry(FirstCheck { check, paths, .. }: &FirstCheck) -> Vec<String> {
+    let Planned { name, command, env, services, .. } = check;
+    let globs: Option<Vec<_>> = paths.iter().map(glob_of).collect();
+    let globs = globs.filter(|globs| !globs.is_empty());
+    let mut settings = Vec::from_iter(globs.map(|it| format!("  paths: [{}]", it.join(", "))));
     if !env.is_empty() {
         settings.push("  env:".to_owned());
         settings.extend(env.iter().map(|(name, value)| format!("    {name}: {}", scalar(value))));
@@ -153,8 +156,10 @@ fn entry(Planned { name, command, env, services, .. }: &Planned) -> Vec<String> 
     [vec![format!("{name}:"), format!("  command: {}", scalar(command))], settings].concat()
 }
 
-/// The folder that a command enters first, if its name needs no escaping in a glob.
-fn package_folder(command: &str) -> Option<&str> {
-    let (folder, _) = command.strip_prefix("cd ")?.split_once(" && ")?;
-    folder.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)).then_some(folder)
+/// Unless its name would need escaping.
+fn glob_of(path: &RepoPath) -> Option<String> {
+    let path = path.to_str_lossy();
+    path.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+        .then(|| format!("/{path}"))
 }
