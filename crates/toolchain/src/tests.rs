@@ -21,7 +21,7 @@ type Files<'a> = &'a [(&'a str, &'a str)];
 const GONE: &str = "\0";
 
 /// The change that `edits` make to `files`. The repository must outlive it.
-fn change(files: Files<'_>, edits: Files<'_>) -> (TestRepo, Change) {
+pub(crate) fn change(files: Files<'_>, edits: Files<'_>) -> (TestRepo, Change) {
     let repo = TestRepo::with_files(files);
     let base = repo.head();
     for &(path, content) in edits {

@@ -30,7 +30,7 @@ fn found(files: &[(&str, &str)], jobs: &str, programs: &[&str]) -> Vec<String> {
         assert!(ran.status.success(), "{ran:?}");
         String::from_utf8(ran.stdout).ok()
     };
-    let shown = |FirstCheck { check, lacks, other_servers }| {
+    let shown = |FirstCheck { check, lacks, other_servers, .. }| {
         let env = check.env.iter().map(|(name, value)| format!(" {name}={value}"));
         let services = check.services.iter().map(|it| format!(" +{}:{}", it.run, it.port));
         let others = other_servers.iter().map(|image| format!(" ?{image}"));
@@ -143,4 +143,25 @@ fn a_scripts_tools_are_looked_for_once_packages_are_installed() {
     assert_eq!(found(&files, &jobs, &["npm"]), ["lint: npm run lint", "test: npm run test"]);
     let installed = found(&files, &jobs, &["npm", "node_modules/.bin/mocha"]);
     assert_eq!(installed, ["lint: npm run lint !eslint", "test: npm run test"]);
+}
+
+#[test]
+fn a_packages_check_applies_to_whatever_the_package_may_be_built_from() {
+    let app = r#"{"name": "app", "dependencies": {"lib": "*"}, "scripts": {"test": "jest"}}"#;
+    let files = [
+        ("package.json", "{}"),
+        ("app/package.json", app),
+        ("lib/package.json", r#"{"name": "lib"}"#),
+        ("other/package.json", r#"{"name": "other"}"#),
+        ("api/go.mod", ""),
+        ("shared/go.mod", ""),
+    ];
+    let (_repo, change) = crate::tests::change(&files, &[]);
+    let checks = super::first_checks(&change.head, &|_| None).unwrap();
+    let paths = |name: &str| {
+        let check = checks.iter().find(|it| it.check.name == name).unwrap();
+        Vec::from_iter(check.paths.iter().map(ToString::to_string))
+    };
+    assert_eq!(paths("test:app"), ["app", "lib", "package.json"]);
+    assert_eq!(paths("go-test:api"), ["api", "shared"]);
 }
