@@ -57,6 +57,7 @@ const YARN: Sample = Sample {
     name: "yarn",
     programs: &["yarn"],
     install: "yarn install && yarn workspace stats build",
+    one_test: "cd packages/app && yarn node --test test/one.test.js",
     ..NPM
 };
 

@@ -76,13 +76,13 @@ fn a_crash_is_noticed_by_a_failing_test_or_its_message_and_not_by_a_failed_build
 #[test]
 fn only_a_check_with_diagnostics_or_a_patch_of_layout_is_taken_for_a_lint_or_a_formatter() {
     for (output, fixed, is_it) in [
-        ("a.py:1: error: unused", "x = 2\n", true),
-        ("check.py:3: mean is wrong", "x = 2\n", false),
-        ("Would reformat: a.py", "x = 1\n", true),
-        ("expected 2, got 1", "x = 2\n", false),
-        ("a.py:1: error: wrong\n1 failed in 0.1s", "x = 2\n", false),
+        ("a.py:1: error: unused", "_x = 2\n", true),
+        ("check.py:3: mean is wrong", "_x = 2\n", false),
+        ("Would reformat: a.py", "_x = 1\n", true),
+        ("expected 2, got 1", "_x = 2\n", false),
+        ("a.py:1: error: wrong\n1 failed in 0.1s", "_x = 2\n", false),
     ] {
-        let (_repo, patch) = change(&[("a.py", "x=1\n")], &[("a.py", fixed)]);
+        let (_repo, patch) = change(&[("a.py", "_x=1\n")], &[("a.py", fixed)]);
         let lint = check("lint", "./run");
         let turns =
             |code| is_mechanical(&lint, &exited(1, output), &exited(code, ""), &patch).unwrap();
@@ -96,7 +96,7 @@ fn check(name: &str, command: &str) -> crate::plan::Planned {
 
 #[test]
 fn diagnostics_spare_a_validator_only_if_the_check_says_that_it_runs_no_code() {
-    let (_repo, patch) = change(&[("a.py", "x=1\n")], &[("a.py", "x = 2\n")]);
+    let (_repo, patch) = change(&[("a.py", "_x=1\n")], &[("a.py", "_x = 2\n")]);
     for (name, command, is_it) in [
         ("types:web", "./run", true),
         ("py", "cd src && python3 -m py_compile a.py && ruff check .", true),
@@ -115,7 +115,7 @@ fn diagnostics_spare_a_validator_only_if_the_check_says_that_it_runs_no_code() {
 fn a_test_that_fails_in_place_is_not_excused_by_a_failure_that_only_scratch_trees_have() {
     use crate::judging::{Site, Venue, judge};
     let venue = Venue { is_in_place: true, is_sandboxed: true, has_setup: false };
-    let (_repo, change) = change(&[("calc.py", "")], &[("calc.py", "x = 1\n")]);
+    let (_repo, change) = change(&[("calc.py", "")], &[("calc.py", "_x = 1\n")]);
     let here = (Failed, "3 != 4");
     for (copy, base, is_undecided) in [
         (here, here, false),
@@ -153,4 +153,16 @@ fn a_failing_test_is_the_models_only_if_it_passed_before_or_is_in_what_the_model
         ["m.TestNew", "m.TestUnreached", "m.TestRed"].map(added),
         [Some("m.TestNew".to_owned()), None, None]
     );
+}
+
+#[test]
+fn a_patch_that_alters_an_exported_signature_is_never_mechanical() {
+    let old = "package p\n\nfunc F(a int) int {\n\treturn 1\n}\n";
+    for (from, to, is_it) in [("return 1", "return a", true), ("a int", "", false)] {
+        let path = "internal/p/p.go";
+        let (_repo, patch) = change(&[(path, old)], &[(path, &old.replace(from, to))]);
+        let before = exited(1, "internal/p/p.go:3:8: unused parameter a");
+        let judged = is_mechanical(&check("vet", "./run"), &before, &exited(0, ""), &patch);
+        assert_eq!(judged.unwrap(), is_it, "{to}");
+    }
 }

@@ -71,6 +71,15 @@ fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     if sandbox.workspace().join(".venv").is_dir() {
         sandbox.set("UV_NO_SYNC", "1");
     }
+    // By default tox installs from source, for which pip downloads the build's tools every time.
+    let settings = sandbox.text_of(&sandbox.workspace().join("tox.ini"));
+    let says_how = |line: &str| {
+        ["package", "usedevelop", "use_develop"]
+            .contains(&line.split('=').next().unwrap_or("").trim())
+    };
+    if !settings.is_empty() && !settings.lines().any(says_how) {
+        sandbox.set("TOX_OVERRIDE", "testenv.package=wheel;testenv.wheel_build_env=.pkg");
+    }
     // It holds the tools that build an extension.
     let default = || sandbox.users_folder("XDG_CACHE_HOME", ".cache").join("uv");
     let cache = sandbox.variable("UV_CACHE_DIR").map_or_else(default, Into::into);
