@@ -54,7 +54,10 @@ pub fn repro(execution: &Execution, wanted: &[String], files: &Snapshot) -> Resu
         Some(obstacle) => Repro::Inconclusive(obstacle),
         None if passed >= wanted.len().max(1) => Repro::Passed,
         None if wanted.is_empty() => {
-            Repro::Inconclusive("it ran no test that has a name".to_owned())
+            let is_error = |line: &&str| line.to_lowercase().contains("error");
+            let cause = execution.output.lines().rfind(is_error).map(str::trim);
+            let cause = cause.map(|line| format!(", and printed `{}`", shorten(line, 200)));
+            Repro::Inconclusive(format!("it ran no test that has a name{}", cause.unwrap_or_default()))
         }
         None => Repro::Inconclusive("the test did not run".to_owned()),
     })
