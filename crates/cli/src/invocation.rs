@@ -97,6 +97,7 @@ impl Invocation {
             skip_checks: false,
             rerun_checks: false,
             checks_seen: Default::default(),
+            checkout_use: Default::default(),
             began_on: position,
             repository,
             team,

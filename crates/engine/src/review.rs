@@ -35,7 +35,7 @@ pub(crate) use self::plan::uncaptured;
 pub use self::preview::{LensPreview, Preview, preview};
 use self::reviewers::Reviewers;
 pub(crate) use self::verify::Verifiers;
-use crate::base::{Event, parallel};
+use crate::base::{Event, Trust, parallel};
 use crate::checks;
 use crate::prompt::instructions::{self, Instruction};
 use crate::run::{Run, Subject, unscanned_note};
@@ -68,8 +68,12 @@ pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> Result<()> {
         }
     };
     let verifiers = Verifiers { run, subject, sources: &sources, instructions: &instructions };
+    let in_use = (subject.trust == Trust::WorkingTree).then(|| run.checkout_use.begin());
     let (machine, coverage) = parallel::both(
-        || -> Result<_> { Ok((scans::scan(&sources)?, checks::review(run, subject, &sources)?)) },
+        || -> Result<_> {
+            let _until_done = in_use;
+            Ok((scans::scan(&sources)?, checks::review(run, subject, &sources)?))
+        },
         || -> Result<_> {
             let coverage =
                 ask_reviewers(run, subject, &sources, &instructions, earlier, &mut next)?;

@@ -13,6 +13,7 @@ use shepherd_policy::{Ladder, Role};
 use shepherd_repo::{Change, ObjectId, Position, Repository, Snapshot};
 use shepherd_secrets::Masker;
 use shepherd_team::TeamPolicy;
+use shepherd_toolchain::in_use::CheckoutUse;
 use shepherd_toolchain::kept::Seen;
 
 pub(crate) use self::limit::{size_limit, skip_reason, unscanned_note};
@@ -49,6 +50,7 @@ pub struct Run {
     /// No check's result is taken from an earlier run.
     pub rerun_checks: bool,
     pub checks_seen: Seen,
+    pub checkout_use: CheckoutUse,
 }
 
 impl Run {

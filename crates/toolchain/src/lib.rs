@@ -10,6 +10,7 @@ pub mod diagnosis;
 mod execution;
 pub mod failure;
 pub mod first_checks;
+pub mod in_use;
 pub mod infer;
 pub mod job_log;
 pub mod judging;

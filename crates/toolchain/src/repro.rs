@@ -57,7 +57,10 @@ pub fn repro(execution: &Execution, wanted: &[String], files: &Snapshot) -> Resu
             let is_error = |line: &&str| line.to_lowercase().contains("error");
             let cause = execution.output.lines().rfind(is_error).map(str::trim);
             let cause = cause.map(|line| format!(", and printed `{}`", shorten(line, 200)));
-            Repro::Inconclusive(format!("it ran no test that has a name{}", cause.unwrap_or_default()))
+            Repro::Inconclusive(format!(
+                "it ran no test that has a name{}",
+                cause.unwrap_or_default()
+            ))
         }
         None => Repro::Inconclusive("the test did not run".to_owned()),
     })

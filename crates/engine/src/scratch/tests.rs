@@ -74,6 +74,7 @@ pub(crate) fn run_in(repo: &TestRepo, tier: Tier, variables: &[(&str, OsString)]
         skip_checks: false,
         rerun_checks: false,
         checks_seen: Default::default(),
+        checkout_use: Default::default(),
     }
 }
 

@@ -19,6 +19,9 @@ pub(super) fn warm<'a>(
     snapshot: &Snapshot,
     open: impl Fn() -> Result<Lease<'a>>,
 ) -> Result<Lease<'a>> {
+    if !Dependencies::of(snapshot)?.installed_in(run.repository.root()).is_empty() {
+        run.checkout_use.wait_until_idle();
+    }
     let lease = open()?;
     let may_build = subject.fixes_landed.is_empty() && !run.skip_checks;
     let checks = plan(&run.team.policy, run.default_branch.as_ref(), &subject.change)?;
