@@ -496,3 +496,16 @@ fn a_held_patch_is_proved_only_on_the_files_that_it_was_tried_on() {
         assert_eq!(proofs(&report), json!([expected]), "{report:#}");
     }
 }
+
+#[test]
+fn a_test_does_not_run_while_a_check_in_place_is_reinstalling_its_packages() {
+    let server = server("high", |role, request| {
+        let test = format!("test -f node_modules/dep || exit\n{TEST}");
+        (role == "verifier").then(|| proving(request, TEST_FILE, &test))
+    });
+    let reinstall = "rm node_modules/dep; sleep 2; touch node_modules/dep";
+    let repo = buggy_change(&server, &format!("checks: {{test: '{reinstall}'}}\n"));
+    repo.write(".git/info/exclude", "node_modules\n").write("package.json", "{}");
+    let report = repo.write("node_modules/dep", "").shepherd(&["review", "--json"]).json();
+    assert_eq!(proofs(&report), json!(["reproduced"]));
+}

@@ -57,8 +57,10 @@ fn only_a_fixers_patch_reaches_the_runs_that_decide() {
 #[test]
 fn an_agent_tree_has_no_secret_file_and_no_way_to_the_users_repository() {
     for (repo, run) in sandboxed() {
+        repo.write("node_modules/.env", "KEY=hunter2\n");
         let agent_tree =
             AgentTree::open(&run, &subject(&run, Trust::WorkingTree), &working(&run)).unwrap();
+        assert!(!as_agent(&agent_tree, "grep KEY node_modules/.env").succeeded());
         let root = repo.root().display();
         let _ = as_agent(&agent_tree, &format!("echo 'gitdir: {root}/.git' > .git"));
         for script in
