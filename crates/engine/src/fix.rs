@@ -96,7 +96,7 @@ pub(crate) fn land(
         .into_iter()
         .filter(|it| it.id == fix.id)
         .flat_map(|it| it.duplicates);
-    let duplicates: Vec<_> = duplicates.map(|finding| finding.id).collect();
+    let duplicates: Vec<_> = duplicates.map(|it| (it.id, it.repro.is_some())).collect();
     state.subject = match target.land(run, state, &fix, fixed)? {
         Landing::Landed(subject) => subject,
         Landing::Refused(reason) => return Ok(Some(reason)),
@@ -118,9 +118,9 @@ pub(crate) fn land(
     let mut fixed = Event::new(what, by, &fix.summary).with_editor(fix.written_by.clone());
     fixed.rests_on = touched_scopes(&Change::between(&before, &sources.change.head)?, &sources)?;
     record.append(&fix.id, fixed.clone());
-    for id in duplicates {
-        // The validator was shown every claim of the bug, and a test shows only the one.
-        if fix.validated_by.is_some() && !fixed.by.is_person() {
+    for (id, has_a_test) in duplicates {
+        // The validator was shown every claim of the bug. A claim's own test has yet to be run.
+        if fix.validated_by.is_some() && !fixed.by.is_person() && !has_a_test {
             fixed.what = What::FixValidated { proved: false };
             record.append(&id, fixed.clone());
         } else {

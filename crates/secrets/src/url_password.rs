@@ -25,13 +25,17 @@ const STOCK_PASSWORDS: [&str; 16] = [
 pub(crate) fn find(text: &str) -> Vec<Credential> {
     let passwords = text.match_indices("://").filter_map(|(at, separator)| {
         let start = at + separator.len();
-        let length = run_length(&text.as_bytes()[start..], |byte| {
-            byte.is_ascii_graphic() && !b"/\"'`\\".contains(&byte)
-        });
+        let rest = &text.as_bytes()[start..];
+        let length = run_length(rest, |byte| byte.is_ascii_graphic() && !b"/\"'`".contains(&byte));
+        // Java's properties files put a backslash before these. Before anything else, one ends the URL.
+        let is_end = |&at: &usize| {
+            rest[at] == b'\\' && !rest.get(at + 1).is_some_and(|it| b":=#!".contains(it))
+        };
+        let length = (0..length).find(is_end).unwrap_or(length);
         let (user_info, _host) = text[start..start + length].rsplit_once('@')?;
         let (user, password) = user_info.split_once(':')?;
         let start = start + user.len() + 1;
-        is_real(user, password).then(|| Credential {
+        is_real(user.trim_end_matches('\\'), password).then(|| Credential {
             kind: CredentialKind::UrlPassword,
             range: start..start + password.len(),
         })

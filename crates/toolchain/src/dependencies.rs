@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use shepherd_code::skip::is_lockfile;
-use shepherd_repo::{Change, Entry, FileStatus, RepoPath, Result, Snapshot};
+use shepherd_repo::{Change, Entry, FileChange, FileStatus, RepoPath, Result, Snapshot};
 use shepherd_text::Digest;
 
 use crate::outputs::Outputs;
@@ -140,6 +140,19 @@ impl Dependencies {
         Ok(None)
     }
 
+    /// A folder of builds in `checkout` that may still hold something that `change` takes away.
+    fn leftovers(&self, checkout: &Path, change: &Change) -> Option<RepoPath> {
+        let removes =
+            |it: &FileChange| matches!(it.status, FileStatus::Deleted | FileStatus::Renamed);
+        let upset = self.toolchains().filter(|toolchain| {
+            change.files.iter().any(|file| removes(file) || (toolchain.is_manifest)(&file.path))
+        });
+        let mut folders = upset
+            .flat_map(|it| it.leftovers)
+            .flat_map(|(manifest, name)| self.beside(manifest, name, Kind::File));
+        RepoPath::from_path(folders.find(|it| checkout.join(&it.path).is_dir())?.path).ok()
+    }
+
     /// What is called `name` beside each `manifest`, which may start with `*`.
     pub(crate) fn beside(
         &self,
@@ -170,7 +183,7 @@ pub(crate) fn other_packages(change: &Change) -> Result<Option<&RepoPath>> {
     Ok(None)
 }
 
-/// Something in `checkout` that git ignores, that `change` refers to, and that no scratch tree gets.
+/// Something in `checkout` that git ignores, that `change` may depend on, and that no scratch tree gets.
 pub fn ignored_but_used(checkout: &Path, change: &Change) -> Result<Option<RepoPath>> {
     let entries = change.head.entries()?;
     let known: HashSet<_> = entries.iter().flat_map(|it| it.path.as_path().ancestors()).collect();
@@ -180,7 +193,11 @@ pub fn ignored_but_used(checkout: &Path, change: &Change) -> Result<Option<RepoP
         let found = fs::read_dir(checkout.join(folder)).into_iter().flatten().flatten();
         found.map(|it| folder.join(it.file_name())).filter(|path| !known.contains(path.as_path()))
     });
-    let installed = Dependencies::of(&change.head)?.installed_in(checkout);
+    let project = Dependencies::of(&change.head)?;
+    if let Some(folder) = project.leftovers(checkout, change) {
+        return Ok(Some(folder));
+    }
+    let installed = project.installed_in(checkout);
     let is_supplied = |path: &PathBuf| {
         installed.iter().any(|it| it.path == *path)
             || path.ends_with("node_modules")

@@ -84,7 +84,7 @@ pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
     Ok((blame, head))
 }
 
-/// For a check that passes in place, where the change refers to the `ignored` file or folder.
+/// For a check that passes in place, where the change may depend on the `ignored` file or folder.
 /// `None` unless it takes that to pass.
 pub fn without_ignored_files<E>(
     check: &Planned,
@@ -109,7 +109,7 @@ pub fn without_ignored_files<E>(
             || !red.is_empty() && red.iter().all(|name| detail(&copy, name) != detail(&base, name))
     };
     let reason = format!(
-        "it passes in your working tree and fails in a clean copy; the change refers to {ignored}, which git ignores"
+        "it passes in your working tree and fails in a clean copy; the change may depend on {ignored}, which git ignores"
     );
     Ok(needs_it.then(|| Blame::undecided(reason, Vec::new())))
 }

@@ -68,7 +68,9 @@ pub(crate) struct Toolchain {
     /// A manifest's name, and a folder of builds beside it that outlasts one use of a scratch tree.
     /// The tool must notice every change to a source by itself.
     pub builds: &'static [(&'static str, &'static str)],
-    /// The same for folders in the sandbox's private folder.
+    /// Such folders in which a build leaves what it took from a file or a setting that has since gone.
+    pub leftovers: &'static [(&'static str, &'static str)],
+    /// Like `builds`, for folders in the sandbox's private folder.
     pub caches: &'static [&'static str],
     /// Shell text that fills those from a change and its checks, and runs none of its tests.
     pub warm_up: fn(&Change, &[Planned]) -> Result<Option<String>>,
@@ -104,6 +106,7 @@ impl Toolchain {
         relink: |_| None,
         outputs: |_, _| Ok(Vec::new()),
         builds: &[],
+        leftovers: &[],
         caches: &[],
         warm_up: |_, _| Ok(None),
         refresh: |_, _| Ok(String::new()),

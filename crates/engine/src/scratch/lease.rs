@@ -198,11 +198,20 @@ impl<'a> Lease<'a> {
         limits: Limits,
         recorder: Option<&Recorder>,
     ) -> Result<Outcome> {
-        let should_stop = || self.run.cancel.is_cancelled();
         let private = &self.tree.private_folder();
         let places = Places { checkout: self.run.repository.root(), private };
         let first = refresh(&self.dependencies, places)? + recorder.map_or("", |_| &self.rebuild);
-        let command = Command::shell(first + text, &self.root)
+        if first.is_empty() || recorder.is_none_or(|it| it.services().is_empty()) {
+            return self.start(first + text, limits, recorder);
+        }
+        // A service starts before the command, and may load the build.
+        let built = self.start(first, limits, None)?;
+        if built.succeeded() { self.start(text.to_owned(), limits, recorder) } else { Ok(built) }
+    }
+
+    fn start(&self, text: String, limits: Limits, recorder: Option<&Recorder>) -> Result<Outcome> {
+        let should_stop = || self.run.cancel.is_cancelled();
+        let command = Command::shell(text, &self.root)
             .services(recorder.map_or(&[], Recorder::services))
             .timeout(limits.timeout)
             .output_limit(limits.output_limit)

@@ -84,6 +84,8 @@ pub fn bring(
         // A repository's settings may hold a login. Libraries need their sample keys and certificates.
         let is_withheld = |path: &Path| {
             path.ends_with(".git")
+                || path.ends_with("config")
+                    && moved.checkout.join(path).with_file_name("HEAD").is_file()
                 || path.parent() == Some(&folder.path)
                     && is_secret(path)
                     && moved.checkout.join(path).is_file()

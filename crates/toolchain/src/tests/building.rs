@@ -10,7 +10,7 @@ use shepherd_testkit::repo::TestRepo;
 
 use super::{Files, GONE, change};
 use crate::activate;
-use crate::dependencies::Dependencies;
+use crate::dependencies::{Dependencies, ignored_but_used};
 use crate::outputs::{self, Outputs};
 
 const WORKSPACE: Files = &[
@@ -143,5 +143,18 @@ fn only_the_environment_that_belongs_to_the_project_is_activated_and_only_if_non
         let mut variables = Vec::from_iter(active.map(|it| ("VIRTUAL_ENV".into(), it.into())));
         activate(&mut variables, &repo.root().join("src"), &repo.home());
         assert_eq!(variable(&variables, "VIRTUAL_ENV"), Some(expected.as_os_str()));
+    }
+}
+
+#[test]
+fn an_old_build_folder_is_doubted_once_the_change_takes_something_away() {
+    let files = [(".gitignore", "target\n"), ("pom.xml", ""), ("src/a.txt", "")];
+    for (edit, is_doubted) in
+        [(("src/a.txt", "new"), false), (("src/a.txt", GONE), true), (("pom.xml", "new"), true)]
+    {
+        let (repo, change) = change(&files, &[edit]);
+        build(&repo, &["target/classes/a.txt"], 0);
+        let doubted = ignored_but_used(repo.root(), &change).unwrap();
+        assert_eq!(doubted.is_some_and(|it| it.to_string() == "target"), is_doubted, "{edit:?}");
     }
 }

@@ -52,6 +52,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     }),
     supplies: builds::fetched,
     builds: &BUILDS,
+    leftovers: &BUILDS,
     caches: &[builds::NOTES],
     warm_up: builds::warm_up,
     refresh: builds::refresh,

@@ -29,6 +29,8 @@ const LINTERS: [(&str, &str, &[&str]); 3] = [
     ),
     ("psalm", "--no-progress --output-format=pylint", &["psalm.xml", "psalm.xml.dist"]),
 ];
+/// As deep as the sandbox looks for a manifest.
+const DEEPEST_PROJECT: usize = 3;
 
 pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     runners: &["phpunit", "pest"],
@@ -136,9 +138,15 @@ fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     }
     // The one at the top is a secret file by its name.
     if sandbox.has_project(|name| name == "auth.json") {
-        for home in folders_in(sandbox.workspace()).iter().filter(|it| it.join(MANIFEST).is_file())
-        {
-            sandbox.hide(&home.join("auth.json"));
+        let is_own = |it: &PathBuf| {
+            !["vendor", "node_modules", ".git"].iter().any(|name| it.ends_with(name))
+        };
+        let mut level = vec![sandbox.workspace().to_owned()];
+        for _ in 0..DEEPEST_PROJECT {
+            level = level.iter().flat_map(|it| folders_in(it)).filter(is_own).collect();
+            for home in level.iter().filter(|it| it.join(MANIFEST).is_file()) {
+                sandbox.hide(&home.join("auth.json"));
+            }
         }
     }
     Ok(())

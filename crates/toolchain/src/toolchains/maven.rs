@@ -34,6 +34,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
         provide,
         ..Tool::NEEDS_NOTHING
     },
+    leftovers: &[(MANIFEST, "target")],
     ..Toolchain::NOTHING
 };
 
@@ -52,11 +53,13 @@ fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
         sandbox.hide(&installation.join("conf/settings.xml"));
     }
     let global = installed.map(|folder| grant_installation(sandbox, &folder)).unwrap_or_default();
+    let global = global.for_network(sandbox.has_network());
     let global_file = sandbox.generate("maven-global.xml", &global.text)?;
     sandbox.set("SHEPHERD_MAVEN_SETTINGS", global_file);
 
     let users = sandbox.users_home().join(".m2");
     let own = Settings::parse(&sandbox.text_of(&users.join("settings.xml")));
+    let own = own.for_network(sandbox.has_network());
     sandbox.place(".m2/settings.xml", &own.text)?;
     sandbox.place(".mavenrc", include_str!("maven/mavenrc.sh"))?;
     let (toolchains, jdks) = settings::toolchains(&sandbox.text_of(&users.join("toolchains.xml")));

@@ -509,3 +509,41 @@ fn a_test_does_not_run_while_a_check_in_place_is_reinstalling_its_packages() {
     let report = repo.write("node_modules/dep", "").shepherd(&["review", "--json"]).json();
     assert_eq!(proofs(&report), json!(["reproduced"]));
 }
+
+#[test]
+fn a_fix_closes_no_duplicate_whose_own_test_still_fails() {
+    const OTHER: &str = "Text input raises a confusing error";
+    let server = server("high", |role, request| {
+        let mut other = claim("high");
+        (other["title"], other["body"]) = (OTHER.into(), "mean('ab') fails deep inside.".into());
+        let text = &request.turns[0].text;
+        let is_other =
+            text.find(OTHER).is_some_and(|at| text.find("Empty input").is_none_or(|it| at < it));
+        let (path, test) = match is_other {
+            true => ("tests/test_text.sh", tap_test("grep -q isinstance stats.py", "text")),
+            false => (TEST_FILE, TEST.to_owned()),
+        };
+        let known = text.lines().find_map(|line| Some(line.split_once(" at stats.py")?.0));
+        let known = known.filter(|id| id.chars().all(|c| c.is_ascii_hexdigit()));
+        let verdict = json!({"verdict": "confirmed", "reason": "It raises.", "quote": "total = sum(xs)", "repro_command": format!("sh {path}"), "same_as": known});
+        let write = ("write_file", json!({"path": path, "content": test}));
+        let calls = Vec::from_iter(request.offers("write_file").then_some(write));
+        match role {
+            "correctness" if request.contains(BUG) && !request.contains(FIXED.lines().last()?) => {
+                Some(findings([claim("high"), other]))
+            }
+            "verifier" => Some(working(request, &calls, verdict)),
+            "triage" => Some(writing(request, &[("stats.py", FIXED)])),
+            _ => None,
+        }
+    });
+    let repo = buggy_change(&server, CHECKED);
+    let report = repo.shepherd(&["review", "--json"]).json();
+    assert!(
+        column(&report, "findings", "same_as").as_array().unwrap().iter().any(Value::is_string),
+        "{report:#}"
+    );
+    let report = run(&repo, 1);
+    let other = report["findings"].as_array().unwrap().iter().find(|it| it["title"] == OTHER);
+    assert_ne!(other.unwrap()["status"], "fixed", "{report:#}");
+}

@@ -1,9 +1,12 @@
 //! Copies of the user's Maven settings that hold only what is known to be no secret.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use quick_xml::escape::escape;
+use regex::Regex;
 use shepherd_exec::credentials;
+use shepherd_text::pattern;
 
 use crate::xml::Element;
 
@@ -38,6 +41,18 @@ pub(super) struct Settings {
 }
 
 impl Settings {
+    /// Offline, Maven knows a repository by its id. The path of its address may hold a token.
+    pub(super) fn for_network(self, has_network: bool) -> Self {
+        static URL: LazyLock<Regex> =
+            LazyLock::new(|| pattern("<url>(https?://[^/<]*)[^<]*</url>"));
+        match has_network {
+            true => self,
+            false => {
+                Self { text: URL.replace_all(&self.text, "<url>$1</url>").into_owned(), ..self }
+            }
+        }
+    }
+
     pub(super) fn parse(original: &str) -> Self {
         let root = Element::parse(original).unwrap_or_default();
         Self {
@@ -100,6 +115,7 @@ mod tests {
             "<settings><mirrors><mirror><id>a&amp;b</id><url>https://corp/m2</url></mirror></mirrors>\
              <profiles><profile><id>p</id></profile></profiles></settings>\n"
         );
+        assert!(settings.for_network(false).text.contains("<url>https://corp</url>"));
         assert_eq!(Settings::parse(&USERS[..300]).text, "<settings></settings>\n");
     }
 
