@@ -70,6 +70,8 @@ fn random_literals_under_secret_names_are_found() {
 fn only_the_password_of_a_url_is_masked() {
     let url = |password: &str| format!("postgres://app:{password}@db.internal:5432/app");
     assert_eq!(Masker::default().mask(&url("hunter@22")), url(MASK));
+    let in_properties = |password: &str| format!(r"http\://me\:{password}@corp\:80/m2/.error=");
+    assert_eq!(Masker::default().mask(&in_properties("hunter22")), in_properties(MASK));
 }
 
 #[test]

@@ -18,13 +18,13 @@ const TOKEN: &str = "fake-token-of-";
 
 pub(super) const SOURCE: &str = "stats.py";
 /// No reviewer sees what is wrong with this file. Only a test does.
-pub(super) const LIMIT: &str = "limit.conf";
+pub(super) const LIMIT: &str = "settings.conf";
 pub(super) const BROKEN_LIMIT: &str = "limit=1 # for now";
 pub(super) const RIGHT_LIMIT: &str = "limit=10 # as documented";
 pub(super) const LIMIT_TEST: &str =
-    "grep -q limit=10 limit.conf || { echo 'OverflowError: the limit is wrong'; exit 1; }\n";
+    "grep -q limit=10 settings.conf || { echo 'OverflowError: the limit is wrong'; exit 1; }\n";
 /// The same as a named test, which is what an incident needs.
-pub(super) const NAMED_LIMIT_TEST: &str = "echo 1..1; grep -q limit=10 limit.conf && echo ok 1 - limit \
+pub(super) const NAMED_LIMIT_TEST: &str = "echo 1..1; grep -q limit=10 settings.conf && echo ok 1 - limit \
     || { echo not ok 1 - limit; echo 'OverflowError: the limit is wrong'; exit 1; }\n";
 pub(super) const FAILURE: &str = "OverflowError: the limit is wrong\n";
 /// Where an incident's test goes.
