@@ -81,6 +81,15 @@ fn a_build_that_its_own_tests_load_counts_too() {
 }
 
 #[test]
+fn a_build_that_a_server_loads_counts_and_one_that_settings_only_name_does_not() {
+    for (script, is_loaded) in [("require('./dist/i.js');", true), ("out('dist/i.js');", false)] {
+        let (repo, change) = change(WORKSPACE, &[("app/serve.js", script)]);
+        build(&repo, &DISTS, 60);
+        assert_eq!(rebuilt(&repo, &change, &change.base).len(), usize::from(is_loaded), "{script}");
+    }
+}
+
+#[test]
 fn a_build_is_old_once_a_source_is_removed() {
     let (repo, change) = change(WORKSPACE, &[("z/i.ts", GONE)]);
     build(&repo, &DISTS, 0);

@@ -17,7 +17,7 @@ use crate::outputs::{Apart, Output, is_untracked};
 const ENTRY_POINTS: [&str; 6] = ["main", "module", "exports", "types", "typings", "bin"];
 const BUILD_SCRIPTS: [&str; 2] = ["build", "compile"];
 /// Tests that load a build mostly do so alike.
-const MOST_TESTS_READ: usize = 200;
+const MOST_READ: usize = 200;
 
 struct Package {
     folder: Folder,
@@ -131,17 +131,26 @@ impl Package {
         if self.manifest["scripts"]["test"].as_str().is_some_and(|script| sign.is_match(script)) {
             return Ok(true);
         }
-        let is_inside = |path: &RepoPath| {
-            self.folder.path().is_none_or(|it| path.as_path().starts_with(it.as_path()))
-        };
-        let tests = files.entries()?.into_iter().filter(|it| {
-            it.path.extension().is_some_and(|end| super::TOOLCHAIN.extensions.contains(&end))
-                && it.mode.is_file()
-                && is_inside(&it.path)
-                && is_test(&it.path)
+        // A launcher or a server near the top may be what a test or a service starts.
+        let import = format!(r#"(from |require\(|import\()['"]\.\.?/({tops})['"/]"#);
+        let Ok(import) = Regex::new(&import) else { return Ok(true) };
+        let scripts = files.entries()?.into_iter().filter(|it| {
+            it.mode.is_file()
+                && it.path.extension().is_some_and(|end| super::TOOLCHAIN.extensions.contains(&end))
         });
-        for test in tests.take(MOST_TESTS_READ) {
-            if sign.is_match(&shepherd_code::text_of(files, &test.id)?) {
+        let signs = scripts.filter_map(|it| {
+            let depth = Folder::holding(&it.path).upwards().position(|up| up == self.folder)?;
+            if is_test(&it.path) {
+                Some((it, &sign))
+            } else {
+                (depth <= 1).then_some((it, &import))
+            }
+        });
+        let (tests, others): (Vec<_>, Vec<_>) = signs.partition(|(it, _)| is_test(&it.path));
+        for (script, sign) in
+            [tests, others].into_iter().flat_map(|all| all.into_iter().take(MOST_READ))
+        {
+            if sign.is_match(&shepherd_code::text_of(files, &script.id)?) {
                 return Ok(true);
             }
         }
