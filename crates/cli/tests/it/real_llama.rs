@@ -1,5 +1,5 @@
-//! Whole reviews by the 135M model of `tools/real-model`. It calls no tool, so each runner ends by
-//! the schema-constrained second ask. These tests look only at the pipeline.
+//! A whole review by the 135M model of `tools/real-model`. It calls no tool, so each runner ends by
+//! the schema-constrained second ask. The `model` crate tries each wire format on the same server.
 
 use serde_json::{Value, json};
 use shepherd_testkit::model::Wire;
@@ -8,13 +8,15 @@ use shepherd_testkit::repo::TestRepo;
 use crate::fixture::{Shepherd, column};
 use crate::script::{AFTER, BEFORE};
 
-fn review_completes(wire: Wire) {
+#[test]
+#[ignore = "needs the 135M model of tools/real-model"]
+fn a_review_completes() {
     let url = std::env::var("SHEPHERD_TEST_SMALL_MODEL_URL")
         .expect("set SHEPHERD_TEST_SMALL_MODEL_URL to the URL of a tools/real-model server");
     let repo = TestRepo::with_files(&[("stats.py", BEFORE)]);
     repo.branch("work").write("stats.py", AFTER);
     let model = json!({"context": 8192, "maxOutput": 64, "price": {"input": 1, "output": 5}});
-    let provider = json!({"api": wire.api(), "baseUrl": format!("{url}/v1"), "dialect": "llama.cpp", "defaults": model});
+    let provider = json!({"api": Wire::Chat.api(), "baseUrl": format!("{url}/v1"), "dialect": "llama.cpp", "defaults": model});
     let config = json!({"model": "local/smollm2", "providers": {"local": provider}});
     repo.write_user_file("config.json", config.to_string());
 
@@ -37,22 +39,4 @@ fn review_completes(wire: Wire) {
 
     let again = repo.shepherd(&["review", "--json"]).exits(ran.code).json();
     assert_eq!((&again["calls"], &again["findings"]), (&json!([]), &report["findings"]));
-}
-
-#[test]
-#[ignore = "needs the 135M model of tools/real-model"]
-fn a_review_completes_through_chat_completions() {
-    review_completes(Wire::Chat);
-}
-
-#[test]
-#[ignore = "needs the 135M model of tools/real-model"]
-fn a_review_completes_through_responses() {
-    review_completes(Wire::Responses);
-}
-
-#[test]
-#[ignore = "needs the 135M model of tools/real-model"]
-fn a_review_completes_through_messages() {
-    review_completes(Wire::Messages);
 }
