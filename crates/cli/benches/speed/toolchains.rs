@@ -43,9 +43,11 @@ fn measure(sample: &'static Sample) {
         (cpu, report)
     });
 
+    let find = "if [ -f poetry.lock ]; then poetry env info --path; else echo $PWD/.venv; fi";
+    let environment = seconds(&project, "bash", &["-c", find]).1.trim().to_owned();
     let after_an_edit = |commands: &[&str]| -> f64 {
         repo.write(sample.bug.path, repo.read(sample.bug.path) + "\n");
-        let scripts = commands.iter().map(|it| format!("PATH=$PWD/.venv/bin:$PATH; {it}"));
+        let scripts = commands.iter().map(|it| format!("PATH={environment}/bin:$PATH; {it}"));
         scripts.map(|script| seconds(&project, "bash", &["-c", &script]).0).sum()
     };
     let checks = report["checks"].as_array().unwrap().iter();

@@ -380,7 +380,7 @@ fn a_pass_that_takes_an_ignored_file_which_the_change_imports_is_no_pass() {
     review(&repo, 0);
     let report = review(repo.write("stats.py", "from lib.h import n\n"), 3);
     assert_eq!(column(&report, "checks", "status"), json!(["passed", "not_run"]));
-    assert!(report["checks"][1]["reason"].to_string().contains("refers to lib, which git ignores"));
+    assert!(report["checks"][1]["reason"].to_string().contains("on lib, which git ignores"));
 
     let (_server, repo) = change_with(&json!({"test": "test -f stats.py"}));
     repo.git(&["rm", "--cached", "--force", "stats.py"]);
