@@ -1,9 +1,10 @@
 //! Derives one snapshot from another.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::index::{Index, Staging};
 use crate::object::Version;
+use crate::store::Folder;
 use crate::{Mode, RepoPath, Result, Snapshot};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +42,55 @@ impl Snapshot {
         if versions.is_empty() {
             return Ok(self.clone());
         }
-        Index::holding(self)?
-            .stage(&Staging { set: versions.into_iter().collect(), ..Staging::default() })
+        // By path, so that a folder sorts before those in it. The root has none.
+        let mut open = BTreeMap::from([(None, self.folder(None)?)]);
+        let mut displaced = BTreeSet::new();
+        for (path, version) in versions {
+            if version.is_none() && self.version(&path)?.is_none() {
+                continue;
+            }
+            for above in path.ancestors() {
+                if version.is_some() {
+                    displaced.remove(&above);
+                }
+                if let Entry::Vacant(slot) = open.entry(Some(above)) {
+                    let folder = self.folder(slot.key().as_ref())?;
+                    slot.insert(folder);
+                }
+            }
+            let siblings = open.entry(path.parent()).or_default();
+            match version {
+                Some(version) => {
+                    siblings.insert(name_of(&path), version);
+                    displaced.insert(path);
+                }
+                None => drop(siblings.remove(&name_of(&path))),
+            }
+        }
+        let mut tree = self.tree().clone();
+        while let Some((path, folder)) = open.pop_last() {
+            let is_empty = folder.is_empty();
+            tree = self.store.write_tree(folder)?;
+            let Some(path) = path.filter(|path| !displaced.contains(path)) else { continue };
+            let siblings = open.entry(path.parent()).or_default();
+            match is_empty {
+                true => siblings.remove(&name_of(&path)),
+                false => siblings.insert(name_of(&path), (Mode::Directory, tree.clone())),
+            };
+        }
+        Ok(Self::of_tree(&self.store, tree))
     }
+
+    /// What the folder at `path` holds, which is nothing if there is none.
+    fn folder(&self, path: Option<&RepoPath>) -> Result<Folder> {
+        let tree = match path {
+            Some(path) => self.entry(path)?.filter(|it| it.mode == Mode::Directory).map(|it| it.id),
+            None => Some(self.tree().clone()),
+        };
+        tree.map_or(Ok(Folder::new()), |tree| Ok(Folder::clone(&self.store.tree(&tree)?.1)))
+    }
+}
+
+fn name_of(path: &RepoPath) -> Box<[u8]> {
+    path.components().next_back().unwrap_or_default().into()
 }

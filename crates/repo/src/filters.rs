@@ -15,7 +15,6 @@ use crate::config::Config;
 use crate::error::At;
 use crate::git::records;
 use crate::index::{Index, Staging};
-use crate::object::hex;
 use crate::{Error, Mode, RepoPath, Result, Unread, UnreadReason};
 
 const LFS_VERSION: &str = "version https://git-lfs.github.com/spec/v1\n";
@@ -101,5 +100,5 @@ fn lfs_pointer(file: &Path, size: u64) -> Result<Vec<u8>> {
     }
     let mut hasher = Sha256::new();
     std::io::copy(&mut File::open(file).at(file)?, &mut hasher).at(file)?;
-    Ok(format!("{LFS_VERSION}oid sha256:{}\nsize {size}\n", hex(&hasher.finalize())).into())
+    Ok(format!("{LFS_VERSION}oid sha256:{}\nsize {size}\n", hex::encode(hasher.finalize())).into())
 }

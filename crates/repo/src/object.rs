@@ -38,16 +38,12 @@ impl ObjectId {
     }
 
     pub(crate) fn from_raw(raw: &[u8]) -> Result<Self> {
-        Self::parse(&hex(raw))
+        Self::parse(&hex::encode(raw))
     }
-}
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
+    pub(crate) fn to_raw(&self) -> Vec<u8> {
+        hex::decode(self.as_str()).unwrap_or_default()
+    }
 }
 
 impl fmt::Display for ObjectId {

@@ -39,7 +39,7 @@ use disk::{is_opaque, remove_tree, walk};
 pub use lineage::Lineage;
 use manifest::{Manifest, Stamp};
 pub use pool::{Pool, Slot};
-use throwaway::History;
+pub(crate) use throwaway::History;
 
 const TREE: &str = "tree";
 const PRIVATE: &str = "private";

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use crate::git::{fields, records};
 use crate::object::Version;
 use crate::store::{LARGEST_OBJECT, Store};
-use crate::{Error, Mode, ObjectId, RepoPath, Result};
+use crate::{Mode, ObjectId, RepoPath, Result};
 
 /// As many symbolic links as Linux follows in one path.
 const MOST_LINKS: usize = 40;
@@ -44,15 +43,21 @@ impl Snapshot {
 
     /// Every file, link and submodule, in order of path.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        let listing = self.store.call("ls-tree").args(["-r", "-z", self.tree.as_str()]).run()?;
-        let entries = records(&listing)?.into_iter().map(|record| {
-            let malformed = || Error::Malformed("a list of files");
-            let (details, path) = record.split_once_str("\t").ok_or_else(malformed)?;
-            let [mode, _, id] = fields(details, b' ').ok_or_else(malformed)?;
-            let mode = Mode::from_octal(mode).ok_or_else(malformed)?;
-            Ok(Entry { path: RepoPath::from_bytes(path)?, mode, id: ObjectId::from_output(id)? })
-        });
-        entries.collect()
+        // Folders are read once, and most of them are shared between a run's snapshots.
+        let (mut entries, mut ahead) = (Vec::new(), vec![(Vec::new(), self.tree.clone())]);
+        while let Some((folder, tree)) = ahead.pop() {
+            for (name, (mode, id)) in self.store.tree(&tree)?.1.iter() {
+                let (mut path, mode, id) = ([&folder, &name[..]].concat(), *mode, id.clone());
+                if mode == Mode::Directory {
+                    path.push(b'/');
+                    ahead.push((path, id));
+                } else {
+                    entries.push(Entry { path: RepoPath::from_bytes(&path)?, mode, id });
+                }
+            }
+        }
+        entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        Ok(entries)
     }
 
     /// What is at `path`, following no link. Only the folders on the way are read.

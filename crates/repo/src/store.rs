@@ -1,5 +1,7 @@
 //! A private object database that borrows another's objects and never writes to it.
 
+mod writing;
+
 use std::collections::HashMap;
 use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::OsStrExt;
@@ -16,6 +18,7 @@ use crate::git::{Git, GitCommand};
 use crate::object::ObjectFormat;
 use crate::path::Quoted;
 use crate::reader::{Object, Reader};
+use crate::scratch::History;
 use crate::{Error, Mode, ObjectId, Result, leftovers};
 
 /// The largest object that is ever held in memory, or captured from disk.
@@ -40,6 +43,8 @@ pub(crate) struct Store {
     pub(crate) lender: Lender,
     reader: Mutex<Option<Reader>>,
     folders: Mutex<HashMap<ObjectId, Arc<Folder>>>,
+    /// What scratch trees were told of each change. Its objects are in this store.
+    pub(crate) histories: Mutex<HashMap<String, History>>,
     git_dir: TempDir,
     _in_use: Option<File>,
 }
@@ -64,6 +69,7 @@ impl Store {
             lender,
             reader: Mutex::default(),
             folders: Mutex::default(),
+            histories: Mutex::default(),
             git_dir,
             _in_use,
         }))
@@ -166,16 +172,6 @@ impl Store {
         let call = self.call("hash-object").args(["-w", "--no-filters", "--stdin-paths"]);
         call.input(names.collect::<String>()).run()?.lines().map(ObjectId::from_output).collect()
     }
-
-    pub(crate) fn write_blob(&self, content: &[u8]) -> Result<ObjectId> {
-        ObjectId::from_output(
-            &self
-                .call("hash-object")
-                .args(["-w", "--no-filters", "--stdin"])
-                .input(content)
-                .run()?,
-        )
-    }
 }
 
 fn one_a_line<'a>(ids: impl IntoIterator<Item = &'a ObjectId>) -> String {
@@ -209,7 +205,11 @@ fn parse_tree(mut content: &[u8], format: ObjectFormat) -> Option<Folder> {
         let (mode, rest) = content.split_once_str(" ")?;
         let (name, rest) = rest.split_once_str("\0")?;
         let (id, rest) = rest.split_at_checked(id_length)?;
-        folder.insert(name.into(), (Mode::from_octal(mode)?, ObjectId::from_raw(id).ok()?));
+        let entry = (Mode::from_octal(mode)?, ObjectId::from_raw(id).ok()?);
+        // Git and a checkout would each take another of two entries with one name.
+        if name.contains(&b'/') || folder.insert(name.into(), entry).is_some() {
+            return None;
+        }
         content = rest;
     }
     Some(folder)

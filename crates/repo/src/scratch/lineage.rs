@@ -44,16 +44,21 @@ impl Lineage {
             branches: branches.into_iter().filter_map(|name| name.parse().ok()).collect(),
         }
     }
+
+    /// Equal keys give equal commits in a tree of `files`.
+    pub(super) fn key(&self, files: &Snapshot) -> String {
+        let Self { base, head, merge_base, head_commit, .. } = self;
+        format!("{base:?} {head:?} {merge_base:?} {head_commit:?} {}", files == base)
+    }
 }
 
 /// The new commits.
+#[derive(Clone)]
 pub(super) struct Retold {
     /// It has no files.
     pub(super) first: ObjectId,
     pub(super) base: ObjectId,
     pub(super) head: ObjectId,
-    /// The tree of what is on disk.
-    pub(super) staged: ObjectId,
 }
 
 /// A commit to write. Its parents are places in the list of drafts.
@@ -105,7 +110,7 @@ impl ScratchTree {
             }
             stream.push(b'\n');
         }
-        for place in [0, base, head, drafts.len() - 1] {
+        for place in [0, base, head] {
             stream.push_str(format!("get-mark :{}\n", place + 1));
         }
         // A branch with no commit is not written, and the store keeps no refs.
@@ -115,12 +120,12 @@ impl ScratchTree {
         let import = store.call("fast-import").args(["--quiet", "--done"]);
         let ids = import.arg("--date-format=raw-permissive").input(stream).run()?;
         let ids: Vec<_> = ids.lines().map(ObjectId::from_output).collect::<Result<_>>()?;
-        let [first, base, head, on_disk] =
+        let [first, base, head] =
             ids.try_into().map_err(|_| Error::Malformed("a list of new commits"))?;
-        Ok(Retold { first, base, head, staged: store.tree(&on_disk)?.0 })
+        Ok(Retold { first, base, head })
     }
 
-    /// Parents first, with the places of the base and the head. The last holds the files on disk.
+    /// Parents first, with the places of the base and the head.
     fn drafts(&self, lineage: &Lineage) -> Result<(Vec<Draft>, [usize; 2])> {
         // On the base itself, as on a push to the default branch, there is no change.
         let is_on_base = self.snapshot == lineage.base;
@@ -154,7 +159,6 @@ impl ScratchTree {
             drafts.push(Draft::ours(&lineage.head, vec![drafts.len() - 1], UNCOMMITTED));
         }
         let head_place = drafts.len() - 1;
-        drafts.push(Draft::ours(&self.snapshot, vec![], ""));
         Ok((drafts, [base_place, head_place]))
     }
 
@@ -194,10 +198,14 @@ impl ScratchTree {
         Ok(found.into_iter().rev())
     }
 
+    pub(super) fn withheld(&self) -> impl Iterator<Item = RepoPath> {
+        let withheld = self.sources.iter().filter(|(_, source)| matches!(source, Source::Withheld));
+        withheld.filter_map(|(place, _)| in_tree(place))
+    }
+
     /// Every path that one of `drafts` may have to withhold. Folders that are as on disk are not read.
     fn doubtful_paths(&self, drafts: &[Draft]) -> Result<BTreeSet<RepoPath>> {
-        let withheld = self.sources.iter().filter(|(_, source)| matches!(source, Source::Withheld));
-        let mut paths: BTreeSet<_> = withheld.filter_map(|(place, _)| in_tree(place)).collect();
+        let mut paths: BTreeSet<_> = self.withheld().collect();
         let mut ahead: Vec<(Option<RepoPath>, ObjectId)> =
             drafts.iter().map(|draft| (None, draft.files.tree().clone())).collect();
         let mut seen = HashSet::new();

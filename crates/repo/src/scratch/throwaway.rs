@@ -23,7 +23,9 @@ const BRANCHES: [&str; 3] = ["scratch", "scratch-2", "scratch-3"];
 /// Each snapshot adds a pack of up to three files. Past this many files, the objects are stored afresh.
 const MOST_PACK_FILES: usize = 150;
 
-pub(super) struct History {
+/// The same for every tree of one change.
+#[derive(Clone)]
+pub(crate) struct History {
     commits: Retold,
     /// The tag's name and its object.
     tag: Option<(RepoPath, ObjectId)>,
@@ -38,7 +40,11 @@ impl ScratchTree {
         let history = match self.prepare_repository(lineage) {
             Ok(history) => history,
             // A killed run may have left a lock or half a file.
-            Err(_) => self.forget_repository().and_then(|()| self.prepare_repository(lineage))?,
+            Err(_) => {
+                self.snapshot.store.histories.lock().clear();
+                self.forget_repository()?;
+                self.prepare_repository(lineage)?
+            }
         };
         let (own, dot_git) = (self.git_dir(), self.root().join(".git"));
         fs::create_dir(&dot_git).at(&dot_git)?;
@@ -72,14 +78,24 @@ impl ScratchTree {
             self.forget_repository()?;
         }
         self.lay_out(&self.git_dir())?;
+        let history = self.history_of(lineage)?;
+        let staged = self.snapshot.with_versions(self.withheld().map(|it| (it, None)).collect())?;
+        self.copy_objects(&history, staged.tree())?;
+        self.git("read-tree").args(["--reset", staged.tree().as_str()]).run()?;
+        Ok(history)
+    }
+
+    fn history_of(&self, lineage: &Lineage) -> Result<History> {
+        let (told, key) = (&self.snapshot.store.histories, lineage.key(&self.snapshot));
+        if let Some(history) = told.lock().get(&key) {
+            return Ok(history.clone());
+        }
         let commits = self.retell(lineage)?;
-        let tag = self.latest_tag()?.and_then(|name| {
-            let id = self.write_tag(&name.to_str_lossy(), &commits.first).ok()?;
-            Some((name, id))
+        let tag = self.latest_tag()?.map(|name| {
+            self.write_tag(&name.to_str_lossy(), &commits.first).map(|object| (name, object))
         });
-        let history = History { commits, tag };
-        self.copy_objects(&history)?;
-        self.git("read-tree").args(["--reset", history.commits.staged.as_str()]).run()?;
+        let history = History { commits, tag: tag.transpose()? };
+        told.lock().insert(key, history.clone());
         Ok(history)
     }
 
@@ -88,8 +104,7 @@ impl ScratchTree {
     fn write_tag(&self, name: &str, commit: &ObjectId) -> Result<ObjectId> {
         let tag =
             format!("object {commit}\ntype commit\ntag {name}\ntagger {SIGNATURE}\n\n{name}\n");
-        let call = self.snapshot.store.call("hash-object").args(["-w", "-t", "tag", "--stdin"]);
-        ObjectId::from_output(&call.input(tag).run()?)
+        self.snapshot.store.write("tag", tag.as_bytes())
     }
 
     fn write_refs(&self, git_dir: &Path, history: &History, base: &[RepoPath]) -> Result<()> {
@@ -124,9 +139,9 @@ impl ScratchTree {
 
     /// Copies what `history` needs and `git/` lacks. Borrowing the user's objects would lay open
     /// every secret file that they ever committed.
-    fn copy_objects(&self, history: &History) -> Result<()> {
+    fn copy_objects(&self, history: &History, staged: &ObjectId) -> Result<()> {
         let store = &self.snapshot.store;
-        let Retold { head, staged, .. } = &history.commits;
+        let head = &history.commits.head;
         let tips = [head, staged].into_iter().chain(history.tag.iter().map(|(_, id)| id));
         let list = store.call("rev-list").args(["--objects", "--no-object-names"]);
         let list = list.args(store.lender.is_partial.then_some("--missing=print"));

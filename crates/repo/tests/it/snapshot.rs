@@ -1,4 +1,4 @@
-use shepherd_repo::Mode;
+use shepherd_repo::{Edit, Mode};
 use shepherd_testkit::repo::TestRepo;
 
 use crate::{capture, path, text};
@@ -33,4 +33,49 @@ fn links_resolve_inside_the_snapshot_and_never_out_of_it() {
     assert_eq!(resolved("a/link"), Some(path("docs/rules")));
     assert_eq!(["up", "absolute", "loop"].map(resolved), [None, None, None]);
     assert_eq!(text(&snapshot, "up"), "../secret");
+}
+
+/// Names that sort differently as a file and as a folder, each of which may be either.
+const PLACES: [&str; 9] = ["a", "a.b", "a/b", "a/b/c", "a/b0", "a0", "a-/x", "b/c/d/e", "b/c"];
+
+#[test]
+fn an_edited_snapshot_is_the_tree_that_git_makes_of_the_same_edits() {
+    let repo = TestRepo::new();
+    let (mut random, mut snapshot) = (fastrand::Rng::with_seed(7), capture(&repo).head);
+    let mut edits = Vec::new();
+    for round in 0..80 {
+        let (name, content) = (PLACES[random.usize(..PLACES.len())], format!("{round}\n"));
+        let file = repo.path().join(name);
+        if random.u8(..3) > 0 {
+            let _ = std::fs::remove_dir_all(&file);
+            for above in path(name).ancestors() {
+                let _ = std::fs::remove_file(repo.path().join(above));
+            }
+            repo.write(name, &content);
+            edits.push(Edit::Write(path(name), content.into()));
+        } else {
+            let _ = std::fs::remove_file(&file);
+            edits.push(Edit::Remove(path(name)));
+        }
+        snapshot = snapshot.edited(edits.last().cloned()).unwrap();
+        repo.git(&["add", "--all"]);
+        assert_eq!(snapshot.tree().as_str(), repo.git(&["write-tree"]).trim(), "{edits:?}");
+        let listed = snapshot.entries().unwrap().into_iter().map(|it| it.path.to_string());
+        assert_eq!(Vec::from_iter(listed).join("\n"), repo.git(&["ls-files"]).trim());
+    }
+}
+
+#[test]
+fn a_file_and_a_folder_swap_places_in_one_edit() {
+    let repo = TestRepo::new();
+    let before = capture(repo.write("a/b/c", "1\n").write("d", "2\n")).head;
+    let edits = [
+        Edit::Remove(path("a/b/c")),
+        Edit::Write(path("a"), "3\n".into()),
+        Edit::Remove(path("d")),
+        Edit::Write(path("d/e"), "4\n".into()),
+    ];
+    let after = before.edited(edits).unwrap();
+    assert_eq!(after, capture(TestRepo::new().write("a", "3\n").write("d/e", "4\n")).head);
+    assert_eq!(text(&after, "d/e"), "4\n");
 }
