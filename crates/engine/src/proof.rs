@@ -15,8 +15,9 @@ use crate::runner::Failure;
 use crate::scratch;
 
 const MAX_OUTPUT_CHARS: usize = 1_500;
-/// Rust's runners then print the panics that a test expects or catches.
-const SHOW_PANICS: &str = "RUST_TEST_NOCAPTURE=1 NEXTEST_SUCCESS_OUTPUT=immediate";
+/// Runners then print the panics that a test catches, and what an extension wrote as it aborted.
+const SHOW_PANICS: &str = "RUST_TEST_NOCAPTURE=1 NEXTEST_SUCCESS_OUTPUT=immediate \
+    PYTEST_ADDOPTS=\"${PYTEST_ADDOPTS-} --capture=sys\"";
 
 pub(crate) const ONLY_OTHERS: &str = "only older tests fail, which may be about something else";
 const READS_THE_TEXT: &str =

@@ -17,6 +17,7 @@ use shepherd_code::paths::{self, Lowered};
 use shepherd_code::{Versions, has_word, identifiers};
 use shepherd_repo::{Change, FileKind, FileStatus, RepoPath};
 
+pub(super) use self::cmake::is_in_test_program;
 use self::script::Dialect;
 
 /// A dependency with one of these in its name may be what runs the tests or reports the warnings.

@@ -6,7 +6,7 @@ use shepherd_code::suite::{Role, Suite, Unit};
 use shepherd_code::{Versions, paths};
 use shepherd_repo::{Change, FileChange, FileStatus, Result};
 
-use crate::test_files::TestFiles;
+use crate::test_files::{TestFiles, is_test_program};
 use crate::{Rule, test_code, transplant};
 
 /// Whether `patch` leaves the product as it was, and changes nothing but test code and the lists that
@@ -18,6 +18,7 @@ pub fn changes_only_tests(patch: &Change) -> Result<bool> {
         let list = lists.iter().find(|(versions, _)| versions.file.path == file.path);
         if list.is_some_and(|(versions, gained)| gained.is_only_of_tests(versions))
             || (file.status == FileStatus::Added && tests.contains(&file.path))
+            || (file.status == FileStatus::Modified && is_test_program(patch, &file.path)?)
         {
             continue;
         }

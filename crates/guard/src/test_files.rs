@@ -1,4 +1,4 @@
-//! Which of a patch's files are tests, by their paths, their content and what the runners reported.
+//! Which of a patch's files are tests, by their paths, their content, their build and what the runners reported.
 
 use std::collections::BTreeSet;
 
@@ -6,6 +6,7 @@ use shepherd_code::test_files::{holds_reported_test, is_test_code, may_be_test_c
 use shepherd_code::{Versions, paths};
 use shepherd_repo::{Change, Entry, FileChange, FileStatus, RepoPath, Result};
 
+use crate::build_files::is_in_test_program;
 use crate::{Hold, Rule};
 
 /// The test code whose paths do not give it away.
@@ -24,6 +25,7 @@ impl TestFiles {
             let text = if file.status == FileStatus::Added { new } else { old };
             if is_test_code(path, &text)
                 || reported.iter().any(|name| holds_reported_test(path, &text, name))
+                || is_test_program(patch, path)?
             {
                 found.extend(file.paths().cloned());
             }
@@ -40,6 +42,17 @@ impl TestFiles {
     pub(super) fn contains(&self, path: &RepoPath) -> bool {
         paths::is_test(path) || self.0.contains(path)
     }
+}
+
+/// Whether the file was the `main` of a program that is built only to be run as a test. The
+/// program's other sources may be the product's.
+pub(super) fn is_test_program(patch: &Change, path: &RepoPath) -> Result<bool> {
+    if !matches!(path.extension(), Some("c" | "cc" | "cpp" | "cxx")) {
+        return Ok(false);
+    }
+    let has_main = |text: &str| text.lines().any(|line| line.starts_with("int main("));
+    Ok(is_in_test_program(&patch.base, path)?
+        && patch.base.read(path)?.is_some_and(|it| has_main(&String::from_utf8_lossy(&it))))
 }
 
 /// On the JVM, the tests would take a class of theirs for the product's class of that name.

@@ -6,6 +6,7 @@ mod probe;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use shepherd_policy::Check;
 use shepherd_repo::{RepoPath, Result, Snapshot};
@@ -13,9 +14,14 @@ use shepherd_repo::{RepoPath, Result, Snapshot};
 use self::hints::{Hint, Job};
 use crate::conditions::runs_tests;
 use crate::dependencies::Dependencies;
+use crate::diagnosis::telling;
 use crate::infer::Folder;
 use crate::plan::{Planned, suggest};
 use crate::toolchains::{self, node, node::Scripts};
+use crate::{Execution, State};
+
+/// A linter that takes longer is kept.
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub struct FirstCheck {
@@ -23,10 +29,18 @@ pub struct FirstCheck {
     pub check: Planned,
     /// The files and folders whose changes call for it. With none, every change does.
     pub paths: Vec<RepoPath>,
-    /// A program that it needs, and that a check would not find on this machine.
-    pub lacks: Option<String>,
+    /// Why it is left out.
+    pub obstacle: Option<Obstacle>,
     /// What CI starts beside it, and we have no command for.
     pub other_servers: Vec<String>,
+}
+
+#[derive(Debug)]
+pub enum Obstacle {
+    /// It needs this program, which a check would not find on this machine.
+    Lacks(String),
+    /// CI does not run this linter, and the project does not pass it. With its first complaint.
+    AlreadyFails(String),
 }
 
 /// One job, such as the tests of one toolchain in one folder, and the commands that could do it.
@@ -40,13 +54,14 @@ struct Slot {
     hint: Option<Hint>,
 }
 
-/// Runs a command as a check, and gives its output.
-type Run<'a> = &'a dyn Fn(&Planned) -> Option<String>;
+/// Runs a command as a check.
+type Run<'a> = &'a dyn Fn(&Planned) -> Option<Execution>;
 
-/// What `run` is given only looks for programs.
+/// `run` is given searches for programs, and the linters that CI does not vouch for.
 pub fn first_checks(files: &Snapshot, run: Run) -> Result<Vec<FirstCheck>> {
     let mut slots = Vec::from_iter(suggest(files)?.iter().map(Slot::implied));
-    let hints = hints::in_workflows(files)?;
+    let project = Dependencies::of(files)?;
+    let hints = hints::in_workflows(files, &project)?;
     for slot in &mut slots {
         slot.follow(&hints);
     }
@@ -72,12 +87,11 @@ pub fn first_checks(files: &Snapshot, run: Run) -> Result<Vec<FirstCheck>> {
         };
         apart.push(!all.iter().any(|(beside, other)| {
             beside.folder == slot.folder
-                && other.lacks.is_none()
+                && other.obstacle.is_none()
                 && includes(other, first)
                 && !includes(first, other)
         }));
     }
-    let project = Dependencies::of(files)?;
     let kept = all.into_iter().zip(apart).filter(|it| it.1);
     kept.map(|((slot, first), _)| {
         Ok(FirstCheck { paths: bearing_on(&slot.folder, &project)?, ..first })
@@ -160,12 +174,22 @@ impl Slot {
         let mut fallback = None;
         for command in commands.flatten().take(MOST_TRIED) {
             let tried = self.tried(&command, scripts, run);
-            if tried.lacks.is_none() {
-                return Some(tried);
+            if tried.obstacle.is_none() {
+                return Some(FirstCheck { obstacle: self.lint_debt(&tried.check, run), ..tried });
             }
             fallback.get_or_insert(tried);
         }
         fallback
+    }
+
+    /// A linter's settings may outlive its use, or be meant for another version of it.
+    fn lint_debt(&self, check: &Planned, run: Run) -> Option<Obstacle> {
+        if self.hint.is_some() || !self.commands.iter().all(|it| Job::only_lints(it)) {
+            return None;
+        }
+        let ran = run(&Planned { timeout: TRIAL_TIMEOUT, ..check.clone() })?;
+        let State::Failed(how) = &ran.state else { return None };
+        Some(Obstacle::AlreadyFails(telling(&ran).first().unwrap_or(how).clone()))
     }
 
     fn tried(&self, command: &str, scripts: &Scripts, run: Run) -> FirstCheck {
@@ -181,7 +205,8 @@ impl Slot {
         let servers = self.hint.as_ref().map_or(&[][..], |hint| &hint.servers);
         let services = Vec::from_iter(servers.iter().filter_map(|it| it.service.clone()));
         let script = probe::script(command, &scripts.called_by(command), &services, &self.folder);
-        let found = probe::Found::in_output(&run(&planned(&script)).unwrap_or_default());
+        let output = run(&planned(&script)).map(|it| it.output).unwrap_or_default();
+        let found = probe::Found::in_output(&output);
         let others = servers.iter().filter(|it| it.service.is_none());
         FirstCheck {
             check: Planned {
@@ -190,7 +215,7 @@ impl Slot {
                 ..planned(&found.using_the_projects_own(command))
             },
             paths: Vec::new(),
-            lacks: found.lacks,
+            obstacle: found.lacks.map(Obstacle::Lacks),
             other_servers: others.map(|server| server.image.clone()).collect(),
         }
     }

@@ -196,7 +196,7 @@ impl Planned {
         };
         // It would try to download the version of itself that the project pins.
         if !self.network && self.command.contains("pnpm") {
-            variables.push_str(" npm_config_manage_package_manager_versions=false");
+            variables.push_str(" NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS=false");
         }
         // A build restores packages, and has no option to stay offline.
         if !self.required && self.command.contains("dotnet") {

@@ -1,11 +1,14 @@
 //! CMake: a row of commands with their arguments.
 
+mod test_programs;
+
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use shepherd_text::pattern;
 
+pub(crate) use self::test_programs::is_in_test_program;
 use super::{Entry, Kind, News, Side, is_plain_path};
 
 /// A comment, the start of a bracket comment or argument, a bracket, or an argument.
@@ -47,6 +50,16 @@ impl Command<'_> {
     fn is_target(&self) -> bool {
         matches!(self.name.as_str(), "add_executable" | "add_library")
     }
+
+    /// The name and the program of the test that it adds.
+    fn test(&self) -> Option<(&str, &str)> {
+        let (test, program) = match (self.word(0), self.word(2)) {
+            ("NAME", "COMMAND") => (self.word(1), self.word(3)),
+            (first, _) => (first, self.word(1)),
+        };
+        let program = program.trim_start_matches("$<TARGET_FILE:").trim_end_matches('>');
+        (self.name == "add_test").then_some((test, program))
+    }
 }
 
 pub(super) fn read(text: &str, news: &News) -> Option<Vec<Entry>> {
@@ -79,12 +92,7 @@ fn registration<'c>(
         let sides = command.words().skip(1).filter_map(|word| news.side_of(word));
         let side = sides.min_by_key(|side| *side != Side::Tests)?;
         news.is_fresh(first).then_some((first, side))
-    } else if name == "add_test" {
-        let (test, program) = match (first, command.word(2)) {
-            ("NAME", "COMMAND") => (command.word(1), command.word(3)),
-            _ => (first, command.word(1)),
-        };
-        let program = program.trim_start_matches("$<TARGET_FILE:").trim_end_matches('>');
+    } else if let Some((test, program)) = command.test() {
         let is_built = all.iter().any(|it| it.is_target() && it.word(0) == program);
         let is_new = news.is_fresh(test) || news.is_fresh(program);
         (is_built && is_new).then_some((test, Side::Tests))

@@ -35,6 +35,33 @@ fn a_file_whose_test_the_runner_reported_is_one() {
 }
 
 #[test]
+fn a_program_that_cmake_builds_only_for_ctest_is_a_test() {
+    let program = "int main() {\n  Same(mean(2, 4), 3);\n  return failed;\n}\n";
+    let named = "add_executable(meantest qa/run.cpp mean.cpp)\nadd_test(NAME a COMMAND meantest)\n";
+    let unnamed = named.replace("meantest", "run");
+    for (list, is_test) in [
+        (named.to_owned(), true),
+        (named.replace("qa/", "${PROJECT_SOURCE_DIR}/qa/"), true),
+        (format!("if(MEAN_BUILD_TESTING)\n{unnamed}endif()"), true),
+        (format!("if(BUILD_TESTING)\nelse()\n{unnamed}endif()"), false),
+        (format!("if(NOT BUILD_TESTING)\n{unnamed}endif()"), false),
+        (format!("if(BUILD_TESTING)\nendif()\n{unnamed}"), false),
+        (format!("{named}install(TARGETS meantest)"), false),
+        (format!("{named}add_executable(tool qa/run.cpp)"), false),
+        (named.replace("add_test", "message"), false),
+    ] {
+        let files =
+            [("CMakeLists.txt", &*list), ("qa/run.cpp", program), ("mean.cpp", "int a = 3;")];
+        let project = Project::new(&files);
+        let only_tests = |patch| shepherd_guard::changes_only_tests(&patch).unwrap();
+        let grown = project.edit("qa/run.cpp", "  return", "  Same(mean(0, 0), 0);\n  return");
+        assert_eq!(only_tests(grown), is_test, "{list}");
+        assert!(!only_tests(project.edit("mean.cpp", "3", "2")), "{list}");
+        project.expect("qa/run.cpp", is_test.then_some(Expectation), &[("3", "2")]);
+    }
+}
+
+#[test]
 fn a_new_file_may_not_reach_into_old_tests() {
     let old = "#include <assert.h>\nint main(void) {\n  assert(mean(2, 4) == 3);\n}\n";
     let project =

@@ -45,11 +45,12 @@ const NPM: Sample = Sample {
     },
 };
 
+/// It pins another version than the one installed, which no check can download.
 const PNPM: Sample = Sample {
     name: "pnpm",
     programs: &["pnpm"],
-    files: workspace!(root: r#""scripts": {"test": "pnpm -r test"}"#, version: "workspace:*", test: "node --test", from: "node:test", ("pnpm-workspace.yaml", "packages: [packages/*]\n")),
-    install: "pnpm install --silent && pnpm -r build",
+    files: workspace!(root: r#""packageManager": "pnpm@9.0.0", "scripts": {"test": "pnpm -r test"}"#, version: "workspace:*", test: "node --test", from: "node:test", ("pnpm-workspace.yaml", "packages: [packages/*]\n")),
+    install: "export NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS=false && pnpm install --silent && pnpm -r build",
     ..NPM
 };
 

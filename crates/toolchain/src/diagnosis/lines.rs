@@ -52,18 +52,23 @@ pub(super) fn of_the_failure(execution: &Execution) -> Vec<&str> {
 pub fn telling(execution: &Execution) -> Vec<String> {
     let of_tests = execution.results.iter().flat_map(red_details).flat_map(message_in);
     let mut lines = distinct(of_tests);
-    if lines.is_empty() {
-        let errors = complaints::read(&execution.output).into_iter().filter_map(|complaint| {
+    let complaints = complaints::read(&execution.output);
+    let located = |kind: Kind| {
+        distinct(complaints.iter().filter(|it| it.kind == kind).filter_map(|complaint| {
             let (path, line) = complaint.mentions.first()?;
-            (complaint.kind == Kind::Error)
-                .then(|| format!("{path}:{line}: {}", complaint.headline))
-        });
-        lines = distinct(errors);
+            Some(format!("{path}:{line}: {}", complaint.headline))
+        }))
+    };
+    if lines.is_empty() {
+        lines = located(Kind::Error);
     }
     let all = execution.output.lines().filter(|it| !it.trim().is_empty() && !ECHO.is_match(it));
     let all = Vec::from_iter(all);
     if lines.is_empty() {
         lines = distinct(all.iter().filter(|line| ERROR.is_match(line)));
+    }
+    if lines.is_empty() {
+        lines = located(Kind::Remark);
     }
     if lines.is_empty() {
         let (earlier, tail) = all.split_at(all.len().saturating_sub(TAIL));

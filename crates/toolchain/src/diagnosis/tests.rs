@@ -171,6 +171,8 @@ fn the_line_with_the_cause_is_shown_whole_wherever_it_stands() {
         format!("starting\n{cause}\n{}make: *** [test] Error 1", "cleaning up\n".repeat(30));
     assert_eq!(telling(&failed(&output)), [cause]);
     assert_eq!(telling(&failed("one\n\ntwo")), ["one", "two"]);
+    let lint = "F401 Unused import\n --> a.py:3:8\n  |\n3 | import error\n  |\n\nFound 1 error.\n";
+    assert_eq!(telling(&failed(lint)), ["a.py:3: F401 Unused import"]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ use shepherd_secrets::find_credentials;
 use shepherd_text::pattern;
 
 use crate::conditions::{TEST_WORDS, families_of, program, words};
+use crate::dependencies::Dependencies;
 use crate::infer::Folder;
 use crate::toolchains::{self, node::Scripts};
 use crate::workflow::{self, Container, ShellStep};
@@ -34,6 +35,11 @@ const LINTERS: [&str; 11] = [
 const FORMATTERS: [&str; 3] = ["black", "isort", "prettier"];
 /// They start by installing packages, which a check cannot.
 const INSTALLERS: [&str; 3] = ["hatch", "nox", "tox"];
+/// Unlike an interpreter, they can do nothing without their toolchain's manifest.
+const BUILD_TOOLS: [&str; 12] = [
+    "bundle", "cargo", "composer", "dotnet", "go", "gradle", "gradlew", "mvn", "mvnw", "npm",
+    "pnpm", "yarn",
+];
 const LINT_WORDS: [&str; 2] = ["lint", "typecheck"];
 
 /// Runs what follows in the project's Python environment, which a check finds by itself.
@@ -135,6 +141,12 @@ impl Job {
         Some(Self::Static(tool))
     }
 
+    /// Whether `command` is a linter or a type checker. Code that does not build is no lint debt.
+    pub(super) fn only_lints(command: &str) -> bool {
+        let builds = |tool: &str| ["cargo-clippy", "go-vet"].contains(&tool);
+        matches!(Self::done_by(command), Some(Self::Static(tool)) if !builds(&tool))
+    }
+
     pub(super) fn tests_of(command: &str) -> Self {
         Self::Tests(families_of(&words(command)).first().copied())
     }
@@ -161,7 +173,7 @@ impl Job {
 }
 
 /// Those of the workflows that a push or a pull request starts.
-pub(super) fn in_workflows(files: &Snapshot) -> Result<Vec<Hint>> {
+pub(super) fn in_workflows(files: &Snapshot, project: &Dependencies) -> Result<Vec<Hint>> {
     let mut hints: Vec<Hint> = Vec::new();
     for workflow in workflow::all(files)?.iter().filter(|workflow| workflow.is_ci()) {
         let mut jobs = Vec::from_iter(workflow.jobs().filter(|it| !it.is_for_windows()));
@@ -172,7 +184,7 @@ pub(super) fn in_workflows(files: &Snapshot) -> Result<Vec<Hint>> {
                 for mut hint in in_step(job, step) {
                     hint.look_into(&Scripts::of(files, &hint.folder)?);
                     // An earlier step may have made the folder.
-                    if hint.folder.is_in(files)? {
+                    if hint.folder.is_in(files)? && !hint.lacks_its_manifest(project) {
                         hints.push(hint);
                     }
                 }
@@ -183,6 +195,12 @@ pub(super) fn in_workflows(files: &Snapshot) -> Result<Vec<Hint>> {
 }
 
 impl Hint {
+    fn lacks_its_manifest(&self, project: &Dependencies) -> bool {
+        let all = words(self.command.as_deref().unwrap_or_default());
+        let tool = all.first().map(|it| program(it)).filter(|it| BUILD_TOOLS.contains(it));
+        tool.is_some_and(|tool| !project.toolchains().any(|it| it.tools.contains(&tool)))
+    }
+
     /// Holds the `package.json` scripts that its command calls to the same rules.
     fn look_into(&mut self, scripts: &Scripts) {
         let texts = scripts.called_by(self.command.as_deref().unwrap_or_default());

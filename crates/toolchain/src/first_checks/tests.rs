@@ -9,33 +9,38 @@ use super::*;
 const PYTHON: (&str, &str) = ("pyproject.toml", "[tool.ruff]\n[tool.pytest]\n");
 
 /// The checks for `files` and the workflow of `jobs`, on a machine with only these `programs`.
-/// One with a `/` is in the project.
+/// One with a `/` is in the project. A space parts a program's name from its text.
 fn found(files: &[(&str, &str)], jobs: &str, programs: &[&str]) -> Vec<String> {
     let workflow = format!("on: push\njobs:\n{jobs}");
     let repo = TestRepo::with_files(&[files, &[(".github/workflows/ci.yml", &workflow)]].concat());
     let repository = Repository::discover(repo.root(), &repo.environment()).unwrap();
     let snapshot = repository.working_snapshot().unwrap().0;
     for program in programs {
+        let (program, text) = program.split_once(' ').unwrap_or((program, ""));
         let path = if program.contains('/') {
             repo.root().join(program)
         } else {
             repo.home().join(program)
         };
-        repo.write(&path, "#!/bin/sh\n");
+        repo.write(&path, &format!("#!/bin/sh\n{text}"));
         fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
     }
     let run = |check: &Planned| {
         let mut shell = repo.command("/bin/bash");
         let ran = shell.env("PATH", repo.home()).args(["-c", &check.script()]).output().unwrap();
-        assert!(ran.status.success(), "{ran:?}");
-        String::from_utf8(ran.stdout).ok()
+        assert!(ran.stderr.is_empty(), "{ran:?}");
+        let ending = shepherd_exec::Ending::Exited(ran.status.code()?);
+        Some(Execution::ended(&ending, String::from_utf8(ran.stdout).ok()?, Duration::ZERO))
     };
-    let shown = |FirstCheck { check, lacks, other_servers, .. }| {
+    let shown = |FirstCheck { check, obstacle, other_servers, .. }| {
         let env = check.env.iter().map(|(name, value)| format!(" {name}={value}"));
         let services = check.services.iter().map(|it| format!(" +{}:{}", it.run, it.port));
         let others = other_servers.iter().map(|image| format!(" ?{image}"));
-        let lacks = lacks.iter().map(|name| format!(" !{name}"));
-        let rest = String::from_iter(env.chain(services).chain(others).chain(lacks));
+        let obstacle = obstacle.iter().map(|it| match it {
+            Obstacle::Lacks(name) => format!(" !{name}"),
+            Obstacle::AlreadyFails(line) => format!(" fails: {line}"),
+        });
+        let rest = String::from_iter(env.chain(services).chain(others).chain(obstacle));
         format!("{}: {}{rest}", check.name, check.command)
     };
     first_checks(&snapshot, &run).unwrap().into_iter().map(shown).collect()
@@ -53,6 +58,22 @@ fn a_tool_that_is_configured_and_not_installed_is_marked() {
     assert_eq!(found(&[PYTHON], "", &[".venv/bin/pytest"]), expected);
     let shadowed = found(&[PYTHON], "", &[".venv/bin/pytest", "pytest"]);
     assert_eq!(shadowed[1], "pytest: export PATH=\"$PWD/.venv/bin:$PATH\" && pytest");
+}
+
+#[test]
+fn a_linter_that_already_fails_is_marked_unless_ci_runs_it() {
+    let failing = ["ruff echo 'error: too long'; exit 1", "pytest exit 1"];
+    let expected = ["ruff: ruff check --no-fix . fails: error: too long", "pytest: pytest"];
+    assert_eq!(found(&[PYTHON], "", &failing), expected);
+    let enforced = found(&[PYTHON], &steps(&["ruff check ."]), &failing);
+    assert_eq!(enforced[0], "ruff: ruff check --no-fix .");
+    assert_eq!(found(&[PYTHON], "", &["ruff"])[0], enforced[0]);
+}
+
+#[test]
+fn a_build_tool_in_ci_is_no_check_without_its_manifest() {
+    let jobs = steps(&["mvn test", "python3 runtests.py"]);
+    assert_eq!(found(&[], &jobs, &["mvn", "python3"]), ["test: python3 runtests.py"]);
 }
 
 #[test]

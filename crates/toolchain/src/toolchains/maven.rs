@@ -153,3 +153,27 @@ fn build_of(project: &Project<'_>, module: Folder) -> Result<Folder> {
     }
     Ok(build)
 }
+
+#[cfg(test)]
+mod tests {
+    use shepherd_testkit::repo::TestRepo;
+
+    #[test]
+    fn a_module_that_is_built_alone_has_the_modules_that_it_needs_built_too() {
+        let repo = TestRepo::new();
+        let script = format!("{}\necho \"$@\"", include_str!("maven/mavenrc.sh"));
+        for (given, is_added) in [
+            ("-pl core test -Dtest=A", true),
+            ("verify --projects=:core", true),
+            ("-pl core -am test", false),
+            ("-pl core exec:java", false),
+            ("test", false),
+        ] {
+            let mut shell = repo.command("/bin/sh");
+            let ran = shell.args(["-c", &script, "mvn"]).args(given.split(' ')).output().unwrap();
+            let arguments = String::from_utf8(ran.stdout).unwrap();
+            assert!(arguments.contains(given), "{arguments}");
+            assert_eq!(arguments.contains("--also-make"), is_added, "{given}");
+        }
+    }
+}

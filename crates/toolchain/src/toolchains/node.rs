@@ -70,9 +70,10 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
 fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     sandbox.set("npm_config_update_notifier", "false");
     // pnpm would try to download the version of itself that the project pins. Other projects do
-    // not get the setting, because npm warns of it.
+    // not get the setting, because npm warns of it. In lower case, pnpm would empty it for the
+    // scripts that it runs, which may call pnpm again.
     if !sandbox.has_network() && sandbox.workspace().join("pnpm-lock.yaml").exists() {
-        sandbox.set("npm_config_manage_package_manager_versions", "false");
+        sandbox.set("NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS", "false");
     }
     if sandbox.checkout().join(PLUG_AND_PLAY).is_file() {
         let in_data = sandbox.variable("XDG_DATA_HOME").map(|it| Path::new(it).join("yarn/berry"));

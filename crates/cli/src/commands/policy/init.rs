@@ -69,11 +69,11 @@ fn write_policy(invocation: &Invocation, repository: &Repository) -> Result<(), 
     let or_none = |list: String| if list.is_empty() { "none found".to_owned() } else { list };
     let mut table = Table::indented();
     table.row("fix mode", "suggest: `run` will only review. Set local or push to let it fix", "");
-    let working = found.checks.iter().filter(|it| it.lacks.is_none());
+    let working = found.checks.iter().filter(|it| it.obstacle.is_none());
     table.row("checks", or_none(listed(working.map(|it| &it.check.name))), "");
     for first in &found.checks {
         if let Some(remark) = template::remark(first) {
-            let label = if first.lacks.is_some() { "left out" } else { "to finish" };
+            let label = if first.obstacle.is_some() { "left out" } else { "to finish" };
             table.row(label, format!("{}: {remark}", first.check.name), "");
         }
     }
@@ -88,7 +88,7 @@ fn write_policy(invocation: &Invocation, repository: &Repository) -> Result<(), 
     working_files(repository).map(drop)
 }
 
-/// Programs are looked for from inside the sandbox, which is where the checks will need them.
+/// Programs are looked for, and linters tried, inside the sandbox, which is where checks run.
 fn checks(
     invocation: &Invocation,
     root: &Path,
@@ -103,5 +103,5 @@ fn checks(
         masker: &invocation.models.masker(environment),
         cancel: &Cancel::default(),
     };
-    Ok(first_checks(files, &|probe| Some(place.run(probe).ok()?.output))?)
+    Ok(first_checks(files, &|check| place.run(check).ok())?)
 }

@@ -2,8 +2,8 @@
 
 use shepherd_policy::{Globs, Service};
 use shepherd_repo::RepoPath;
-use shepherd_text::one_line;
-use shepherd_toolchain::first_checks::FirstCheck;
+use shepherd_text::{one_line, shorten};
+use shepherd_toolchain::first_checks::{FirstCheck, Obstacle};
 use shepherd_toolchain::plan::Planned;
 
 use crate::commands::policy::table::listed;
@@ -46,6 +46,7 @@ const INSTALLERS: [(&str, &str); 6] = [
 
 /// Leaves room, within the limit on names, for a number that tells two apart.
 const NAME_CHARS: usize = 48;
+const COMPLAINT_CHARS: usize = 100;
 
 pub(super) struct Found {
     /// Under names that a policy accepts.
@@ -99,7 +100,7 @@ fixes:
             if self.checks.is_empty() { "# checks:\n#   test: make test\n" } else { "checks:\n" };
         for first in &self.checks {
             text.extend(remark(first).map(|remark| format!("  # {remark}\n")));
-            let margin = if first.lacks.is_some() { "  # " } else { "  " };
+            let margin = if first.obstacle.is_some() { "  # " } else { "  " };
             text.extend(entry(first).iter().map(|line| format!("{margin}{line}\n")));
         }
         if !self.installers.is_empty() {
@@ -122,8 +123,12 @@ fixes:
 
 /// What a person has to do about a check.
 pub(super) fn remark(first: &FirstCheck) -> Option<String> {
-    let remark = match (&first.lacks, first.other_servers.join(" and ")) {
-        (Some(program), _) => {
+    let remark = match (&first.obstacle, first.other_servers.join(" and ")) {
+        (Some(Obstacle::AlreadyFails(line)), _) => format!(
+            "it already fails, with `{}`; make it pass, and uncomment this check",
+            shorten(line, COMPLAINT_CHARS)
+        ),
+        (Some(Obstacle::Lacks(program)), _) => {
             format!("`{program}` was not found; install it, and uncomment this check")
         }
         (None, servers) if servers.is_empty() => return None,
