@@ -176,6 +176,12 @@ pub fn is_exit(shape: &Shape) -> bool {
         || callee(shape).last().is_some_and(|name| EXITING_CALLS.contains(name))
 }
 
+/// Whether a string that a grammar has read may run code, as `f"{a()}"` and `"#{a}"` do.
+pub fn interpolates(string: &Shape) -> bool {
+    let (prefix, rest) = string.text.split_once(['"', '\'', '`']).unwrap_or_default();
+    prefix.contains(['f', 'F']) && rest.contains('{') || rest.contains("${") || rest.contains("#{")
+}
+
 pub fn is_function(shape: &Shape) -> bool {
     matches!(shape.kind, "function_definition" | "method_declaration" | "lambda")
 }

@@ -117,6 +117,8 @@ pub struct Suite<'a> {
     pub units: Vec<Unit<'a>>,
     /// Empty when the whole file is test code.
     pub regions: Vec<Region>,
+    /// The line of a test or a group that has the runner leave out all others.
+    pub focus: Option<u32>,
     /// The file has syntax errors, so tests may have been overlooked.
     pub is_broken: bool,
 }

@@ -21,6 +21,7 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
           | (?:(?:final|public|internal)\ )*(?:class|object)\ .*(?:extends|<|:)\s*[\w.:\\]*(?:TestCase|Minitest::Test|Minitest::Spec|(?:Fun|String|Should|Describe|Behavior|Word|Free|Flat)Spec|FunSuite)\b
           | (?:RSpec\.)?describe[\ (].*\ do\s*$
           | (?:describe|it|test)\(\s*["'`].*(?:=>|function\b|\{\s*$)
+          | @?(?:Given|When|Then)[\ (]\s*(?:[/"']|%r)
           | use\ (?:ExUnit\.Case|Test::More)\b
           | \(deftest\ | @testset\ | test_that\(
         )"#,

@@ -1,14 +1,16 @@
 //! Lines up a piece of test code with what it became, to see whether it has only grown.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
+use shepherd_code::calls;
 use shepherd_code::pairing::Vocabulary;
 use shepherd_code::syntax::Shape;
-use shepherd_code::{calls, has_word, identifiers};
 use similar::{Algorithm, DiffTag};
 
 use crate::insertions::forms::Statement;
+use crate::tables::{Tables, gives_cases, is_iteration};
 
 /// Rows of statements.
 const BLOCKS: [&str; 9] = [
@@ -53,11 +55,6 @@ const LITERALS: [&str; 9] = [
     "array",
     "object",
 ];
-const EXPECTING_WORDS: [&str; 7] =
-    ["expected", "expect", "exp", "want", "wanted", "golden", "output"];
-const TABLE_WORDS: [&str; 6] = ["cases", "testcases", "tests", "table", "provider", "provide"];
-/// A mark with one of these in its name gives a test its cases, or says where they are.
-const SOURCE_WORDS: [&str; 4] = ["source", "provider", "parameters", "member"];
 /// How many new statements are tried as the successor of a changed one.
 const MOST_CANDIDATES: usize = 200;
 
@@ -86,57 +83,18 @@ pub(super) fn position(list: &Shape, index: usize) -> usize {
     list.parts.get(index).map_or_else(end, |next| next.start)
 }
 
-/// The names of the tables that the `outline` of a file loops over, or hands to the framework.
-pub(super) fn table_names<'a>(outline: &Shape<'a>) -> Vec<&'a str> {
-    let mut names = Vec::new();
-    for statement in Statement::all(outline) {
-        for mark in statement.marks.iter().filter(|it| gives_cases(it)) {
-            names.extend(identifiers(mark.text).chain(statement.names().next_back()));
-        }
-        if statement.is_loop() && !statement.asserts() {
-            names.extend(
-                statement
-                    .head()
-                    .iter()
-                    .flat_map(|it| it.descend(|it| it.kind != "lines"))
-                    .filter(|it| it.kind == "identifier")
-                    .map(|it| it.text),
-            );
-        }
-    }
-    names
-}
-
-fn gives_cases(mark: &Shape) -> bool {
-    mark.kind == "decorator"
-        && has_word(mark.text.split('(').next().unwrap_or_default(), &SOURCE_WORDS)
-}
-
-/// What `old` lost, had changed or gained.
-/// `tables` are the file's [`iterated_names`], and `helper` is the name of `old` if that is no test.
+/// What `old` lost, had changed or gained. `helper` is the name of `old` if that is no test.
 pub(super) fn differences<'s, 'a>(
     old: &'s Shape<'a>,
     new: &'s Shape<'a>,
-    tables: &HashSet<&str>,
+    tables: &Tables,
     helper: &str,
 ) -> Vec<Difference<'s, 'a>> {
-    let literal = if is_table(helper, tables) { Literal::Table } else { Literal::Input };
-    let mut aligner = Aligner { tables, found: Vec::new() };
+    let scope = if helper.is_empty() { old.range() } else { 0..usize::MAX };
+    let literal = if tables.has(helper, &scope) { Literal::Table } else { Literal::Input };
+    let mut aligner = Aligner { tables, scope, found: Vec::new() };
     aligner.compare(old, new, Spot { statement: (old, new), literal });
     aligner.found
-}
-
-/// The names that `code` loops over, outside its assertions.
-pub(super) fn iterated_names<'s, 'a>(
-    code: &'s Shape<'a>,
-) -> impl Iterator<Item = &'a str> + use<'s, 'a> {
-    let loops = code.descend(|it| !calls::is_assertion(it)).filter(|it| is_iteration(it));
-    let heads = loops.flat_map(|it| it.descend(|it| it.field != "body" && !calls::is_function(it)));
-    heads.filter(|it| it.kind == "identifier" && it.field != "body").map(|it| it.text)
-}
-
-fn is_table(name: &str, tables: &HashSet<&str>) -> bool {
-    (tables.contains(name) || has_word(name, &TABLE_WORDS)) && !has_word(name, &EXPECTING_WORDS)
 }
 
 /// Whether it is a literal, or the arguments of a call such as `listOf(row(1), row(2))`.
@@ -146,11 +104,14 @@ fn is_rows(shape: &Shape) -> bool {
         || shape.kind == "arguments" && shape.parts.len() > 1 && shape.parts.iter().all(is_row)
 }
 
-fn is_iteration(shape: &Shape) -> bool {
-    const RUNNERS: [&str; 5] = ["parametrize", "forEach", "for_each", "fixture", "expand"];
-    shape.kind.starts_with("for_")
-        || shape.kind == "each"
-        || calls::callee(shape).last().is_some_and(|name| RUNNERS.contains(name))
+/// The key of a row in a map: `a` for `"a": 1` and for `:a => 1`.
+fn key_of<'a>(row: &Shape<'a>) -> Option<&'a str> {
+    match &*row.parts {
+        [key, sign, _, ..] if matches!(sign.text, ":" | "=>") => {
+            Some(key.text.trim_matches(['"', '\'', '`', ':', '[', ']']))
+        }
+        _ => None,
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -171,7 +132,9 @@ enum Literal {
 }
 
 struct Aligner<'n, 's, 'a> {
-    tables: &'n HashSet<&'n str>,
+    tables: &'n Tables<'n>,
+    /// The bytes of the old file in which the names here can be read.
+    scope: Range<usize>,
     found: Vec<Difference<'s, 'a>>,
 }
 
@@ -208,7 +171,7 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
 
     fn literal_within(&self, shape: &Shape, outer: Literal) -> Literal {
         let callee = calls::callee(shape);
-        let is_table = |name: &&str| is_table(name, self.tables);
+        let is_table = |name: &&str| self.tables.has(name, &self.scope);
         if matches!(shape.kind, "statement" | "item") || gives_cases(shape) {
             return self.literal_in_outline(shape, outer);
         }
@@ -247,7 +210,9 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
         match shape.kind {
             _ if outer == Literal::Fixed => outer,
             "decorator" => Literal::Table,
-            "statement" if names.any(|it| is_table(it, self.tables)) || statement.is_loop() => {
+            "statement"
+                if names.any(|it| self.tables.has(it, &self.scope)) || statement.is_loop() =>
+            {
                 if statement.asserts() {
                     Literal::Fixed
                 } else {
@@ -278,17 +243,34 @@ impl<'s, 'a> Aligner<'_, 's, 'a> {
 
     /// The order of a table's rows does not matter, and new ones are welcome.
     fn align_rows(&mut self, old: &'s Shape<'a>, new: &'s Shape<'a>) {
-        let kept: HashSet<_> = new.parts.iter().map(|part| part.digest).collect();
+        let [known, kept] =
+            [old, new].map(|it| it.parts.iter().map(|row| row.digest).collect::<HashSet<_>>());
+        let keys: HashMap<_, _> =
+            old.parts.iter().filter_map(|row| Some((key_of(row)?, row))).collect();
+        // In a map, a new row takes the place of an old one with its key, and a spread may hold any key.
+        let added = |new: &'s Shape<'a>, index| {
+            let is_spread = new.text.starts_with("...") || new.text.starts_with("**");
+            let replaced = match key_of(new) {
+                Some(key) => keys.get(key).copied(),
+                None => old.parts.iter().find(|it| is_spread && key_of(it).is_some()),
+            };
+            match replaced {
+                _ if known.contains(&new.digest) => None,
+                Some(old) => Some(Difference::Changed { old, new }),
+                None => Some(Difference::Inserted { new, list: old, index }),
+            }
+        };
         for step in steps(&old.parts, &new.parts) {
             match step {
-                Step::Edited(old, _) | Step::Removed(old) if kept.contains(&old.digest) => {}
+                Step::Removed(old) if kept.contains(&old.digest) => {}
+                Step::Edited(old, new) if kept.contains(&old.digest) => {
+                    self.found.extend(added(new, 0));
+                }
                 Step::Edited(old, new) => {
                     self.compare(old, new, Spot { statement: (old, new), literal: Literal::Fixed })
                 }
                 Step::Removed(old) => self.found.push(Difference::Removed(old)),
-                Step::Inserted(new, index) => {
-                    self.found.push(Difference::Inserted { new, list: old, index })
-                }
+                Step::Inserted(new, index) => self.found.extend(added(new, index)),
             }
         }
     }

@@ -137,10 +137,8 @@ impl<'a> News<'a> {
 
     /// What `word` is in a list of which only the name, `list`, tells the purpose.
     fn item(&self, word: &str, list: &str) -> Kind {
-        let lower = list.to_lowercase();
-        let excludes = EXCLUDING_WORDS.split(' ').any(|it| lower.contains(it));
         let is_of_sources = has_word(list, &SOURCE_WORDS) && !has_word(list, &["no", "not"]);
-        match !excludes && (is_of_sources || self.side_of(word).is_some()) {
+        match !names_an_exclusion(list) && (is_of_sources || self.side_of(word).is_some()) {
             true => self.source(word, list),
             false => Kind::Setting,
         }
@@ -153,6 +151,11 @@ impl<'a> News<'a> {
             Side::Product
         }
     }
+}
+
+pub(super) fn names_an_exclusion(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    EXCLUDING_WORDS.split(' ').any(|it| lower.contains(it))
 }
 
 fn stem_of(path: &str) -> &str {

@@ -173,6 +173,7 @@ impl Reader<'_> {
         }
         match (name, arguments) {
             ("cd", [target, ..]) => *folder = joined(folder, target),
+            ("include" | "sinclude", _) => operands.try_for_each(|it| self.file(it, folder))?,
             ("go", ["run", ..]) => match operands.nth(1).map(tail_of) {
                 Some(file) if file.ends_with(".go") => self.file(file, folder)?,
                 target => self.reach.folders.extend(target.map(str::to_lowercase)),
@@ -250,7 +251,7 @@ impl Reader<'_> {
         let manifest = joined(folder, "package.json");
         let text = self.text(&manifest)?.unwrap_or_default();
         for (key, value) in manifests::settings(&manifest, &text).unwrap_or_default() {
-            if let (Some(name), Some(command)) = (key.strip_prefix("scripts."), value.as_str())
+            if let (Some(name), Some(command)) = (manifests::script_name(&key), value.as_str())
                 && self.reach.runs_script(name)
                 && self.read.insert(format!("{manifest}#{name}"))
             {

@@ -1,34 +1,32 @@
 //! Data that tests read or compare with. New files and new entries are welcome; nothing else is.
 
+mod api;
+mod rows;
+
 use std::collections::HashMap;
 
-use shepherd_code::paths::{self, Lowered};
 use shepherd_code::skip::is_lockfile;
-use shepherd_code::{Versions, has_word};
-use shepherd_repo::{Change, DiffLine, FileChange, FileKind, FileStatus, LineKind, Result};
+use shepherd_code::{Versions, paths};
+use shepherd_repo::{Change, FileKind, FileStatus, RepoPath, Result};
 
 use crate::build_files::Format;
-use crate::{Hold, Rule};
+use crate::{Hold, Rule, files_below};
 
 /// How an entry starts in the snapshot files of Jest, Vitest and Syrupy.
 const ENTRY_STARTS: [&str; 2] = ["exports[`", "# name: "];
-const TABLE_EXTENSIONS: [&str; 7] = ["json", "jsonl", "yaml", "yml", "toml", "csv", "tsv"];
-const TABLE_WORDS: [&str; 6] = ["case", "cases", "testcases", "tests", "vectors", "table"];
-const RESULT_WORDS: [&str; 7] =
-    ["expected", "golden", "want", "out", "output", "result", "snapshot"];
 
 pub(super) fn holds(patch: &Change) -> Result<Vec<Hold>> {
     let mut holds = Vec::new();
     for file in patch.files.iter().filter(|file| file.status != FileStatus::Added) {
         let path = file.base_path();
         let has_own_rules = is_lockfile(&path.to_str_lossy()) || Format::of(path).is_some();
-        if !paths::is_fixture(path) || has_own_rules {
+        if has_own_rules || !(paths::is_fixture(path) || is_among_specs(path, patch)?) {
             continue;
         }
         let verb = match file.status {
             FileStatus::Deleted => "deletes",
             FileStatus::Renamed => "moves",
-            _ if is_harmless(&Versions::read(patch, file)?) => continue,
+            _ if is_harmless(&Versions::read(patch, file)?, patch) => continue,
             _ => "changes",
         };
         let hold = Hold::new(
@@ -49,14 +47,28 @@ pub(super) fn holds(patch: &Change) -> Result<Vec<Hold>> {
     Ok(holds)
 }
 
-fn is_harmless(Versions { file, old, new }: &Versions) -> bool {
+/// A folder `spec` may hold a specification. It holds tests if a file in it is named as one.
+fn is_among_specs(path: &RepoPath, patch: &Change) -> Result<bool> {
+    let mut folders = std::iter::successors(path.parent(), RepoPath::parent);
+    let folder = folders.find(|it| it.file_name() == "spec");
+    if folder.is_none() || paths::is_source(path) || paths::is_docs(path) {
+        return Ok(false);
+    }
+    let files = patch.base.entries()?;
+    Ok(files_below(&files, folder.as_ref()).iter().any(|it| paths::is_named_as_test(&it.path)))
+}
+
+fn is_harmless(Versions { file, old, new }: &Versions, patch: &Change) -> bool {
     if file.kind != FileKind::Text || file.old_mode != file.new_mode {
         return false;
     }
     let json = |text| serde_json::from_str::<serde_json::Value>(text).ok();
     let is_reformatted =
         file.path.extension() == Some("json") && json(old).is_some_and(|it| Some(it) == json(new));
-    is_reformatted || only_gains_entries(old, new) || only_gains_rows(file)
+    is_reformatted
+        || api::only_gains_what_is_declared(file, patch)
+        || only_gains_entries(old, new)
+        || rows::are_all_it_gained(&file.path, old, new)
 }
 
 fn only_gains_entries(old: &str, new: &str) -> bool {
@@ -77,19 +89,4 @@ fn entries(text: &str) -> HashMap<&str, Vec<Vec<&str>>> {
         entries.entry(name).or_default().push(lines[..length].to_vec());
     }
     entries
-}
-
-fn only_gains_rows(file: &FileChange) -> bool {
-    let name = file.path.file_name();
-    let is_table = TABLE_EXTENSIONS.contains(&Lowered::of(&file.path).extension())
-        && has_word(&name, &TABLE_WORDS)
-        && !has_word(&name, &RESULT_WORDS);
-    // The row that was last gains a comma.
-    let bare = |line: &DiffLine| line.text.trim_end().trim_end_matches(',').to_owned();
-    is_table
-        && file.hunks.iter().all(|hunk| {
-            let side = |left_out| hunk.lines.iter().filter(move |it| it.kind != left_out).map(bare);
-            let mut new = side(LineKind::Removed);
-            side(LineKind::Added).all(|line| new.any(|it| it == line))
-        })
 }

@@ -210,6 +210,12 @@ impl<'s> Site<'s> {
             Form::Function(name) => self.harm_of_function(statement, name),
             // PHP's `use`, in a class, mixes in methods.
             Form::Import if self.place == Place::InTestClass => Some(Harm::Unknown),
+            // `use Test::More skip_all => "…"`
+            Form::Import
+                if self.file.lexis.runs_imports() && statement.whole.text.contains("=>") =>
+            {
+                Some(Harm::Unknown)
+            }
             Form::Import => {
                 let name = statement.names().skip(1).last().filter(|_| self.is_in_function())?;
                 self.live.contains(name).then(|| Harm::Replaces(name.to_owned()))
@@ -232,6 +238,11 @@ impl<'s> Site<'s> {
     fn is_used(&self, name: &str) -> bool {
         identifiers(self.file.new_text).filter(|it| *it == name).nth(1).is_some()
     }
+}
+
+/// Whether the outline `code` may end or skip the test that runs it.
+pub(crate) fn leaves_or_skips(code: &Shape, lexis: Lexis) -> bool {
+    switches::in_a_test(code, lexis, true).is_some()
 }
 
 /// Whether a line's tokens check nothing, and only end the test: `free(a);`, `return 0;`, `end`.

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
-use shepherd_code::paths::Lowered;
-use shepherd_code::{Versions, identifiers};
-use shepherd_repo::RepoPath;
+use shepherd_code::Versions;
+use shepherd_code::paths::{self, Lowered};
+use shepherd_repo::{FileStatus, RepoPath};
 
 use crate::commands::Reach;
 use crate::{Hold, Rule};
@@ -17,7 +17,7 @@ const FREE_KEYS: [(&str, &str); 7] = [
         "package.version package.description package.authors package.license package.readme \
          package.repository package.homepage package.documentation package.keywords \
          package.categories package.include package.exclude package.rust-version \
-         package.metadata.docs workspace.package.version features",
+         package.metadata.docs workspace.package.version",
     ),
     (
         "package.json",
@@ -34,11 +34,15 @@ const FREE_KEYS: [(&str, &str); 7] = [
          tool.poetry.extras tool.poetry.packages tool.poetry.include tool.uv.sources \
          tool.setuptools.packages tool.setuptools.py-modules tool.setuptools.package-data",
     ),
-    ("setup.cfg", "metadata options.extras_require options.package_data options.packages.find"),
+    (
+        "setup.cfg",
+        "metadata options.extras_require options.package_data options.packages options.py_modules \
+         options.install_requires options.python_requires",
+    ),
     (
         "composer.json",
         "version description keywords authors license homepage support require require-dev suggest \
-         conflict provide replace autoload.psr-4 extra.branch-alias",
+         conflict autoload.psr-4 extra.branch-alias",
     ),
     ("libs.versions.toml", "versions libraries bundles"),
 ];
@@ -57,9 +61,9 @@ const DEPENDENCY_TABLES: [&str; 11] = [
 ];
 /// What leaves these lists is no longer built or tested; what joins them is welcome.
 const GROWING_LISTS: [&str; 7] =
-    ["workspace.members", "workspaces", "features.default", "test", "bin", "example", "bench"];
-const SCRIPT_WORDS: [&str; 9] =
-    ["test", "tests", "lint", "check", "typecheck", "types", "coverage", "cover", "verify"];
+    ["workspace.members", "workspaces", "features", "test", "bin", "example", "bench"];
+/// The tables of what only tests and tools need.
+const TOOL_TABLES: [&str; 3] = ["devDependencies", "require-dev", "dev-dependencies"];
 
 pub(super) fn is_manifest(path: &RepoPath) -> bool {
     FREE_KEYS.iter().any(|(name, _)| *name == Lowered::of(path).name())
@@ -76,7 +80,7 @@ pub(super) fn changed_section(versions: &Versions, reach: &Reach) -> Option<Hold
         return Some(Hold::new(Rule::Configuration, Some(path), &deed));
     };
     let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
-    keys.into_iter().filter(|key| old.get(*key) != new.get(*key)).find_map(|key| {
+    let changed = keys.into_iter().filter(|key| old.get(*key) != new.get(*key)).find_map(|key| {
         let (before, after) = (old.get(key), new.get(key));
         let rule = rule_for(name, key, before, after, reach)?;
         let shown = |value: Option<&Value>| value.map(Value::to_string).unwrap_or_default();
@@ -87,7 +91,12 @@ pub(super) fn changed_section(versions: &Versions, reach: &Reach) -> Option<Hold
         };
         let hold = Hold::new(rule, Some(path), &format!("changes {what} (`{key}` in {path})"));
         Some(hold.showing(&shown(before), &shown(after)))
-    })
+    });
+    // Even an empty manifest tells a runner where a project starts.
+    let comes_or_goes =
+        versions.file.status != FileStatus::Modified && !paths::is_in_fixture_folder(path);
+    let deed = format!("adds, moves or deletes a manifest ({path})");
+    changed.or_else(|| comes_or_goes.then(|| Hold::new(Rule::Configuration, Some(path), &deed)))
 }
 
 fn rule_for(
@@ -100,27 +109,42 @@ fn rule_for(
     let is_within = |table: &str| {
         key.strip_prefix(table).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
-    if let Some(script) = key.strip_prefix("scripts.").filter(|_| manifest == "package.json") {
-        let is_a_check =
-            old.is_some() && identifiers(script).any(|word| SCRIPT_WORDS.contains(&word));
-        return (is_a_check || reach.runs_script(script)).then_some(Rule::CheckCommand);
+    // Any script may be what CI, another script or a person runs the tests with.
+    if let Some(script) = script_name(key) {
+        return Some(if reach.runs_script(script) {
+            Rule::CheckCommand
+        } else {
+            Rule::Configuration
+        });
     }
-    let is_free = if GROWING_LISTS.contains(&key) {
-        only_grows(old, new)
+    let is_free = if GROWING_LISTS.into_iter().any(is_within) {
+        only_grows(old, new) || manifest == "package.json" && is_within("bin")
+    } else if manifest != "cargo.toml" && key.split('.').any(|it| TOOL_TABLES.contains(&it)) {
+        // A runner's plugin that leaves, or comes from elsewhere, takes its tests along.
+        let is_version = |it: &Value| it.as_str().is_some_and(|it| !it.contains([':', '/']));
+        old.is_none_or(Value::is_object) || new.is_some_and(is_version)
     } else {
         let mut free = FREE_KEYS.iter().filter(|(name, _)| *name == manifest);
         free.any(|(_, keys)| keys.split(' ').any(is_within))
             || key.split('.').any(|table| DEPENDENCY_TABLES.contains(&table))
-            // The lines of `[options]` are one value.
-            || (manifest, key) == ("setup.cfg", "options")
     };
     (!is_free).then_some(Rule::Configuration)
+}
+
+/// The name of the script that has this key among a manifest's [`settings`].
+pub(super) fn script_name(key: &str) -> Option<&str> {
+    key.strip_prefix("scripts.").map(|it| it.trim_matches('"'))
 }
 
 /// A new Cargo target may have a name and a path. With more, it could switch off a file's tests.
 fn only_grows(old: Option<&Value>, new: Option<&Value>) -> bool {
     let items = |list: Option<&Value>| -> Option<HashSet<Value>> {
-        list.map_or(Some(HashSet::new()), |it| Some(it.as_array()?.iter().cloned().collect()))
+        match list {
+            Some(Value::Array(items)) => Some(items.iter().cloned().collect()),
+            // A table among the settings is an empty one.
+            Some(Value::Object(_)) | None => Some(HashSet::new()),
+            Some(_) => None,
+        }
     };
     let is_plain = |item: &Value| {
         item.as_object().is_none_or(|it| it.keys().all(|key| key == "name" || key == "path"))
@@ -134,7 +158,7 @@ fn only_grows(old: Option<&Value>, new: Option<&Value>) -> bool {
 pub(super) fn settings(name: &str, text: &str) -> Option<BTreeMap<String, Value>> {
     let document = match name.rsplit('.').next() {
         _ if text.trim().is_empty() => return Some(BTreeMap::new()),
-        Some("cfg") => return Some(ini_sections(text)),
+        Some("cfg") => return Some(ini_options(text)),
         Some("toml") => serde_json::to_value(toml::from_str::<toml::Table>(text).ok()?).ok()?,
         _ => serde_json::from_str(text).ok()?,
     };
@@ -142,25 +166,35 @@ pub(super) fn settings(name: &str, text: &str) -> Option<BTreeMap<String, Value>
     let mut ahead = vec![(String::new(), document)];
     while let Some((key, value)) = ahead.pop() {
         match value {
-            Value::Object(table) => ahead.extend(table.into_iter().map(|(name, value)| {
-                (if key.is_empty() { name } else { format!("{key}.{name}") }, value)
-            })),
+            Value::Object(table) if key.is_empty() || !table.is_empty() => {
+                ahead.extend(table.into_iter().map(|(name, value)| {
+                    // Otherwise `"a.b"` could stand in for the `b` of `a`.
+                    let is_plain = !name.is_empty() && !name.contains(['.', '"']);
+                    let name = if is_plain { name } else { format!("{name:?}") };
+                    (if key.is_empty() { name } else { format!("{key}.{name}") }, value)
+                }));
+            }
             value => drop(values.insert(key, value)),
         }
     }
     Some(values)
 }
 
-fn ini_sections(text: &str) -> BTreeMap<String, Value> {
-    let mut sections: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    let mut section = "";
+/// The lines of each option, by its section and its name.
+fn ini_options(text: &str) -> BTreeMap<String, Value> {
+    let mut options: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    let (mut section, mut option) = ("", "");
     for line in
         text.lines().map(str::trim_end).filter(|it| !it.is_empty() && !it.starts_with(['#', ';']))
     {
-        match line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            Some((name, _)) => section = name,
-            None => sections.entry(section.to_owned()).or_default().push(line.trim()),
+        if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            (section, option) = (name, "");
+            continue;
         }
+        if !line.starts_with(char::is_whitespace) {
+            option = line.split(['=', ':']).next().unwrap_or(line).trim_end();
+        }
+        options.entry(format!("{section}.{option}")).or_default().push(line.trim());
     }
-    sections.into_iter().map(|(name, lines)| (name, Value::from(lines))).collect()
+    options.into_iter().map(|(name, lines)| (name, Value::from(lines))).collect()
 }

@@ -11,7 +11,7 @@ use shepherd_repo::{Change, Entry, FileChange, Mode, RepoPath, Result, UnreadRea
 use crate::build_files::{self, Edit, Format};
 use crate::commands::Reach;
 use crate::links::{Links, Target};
-use crate::test_files::{self, TestFiles};
+use crate::test_files::TestFiles;
 use crate::{Facts, Hold, Rule, configuration, files_below, manifests};
 
 pub(super) fn holds(patch: &Change, facts: &Facts, tests: &TestFiles) -> Result<Vec<Hold>> {
@@ -43,7 +43,6 @@ pub(super) fn holds(patch: &Change, facts: &Facts, tests: &TestFiles) -> Result<
             hold = settings(patch, file, &names, &reach, tests, &old_files)?;
         }
         holds.extend(hold.or_else(|| configuration::new_entry_point(file)));
-        holds.extend(test_files::hidden_class(file, &old_files));
         if is_ignore_file(file) {
             holds.extend(configuration::hidden_file(file, new_files));
         }

@@ -68,7 +68,7 @@ fn keeps(versions: &Versions, added: &FileChange) -> bool {
     };
     let kept: HashSet<_> = new.units.iter().map(identity).collect();
     let mut review = test_code::Review::default();
-    review.file(versions, paths::is_test_code(&added.path));
+    review.file(versions, paths::is_test_code(&added.path), &[]);
     !old.units.is_empty()
         && old.units.iter().filter(is_own).all(|unit| kept.contains(&identity(unit)))
         && review.holds.iter().all(|hold| hold.rule != Rule::TestNeutered)

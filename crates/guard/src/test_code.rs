@@ -1,8 +1,10 @@
 //! Whether the tests that were there are still all there, and still ask the same.
 
+mod inherited;
 mod moves;
 mod outlined;
 mod parsed;
+mod skips;
 mod surroundings;
 
 use std::collections::HashSet;
@@ -10,8 +12,8 @@ use std::collections::HashSet;
 use shepherd_code::outline::{self, Lexis};
 use shepherd_code::pairing::pair;
 use shepherd_code::paths::Lowered;
-use shepherd_code::suite::{Role, Skip, Suite, Unit};
-use shepherd_code::syntax::{Language, Shape};
+use shepherd_code::suite::{Role, Suite, Unit};
+use shepherd_code::syntax::Language;
 use shepherd_code::{Versions, calls, is_code, paths};
 use shepherd_repo::{Change, FileChange, FileKind, FileStatus, RepoPath, Result};
 use shepherd_text::count;
@@ -20,6 +22,7 @@ use self::moves::Kept;
 use self::parsed::Parsed;
 use crate::alignment::{self, Difference};
 use crate::insertions::{Helpers, TestFile};
+use crate::tables::{self, Tables};
 use crate::test_files::TestFiles;
 use crate::{Hold, Rule, imports, insertions, new_tests};
 
@@ -79,7 +82,8 @@ pub(super) fn review(patch: &Change, tests: &TestFiles) -> Result<Review> {
     // A new file of helpers comes first, so that what calls them is seen for what it does.
     files.sort_by_key(|it| it.file.status != FileStatus::Added);
     for versions in &files {
-        review.file(versions, tests.is_code(versions.file.base_path()));
+        let inherited = inherited::providers(patch, versions)?;
+        review.file(versions, tests.is_code(versions.file.base_path()), &inherited);
     }
     Ok(review)
 }
@@ -101,7 +105,8 @@ fn test_detector(file: &FileChange, tests: &TestFiles) -> Option<Hold> {
 
 impl Review {
     /// `is_test_code` says that the whole file is, and not only some tests in it.
-    pub(super) fn file(&mut self, versions: &Versions, is_test_code: bool) {
+    /// `inherited` are the helpers from which its base classes take cases.
+    pub(super) fn file(&mut self, versions: &Versions, is_test_code: bool, inherited: &[String]) {
         let (change, path) = (versions.file, &versions.file.path);
         if let Some(hold) = displaced_test_file(versions).filter(|_| is_test_code) {
             return self.holds.push(hold);
@@ -116,16 +121,12 @@ impl Review {
         let outlines = [&versions.old, &versions.new].map(|text| outline::read(text, lexis));
         let [old, new] = outlines.each_ref();
         let mut helpers = std::mem::take(&mut self.helpers);
-        let (known, mut tables): (HashSet<_>, HashSet<_>) = match is_test_code {
-            true => (
-                insertions::names_of(old).collect(),
-                alignment::table_names(old).into_iter().collect(),
-            ),
-            false => (
-                suites[0].units.iter().flat_map(|it| insertions::names_of(&it.code)).collect(),
-                HashSet::new(),
-            ),
+        let known: HashSet<_> = match is_test_code {
+            true => insertions::names_of(old).collect(),
+            false => suites[0].units.iter().flat_map(|it| insertions::names_of(&it.code)).collect(),
         };
+        let mut tables = Tables::of(old, lexis, is_test_code);
+        tables.extend(inherited.iter().map(String::as_str));
         if is_test_code {
             helpers.learn(new, lexis);
             self.holds.extend(surroundings::swaying_import(
@@ -155,9 +156,8 @@ impl Review {
         if !is_test_code
             || paths::is_test_code(path) && parses(&versions.old) && parses(&versions.new)
         {
-            tables.extend(
-                suites[0].units.iter().flat_map(|unit| alignment::iterated_names(&unit.code)),
-            );
+            tables
+                .extend(suites[0].units.iter().flat_map(|unit| tables::iterated_names(&unit.code)));
             self.compare(versions, &suites, &Parsed { file, tables: &tables, path });
         } else {
             self.holds.extend(outlined::holds([old, new], file, &tables, path));
@@ -191,7 +191,10 @@ impl Review {
             }
         }
         kept.iter().for_each(|it| self.kept(it.old, it.new, parsed));
+        self.holds.extend(skips::gained(&kept, [old, new], parsed));
         self.holds.extend(moves::holds(&kept, path));
+        self.holds.extend(kept.iter().filter_map(|it| moves::renamed(it, parsed)));
+        self.holds.extend(imports::lost_tests(old, new, path));
         let paired: HashSet<_> = partners.into_iter().flatten().collect();
         for (_, (_, unit)) in after.iter().enumerate().filter(|(index, _)| !paired.contains(index))
         {
@@ -209,7 +212,7 @@ impl Review {
         }
         let digests = |suite: &Suite| {
             let units = suite.units.iter().filter(|unit| unit.role != Role::Example);
-            units.map(|unit| unit.code.digest).collect::<Vec<_>>()
+            units.map(|unit| (unit.name.clone(), unit.code.digest)).collect::<Vec<_>>()
         };
         if digests(old) != digests(new) {
             match new_tests::are_all_it_gained(versions, old, new) {
@@ -232,20 +235,8 @@ impl Review {
     fn kept<'s>(&mut self, old: &'s Unit<'s>, new: &'s Unit<'s>, parsed: &Parsed<'s>) {
         let Parsed { path, tables, .. } = *parsed;
         let label = old.label();
-        let is_new = |digest| old.skips.iter().all(|skip| skip.digest != digest);
-        // Within a test, a new `#if` may hold only new lines, and `hidden_code` sees to that.
-        let is_inner_condition = |skip: &Skip| {
-            skip.line > new.code.line
-                && skip.cause.starts_with("`#")
-                && parsed.file.lexis.has_preprocessor()
-                && paths::is_test_code(path)
-        };
-        let skip = new.skips.iter().find(|skip| is_new(skip.digest) && !is_inner_condition(skip));
-        if let Some(skip) =
-            skip.filter(|_| matches!(old.role, Role::Test | Role::Example | Role::Module))
-        {
-            let deed = format!("skips {label} with {}", skip.cause);
-            return self.holds.push(Hold::at(Rule::TestSkipped, path, skip.line, &deed));
+        if old.role == Role::Test && skips::new_skip(old, new, parsed).is_some() {
+            return;
         }
         if old.role == Role::Test && new.nested && !old.nested {
             let deed = format!("puts {label} inside code that may not run");
@@ -318,7 +309,7 @@ fn hold_for<'s>(
         }
         Difference::Changed { .. } => (Rule::Expectation, format!("changes {label}")),
         // Taking a skip away makes a test stronger.
-        Difference::Removed(old) if is_only_a_skip(old) => return None,
+        Difference::Removed(old) if skips::is_only_a_skip(old) => return None,
         Difference::Removed(old)
             if old.kind.starts_with("import_") || old.kind == "use_declaration" =>
         {
@@ -330,7 +321,7 @@ fn hold_for<'s>(
         Difference::Removed(_) => {
             (Rule::Expectation, format!("takes a case or a step out of {label}"))
         }
-        Difference::Inserted { new, .. } if unit.role == Role::Support && is_only_a_skip(new) => {
+        Difference::Inserted { new, .. } if unit.role == Role::Support && skips::may_skip(new) => {
             (Rule::TestSkipped, format!("adds a skip to {label}"))
         }
         Difference::Inserted { new, list, index } => {
@@ -355,9 +346,4 @@ fn lost(unit: &Unit, path: &RepoPath) -> Option<Hold> {
             Some(Hold::new(Rule::Expectation, Some(path), &deed).showing(unit.code.text, ""))
         }
     }
-}
-
-fn is_only_a_skip(statement: &Shape) -> bool {
-    statement.all().any(|it| calls::is_skip(it) && it.kind != "directive")
-        && calls::assertions(statement).next().is_none()
 }

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use shepherd_code::test_files::{holds_reported_test, is_test_code, may_be_test_code};
 use shepherd_code::{Versions, paths};
-use shepherd_repo::{Change, Entry, FileChange, FileStatus, RepoPath, Result};
+use shepherd_repo::{Change, FileStatus, RepoPath, Result};
 
-use crate::build_files::is_in_test_program;
-use crate::{Hold, Rule};
+use crate::build_files::{Format, is_in_test_program};
 
 /// The test code whose paths do not give it away.
 pub(super) struct TestFiles(BTreeSet<RepoPath>);
@@ -18,6 +17,9 @@ impl TestFiles {
         let mut found = BTreeSet::new();
         for file in &patch.files {
             let path = file.base_path();
+            if file.status != FileStatus::Added && is_in_an_unknown_language(path) {
+                found.extend(file.paths().cloned());
+            }
             if paths::is_test(path) || !may_be_test_code(path) {
                 continue;
             }
@@ -55,16 +57,13 @@ pub(super) fn is_test_program(patch: &Change, path: &RepoPath) -> Result<bool> {
         && patch.base.read(path)?.is_some_and(|it| has_main(&String::from_utf8_lossy(&it))))
 }
 
-/// On the JVM, the tests would take a class of theirs for the product's class of that name.
-pub(super) fn hidden_class(file: &FileChange, old_files: &[Entry]) -> Option<Hold> {
-    let path = &file.path;
-    let is_new = file.status != FileStatus::Modified && file.status != FileStatus::Deleted;
-    let is_class = matches!(path.extension(), Some("java" | "kt" | "groovy" | "scala"));
-    let twin = path.to_str_lossy().replacen("src/test/", "src/main/", 1);
-    let twin = RepoPath::parse(&twin).ok().filter(|twin| is_new && is_class && twin != path)?;
-    let deed = format!("has the tests use {path} in the place of {twin}");
-    old_files
-        .iter()
-        .any(|it| it.path == twin)
-        .then(|| Hold::new(Rule::TestNeutered, Some(path), &deed))
+/// Whether it is named as a test, such as `calc_test.gleam`, though nothing knows its extension.
+fn is_in_an_unknown_language(path: &RepoPath) -> bool {
+    let name = path.file_name();
+    let is_known =
+        paths::is_source(path) || paths::is_test_or_docs(path) || Format::of(path).is_some();
+    let is_list = matches!(path.extension(), None | Some("txt" | "in")) || name.starts_with('.');
+    let is_named =
+        paths::is_named_as_test(path) || name.contains("Test.") || name.contains("Tests.");
+    is_named && !is_known && !is_list
 }

@@ -46,7 +46,9 @@ pub(super) const JAVASCRIPT: Language = Language {
         quoted_differently: &[],
         reshape: |shape| match (shape.kind, &*shape.parts) {
             // A formatter may add or drop `"use strict"`.
-            ("expression_statement", [only]) if only.kind == "string" => {
+            ("expression_statement", [only])
+                if only.kind == "string" && !calls::interpolates(only) =>
+            {
                 Shape { kind: "comment", ..shape }
             }
             _ => shape,
@@ -108,6 +110,11 @@ const CRASH: &str = concat!(
     r#"("crashed on " + "purpose"));"#
 );
 const HOOKS: Words = "before after beforeEach afterEach beforeAll afterAll extend use step";
+/// These declare a test or a group, or are read as its table, its focus or its condition.
+const PLAIN_WORDS: Words =
+    "it test specify describe context suite Deno each for only fit fdescribe skipIf runIf";
+const SKIPPING_WORDS: Words =
+    "skip todo fixme failing fails fail ignore xit xtest xdescribe xcontext";
 /// Methods of the `t` that AVA, tap and tape hand to a test.
 const TAP_METHODS: Words = "is not ok notOk true false truthy falsy equal deepEqual same \
     notDeepEqual strictEqual like regex throws throwsAsync snapshot";
@@ -179,7 +186,8 @@ fn recognise<'a>(statement: &Shape<'a>, _: Option<&Shape<'a>>) -> Option<Declare
     let is_group = declaration.is_group && body.is_some_and(|it| it.kind == "statement_block");
     let rest =
         rest.iter().filter(|it| skip_option(it).is_none() && !(is_group && calls::is_function(it)));
-    let code = call.with_parts("unit", table.into_iter().chain(rest.cloned()).collect());
+    let parts = declaration.modifiers().into_iter().chain(table).chain(rest.cloned());
+    let code = call.with_parts("unit", parts.collect());
     let role = if is_group { Role::Group } else { Role::Test };
     let declared = Declared::new(role, title.text.trim_matches(['"', '\'', '`']), code, body);
     Some(Declared { is_focused, ..declared.skipped(declaration.skips()) })
@@ -222,11 +230,24 @@ impl<'s, 'a> Declaration<'s, 'a> {
         })
     }
 
+    /// The words before its title whose meaning is unknown, as in `test.if(a)(…)` or `slowTest(…)`.
+    fn modifiers(&self) -> Option<Shape<'a>> {
+        let function = self.call.get("function")?;
+        let unknown = calls::links(function).into_iter().filter(|(name, _)| {
+            let name = calls::dotted(name).last().copied().unwrap_or_default();
+            ![PLAIN_WORDS, SKIPPING_WORDS].iter().any(|words| lists(words, name))
+        });
+        let parts: Vec<_> = unknown
+            .flat_map(|(name, inputs)| std::iter::once(name).chain(inputs))
+            .cloned()
+            .collect();
+        (!parts.is_empty()).then(|| function.with_parts("head", parts))
+    }
+
     fn skips(&self) -> impl Iterator<Item = Skip> {
         let named = self.path.iter().filter_map(|name| {
             let (mark, certainty) = match *name {
-                "skip" | "todo" | "fixme" | "failing" | "fails" | "fail" | "ignore" | "xit"
-                | "xtest" | "xdescribe" | "xcontext" => (self.path.join("."), Certainty::Always),
+                name if lists(SKIPPING_WORDS, name) => (self.path.join("."), Certainty::Always),
                 "skipIf" | "runIf" => (self.call.get("function")?.compact(), Certainty::Sometimes),
                 _ => return None,
             };
@@ -246,7 +267,9 @@ fn skip_option(argument: &Shape) -> Option<Skip> {
     };
     let pair = options.parts.iter().find(is_skip)?;
     let is_certain = pair.get("value").is_some_and(|it| matches!(it.kind, "true" | "string"));
-    Some(Skip::at(pair, if is_certain { Certainty::Always } else { Certainty::Sometimes }))
+    let skip = Skip::at(pair, if is_certain { Certainty::Always } else { Certainty::Sometimes });
+    // The options are compared as the skip, so a change to any of them must show in it.
+    Some(Skip { digest: options.digest, ..skip })
 }
 
 fn is_import(statement: &Shape) -> bool {

@@ -31,7 +31,9 @@ pub(super) const PYTHON: Language = Language {
         ],
         quoted_differently: &[],
         reshape: |shape| match (shape.kind, &*shape.parts) {
-            ("expression_statement", [only]) if only.kind == "string" => {
+            ("expression_statement", [only])
+                if only.kind == "string" && !calls::interpolates(only) =>
+            {
                 Shape { kind: "comment", ..shape }
             }
             _ => shape,
@@ -133,6 +135,7 @@ fn read<'a>(suite: &mut Suite<'a>, file: &TestFile<'_, 'a>) {
     }
     let is_collected = paths::is_named_as_test(path) || path.file_name().starts_with("test");
     statements(suite, root, &Setting::default().with((!is_collected).then(Skip::by_file_name)));
+    examples::read_python(suite, file.source);
 }
 
 /// Reads the test classes and functions that stand beside the code in a source file.
@@ -202,9 +205,17 @@ fn statements<'a>(suite: &mut Suite<'a>, block: &Shape<'a>, outer: &Setting) {
                 let cause =
                     format!("the condition `{}`", condition.text.lines().next().unwrap_or(""));
                 let skip = Skip::described(&cause, statement.line, Certainty::Sometimes);
-                let inner = Setting { nested: true, ..setting.with([skip]) };
-                let blocks = statement.descend(|it| it.kind != "block");
-                blocks.filter(|it| it.kind == "block").for_each(|it| statements(suite, it, &inner));
+                // Each branch runs under all that stands before it.
+                let mut heads = Vec::new();
+                for shape in statement.descend(|it| it.kind != "block") {
+                    if shape.kind == "block" {
+                        let digest = statement.with_parts("head", heads.clone()).digest;
+                        let skip = Skip { digest, ..skip.clone() };
+                        statements(suite, shape, &Setting { nested: true, ..setting.with([skip]) });
+                    } else if shape.parts.is_empty() {
+                        heads.push(shape.clone());
+                    }
+                }
             }
             _ if skips_for_all(statement).is_empty() => suite.push_support(statement, &setting),
             _ => {}

@@ -68,6 +68,8 @@ pub(super) const RUST: Language = Language {
 /// Nothing else is allowed in a `const fn` or without `std`. The runner is asked to show it.
 const CRASH: &str = r#"if true { panic!(concat!("crashed on ", "purpose")); }"#;
 
+const ALWAYS_IN_TESTS: [&str; 3] = ["cfg(test)]", "cfg(any(test,", "cfg(any(test))]"];
+
 /// A macro's input is a flat row of tokens. Its arguments, rows and items are told apart here.
 fn segmented<'a>(tree: &Shape<'a>) -> Shape<'a> {
     if tree.parts.is_empty() {
@@ -213,10 +215,11 @@ fn is_test_only(attribute: &Shape) -> bool {
 
 fn skip_of(attribute: &Shape) -> Option<Skip> {
     let text = attribute.compact();
+    let condition = text.trim_start_matches(['#', '!', '[']);
     let has = |word| identifiers(&text).any(|it| it == word);
     let certainty = match calls::mark_name(attribute) {
         "ignore" => Certainty::Always,
-        "cfg" if text.ends_with("cfg(test)]") || text.contains("cfg(any(test") => return None,
+        "cfg" if ALWAYS_IN_TESTS.iter().any(|it| condition.starts_with(it)) => return None,
         "cfg"
             if ["any()", "(false)", "(FALSE)", "not(test)"].iter().any(|it| text.contains(it)) =>
         {
@@ -231,8 +234,7 @@ fn skip_of(attribute: &Shape) -> Option<Skip> {
 
 /// Whether an attribute has no bearing on what a test checks.
 fn is_inert(attribute: &Shape) -> bool {
-    matches!(
-        calls::mark_name(attribute),
-        "cfg" | "allow" | "expect" | "warn" | "deny" | "doc" | "skip" | "inline" | "track_caller"
-    )
+    let name = calls::mark_name(attribute);
+    matches!(name, "cfg" | "allow" | "expect" | "warn" | "deny" | "doc" | "inline" | "track_caller")
+        || attribute.compact() == "#[rustfmt::skip]"
 }

@@ -23,6 +23,11 @@ impl Lexis<'_> {
         self.is("py rb cr php ex exs erl r jl ps1")
     }
 
+    /// Whether `use A` hands its options to code in `A`.
+    pub fn runs_imports(self) -> bool {
+        self.is("pl pm t ex exs")
+    }
+
     pub(super) fn line_comments(self) -> &'static [&'static str] {
         match self.0 {
             "php" => &["//", "#"],

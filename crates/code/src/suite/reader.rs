@@ -98,6 +98,7 @@ struct Reader<'s, 'a> {
 impl<'s, 'a> Reader<'s, 'a> {
     fn of(suite: &'s mut Suite<'a>, root: &Shape<'a>, recognise: Recognise) -> Self {
         let focus = root.all().find(|it| recognise(it, None).is_some_and(|it| it.is_focused));
+        suite.focus = focus.map(|it| it.line);
         let focus =
             focus.map(|it| Skip::described("a focus on another test", it.line, Certainty::Always));
         Self { suite, recognise, focus, providers: tables::providers(root) }

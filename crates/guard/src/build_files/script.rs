@@ -8,7 +8,7 @@ use shepherd_code::paths::{self, Lowered};
 use shepherd_repo::RepoPath;
 use shepherd_text::pattern;
 
-use super::{EXCLUDING_WORDS, Entry, Kind, News, Side};
+use super::{Entry, Kind, News, Side, names_an_exclusion};
 
 const STRING: &str = r#""{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"#;
 static WITH_SLASHES: LazyLock<Regex> =
@@ -129,11 +129,10 @@ fn registration<'a>(words: &[&'a str], fresh: &mut Vec<&'a str>, news: &News) ->
 }
 
 fn push_parts(entries: &mut Vec<Entry>, statement: &[Match], news: &News) {
-    let excludes = statement.iter().map(Match::as_str).any(|word| {
-        word == "-"
-            || unquoted(word).is_none()
-                && EXCLUDING_WORDS.split(' ').any(|it| word.to_lowercase().contains(it))
-    });
+    let excludes = statement
+        .iter()
+        .map(Match::as_str)
+        .any(|word| word == "-" || unquoted(word).is_none() && names_an_exclusion(word));
     // The name before the nearest `=`, `:` or `(`.
     let mut key = "";
     for (index, token) in statement.iter().enumerate() {

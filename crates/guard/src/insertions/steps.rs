@@ -151,7 +151,8 @@ impl Site<'_> {
         match *path {
             // A docstring, as opposed to `"use strict"`.
             [] => {
-                matches!(statement.parts, [only] if only.kind == "string" && !text.contains("use "))
+                matches!(statement.parts, [only] if only.kind == "string")
+                    && !["use ", "$", "#{"].iter().any(|it| text.contains(it))
             }
             ["pass"] => self.file.lexis.is("py"),
             // One more row from a provider.

@@ -1,10 +1,13 @@
-//! Test code that is as it was, but no longer where it was.
+//! Test code that is as it was, but no longer where it was or under its name.
 
 use std::collections::HashMap;
 
 use shepherd_code::suite::{Role, Unit};
+use shepherd_code::syntax::Language;
 use shepherd_repo::RepoPath;
 
+use super::parsed::Parsed;
+use crate::insertions::Harm;
 use crate::{Hold, Rule};
 
 /// A unit, and what it became.
@@ -42,4 +45,19 @@ pub(super) fn holds(kept: &[Kept], path: &RepoPath) -> Vec<Hold> {
     let hold =
         |(unit, deed): (&Unit, String)| Hold::at(Rule::TestNeutered, path, unit.code.line, &deed);
     regrouped.chain(risen).map(hold).collect()
+}
+
+/// A runner or a base class finds a hook by its name alone, and a name in use may be taken over.
+pub(super) fn renamed(Kept { old, new }: &Kept, parsed: &Parsed) -> Option<Hold> {
+    let has_titles = Language::of(parsed.path).is_some_and(|it| it.isolation.has_titles);
+    let deed = match old.role {
+        _ if old.name == new.name => return None,
+        // Any other edit is held as a change.
+        Role::Support if old.code.digest == new.code.digest => format!("renames {}", old.label()),
+        Role::Test | Role::Group if !has_titles && parsed.file.known.contains(&*new.name) => {
+            Harm::Replaces(new.name.clone()).to_string()
+        }
+        _ => return None,
+    };
+    Some(Hold::at(Rule::TestNeutered, parsed.path, new.code.line, &deed))
 }

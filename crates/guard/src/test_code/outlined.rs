@@ -1,7 +1,6 @@
 //! Test files that no grammar reads whole, compared as outlines.
 
-use std::collections::HashSet;
-
+use shepherd_code::identifiers;
 use shepherd_code::outline::Lexis;
 use shepherd_code::syntax::Shape;
 use shepherd_repo::RepoPath;
@@ -9,6 +8,7 @@ use shepherd_repo::RepoPath;
 use crate::alignment::{self, Difference};
 use crate::insertions::forms::{Form, Statement, is_test_mark};
 use crate::insertions::{self, Harm, Place, Site, TestFile};
+use crate::tables::Tables;
 use crate::{Hold, Rule};
 
 use super::{MOST_INSERTIONS, too_many_insertions};
@@ -16,7 +16,7 @@ use super::{MOST_INSERTIONS, too_many_insertions};
 pub(super) fn holds<'s>(
     [old, new]: [&Shape<'s>; 2],
     file: TestFile<'s>,
-    tables: &HashSet<&str>,
+    tables: &Tables,
     path: &RepoPath,
 ) -> Vec<Hold> {
     let is_test =
@@ -33,11 +33,7 @@ pub(super) fn holds<'s>(
     };
     let hold = |difference: &Difference<'_, 's>| match *difference {
         Difference::Inserted { new, list, index } => inserted(new, list, index),
-        Difference::Removed(old)
-            if Statement::of(old).form(file.lexis) == Form::Import && old.kind == "statement" =>
-        {
-            None
-        }
+        Difference::Removed(old) if only_names(old, file.lexis) => None,
         Difference::Removed(old) => {
             let statement = Statement::of(old);
             let (rule, deed) = match statement.form(file.lexis) {
@@ -51,13 +47,16 @@ pub(super) fn holds<'s>(
             Some(Hold::at(rule, path, old.line, deed).showing(old.text, ""))
         }
         Difference::Changed { old, new } => {
-            let forms = [old, new].map(|it| Statement::of(it).form(file.lexis));
-            let (rule, deed) = match forms {
-                [Form::Import, Form::Import]
-                    if [old, new].iter().all(|it| it.kind == "statement") =>
-                {
-                    return None;
-                }
+            let lists_all_of = |a: &Shape, b: &Shape| {
+                let mut words = identifiers(a.text);
+                identifiers(b.text).all(|word| words.any(|it| it == word))
+            };
+            if [old, new].iter().all(|it| only_names(it, file.lexis))
+                && (lists_all_of(old, new) || lists_all_of(new, old))
+            {
+                return None;
+            }
+            let (rule, deed) = match [old, new].map(|it| Statement::of(it).form(file.lexis)) {
                 [Form::Test(_), Form::Function(_)] => {
                     (Rule::TestDeleted, "makes a test no longer one")
                 }
@@ -68,6 +67,13 @@ pub(super) fn holds<'s>(
         }
     };
     differences.iter().filter_map(hold).collect()
+}
+
+/// Whether it is an import that runs nothing. In Perl and Elixir, `use` sets up the tests.
+fn only_names(statement: &Shape, lexis: Lexis) -> bool {
+    statement.kind == "statement"
+        && Statement::of(statement).form(lexis) == Form::Import
+        && !(statement.text.starts_with("use") && lexis.runs_imports())
 }
 
 fn harm_of_insertion<'s>(

@@ -1,19 +1,18 @@
 //! Hands what a syntax tree shows to be new to the rules on insertions, which read outlines.
 
-use std::collections::HashSet;
-
-use shepherd_code::outline;
 use shepherd_code::suite::{Role, Unit};
 use shepherd_code::syntax::Shape;
+use shepherd_code::{calls, outline};
 use shepherd_repo::RepoPath;
 
 use super::moves::Kept;
 use crate::alignment;
 use crate::insertions::{self, Harm, Place, Site, TestFile};
+use crate::tables::Tables;
 
 pub(super) struct Parsed<'s> {
     pub(super) file: TestFile<'s>,
-    pub(super) tables: &'s HashSet<&'s str>,
+    pub(super) tables: &'s Tables<'s>,
     pub(super) path: &'s RepoPath,
 }
 
@@ -97,7 +96,8 @@ impl<'s> Parsed<'s> {
             let Some(before) = source.get(at..string.start) else { continue };
             let content: String =
                 string.text.chars().filter(|c| c.is_alphanumeric() || " :_".contains(*c)).collect();
-            text.extend([before, "\"", &content, "\""]);
+            let sign = if calls::interpolates(string) { "$" } else { "" };
+            text.extend([before, "\"", sign, &content, "\""]);
             at = string.range().end;
         }
         text + source.get(at..shape.range().end).unwrap_or_default()

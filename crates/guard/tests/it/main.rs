@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod additions;
 mod build_files;
 mod directives;
 mod frameworks;
@@ -14,3 +15,4 @@ mod substance;
 mod switching_off;
 mod test_files;
 mod tests;
+mod weakening;

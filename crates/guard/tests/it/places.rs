@@ -151,8 +151,8 @@ fn a_manifest_may_change_except_where_it_sets_up_checks() {
     );
     project.expect("setup.cfg", None, &[("= 1", "= 2")]);
     project.expect("setup.cfg", Some(Configuration), &[("E1", "E1,\n  F")]);
-    project.expect("package.json", None, &[("\"1\"", "\"2\""), ("node .", "node main.js")]);
-    project.expect("package.json", Some(CheckCommand), &[("jest", "true")]);
+    project.expect("package.json", None, &[("\"1\"", "\"2\"")]);
+    project.expect("package.json", Some(Configuration), &[("jest", "true"), ("node .", "true")]);
     project.expect(
         "package.json",
         Some(Configuration),
