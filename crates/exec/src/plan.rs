@@ -126,10 +126,10 @@ pub(crate) enum Access {
     Replaced(#[serde(with = "raw_path")] PathBuf),
     /// This other folder is shown instead, writable. Only namespaces can do so.
     Redirected(#[serde(with = "raw_path")] PathBuf),
-    /// What is in `lower` shows here too, and writes stay here. Only namespaces can do so.
+    /// What is in the `layers` shows here too, and writes stay here. Only namespaces can do so.
     Overlaid {
-        #[serde(with = "raw_path")]
-        lower: PathBuf,
+        /// Folders, the topmost first.
+        layers: Vec<OsString>,
         /// A name for the kernel's own folder, on the same file system.
         #[serde(with = "raw_path")]
         work: PathBuf,

@@ -6,6 +6,7 @@ mod git_config;
 mod grants;
 mod inherited;
 mod installations;
+mod origins;
 mod overlays;
 mod private;
 mod provision;
@@ -26,6 +27,7 @@ use crate::{Command, Confinement, Environment, Host, Overlay, StartError, Tier};
 use git::Repository;
 pub use grants::Grants;
 pub use inherited::Inherited;
+pub use origins::Origins;
 pub(crate) use private::Disposable;
 use private::PrivateFolder;
 pub use provision::Provision;
@@ -43,6 +45,8 @@ pub(crate) struct Planner {
     overlays: Mutex<HashMap<Vec<PathBuf>, bool>>,
     /// The names of the files near the top of each workspace.
     names_near_top: Mutex<HashMap<PathBuf, HashSet<String>>>,
+    /// The last search of each folder of downloads.
+    origins: Mutex<HashMap<(PathBuf, Origins), origins::Search>>,
 }
 
 /// A plan in the making.
@@ -321,7 +325,7 @@ pub(crate) fn probe(method: Method) -> Plan {
 }
 
 /// The paths in a folder; none if it cannot be listed.
-pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 

@@ -16,6 +16,7 @@ use shepherd_repo::RepoPath;
 use crate::infer::Folder;
 use crate::plan::{self, PYTHON_PATH, Planned};
 use crate::services;
+use crate::toolchains::python::environments;
 use crate::toolchains::{self, Toolchain};
 
 pub(crate) const TEST_WORDS: [&str; 2] = ["test", "tests"];
@@ -46,6 +47,8 @@ pub struct Conditions {
     pub(crate) services: Vec<Service>,
     /// In order. In a value, `$NAME` stands for a variable, and `$PWD` for the root.
     variables: Vec<(String, String)>,
+    /// Where the work is, which decides among the environments that Poetry or Pipenv keeps.
+    folder: Folder,
 }
 
 impl Conditions {
@@ -69,13 +72,19 @@ impl Conditions {
             timeout: check.map_or(Check::DEFAULT_TIMEOUT, |check| check.timeout),
             network: check.is_some_and(|it| it.network && (!work.is_foreign || runs_here(it))),
             variables,
+            folder: (check.map(|check| check.folder.clone()))
+                .or_else(|| work.changed.first().map(Folder::holding))
+                .unwrap_or_default(),
         }
     }
 
     /// `check` under these conditions.
     pub fn applied_to(&self, check: Planned) -> Planned {
         let export = |(name, value): &(String, String)| format!("export {name}=\"{value}\"; ");
-        let command = self.variables.iter().map(export).chain([check.command]).collect();
+        // A command that enters a folder gets the environment of that one.
+        let entering = check.folder.path().is_none().then(|| environments::entering(&self.folder));
+        let exports = entering.into_iter().chain(self.variables.iter().map(export));
+        let command = exports.chain([check.command]).collect();
         let Self { timeout, network, env, services, .. } = self.clone();
         Planned { command, timeout, network, env, services, ..check }
     }
@@ -96,7 +105,7 @@ impl Conditions {
         let exports = exports.filter(|(name, value)| *value != format!("${name}"));
         let exports = exports.map(|(name, value)| format!("export {name}=\"{value}\"; "));
         let first = [services::reminder(&self.services), plan::exports(&self.env)];
-        let activation = toolchains::python::environments::activation(root);
+        let activation = environments::activation(root, &self.folder);
         first.into_iter().chain(activation).chain(exports).collect()
     }
 
@@ -106,7 +115,13 @@ impl Conditions {
             let rest = given(name).filter(|rest| name == PYTHON_PATH && !rest.is_empty());
             (name.clone(), rest.map_or_else(|| value.clone(), |rest| format!("{value}:{rest}")))
         };
-        let mut set = Vec::from_iter(self.env.iter().map(as_written));
+        let kept = environments::variables_for(&self.folder).iter().find_map(|name| given(name));
+        let entered = kept.into_iter().flat_map(|kept| {
+            let path = format!("{kept}/bin:{}", given("PATH").unwrap_or_default());
+            [("PATH".to_owned(), path), ("VIRTUAL_ENV".to_owned(), kept)]
+        });
+        let entered = entered.filter(|(name, _)| !self.env.contains_key(name));
+        let mut set = Vec::from_iter(entered.chain(self.env.iter().map(as_written)));
         for (name, value) in &self.variables {
             let value = expanded(value, |wanted| {
                 let earlier = set.iter().find(|(name, _)| name == wanted);

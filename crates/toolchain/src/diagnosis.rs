@@ -3,7 +3,7 @@
 //! A cause needs two witnesses: something that the command printed, and a fact about the machine
 //! or the sandbox that bears it out. Nothing here decides a review.
 
-mod connections;
+pub(crate) mod connections;
 #[cfg(test)]
 mod fuzz;
 mod lines;

@@ -11,6 +11,7 @@ use shepherd_secrets::Masker;
 use shepherd_text::{ending, pattern, shorten, without_escapes};
 
 use crate::TestResults;
+use crate::not_found::{NotFound, Starter};
 use crate::results::{Found, Sources};
 use crate::test_count::{self, TestCount};
 
@@ -20,11 +21,10 @@ pub const OUTPUT_LIMIT: usize = 2 << 20;
 const SERVICE_LINES: usize = 5;
 const SERVICE_CHARS: usize = 400;
 
-/// What shells and package managers say when a tool or a dependency is not installed.
+/// What package managers say when a tool or a dependency is not installed.
 static NOT_INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?m)^(\S*sh|make\S*|pyenv|\S*env): .*(not found|No such file or directory)$",
-        r"|^error: (no such command: .*|.* is not installed.*|rustup could not choose .*)",
+        r"(?m)^error: (no such command: .*|.* is not installed.*|rustup could not choose .*)",
         r"|^error: .*(--locked was passed|--offline was specified).*",
         r"|^.*(you're using offline mode|but --offline was specified|in the offline mode).*",
         r"|^\S*python[\d.]*: No module named .*",
@@ -180,13 +180,14 @@ pub(crate) fn plain(output: &str, root: &Path) -> String {
 fn missing_tool(code: i32, output: &str) -> Option<String> {
     let is_shell_code = matches!(code, 126 | 127);
     // A script that goes on after a missing helper, and then fails, has failed.
-    let is_cause = |line: &&str| {
-        is_shell_code
-            || !line.split(':').next().is_some_and(|name| name.ends_with("sh"))
-            || output.contains("Error 127")
-            || output.contains("ELIFECYCLE")
+    let has_ended_it =
+        is_shell_code || output.contains("Error 127") || output.contains("ELIFECYCLE");
+    let is_cause = |line: &&str| match NotFound::in_line(line).map(|it| it.by) {
+        Some(Starter::Shell) => has_ended_it,
+        Some(Starter::Launcher) => true,
+        Some(Starter::Program) | None => NOT_INSTALLED.is_match(line),
     };
-    let said = NOT_INSTALLED.find_iter(output).map(|found| found.as_str()).find(is_cause);
+    let said = output.lines().find(is_cause);
     let line = match said {
         Some(line) => line,
         None if is_shell_code => output.lines().last().unwrap_or("a program was not found"),

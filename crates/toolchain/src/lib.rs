@@ -21,6 +21,7 @@ mod locate;
 mod lost_tests;
 mod measured;
 mod mechanical;
+mod not_found;
 pub mod outputs;
 pub mod plan;
 mod repro;

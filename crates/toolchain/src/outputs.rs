@@ -1,16 +1,18 @@
 //! What git ignores, is built from the project's own files, and is loaded by its tests: a compiled
 //! extension, or a workspace package's `dist`. No test runner notices when one is out of date.
 
+mod sources;
+
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use shepherd_code::paths::is_test_or_docs;
 use shepherd_repo::{Change, Entry, FileChange, RepoPath, Result, Snapshot};
 use shepherd_text::{Digest, quoted};
 use walkdir::WalkDir;
 
+pub(crate) use self::sources::{Build, Sources, Survey};
 use crate::dependencies::{Dependencies, Installed, Kind};
 use crate::infer::{Folder, Purpose, quote};
 use crate::plan::Planned;
@@ -23,22 +25,24 @@ const RECORD: &str = "outputs.json";
 pub(crate) struct Output {
     /// The files or folders that a build writes.
     pub paths: Vec<RepoPath>,
-    /// The build replaces them by itself, and they reach a tree with the packages around them.
-    pub is_installed: bool,
+    pub role: Role,
     /// Where it is built; `None` is the root.
     pub folder: Option<RepoPath>,
-    /// It is taken to be built from every file but tests, docs and these.
-    pub not_from: Apart,
-    pub build: String,
+    pub sources: Sources,
+    /// Without one, it is only removed once it is out of date.
+    pub build: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Apart {
-    Nothing,
-    /// Those below the build's own folder, where its scripts are.
-    PythonModules,
-    /// Each package's folder, and whether the build depends on it. The nearest around a file decides.
-    Packages(Vec<(RepoPath, bool)>),
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Role {
+    /// Files that a script writes, perhaps only in part or from a cache.
+    Scripted,
+    /// Files that a linker writes whole.
+    Compiled,
+    /// An installer's record. The build replaces it, and it reaches a tree with the packages around it.
+    Installed,
+    /// Nothing seems to load it. No tree gets it, so a test that does load it cannot pass there.
+    Unloaded,
 }
 
 /// In the order in which they are built, each with the sources that it is known to be from.
@@ -60,16 +64,32 @@ impl Outputs {
     }
 
     pub fn installed(&self) -> impl Iterator<Item = Installed> {
-        let paths = self.0.iter().flat_map(|(output, _)| output.own_paths());
+        let given = self.0.iter().filter(|(output, _)| output.role != Role::Unloaded);
+        let paths = given.flat_map(|(output, _)| output.own_paths());
         paths.map(|path| Installed { kind: Kind::Output, path: path.as_path().to_owned() })
     }
 
-    /// Takes each that is newer than its sources to be built from them. `root` holds `files`,
-    /// and `change` tells which sources are gone.
+    /// For what `setup` has just built in `root`, which holds `files`. `change` tells which sources are gone.
+    pub fn set_up(self, root: &Path, files: &Snapshot, change: &Change) -> Result<Self> {
+        self.built_from(files, |output, entries| output.is_newer(root, entries, change))
+    }
+
+    /// The same for the user's own builds, of which nothing but their times is known.
     pub fn dated(mut self, root: &Path, files: &Snapshot, change: &Change) -> Result<Self> {
+        self.0.retain(|(output, _)| output.role != Role::Unloaded);
+        self.built_from(files, |output, entries| {
+            !output.is_doubted(change) && output.is_newer(root, entries, change)
+        })
+    }
+
+    fn built_from(
+        mut self,
+        files: &Snapshot,
+        is_fresh: impl Fn(&Output, &[Entry]) -> bool,
+    ) -> Result<Self> {
         let entries = if self.is_empty() { Vec::new() } else { files.entries()? };
         for (output, built_from) in &mut self.0 {
-            *built_from = output.is_fresh(root, &entries, change).then(|| output.digest(&entries));
+            *built_from = is_fresh(output, &entries).then(|| output.digest(&entries));
         }
         Ok(self)
     }
@@ -94,12 +114,14 @@ impl Outputs {
             }
             let paths = output.own_paths().map(|it| quote(&format!("./{}", it.to_str_lossy())));
             script.extend(paths.map(|path| format!("rm -rf {path}; ")));
-            if output.folder().is_in(files)? {
+            if let Some(build) = output.planned()
+                && output.folder().is_in(files)?
+            {
                 // What a good build prints could be taken for the tests' own output.
                 script += &format!(
                     "shepherd_said=$(exec 2>&1; {}); shepherd_code=$?; [ $shepherd_code = 0 ] || \
                      {{ printf '%s\\n' \"$shepherd_said\"; exit $shepherd_code; }}; ",
-                    output.planned().script()
+                    build.script()
                 );
             }
         }
@@ -120,15 +142,18 @@ impl Outputs {
 /// Whether tests in `checkout`, which holds the head of `change`, would load no old build.
 pub fn are_fresh(change: &Change, checkout: &Path) -> Result<bool> {
     let found = Outputs::find(&Dependencies::of(&change.head)?, checkout)?;
-    Ok(found.dated(checkout, &change.head, change)?.0.iter().all(|(_, from)| from.is_some()))
+    Ok(!found.0.iter().any(|(output, _)| output.is_doubted(change))
+        && found.dated(checkout, &change.head, change)?.0.iter().all(|(_, from)| from.is_some()))
 }
 
 /// What a person runs after an edit to the files of `change`, and before a test.
 pub fn builds(change: &Change, checkout: &Path) -> Result<String> {
     let found = Outputs::find(&Dependencies::of(&change.head)?, checkout)?.0.into_iter();
-    let touched = || change.files.iter().flat_map(FileChange::paths);
-    let outputs = found.map(|it| it.0).filter(|it| touched().any(|path| it.is_from(path)));
-    Ok(outputs.map(|output| format!("({}); ", output.planned().command)).collect())
+    let outputs = found.map(|it| it.0).filter(|it| it.touched_by(change).next().is_some());
+    Ok(outputs
+        .filter_map(|it| it.planned())
+        .map(|build| format!("({}); ", build.command))
+        .collect())
 }
 
 /// The same, as a model with a shell is told it.
@@ -147,37 +172,36 @@ impl Output {
     }
 
     fn own_paths(&self) -> impl Iterator<Item = &RepoPath> {
-        self.paths.iter().filter(|_| !self.is_installed)
+        self.paths.iter().filter(|_| self.role != Role::Installed)
     }
 
-    fn planned(&self) -> Planned {
-        self.folder().implies("build", Purpose::Static, &self.build).into()
+    fn planned(&self) -> Option<Planned> {
+        Some(self.folder().implies("build", Purpose::Static, self.build.as_ref()?).into())
     }
 
-    fn is_from(&self, path: &RepoPath) -> bool {
-        let is_apart = match &self.not_from {
-            Apart::Nothing => false,
-            Apart::PythonModules => {
-                matches!(path.extension(), Some("py" | "pyi")) && path.parent() != self.folder
-            }
-            Apart::Packages(all) => {
-                let around = all.iter().filter(|(it, _)| path.as_path().starts_with(it.as_path()));
-                around
-                    .max_by_key(|(it, _)| it.as_bytes().len())
-                    .is_some_and(|(_, is_used)| !is_used)
-            }
-        };
-        // Such as `.github`.
-        let is_of_a_service = path.as_bytes().starts_with(b".") && path.parent().is_some();
-        !(is_apart || is_of_a_service || is_test_or_docs(path))
+    fn touched_by<'a>(&'a self, change: &'a Change) -> impl Iterator<Item = &'a RepoPath> {
+        change.files.iter().flat_map(FileChange::paths).filter(|path| self.sources.has(path))
+    }
+
+    /// Whether only a build of our own can show that `change` is in it. A later time does not: a
+    /// build may have been partial, restored from a cache, or begun before the last edit.
+    fn is_doubted(&self, change: &Change) -> bool {
+        let mut touched = self.touched_by(change);
+        match self.role {
+            Role::Scripted => self.build.is_some() && touched.next().is_some(),
+            Role::Unloaded => touched.next().is_some(),
+            // The tools that build these are often absent where there is no network.
+            Role::Compiled => touched.any(is_compiled),
+            Role::Installed => false,
+        }
     }
 
     fn digest(&self, entries: &[Entry]) -> Digest {
-        let sources = entries.iter().filter(|entry| self.is_from(&entry.path));
+        let sources = entries.iter().filter(|entry| self.sources.has(&entry.path));
         Digest::of(sources.flat_map(|it| [it.path.as_bytes(), it.id.as_str().as_bytes()]))
     }
 
-    fn is_fresh(&self, root: &Path, entries: &[Entry], change: &Change) -> bool {
+    fn is_newer(&self, root: &Path, entries: &[Entry], change: &Change) -> bool {
         // A build may leave alone the files that would come out the same.
         let built = self.paths.iter().map(|path| last_written(root.join(path))).min().flatten();
         let touched = change.files.iter().flat_map(FileChange::paths);
@@ -187,14 +211,24 @@ impl Output {
             let found = root.join(path).ancestors().find_map(|it| it.symlink_metadata().ok())?;
             Some((found.ctime(), found.ctime_nsec()))
         };
-        built.is_some() && sources.filter(|it| self.is_from(it)).all(|it| last_changed(it) <= built)
+        built.is_some()
+            && sources.filter(|it| self.sources.has(it)).all(|it| last_changed(it) <= built)
     }
 }
 
 fn last_written(path: PathBuf) -> Option<(i64, i64)> {
     let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
     let files = entries.filter(|entry| !entry.file_type().is_dir());
-    files.filter_map(|file| file.metadata().ok()).map(|it| (it.mtime(), it.mtime_nsec())).max()
+    // An archive or a wrong clock can date a file in the future, but not the change to its inode.
+    let written =
+        |it: fs::Metadata| (it.mtime(), it.mtime_nsec()).min((it.ctime(), it.ctime_nsec()));
+    files.filter_map(|file| file.metadata().ok()).map(written).max()
+}
+
+/// Whether `path` is in a language that extension modules are written in.
+pub(crate) fn is_compiled(path: &RepoPath) -> bool {
+    let kinds = ["c", "cc", "cpp", "cxx", "h", "hpp", "f90", "pxd", "pxi", "pyx", "rs"];
+    path.extension().is_some_and(|end| kinds.contains(&end))
 }
 
 /// Whether `root` has something at `path` that is none of `files`, and no link.

@@ -11,6 +11,7 @@ use crate::conditions::{Conditions, Work};
 use crate::infer::{self, Folder, Implied, Project, Purpose, quote};
 use crate::services;
 use crate::toolchains::node::Scripts;
+use crate::toolchains::python::environments::entering;
 
 /// Without a sandbox, only these keep a package manager from downloading what it misses.
 const OFFLINE: &str = "CARGO_NET_OFFLINE=true COREPACK_ENABLE_NETWORK=0 GOPROXY=off \
@@ -203,7 +204,7 @@ impl Planned {
             variables.push_str(" RestoreSources=\"${RestoreSources:-$HOME/.nuget/packages}\"");
         }
         // Bytecode that git does not ignore would become part of the change.
-        let env = exports(&self.env);
+        let env = entering(&self.folder) + &exports(&self.env);
         format!("export PYTHONDONTWRITEBYTECODE=1; {env}export {variables}; {STRICT}; {command}")
     }
 }

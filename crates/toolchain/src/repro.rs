@@ -8,18 +8,17 @@ use shepherd_code::{crash, identifiers, is_test};
 use shepherd_repo::{Change, FileChange, FileStatus, RepoPath, Result, Snapshot};
 use shepherd_text::{pattern, shorten};
 
+use crate::diagnosis::connections;
 use crate::infer::Folder;
 use crate::locate::Locator;
 use crate::lost_tests::split_file;
 use crate::{Execution, State, TestOutcome, TestResult, complaints};
 
-/// Failures that are about the machine, even where the project's code met them. A match only ever
-/// keeps a test from counting.
-static OF_THE_MACHINE: LazyLock<Regex> = LazyLock::new(|| {
+/// The runtimes' words for a dependency that is not there.
+static NO_MODULE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i:connection refused|network is unreachable|name resolution|could not resolve host)",
-        r"|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|ModuleNotFoundError|Cannot find (module|package) ",
-        r"|UnknownHostException|ClassNotFoundException|Could not load file or assembly",
+        r"ModuleNotFoundError|Cannot find (module|package) ",
+        r"|ClassNotFoundException|Could not load file or assembly",
     ))
 });
 
@@ -70,7 +69,8 @@ fn why_it_shows_nothing(test: &TestResult, locator: &Locator) -> Result<Option<&
     if test.outcome == TestOutcome::Broken {
         return Ok(Some("failed to build, load or set up"));
     }
-    if OF_THE_MACHINE.is_match(&test.detail) {
+    // These are about the machine, even where the project's code met them.
+    if connections::is_reported_in(&test.detail) || NO_MODULE.is_match(&test.detail) {
         return Ok(Some("could not reach a service or a dependency"));
     }
     if test.outcome == TestOutcome::Failed {

@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use shepherd_exec::Inherited;
+use shepherd_exec::{Inherited, entries};
 use shepherd_repo::{Repository, Snapshot};
 
 use crate::dependencies::{Dependencies, Kind};
@@ -42,7 +42,7 @@ impl Stamp {
 
     /// An installation's settings, and the folders that gain a name when a package is installed.
     fn add_installation(&mut self, prefix: &Path) {
-        let libraries = children(&prefix.join("lib")).filter(|folder| {
+        let libraries = entries(&prefix.join("lib")).filter(|folder| {
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
             name.starts_with("python") || name == "node_modules" || name == "rustlib"
         });
@@ -56,7 +56,7 @@ impl Stamp {
     }
 
     fn add_programs(&mut self, folder: &Path) {
-        children(folder).for_each(|program| self.add_path(&program));
+        entries(folder).for_each(|program| self.add_path(&program));
         folder.parent().into_iter().for_each(|prefix| self.add_installation(prefix));
     }
 
@@ -71,12 +71,12 @@ impl Stamp {
             stamp.add_path(root);
             stamp.add_installation(root);
             // A version manager's programs on the path stay the same when it switches or updates.
-            for child in children(root) {
+            for child in entries(root) {
                 stamp.add_path(&child);
                 if ["toolchains", "versions"].iter().any(|name| child.ends_with(name)) {
-                    children(&child).for_each(|version| stamp.add_programs(&version.join("bin")));
+                    entries(&child).for_each(|version| stamp.add_programs(&version.join("bin")));
                 } else if child.ends_with("installs") {
-                    let versions = children(&child).flat_map(|tool| children(&tool));
+                    let versions = entries(&child).flat_map(|tool| entries(&tool));
                     versions.for_each(|version| stamp.add_programs(&version.join("bin")));
                 }
             }
@@ -226,8 +226,4 @@ fn walk(
         }
     }
     Some(())
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -17,7 +17,7 @@ pub(crate) mod python;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use shepherd_exec::Tool;
+use shepherd_exec::{Provision, Tool, entries};
 use shepherd_repo::{Change, FileChange, RepoPath, Result};
 
 pub use self::python::environments::activate;
@@ -131,11 +131,19 @@ pub fn ways_to_run_one_test(project: &Dependencies, source: &RepoPath) -> String
     ways.into_iter().filter(|way| !way.is_empty()).flat_map(|way| [way, "\n"]).collect()
 }
 
-/// In order of their names.
+/// Every version of `tool` that asdf or mise has. Commands can read those folders whole.
+fn managed_versions(sandbox: &Provision<'_, '_>, tool: &str) -> Vec<PathBuf> {
+    let managers = [("ASDF_DATA_DIR", ".asdf"), ("MISE_DATA_DIR", ".local/share/mise")];
+    let all = managers.map(|(name, default)| sandbox.users_folder(name, default).join("installs"));
+    let versions = all.iter().flat_map(|installs| entries(&installs.join(tool)));
+    // Some are unpacked one level down.
+    versions.flat_map(|version| entries(&version).chain([version])).collect()
+}
+
+/// In order of their names, and without links.
 fn folders_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    BTreeSet::from_iter(folders.map(|entry| entry.path())).into_iter().collect()
+    let folders = entries(folder).filter(|it| it.symlink_metadata().is_ok_and(|it| it.is_dir()));
+    BTreeSet::from_iter(folders).into_iter().collect()
 }
 
 fn is_named(path: &RepoPath, names: &[&str]) -> bool {

@@ -1,7 +1,7 @@
 //! Each toolchain's sample, from `init` to a proved fix and a refused cheat, with no help.
 
 use serde_json::{Value, json};
-use shepherd_testkit::samples::{self, Project};
+use shepherd_testkit::samples::{self, Project, Sample};
 
 use crate::fixture::{Ran, column};
 
@@ -14,8 +14,8 @@ fn tests_passed(report: &Value) -> u64 {
     checks.filter_map(|check| check["tests"]["passed"].as_u64()).sum()
 }
 
-fn walk(name: &str) {
-    let project = Project::install(samples::named(name));
+fn walk(sample: &'static Sample) {
+    let project = Project::install(sample);
     let Project { repo, sample } = &project;
     shepherd(&project, &["init"]).exits(0);
     project.adopt_policy();
@@ -49,7 +49,7 @@ macro_rules! walks {
         #[test]
         #[ignore = "needs the sample's toolchain"]
         fn $name() {
-            walk(stringify!($name));
+            walk(samples::named(stringify!($name)));
         }
     )*};
 }
@@ -73,4 +73,11 @@ walks! {
     minitest,
     phpunit,
     cmake,
+}
+
+#[test]
+#[ignore = "needs the sample's toolchain"]
+fn poetry_with_a_copy_of_the_project_in_its_environment() {
+    let install = "poetry install -q --no-root && poetry run pip install -q .";
+    walk(Box::leak(Box::new(Sample { install, ..*samples::named("poetry") })));
 }

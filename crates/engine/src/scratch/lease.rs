@@ -127,7 +127,7 @@ impl<'a> Lease<'a> {
             }
         }
         let mut outputs = match setup {
-            Some(_) => Outputs::find(&self.dependencies, &self.root)?.dated(
+            Some(_) => Outputs::find(&self.dependencies, &self.root)?.set_up(
                 &self.root,
                 &self.snapshot,
                 &self.change,

@@ -21,8 +21,7 @@ const LOGINS: &[&str] = &[".condarc", "etc/npmrc", "pip.conf"];
 
 /// Grants the toolchains, and returns the variables by which they find themselves.
 pub(super) fn grant(rules: &mut Rules, host: &Host) -> Environment {
-    let home = host.home.canonicalize().unwrap_or_else(|_| host.home.clone());
-    let mut toolchains = Toolchains { rules, home, seen: BTreeSet::new() };
+    let mut toolchains = Toolchains::new(rules, host);
     let mut env = Environment::new();
 
     for (name, path) in named(host) {
@@ -34,12 +33,12 @@ pub(super) fn grant(rules: &mut Rules, host: &Host) -> Environment {
         toolchains.read(&path);
     }
 
-    for folder in search_path(&host.env) {
-        if let Some(folder) = toolchains.add_program_folder(&folder) {
-            toolchains.add_linked_programs(&folder);
-        }
-    }
+    search_path(&host.env).for_each(|folder| toolchains.add_searched_folder(&folder));
     env
+}
+
+pub(super) fn grant_programs(rules: &mut Rules, host: &Host, folder: &Path) {
+    Toolchains::new(rules, host).add_searched_folder(folder);
 }
 
 /// The version managers and installations, each with the variable that names it.
@@ -62,7 +61,18 @@ struct Toolchains<'a> {
     seen: BTreeSet<PathBuf>,
 }
 
-impl Toolchains<'_> {
+impl<'a> Toolchains<'a> {
+    fn new(rules: &'a mut Rules, host: &Host) -> Self {
+        let home = host.home.canonicalize().unwrap_or_else(|_| host.home.clone());
+        Self { rules, home, seen: BTreeSet::new() }
+    }
+
+    fn add_searched_folder(&mut self, folder: &Path) {
+        if let Some(folder) = self.add_program_folder(folder) {
+            self.add_linked_programs(&folder);
+        }
+    }
+
     /// Grants `path`, unless it is so wide that it would take in the user's or the system's data.
     fn read(&mut self, path: &Path) -> Option<PathBuf> {
         let real = self.rules.follow(path).filter(|real| !self.is_too_wide(real))?;

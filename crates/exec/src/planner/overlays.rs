@@ -1,10 +1,11 @@
 //! Overlays: a folder of the user's that shows through a writable one, and is never written to.
 
 use std::fs;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::private::Disposable;
+use super::private::{self, Disposable, name_for};
 use super::{Draft, Planner, probe};
 use crate::plan::{Access, Method, Rule};
 use crate::{Host, Overlay, Tier, sandbox};
@@ -29,13 +30,14 @@ fn works(host: &Host, lowers: &[PathBuf]) -> bool {
     plan.rules.push(Rule { path: folder.path().to_owned(), access: Access::Write });
     plan.rules.extend(lowers.iter().enumerate().map(|(number, lower)| Rule {
         path: folder.path().join(format!("upper{number}")),
-        access: overlaid(lower, folder.path(), number, true),
+        access: overlaid(vec![lower.clone()], folder.path(), number, true),
     }));
     sandbox::try_out(&host.launcher, &plan).is_ok()
 }
 
-fn overlaid(lower: &Path, scratch: &Path, number: usize, is_needed: bool) -> Access {
-    Access::Overlaid { lower: lower.to_owned(), work: scratch.join(number.to_string()), is_needed }
+fn overlaid(layers: Vec<PathBuf>, scratch: &Path, number: usize, is_needed: bool) -> Access {
+    let layers = layers.into_iter().map(PathBuf::into_os_string).collect();
+    Access::Overlaid { layers, work: scratch.join(number.to_string()), is_needed }
 }
 
 impl Draft<'_> {
@@ -46,14 +48,28 @@ impl Draft<'_> {
 
     /// Turns the overlays into rules. Returns the kernel's work space for them, which serves one
     /// mount only.
-    pub(super) fn add_overlays(&mut self) -> std::io::Result<Option<Disposable>> {
+    pub(super) fn add_overlays(&mut self) -> io::Result<Option<Disposable>> {
         if self.overlays.is_empty() || self.tier != Tier::Full {
             return Ok(None);
         }
         let scratch = Disposable::new_in(&self.private.root().join("overlays"))?;
         for (number, (Overlay { lower, upper }, is_needed)) in self.overlays.iter().enumerate() {
-            self.rules.mount(upper, overlaid(lower, scratch.path(), number, *is_needed));
+            let layers = self.mask_for(lower)?.into_iter().chain([lower.clone()]).collect();
+            self.rules.mount(upper, overlaid(layers, scratch.path(), number, *is_needed));
         }
         Ok(Some(scratch))
+    }
+
+    /// A layer with an empty file for each hidden path in `lower`, if there is any. Unlike a mount
+    /// over each, it lets a tool write such a file anew.
+    fn mask_for(&self, lower: &Path) -> io::Result<Option<PathBuf>> {
+        let mask = self.host.cache.join("sandbox/masks").join(name_for(lower));
+        let covers = Vec::from_iter(self.rules.hidden_in(lower).map(|path| mask.join(path)));
+        // What lies in a hidden folder is covered with it.
+        for cover in covers.iter().filter(|it| !it.ancestors().any(Path::is_file)) {
+            cover.parent().map_or(Ok(()), private::create)?;
+            fs::write(cover, "")?;
+        }
+        (!covers.is_empty()).then(|| mask.canonicalize()).transpose()
     }
 }

@@ -153,7 +153,7 @@ fn remove_tree(root: &Path) -> io::Result<()> {
     fs::remove_dir_all(root)
 }
 
-fn create(folder: &Path) -> io::Result<()> {
+pub(super) fn create(folder: &Path) -> io::Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.during(format_args!("creating {}", folder.display()))
 }

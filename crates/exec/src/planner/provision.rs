@@ -5,8 +5,9 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::origins::{Origins, Search};
 use super::rules::{Grant, Limit};
-use super::{Draft, Planner, entries, read_text};
+use super::{Draft, Planner, entries, installations, read_text};
 use crate::command::{find_program, variable};
 use crate::{Confinement, Overlay};
 
@@ -46,6 +47,14 @@ impl Provision<'_, '_> {
     /// One of the user's variables.
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
         variable(&self.draft.host.env, name)
+    }
+
+    /// The values of the user's variables that match `pattern`, which is a prefix and a `*`.
+    pub fn paths_named_by(&self, pattern: &str) -> Vec<PathBuf> {
+        let prefix = pattern.trim_end_matches('*').as_bytes();
+        let all = self.draft.host.env.iter();
+        let named = all.filter(|(name, _)| name.as_encoded_bytes().starts_with(prefix));
+        named.map(|(_, value)| value.into()).collect()
     }
 
     pub fn users_home(&self) -> &Path {
@@ -114,13 +123,37 @@ impl Provision<'_, '_> {
         self.draft.rules.grant(path, Grant::Read).is_some()
     }
 
+    /// Lets the command use the programs in `folder`, as if that were on the user's `PATH`.
+    pub fn read_programs(&mut self, folder: &Path) {
+        installations::grant_programs(&mut self.draft.rules, self.draft.host, folder);
+    }
+
     /// Hides a file or folder inside a readable one.
     pub fn hide(&mut self, path: &Path) {
         self.draft.rules.limit(path, Limit::Hidden);
     }
 
+    /// Hides the notes below `top` that name a private address. Returns whether there are any.
+    pub fn hide_origins(&mut self, top: &Path, origins: Origins) -> bool {
+        let Some(top) = top.canonicalize().ok().filter(|it| !self.is_the_projects(it)) else {
+            return false;
+        };
+        let mut searches = self.planner.origins.lock();
+        let known = searches.remove(&(top.clone(), origins)).filter(Search::is_current);
+        let search = known.unwrap_or_else(|| Search::of(&top, origins));
+        let found = &searches.entry((top, origins)).or_insert(search).found;
+        found.iter().for_each(|note| self.hide(note));
+        !found.is_empty()
+    }
+
+    /// A project that is kept in the home folder, or above it, does not own all that is there.
+    fn is_the_projects(&self, path: &Path) -> bool {
+        path.starts_with(self.checkout()) && !self.users_home().starts_with(self.checkout())
+    }
+
     /// Shows the downloaded packages in `users` at `inside` the private home as well, where the
-    /// command's writes stay. Returns that place, unless this machine cannot do so.
+    /// command's writes stay. What is hidden in `users` is an empty file there. Returns that
+    /// place, unless this machine cannot do so.
     pub fn borrow_downloads(&mut self, users: &Path, inside: &str) -> Option<PathBuf> {
         let lower = self.draft.rules.follow(users)?;
         let overlay = Overlay { lower, upper: self.private_home().join(inside) };

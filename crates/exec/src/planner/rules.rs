@@ -79,6 +79,13 @@ impl Rules {
         Some(real)
     }
 
+    /// The hidden paths inside `folder`, from there.
+    pub(super) fn hidden_in<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
+        let hidden = self.entries.iter().filter(|(_, entry)| entry.limit == Some(Limit::Hidden));
+        let inside = hidden.filter_map(move |(path, _)| path.strip_prefix(folder).ok());
+        inside.filter(|path| !path.as_os_str().is_empty())
+    }
+
     pub(super) fn add_placeholder(&mut self, path: &Path, access: Access) {
         self.entries.entry(path.to_owned()).or_default().placeholder = Some(access);
     }

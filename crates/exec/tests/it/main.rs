@@ -5,6 +5,7 @@ mod git;
 mod jvm_and_dotnet;
 mod machine;
 mod network;
+mod origins;
 mod overlays;
 mod real_toolchains;
 mod running;

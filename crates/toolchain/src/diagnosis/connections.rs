@@ -12,7 +12,7 @@ use crate::{Execution, complaints};
 /// The C library's and the runtimes' words for a failed lookup or a missing route.
 static UNREACHABLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)failure in name resolution|name or service not known|nodename nor servname",
+        r"(?i)name resolution|name or service not known|nodename nor servname",
         r"|network is unreachable|(?:could not|couldn't|failed to|unable to) (?:resolve|translate) host",
         r"|\b(?:EAI_AGAIN|ENOTFOUND|ENETUNREACH)\b|UnknownHostException|\blookup \S+ on \S+:53\b",
         r"|no such host|failed to lookup address|\bdns error\b",
@@ -39,6 +39,11 @@ static HOST: LazyLock<Regex> = LazyLock::new(|| {
         r"([A-Za-z0-9][\w-]*(?:\.[\w-]+)+)",
     ))
 });
+
+/// Whether `text` tells of a connection that was refused, or had no way out.
+pub(crate) fn is_reported_in(text: &str) -> bool {
+    UNREACHABLE.is_match(text) || REFUSED.is_match(text)
+}
 
 /// What `lines` report, unless the sandbox `counted` no such thing, as when a test fakes the error.
 pub(super) fn refused(lines: &[&str], counted: Option<FailedConnections>) -> Vec<Evidence> {

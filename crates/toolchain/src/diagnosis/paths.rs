@@ -9,6 +9,7 @@ use shepherd_exec::{Sight, find_program, variable};
 use shepherd_text::pattern;
 
 use super::{Cause, Evidence, Machine, Sandboxed, connections};
+use crate::not_found::{NotFound, Starter};
 use crate::plan::Planned;
 
 /// Where projects install programs.
@@ -17,16 +18,6 @@ const PROGRAM_FOLDERS: [&str; 5] =
 /// Bounds the look-ups on the disk.
 const MOST_LINES: usize = 500;
 
-/// From shells, Make, `env`, Node.js, Go and Java.
-static NO_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?:^|: )([\w.+-]+): (?:command )?not found$",
-        r"|^(?:make\S*|\S*env): ['‘]?([\w.+-]+)['’]?: No such file or directory$",
-        r"|\bspawn(?:Sync)? ([\w.+-]+) ENOENT",
-        r#"|exec: "([\w.+-]+)": executable file not found"#,
-        r#"|Cannot run program "([\w.+-]+)""#,
-    ))
-});
 static NOT_READ: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i)no such file|not found|NotFound|not exist|ENOENT|EACCES|denied|not permitted",
@@ -45,7 +36,11 @@ pub(super) fn missing_program(
     machine: &Machine,
 ) -> Option<Evidence> {
     lines.iter().find_map(|line| {
-        let (_, [name]) = NO_PROGRAM.captures(line)?.extract();
+        let NotFound { program: name, by } = NotFound::in_line(line)?;
+        // A shell says the same of a file that it was to read or enter.
+        if name.contains(['/', ' ']) || by == Starter::Shell && !line.ends_with("not found") {
+            return None;
+        }
         if let Some(program) = find_program(name.as_ref(), machine.variables) {
             let real = program.canonicalize().ok()?;
             let is_hidden = (machine.sandbox.as_ref()?.sight)(&real) == Sight::Hidden;

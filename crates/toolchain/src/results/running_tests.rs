@@ -2,11 +2,12 @@
 
 mod cmake;
 mod php;
+mod python;
 mod ruby;
 
 use std::path::Path;
 
-use shepherd_exec::{Command, Confinement, Host, Sandbox, Tier, own_launcher};
+use shepherd_exec::{Command, Confinement, Environment, Host, Sandbox, Tier, own_launcher};
 use shepherd_policy::{Check, Globs};
 use shepherd_secrets::Masker;
 use shepherd_testkit::repo::TestRepo;
@@ -21,7 +22,11 @@ shepherd_exec::launcher_in_tests!();
 const SECRET: &str = "swordfish-swordfish";
 
 fn run_check(repo: &TestRepo, check: &Check) -> Execution {
-    let mut env = repo.environment();
+    run_check_with(repo, check, Vec::new())
+}
+
+fn run_check_with(repo: &TestRepo, check: &Check, variables: Environment) -> Execution {
+    let mut env = [repo.environment(), variables].concat();
     let toolchains = ["PATH", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"];
     env.extend(toolchains.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
     let (root, cache) = (repo.root(), repo.home().join("a cache"));

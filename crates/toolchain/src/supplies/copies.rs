@@ -7,11 +7,13 @@
 use std::fs::{self, Metadata};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
+use regex::Regex;
 use shepherd_exec::Overlay;
 use shepherd_repo::{Error, Result, copy_file};
-use shepherd_text::Digest;
+use shepherd_text::{Digest, pattern};
 use walkdir::{DirEntry, WalkDir};
 
 use super::at;
@@ -154,7 +156,8 @@ fn list(
         let is_near_top = entry.file_type().is_dir() && entry.depth() <= 1;
         let may_mislead = entry.path_is_symlink()
             || entry.path().strip_prefix(checkout).is_ok_and(is_withheld)
-            || may_name_the_checkout(entry.path());
+            || may_name_the_checkout(entry.path())
+            || notes_origins(entry.path());
         is_shared(folder.kind, bulk) && !is_near_top && !may_mislead
     };
     let entries = WalkDir::new(&top).into_iter().filter_entry(is_wanted).flatten();
@@ -189,11 +192,11 @@ fn copy(path: &Path, found: &Metadata, kind: Kind, bulk: Bulk, moved: Move) -> R
     } else if !found.is_file() {
         Ok(())
     } else if matches!(kind, Kind::Packages { .. })
-        && found.len() <= LARGEST_LAUNCHER
-        && may_name_the_checkout(path)
+        && (notes_origins(path) || found.len() <= LARGEST_LAUNCHER && may_name_the_checkout(path))
     {
         let original = fs::read(&from).map_err(at(&from))?;
         let content = if original.contains(&0) { original.clone() } else { moved.text(&original) };
+        let content = if notes_origins(path) { with_bare_hosts(&content) } else { content };
         // By its `pyvenv.cfg`, a folder is known to be no part of a patch.
         if is_shared && content == original && !path.ends_with("pyvenv.cfg") {
             return Ok(());
@@ -207,6 +210,27 @@ fn copy(path: &Path, found: &Metadata, kind: Kind, bulk: Bulk, moved: Move) -> R
     } else {
         place().and_then(|()| copy_file(&from, &to))
     }
+}
+
+/// Whether an installer notes in this file where it downloaded from.
+fn notes_origins(path: &Path) -> bool {
+    [
+        "direct_url.json",
+        "node_modules/.modules.yaml",
+        "node_modules/.package-lock.json",
+        "node_modules/.yarn-integrity",
+        "composer/installed.json",
+    ]
+    .iter()
+    .any(|end| path.ends_with(end))
+}
+
+/// `text` without the login, path and query of each web address, any of which may be a token.
+fn with_bare_hosts(text: &[u8]) -> Vec<u8> {
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(https?:)(?:\?/){2}(?:[^\s"'/]*@)?([^\s"'/?#\]*)(?:[^\s"'\]|\/)*"#)
+    });
+    ADDRESS.replace_all(&String::from_utf8_lossy(text), "$1//$2/").into_owned().into_bytes()
 }
 
 /// Whether this is a launcher, or one of the files by which Python or PHP finds the project's own code.

@@ -11,6 +11,8 @@ use shepherd_repo::Result;
 use super::at;
 
 const PYTHON_HOOK: &str = include_str!("sitecustomize.py");
+/// A module that this hook imports, and the one that records tests too.
+pub(crate) const PYTHON_COPIES: &str = include_str!("shepherd_copies.py");
 /// Variables by which code and programs are found.
 const SEARCH_PATHS: [&str; 5] =
     ["PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV"];
@@ -96,7 +98,8 @@ pub fn unsandboxed(users: &Environment, tree: &Path) -> Environment {
 pub fn write_python_hook(slot: &Path) -> Result<PathBuf> {
     let folder = slot.join("python");
     let written = fs::create_dir_all(&folder)
-        .and_then(|()| fs::write(folder.join("sitecustomize.py"), PYTHON_HOOK));
+        .and_then(|()| fs::write(folder.join("sitecustomize.py"), PYTHON_HOOK))
+        .and_then(|()| fs::write(folder.join("shepherd_copies.py"), PYTHON_COPIES));
     written.map_err(at(&folder))?;
     Ok(folder)
 }

@@ -50,6 +50,7 @@ def main() -> None:
         if folder in sys.path and os.path.isdir(folder):
             move_path_files(folder)
     move_setuptools_finders()
+    __import__("shepherd_copies")
 
 
 if CHECKOUT and TREE:

@@ -5,13 +5,18 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 use shepherd_exec::variable;
+use shepherd_policy::Check;
 use shepherd_repo::{Change, Snapshot};
 use shepherd_testkit::repo::TestRepo;
 
 use super::{Files, GONE, change};
 use crate::activate;
+use crate::conditions::{Conditions, Work};
 use crate::dependencies::{Dependencies, ignored_but_used};
 use crate::outputs::{self, Outputs};
+use crate::plan::Planned;
+use crate::supplies::copies::{self, Bulk};
+use crate::supplies::environment::Move;
 
 const WORKSPACE: Files = &[
     (".gitignore", "dist\n"),
@@ -42,11 +47,22 @@ fn build(repo: &TestRepo, paths: &[&str], seconds: i64) {
     }
 }
 
-/// What is removed and built again for `files`, where the checkout has the change's head.
+/// What is built again for `files`, after `setup` has built the change's head.
 fn rebuilt(repo: &TestRepo, change: &Change, files: &Snapshot) -> Vec<String> {
-    let found = Outputs::find(&Dependencies::of(&change.head).unwrap(), repo.root()).unwrap();
-    let script = found.dated(repo.root(), &change.head, change).unwrap().rebuild(files).unwrap();
-    script.split("rm -rf ./").skip(1).map(|it| it.split(';').next().unwrap().to_owned()).collect()
+    removed_and_built(
+        &found(repo, change).set_up(repo.root(), &change.head, change).unwrap(),
+        files,
+    )
+}
+
+fn found(repo: &TestRepo, change: &Change) -> Outputs {
+    Outputs::find(&Dependencies::of(&change.head).unwrap(), repo.root()).unwrap()
+}
+
+fn removed_and_built(outputs: &Outputs, files: &Snapshot) -> Vec<String> {
+    let script = outputs.rebuild(files).unwrap();
+    let built = script.split("rm -rf ./").skip(1).filter(|it| it.contains("shepherd_said"));
+    built.map(|it| it.split(';').next().unwrap().to_owned()).collect()
 }
 
 #[test]
@@ -67,66 +83,148 @@ fn a_package_is_built_again_for_other_sources_and_before_those_that_depend_on_it
 }
 
 #[test]
-fn a_build_that_its_own_tests_load_counts_too() {
-    for (test, is_loaded) in [
-        ("const app = require('../dist/i.js');", true),
-        ("execSync('node dist/cli.js');", true),
-        ("import app from 'app';", true),
-        ("import app from '../i.ts'; describe('app');", false),
+fn a_file_is_a_source_whatever_its_name_once_anything_ties_it_to_the_build() {
+    for (edited, code, built, is_source) in [
+        ("a/test/helper.ts", "", "", false),
+        ("a/README.md", "", "", false),
+        (".github/ci.yml", "", "", false),
+        ("a/test/helper.ts", "import '../test/helper';", "", true),
+        ("a/test/helper.ts", "", "a/dist/test/helper.js", true),
+        ("a/README.md", "read('README.md')", "", true),
+        ("a/README.md", "", "a/dist/README.md", true),
+        (".config/flags.ts", "import '../../.config/flags';", "", true),
+        ("app/i.ts", "import '../../app/i';", "", true),
+        ("a/src/mail.md", "", "", true),
+        ("a/src/fixtures/user.json", "", "", true),
     ] {
-        let (repo, change) = change(WORKSPACE, &[("app/test/a.js", test), ("app/i.ts", "new")]);
-        build(&repo, &DISTS, 60);
-        assert_eq!(rebuilt(&repo, &change, &change.base).len(), usize::from(is_loaded), "{test}");
+        let files = [WORKSPACE, &[("a/src/code.ts", code)]].concat();
+        let (repo, change) = change(&files, &[(edited, "new")]);
+        build(&repo, &[&DISTS[..], &[built][..usize::from(!built.is_empty())]].concat(), 60);
+        let expected = &["a/dist"][..usize::from(is_source)];
+        assert_eq!(rebuilt(&repo, &change, &change.base), expected, "{edited} {code} {built}");
     }
 }
 
 #[test]
-fn a_build_that_a_server_loads_counts_and_one_that_settings_only_name_does_not() {
-    for (script, is_loaded) in [("require('./dist/i.js');", true), ("out('dist/i.js');", false)] {
-        let (repo, change) = change(WORKSPACE, &[("app/serve.js", script)]);
+fn the_users_build_of_an_edited_package_is_made_anew_once_however_late_its_time() {
+    for (edited, expected) in [("a/i.ts", &["a/dist"][..]), ("a/test/i.js", &[])] {
+        let (repo, change) = change(WORKSPACE, &[(edited, "new")]);
         build(&repo, &DISTS, 60);
-        assert_eq!(rebuilt(&repo, &change, &change.base).len(), usize::from(is_loaded), "{script}");
+        assert_eq!(outputs::are_fresh(&change, repo.root()).unwrap(), expected.is_empty());
+        let mut outputs = found(&repo, &change).dated(repo.root(), &change.head, &change).unwrap();
+        assert_eq!(removed_and_built(&outputs, &change.head), expected);
+        outputs.note_rebuilt(&change.head, true).unwrap();
+        assert_eq!(outputs.rebuild(&change.head).unwrap(), "");
     }
 }
 
 #[test]
-fn a_build_is_old_once_a_source_is_removed() {
+fn a_build_that_nothing_seems_to_load_is_there_for_no_test_of_an_edit_to_it() {
+    let (repo, change) = change(WORKSPACE, &[("app/i.ts", "new")]);
+    build(&repo, &DISTS, 60);
+    assert!(!outputs::are_fresh(&change, repo.root()).unwrap());
+    assert!(found(&repo, &change).installed().all(|it| !it.path.starts_with("app")));
+    let set_up = found(&repo, &change).set_up(repo.root(), &change.head, &change).unwrap();
+    assert_eq!(set_up.rebuild(&change.base).unwrap(), "rm -rf ./app/dist; ");
+}
+
+#[test]
+fn a_build_that_a_test_or_a_server_loads_counts_however_many_files_come_before() {
+    let names = Vec::from_iter((0..210).map(|number| format!("app/test/{number}.js")));
+    let others = Vec::from_iter(names.iter().map(|name| (name.as_str(), "")));
+    for (path, code, is_loaded) in [
+        ("app/test/a.js", "const app = require('../dist/i.js');", true),
+        ("app/test/a.js", "execSync('node dist/cli.js');", true),
+        ("app/test/a.mts", "import app from 'app';", true),
+        ("app/test/a.js", "import app from '../i.ts'; describe('app');", false),
+        ("app/jest.config.js", "map('<rootDir>/dist/$1')", true),
+        ("test/whole.sh", "node app/dist/i.js", true),
+        ("app/serve.js", "require('./dist/i.js');", true),
+        ("app/tools/web/serve", "require('../../dist/i.js');", true),
+        ("app/serve.js", "out('dist/i.js');", false),
+    ] {
+        let files = [WORKSPACE, &others, &[(path, code)]].concat();
+        let (repo, change) = change(&files, &[("app/i.ts", "new")]);
+        build(&repo, &DISTS, 60);
+        assert_eq!(rebuilt(&repo, &change, &change.base).len(), usize::from(is_loaded), "{code}");
+    }
+}
+
+#[test]
+fn a_package_with_no_script_is_built_from_the_root_wherever_its_entry_point_lies() {
+    let files = [
+        (".gitignore", "out\n"),
+        ("package.json", r#"{"scripts": {"build": "x"}, "dependencies": {"a": "*"}}"#),
+        ("a/package.json", r#"{"name": "a", "main": "lib/out/i.js"}"#),
+    ];
+    let (repo, change) = change(&files, &[("a/lib/i.ts", "new")]);
+    build(&repo, &["a/lib/out/i.js"], 60);
+    assert_eq!(rebuilt(&repo, &change, &change.base), ["a/lib/out"]);
+    let builds = outputs::builds(&change, repo.root()).unwrap();
+    assert_eq!(builds, "(rm -f ./a/*.tsbuildinfo && npm run build); ");
+}
+
+#[test]
+fn a_build_is_old_once_a_source_is_removed_even_if_it_is_dated_in_the_future() {
     let (repo, change) = change(WORKSPACE, &[("z/i.ts", GONE)]);
-    build(&repo, &DISTS, 0);
-    assert!(outputs::are_fresh(&change, repo.root()).unwrap());
+    build(&repo, &DISTS, 60);
+    assert_eq!(rebuilt(&repo, &change, &change.head), [""; 0]);
     std::thread::sleep(Duration::from_millis(20));
     repo.write("z/i.ts", "").remove("z/i.ts");
-    assert!(!outputs::are_fresh(&change, repo.root()).unwrap());
+    assert_eq!(rebuilt(&repo, &change, &change.head), ["z/dist", "a/dist"]);
 }
 
 #[test]
 fn a_copy_of_the_project_in_its_environment_is_installed_again_unless_it_is_editable() {
-    for is_editable in [false, true] {
-        let (repo, change) = change(&[("pyproject.toml", "")], &[("src/p/__init__.py", "")]);
-        let record = ".venv/lib/python3/site-packages/p-1.dist-info/direct_url.json";
-        let origin = json!({"url": format!("file://{}", repo.root().display()), "dir_info": {"editable": is_editable}});
-        repo.write(".venv/pyvenv.cfg", "").write(record, origin.to_string());
+    for (from, details, is_copy) in [
+        ("", json!({"editable": false}), true),
+        ("", json!({"editable": true}), false),
+        ("/dist/my_p-1-py3-none-any.whl", json!(null), true),
+    ] {
+        let project = ("pyproject.toml", "project.name = 'My-P'");
+        let (repo, change) = change(&[project], &[("src/p/__init__.py", "")]);
+        let record = ".venv/lib/python3/site-packages/my_p-1.dist-info/direct_url.json";
+        let url = format!("file://{}{from}", repo.root().display());
+        repo.write(".venv/pyvenv.cfg", "");
+        repo.write(record, json!({"url": url, "dir_info": details}).to_string());
         let builds = outputs::builds(&change, repo.root()).unwrap();
-        assert_eq!(builds.contains("--reinstall ."), !is_editable, "{builds}");
+        assert_eq!(builds.contains("--reinstall ."), is_copy, "{builds}");
     }
 }
 
 #[test]
-fn an_extension_that_is_older_than_its_source_serves_no_tree_and_no_check_in_place() {
-    let files =
-        [(".gitignore", "*.so\n"), ("setup.py", ""), ("p/__init__.py", ""), ("p/fast.c", "")];
-    for (edited, seconds, is_fresh, stale) in [
-        ("p/fast.c", 60, true, 0),
-        ("p/fast.c", -60, false, 1),
-        ("p/table.inc", -60, false, 1),
-        ("p/__init__.py", 60, true, 0),
+fn an_extension_that_may_lack_the_change_serves_no_tree_and_no_check_in_place() {
+    let files = [
+        (".gitignore", "*.so\n"),
+        ("setup.py", "from p import tables"),
+        ("p/__init__.py", ""),
+        ("p/fast.c", "#include \"../tests/limits.h\""),
+    ];
+    for (edited, built, seconds, is_fresh) in [
+        ("p/fast.c", "fast", 60, false),
+        ("tests/limits.h", "fast", 60, false),
+        ("p/table.inc", "fast", -60, false),
+        ("p/table.inc", "fast", 60, true),
+        ("p/tables.py", "fast", -60, false),
+        ("tools/generate.py", "fast", -60, false),
+        ("p/slow.py", "slow", -60, false),
     ] {
         let (repo, change) = change(&files, &[(edited, "new")]);
-        build(&repo, &["p/fast.abi3.so"], seconds);
-        assert_eq!(outputs::are_fresh(&change, repo.root()).unwrap(), is_fresh);
-        let advice = outputs::advice(&change, repo.root()).unwrap();
-        assert_eq!(advice.contains("build_ext"), !edited.ends_with(".py"));
-        assert_eq!(rebuilt(&repo, &change, &change.head).len(), stale);
+        build(&repo, &[&format!("p/{built}.abi3.so")], seconds);
+        assert_eq!(outputs::are_fresh(&change, repo.root()).unwrap(), is_fresh, "{edited}");
+        assert!(outputs::advice(&change, repo.root()).unwrap().contains("build_ext"), "{edited}");
+        let dated = found(&repo, &change).dated(repo.root(), &change.head, &change).unwrap();
+        assert_eq!(removed_and_built(&dated, &change.head).is_empty(), is_fresh, "{edited}");
+    }
+}
+
+#[test]
+fn a_module_is_a_source_of_an_extension_only_if_modules_are_compiled() {
+    let files = [(".gitignore", "*.so\n"), ("setup.py", ""), ("p/__init__.py", ""), ("p/a.py", "")];
+    for (built, is_source) in [("p/_fast.abi3.so", false), ("p/a.abi3.so", true)] {
+        let (repo, change) = change(&files, &[("p/__init__.py", "new")]);
+        build(&repo, &[built], 60);
+        assert_eq!(rebuilt(&repo, &change, &change.base).len(), usize::from(is_source), "{built}");
     }
 }
 
@@ -156,6 +254,32 @@ fn only_the_environment_that_belongs_to_the_project_is_activated_and_only_if_non
 }
 
 #[test]
+fn each_project_of_a_repository_has_its_checks_and_models_work_in_its_own_environment() {
+    let repo = TestRepo::with_files(&[("Pipfile", ""), ("api/Pipfile", ""), ("web/a.py", "")]);
+    let store = repo.home().join(".local/share/virtualenvs");
+    for (name, owner) in [("top", repo.root().to_owned()), ("api", repo.root().join("api"))] {
+        repo.write(store.join(name).join("pyvenv.cfg"), "");
+        repo.write(store.join(name).join(".project"), owner.to_str().unwrap());
+    }
+    let mut variables = repo.environment();
+    activate(&mut variables, &repo.root().join("web"), &repo.home());
+    for (folder, name) in [("api", "api"), ("web", "top")] {
+        let command = format!("cd {folder} && printf %s $VIRTUAL_ENV");
+        let checks = [Planned::named("test", &Check::new(&command), true)];
+        let mut shell = repo.command("sh".as_ref());
+        let ran = shell.envs(variables.clone()).args(["-c", &checks[0].script()]).output().unwrap();
+        assert_eq!(String::from_utf8(ran.stdout).unwrap(), store.join(name).to_str().unwrap());
+
+        let work =
+            Work { checks: &checks, changed: &[], command: Some(&command), is_foreign: false };
+        let given = |name: &str| Some(variable(&variables, name)?.to_str()?.to_owned());
+        let models = [variables.clone(), Conditions::of(work).variables(given)].concat();
+        let (_, active) = models.iter().rfind(|(name, _)| name == "VIRTUAL_ENV").unwrap();
+        assert_eq!(*active, store.join(name));
+    }
+}
+
+#[test]
 fn an_old_build_folder_is_doubted_once_the_change_takes_something_away() {
     let files = [(".gitignore", "target\n"), ("pom.xml", ""), ("src/a.txt", "")];
     for (edit, is_doubted) in
@@ -165,5 +289,33 @@ fn an_old_build_folder_is_doubted_once_the_change_takes_something_away() {
         build(&repo, &["target/classes/a.txt"], 0);
         let doubted = ignored_but_used(repo.root(), &change).unwrap();
         assert_eq!(doubted.is_some_and(|it| it.to_string() == "target"), is_doubted, "{edit:?}");
+    }
+}
+
+#[test]
+fn a_tree_learns_the_host_that_a_package_came_from_and_no_more_of_its_address() {
+    let note =
+        r#"{"url": "https://t0k@corp.example/t0k/a.tgz?t0k", "of": "https:\/\/corp.example\/t0k"}"#;
+    let notes = [
+        "node_modules/.package-lock.json",
+        "node_modules/.modules.yaml",
+        "vendor/composer/installed.json",
+        ".venv/lib/python3/site-packages/a-1.dist-info/direct_url.json",
+    ];
+    let (repo, change) = change(&[("package.json", "{}")], &[("composer.json", "{}")]);
+    for path in notes.iter().chain(&[".venv/pyvenv.cfg", "vendor/autoload.php"]) {
+        repo.write(path, note);
+    }
+    let installed = Dependencies::of(&change.head).unwrap().installed_in(repo.root());
+    for bulk in [Bulk::Overlaid, Bulk::Copied] {
+        let tree = tempfile::tempdir().unwrap();
+        let moved = Move { checkout: repo.root(), tree: tree.path() };
+        copies::bring(&installed, bulk, moved, SystemTime::now(), |_| false, &|| false).unwrap();
+        for path in notes {
+            assert_eq!(
+                std::fs::read_to_string(tree.path().join(path)).unwrap(),
+                r#"{"url": "https://corp.example/", "of": "https://corp.example/"}"#,
+            );
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-use shepherd_exec::{Provision, Tool};
+use shepherd_exec::{Origins, Provision, Tool};
 use shepherd_repo::{RepoPath, Result};
 
 use super::{Toolchain, is_named};
@@ -14,6 +14,8 @@ const PROJECTS: [&str; 3] = ["csproj", "fsproj", "vbproj"];
 const SOLUTIONS: [&str; 2] = ["sln", "slnx"];
 const SHARED_SETTINGS: [&str; 4] =
     ["Directory.Build.props", "Directory.Packages.props", "global.json", "packages.lock.json"];
+
+const ORIGINS: Origins = Origins { notes: &["*/*/.nupkg.metadata"], public: &["api.nuget.org"] };
 
 /// What the `dotnet` program needs from beside it.
 const INSTALLATION: [&str; 7] =
@@ -88,10 +90,12 @@ fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
 
     let users = sandbox.users_folder("NUGET_PACKAGES", ".nuget/packages");
     let (private, has_users) = (sandbox.private_downloads().join("nuget"), sandbox.read(&users));
+    // NuGet cannot use a package where it lies without that note, but can unpack it from there.
+    let is_whole = has_users && !sandbox.hide_origins(&users, ORIGINS);
     // A restore writes this path into `obj`, where the user's next build finds it.
-    let use_users = has_users && !sandbox.has_network() && !private.is_dir();
+    let use_users = is_whole && !sandbox.has_network() && !private.is_dir();
     sandbox.set("NUGET_PACKAGES", if use_users { &users } else { &private });
-    if has_users && !use_users {
+    if is_whole && !use_users {
         sandbox.set("NUGET_FALLBACK_PACKAGES", &users);
     }
     if !sandbox.has_network() {

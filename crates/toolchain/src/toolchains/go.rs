@@ -62,6 +62,8 @@ fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
 
     let (private, network) = (sandbox.private_downloads().join("go"), sandbox.has_network());
     let use_users = !network && !private.join("cache/download").is_dir() && sandbox.read(&users);
+    // Clones, with their addresses. The modules that came from them are unpacked elsewhere.
+    sandbox.hide(&users.join("cache/vcs"));
     sandbox.set("GOMODCACHE", if use_users { users } else { private });
     if !network {
         sandbox.set("GOPROXY", "off");

@@ -4,10 +4,10 @@ use std::io;
 use std::path::Path;
 
 use shepherd_code::identifiers;
-use shepherd_exec::{Provision, Tool, credentials};
+use shepherd_exec::{Origins, Provision, Tool, credentials, entries};
 use shepherd_repo::Result;
 
-use super::{Toolchain, is_named, jvm, maven};
+use super::{Toolchain, is_named, jvm, managed_versions, maven};
 use crate::infer::{Folder, Implied, Project, Purpose};
 
 pub(super) const MANIFESTS: [&str; 4] = [BUILD, BUILD_KTS, SETTINGS[0], SETTINGS[1]];
@@ -28,6 +28,8 @@ org.gradle.configuration-cache=false
 org.gradle.unsafe.isolated-projects=false
 kotlin.compiler.execution.strategy=in-process
 ";
+/// The index of downloads by their addresses, which a build with no network does not use.
+const ORIGINS: Origins = Origins { notes: &["metadata-*/*-at-url.bin"], public: &[] };
 /// Builds with these plugins have no one task that compiles or tests everything.
 const OTHER_TARGETS: [&str; 2] = ["com.android", "multiplatform"];
 
@@ -55,7 +57,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
 
 fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     let installed = jvm::installation_of(sandbox, "gradle");
-    for installation in installed.iter().chain(&jvm::managed_versions(sandbox, "gradle")) {
+    for installation in installed.iter().chain(&managed_versions(sandbox, "gradle")) {
         hide_logins(sandbox, installation);
     }
     if !sandbox.has_project(|name| MANIFESTS.contains(&name)) {
@@ -69,6 +71,7 @@ fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     // Only the downloads: the other caches hold the user's init scripts, compiled.
     if sandbox.read(&users.join("caches/modules-2")) {
         sandbox.set("GRADLE_RO_DEP_CACHE", users.join("caches"));
+        sandbox.hide_origins(&users.join("caches/modules-2"), ORIGINS);
     }
     sandbox.set("GRADLE_USER_HOME", sandbox.private_home().join(".gradle"));
     sandbox.set("GRADLE_OPTS", jvm::QUICK_START);
@@ -80,7 +83,7 @@ fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
 /// A company's own distribution may come with its logins.
 fn hide_logins(sandbox: &mut Provision<'_, '_>, installation: &Path) {
     sandbox.hide(&installation.join(PROPERTIES));
-    for script in jvm::entries(&installation.join("init.d")) {
+    for script in entries(&installation.join("init.d")) {
         let text = sandbox.text_of(&script);
         if identifiers(&text).any(credentials::is_name) || credentials::is_in_url(&text) {
             sandbox.hide(&script);
@@ -106,7 +109,7 @@ fn properties(sandbox: &mut Provision<'_, '_>, users_home: &Path) -> String {
     {
         all += &format!("{JDK}={jdk}\n");
     }
-    let jdks = jvm::JDKS.iter().flat_map(|folder| jvm::entries(&sandbox.users_home().join(folder)));
+    let jdks = jvm::JDKS.iter().flat_map(|folder| entries(&sandbox.users_home().join(folder)));
     let jdks = jdks.flat_map(|jdk| [jdk.join("Contents/Home"), jdk]).filter(|it| is_jdk(it));
     let mut jdks = Vec::from_iter(jdks.map(|it| it.to_string_lossy().into_owned()));
     jdks.sort();

@@ -1,10 +1,9 @@
 //! What Maven and Gradle share: the JDK, the local Maven repository, and wrappers.
 
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use shepherd_exec::Provision;
+use shepherd_exec::{Provision, entries};
 use shepherd_repo::{Mode, Result};
 
 use crate::infer::{Folder, Project};
@@ -46,15 +45,6 @@ pub(super) fn installation_of(sandbox: &mut Provision<'_, '_>, program: &str) ->
     Some(if inner.join("bin").join(program).is_file() { inner } else { prefix.to_owned() })
 }
 
-/// Every version of `tool` that asdf or mise has. Commands can read those folders whole.
-pub(super) fn managed_versions(sandbox: &Provision<'_, '_>, tool: &str) -> Vec<PathBuf> {
-    let managers = [("ASDF_DATA_DIR", ".asdf"), ("MISE_DATA_DIR", ".local/share/mise")];
-    let all = managers.map(|(name, default)| sandbox.users_folder(name, default).join("installs"));
-    let versions = all.iter().flat_map(|installs| entries(&installs.join(tool)));
-    // Some are unpacked one level down.
-    versions.flat_map(|version| entries(&version).chain([version])).collect()
-}
-
 /// Shows each distribution that a wrapper has unpacked in `users` at `inside` the private home.
 /// The folders around them are private, since wrappers take locks there. Returns the installations.
 pub(super) fn lend_distributions(
@@ -78,10 +68,6 @@ pub(super) fn lend_distributions(
     }
     installations.retain(|folder| folder.join("bin").is_dir());
     Ok(installations)
-}
-
-pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// How to start the build in `folder`: by its `wrapper`, which pins the version, or else by `program`.

@@ -6,17 +6,28 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use shepherd_exec::{Provision, Tool};
+use shepherd_exec::{Origins, Provision, Tool, entries};
 use shepherd_repo::Result;
 
 use self::settings::Settings;
-use super::{Toolchain, gradle, is_named, jvm};
+use super::{Toolchain, gradle, is_named, jvm, managed_versions};
 use crate::infer::{Folder, Implied, Project, Purpose};
 use crate::xml::Element;
 
 pub(super) const MANIFEST: &str = "pom.xml";
 /// From the home folder.
 const REPOSITORY: &str = ".m2/repository";
+/// What Maven, Eclipse and Tycho note of each repository that they asked.
+const ORIGINS: Origins = Origins {
+    notes: &[
+        "**/*.lastUpdated",
+        "**/*lastUpdated.properties",
+        "**/resolver-status.properties",
+        "**/*.repositories",
+        ".cache",
+    ],
+    public: &["repo.maven.apache.org", "repo1.maven.org"],
+};
 
 pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     tools: &["mvn", "mvnw"],
@@ -41,7 +52,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
 fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     let installed = jvm::installation_of(sandbox, "mvn");
     // Commands in any project can read an installation.
-    for installation in installed.iter().chain(&jvm::managed_versions(sandbox, "maven")) {
+    for installation in installed.iter().chain(&managed_versions(sandbox, "maven")) {
         sandbox.hide(&installation.join("conf/settings.xml"));
     }
     // Gradle may use the local repository too.
@@ -87,7 +98,7 @@ fn grant_installation(sandbox: &mut Provision<'_, '_>, folder: &Path) -> Setting
             || path.ends_with("toolchains.xml")
             || path.extension().is_some_and(|end| end == "properties")
     };
-    let configuration = jvm::entries(&folder.join("conf")).filter(is_plain);
+    let configuration = entries(&folder.join("conf")).filter(is_plain);
     for part in configuration.chain(["bin/m2.conf", "boot"].map(|part| folder.join(part))) {
         sandbox.read(&part);
     }
@@ -110,6 +121,7 @@ fn lend_repository(
     users: PathBuf,
 ) -> Vec<(&'static str, PathBuf)> {
     let private = sandbox.private_home().join(REPOSITORY);
+    sandbox.hide_origins(&users, ORIGINS);
     if sandbox.borrow_downloads(&users, REPOSITORY).is_some() || !sandbox.read(&users) {
         Vec::new()
     } else if sandbox.has_network() || private.is_dir() {

@@ -8,12 +8,12 @@ use std::path::Path;
 
 use serde_json::Map;
 use shepherd_code::Versions;
-use shepherd_exec::{Provision, Tool};
+use shepherd_exec::{Provision, Tool, entries};
 use shepherd_repo::{Change, FileChange, Result};
 
 pub(crate) use self::built::with_dependencies;
 pub(crate) use self::checks::Scripts;
-use super::{Packages, Toolchain, is_named};
+use super::{Packages, Toolchain, is_named, managed_versions};
 use crate::dependencies::Kind;
 
 const MANIFEST: &str = "package.json";
@@ -69,6 +69,15 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
 
 fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     sandbox.set("npm_config_update_notifier", "false");
+    // Commands can read every version that a manager has, and not only the one in use.
+    let stores = [
+        sandbox.users_folder("NVM_DIR", ".nvm").join("versions/node"),
+        sandbox.users_folder("VOLTA_HOME", ".volta").join("tools/image/node"),
+    ];
+    let managed = ["node", "nodejs"].map(|name| managed_versions(sandbox, name)).concat();
+    for version in stores.iter().flat_map(|store| entries(store)).chain(managed) {
+        sandbox.hide(&version.join("etc/npmrc"));
+    }
     // pnpm would try to download the version of itself that the project pins. Other projects do
     // not get the setting, because npm warns of it. In lower case, pnpm would empty it for the
     // scripts that it runs, which may call pnpm again.

@@ -5,17 +5,25 @@ mod checks;
 pub(crate) mod environments;
 
 use std::io;
+use std::path::PathBuf;
 
 use shepherd_code::Versions;
-use shepherd_exec::{Provision, Tool};
+use shepherd_exec::{Origins, Provision, Tool, entries};
 use shepherd_repo::{Change, FileChange, RepoPath, Result};
 
-use super::{Packages, Toolchain, is_named};
+use super::{Packages, Toolchain, is_named, managed_versions};
 use crate::dependencies::{Kind, folder_of};
+use crate::supplies::environment::PYTHON_COPIES;
 
 const MANIFESTS: [&str; 6] =
     ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "environment.yml", "tox.ini"];
 const LOCKFILES: [&str; 4] = ["Pipfile.lock", "pdm.lock", "poetry.lock", "uv.lock"];
+/// From an installation's prefix: where each package came from that no index supplied.
+const INSTALLED_FROM: Origins =
+    Origins { notes: &["lib/python*/site-packages/*.dist-info/direct_url.json"], public: &[] };
+/// All in uv's cache that is not from PyPI. Each answer is stored with its address.
+const CACHED_FROM: Origins =
+    Origins { notes: &["*/index", "*/url", "*/git", "git-v*", "flat-index-v*"], public: &[] };
 
 pub(crate) static TOOLCHAIN: Toolchain = Toolchain {
     runners: &["pytest", "unittest", "tox", "nox"],
@@ -25,7 +33,13 @@ pub(crate) static TOOLCHAIN: Toolchain = Toolchain {
     checks: checks::commands,
     one_test: "`pytest FILE::NAME` runs one test, or `python -m unittest MODULE.CLASS.NAME` where there is no pytest.",
     access: Tool {
-        variables: &["PYENV_VERSION", "PYTHONDONTWRITEBYTECODE", "PYTHONPATH", "PYTHONUNBUFFERED"],
+        variables: &[
+            "PYENV_VERSION",
+            "PYTHONDONTWRITEBYTECODE",
+            "PYTHONPATH",
+            "PYTHONUNBUFFERED",
+            environments::VARIABLES,
+        ],
         mirrors: &["PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"],
         managers: &[("PYENV_ROOT", ".pyenv"), ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python")],
         pointers: &["PIP_CERT", "REQUESTS_CA_BUNDLE", "VIRTUAL_ENV"],
@@ -47,6 +61,7 @@ pub(crate) static TOOLCHAIN: Toolchain = Toolchain {
     outputs: built::outputs,
     hooks: &[
         ("python/sitecustomize.py", include_str!("../results/hooks/python_hook.py")),
+        ("python/shepherd_copies.py", PYTHON_COPIES),
         ("start/tox.sh", include_str!("../results/hooks/tox.sh")),
     ],
     ..Toolchain::NOTHING
@@ -63,6 +78,9 @@ fn is_manifest(path: &RepoPath) -> bool {
 
 fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     sandbox.set("PYTHONUSERBASE", sandbox.users_home().join(".local"));
+    let kept = sandbox.paths_named_by(environments::VARIABLES);
+    kept.iter().for_each(|environment| sandbox.read_programs(&environment.join("bin")));
+    hide_logins(sandbox, kept);
     if sandbox.has_network() {
         return Ok(());
     }
@@ -85,9 +103,22 @@ fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     let cache = sandbox.variable("UV_CACHE_DIR").map_or_else(default, Into::into);
     if cache.join("CACHEDIR.TAG").is_file() && sandbox.has_project(|name| name == "pyproject.toml")
     {
+        sandbox.hide_origins(&cache, CACHED_FROM);
         sandbox.borrow_builds(&cache, ".cache/uv");
     }
     Ok(())
+}
+
+/// In every installation that commands can read, whether or not it is in use.
+fn hide_logins(sandbox: &mut Provision<'_, '_>, environments: Vec<PathBuf>) {
+    let versions = entries(&sandbox.users_folder("PYENV_ROOT", ".pyenv").join("versions"));
+    let mut prefixes = Vec::from_iter(versions.chain(managed_versions(sandbox, "python")));
+    prefixes.iter().for_each(|version| sandbox.hide(&version.join("pip.conf")));
+    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().filter_map(|name| sandbox.variable(name));
+    prefixes.extend(active.map(Into::into).chain([sandbox.users_home().join(".local")]));
+    for prefix in prefixes.into_iter().chain(environments) {
+        sandbox.hide_origins(&prefix, INSTALLED_FROM);
+    }
 }
 
 fn asks_for_other_packages(change: &Change, file: &FileChange) -> Result<bool> {

@@ -105,8 +105,9 @@ fn grant_around(
         return Ok(());
     }
     let Some(handle) = open_exactly(path)? else { return Ok(()) };
-    let own_rights = if hidden.iter().any(|rule| rule.is_inside(path)) {
-        entries(path).try_for_each(|entry| grant_around(ruleset, &entry, rights, hidden))?;
+    let inside = Vec::from_iter(hidden.iter().copied().filter(|rule| rule.is_inside(path)));
+    let own_rights = if !inside.is_empty() {
+        entries(path).try_for_each(|entry| grant_around(ruleset, &entry, rights, &inside))?;
         AccessFs::ReadDir.into()
     } else if is_folder(&handle)? {
         rights

@@ -3,6 +3,7 @@
 //! What is not granted does not exist there. That also covers the sockets of outside services, and
 //! suits tools that look for optional files and give up on "permission denied".
 
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
@@ -103,8 +104,8 @@ impl NewRoot {
             Access::Write => self.bind_writable(path, path, rules),
             Access::Redirected(source) => self.bind_writable(source, path, rules),
             Access::Replaced(source) => self.bind(source, path, Writable::No),
-            Access::Overlaid { lower, work, is_needed } => self
-                .overlay(lower, path, work)
+            Access::Overlaid { layers, work, is_needed } => self
+                .overlay(layers, path, work)
                 .or_else(|it| if *is_needed { Err(it) } else { Ok(()) }),
             Access::Link(target) => self.link(path, target),
             Access::Hidden => self.hide(path),
@@ -136,14 +137,17 @@ impl NewRoot {
         self.bind(source, path, Writable::Yes)
     }
 
-    fn overlay(&self, lower: &Path, upper: &Path, work: &Path) -> io::Result<()> {
+    fn overlay(&self, layers: &[OsString], upper: &Path, work: &Path) -> io::Result<()> {
         let place = self.make_folder(upper)?;
         std::fs::create_dir(work)?;
         let open = |path| open_exactly(path)?.ok_or(io::Error::from(Errno::NOENT));
-        let handles = [open(lower)?, open(upper)?, open(work)?];
+        let layers: Vec<_> =
+            layers.iter().map(|it| open(it.as_ref())).collect::<io::Result<_>>()?;
+        let handles = [open(upper)?, open(work)?];
         // By handle, so that no link is followed and no character of a path needs escaping.
-        let [lower, upper, work] =
-            handles.each_ref().map(|handle| format!("/proc/self/fd/{}", handle.as_raw_fd()));
+        let name = |handle: &OwnedFd| format!("/proc/self/fd/{}", handle.as_raw_fd());
+        let [upper, work] = handles.each_ref().map(name);
+        let lower = Vec::from_iter(layers.iter().map(name)).join(":");
         // Unless it is volatile, unmounting waits until the whole file system is on the disk.
         let flags = [("userxattr", ""), ("volatile", "")];
         let folders = [("lowerdir", &*lower), ("upperdir", &upper), ("workdir", &work)];

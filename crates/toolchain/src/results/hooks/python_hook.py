@@ -298,6 +298,8 @@ def main() -> None:
         for name in [name for name in finder.waiting if name in sys.modules]:
             finder.waiting.pop(name)(sys.modules[name])
         sys.meta_path.insert(0, finder)
+    with Quietly():
+        __import__("shepherd_copies")
     # Python imports only the first `sitecustomize` on its path, so we stand aside for the next.
     sys.path[:] = [path for path in sys.path if path != HERE]
     ours = sys.modules.pop(__name__)

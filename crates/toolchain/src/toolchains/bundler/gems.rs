@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use shepherd_exec::Provision;
+use shepherd_exec::{Origins, Provision};
 
 use super::{LOCKFILE, MANIFEST};
 use crate::dependencies::{Dependencies, Installed, Kind, folder_of};
-use crate::toolchains::folders_in;
+use crate::toolchains::{folders_in, managed_versions};
 
 const SETTINGS: &str = ".bundle/config";
 const PATH: &str = "BUNDLE_PATH";
@@ -25,6 +25,11 @@ const PASSED_ON: [&str; 8] = [
 ];
 /// Of a folder of gems. Beside them may be `credentials`, and clones whose addresses hold a login.
 const PARTS: [&str; 6] = ["bin", "bundler", "extensions", "gems", "plugins", "specifications"];
+/// From a folder of gems: those clones, and the checkouts of them.
+const ORIGINS: Origins = Origins {
+    notes: &["cache/bundler", "bundler/gems/*/.git/FETCH_HEAD", "bundler/gems/*/.git/config"],
+    public: &[],
+};
 
 pub(super) fn supplies(project: &Dependencies, checkout: &Path) -> Vec<Installed> {
     let homes = project.manifests().filter(|path| path.file_name() == MANIFEST).map(folder_of);
@@ -47,7 +52,17 @@ pub(super) fn supplies(project: &Dependencies, checkout: &Path) -> Vec<Installed
 
 pub(super) fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     // The plug-in rbenv-vars keeps secrets there.
-    sandbox.hide(&sandbox.users_folder("RBENV_ROOT", ".rbenv").join("vars"));
+    let rbenv = sandbox.users_folder("RBENV_ROOT", ".rbenv");
+    sandbox.hide(&rbenv.join("vars"));
+    // Commands in any project can read an installation, with all of its folder of gems.
+    let in_use = sandbox.program("ruby").and_then(|it| Some(it.parent()?.parent()?.to_owned()));
+    let versions =
+        [folders_in(&rbenv.join("versions")), managed_versions(sandbox, "ruby")].concat();
+    for prefix in versions.into_iter().chain(in_use) {
+        for store in folders_in(&prefix.join("lib/ruby/gems")) {
+            sandbox.hide_origins(&store, ORIGINS);
+        }
+    }
     if !sandbox.has_project(|name| name == MANIFEST || name.ends_with(".rb")) {
         return Ok(());
     }
@@ -134,4 +149,5 @@ fn read_store(sandbox: &mut Provision<'_, '_>, store: &Path) {
     for part in PARTS.map(|part| store.join(part)).iter().filter(|part| !part.is_symlink()) {
         sandbox.read(part);
     }
+    sandbox.hide_origins(store, ORIGINS);
 }

@@ -7,15 +7,28 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use shepherd_exec::{Provision, credentials};
+use shepherd_exec::{Origins, Provision, credentials};
 
 const DOWNLOADS: [&str; 2] = ["registry", "git"];
+/// Where git last fetched from. A registry's `config.json` has an address too, but without that
+/// file Cargo uses none of its crates.
+const ORIGINS: Origins = Origins {
+    notes: &[
+        "registry/index/*/.git/FETCH_HEAD",
+        "git/db/*/FETCH_HEAD",
+        "git/db/*/config",
+        "git/checkouts/*/*/.git/FETCH_HEAD",
+        "git/checkouts/*/*/.git/config",
+    ],
+    public: &[],
+};
 
 pub(super) fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     let (users, network) = (sandbox.users_folder("CARGO_HOME", ".cargo"), sandbox.has_network());
     for part in DOWNLOADS {
         sandbox.read(&users.join(part));
     }
+    sandbox.hide_origins(&users, ORIGINS);
     let config_path = ["config", "config.toml"]
         .map(|name| users.join(name))
         .into_iter()

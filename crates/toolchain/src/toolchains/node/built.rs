@@ -5,19 +5,19 @@ use std::path::Path;
 
 use regex::Regex;
 use serde_json::Value;
-use shepherd_code::is_test;
-use shepherd_repo::{RepoPath, Result, Snapshot};
+use shepherd_code::paths::is_docs;
+use shepherd_code::skip::is_lockfile;
+use shepherd_code::{is_test, text_of};
+use shepherd_repo::{Entry, RepoPath, Result, Snapshot};
 
-use super::MANIFEST;
 use super::checks::{manager, manifest};
+use super::{MANIFEST, TOOLCHAIN};
 use crate::dependencies::Dependencies;
-use crate::infer::Folder;
-use crate::outputs::{Apart, Output, is_untracked};
+use crate::infer::{Folder, quote};
+use crate::outputs::{Build, Output, Role, Sources, Survey, is_untracked};
 
 const ENTRY_POINTS: [&str; 6] = ["main", "module", "exports", "types", "typings", "bin"];
 const BUILD_SCRIPTS: [&str; 2] = ["build", "compile"];
-/// Tests that load a build mostly do so alike.
-const MOST_READ: usize = 200;
 
 struct Package {
     folder: Folder,
@@ -48,37 +48,108 @@ pub(crate) fn with_dependencies(
     Ok(own.map(|own| own.with_its_own(&all).cloned().collect()))
 }
 
+/// What one command builds.
+#[derive(Default)]
+struct Group<'a> {
+    packages: Vec<&'a Package>,
+    paths: Vec<RepoPath>,
+}
+
 pub(super) fn packages(project: &Dependencies, root: &Path) -> Result<Vec<Output>> {
     let (files, packages) = (&project.snapshot, all(project)?);
     let used: BTreeSet<_> = packages.values().flat_map(Package::dependencies).collect();
-    let mut outputs = Vec::new();
+    let (mut entries, mut groups) = (Vec::new(), BTreeMap::<_, Group>::new());
     for (name, package) in &packages {
-        let Package { folder, manifest } = package;
-        let Some(script) = BUILD_SCRIPTS.iter().find(|it| manifest["scripts"][it].is_string())
-        else {
-            continue;
-        };
         let paths = package.built(root, files)?;
-        if !paths.is_empty()
-            && (used.contains(&**name) || package.is_tested_by(name, &paths, files)?)
-        {
-            let own = Vec::from_iter(package.with_its_own(&packages));
-            let others = packages.values().map(|it| &it.folder);
-            let others = others.filter_map(|it| Some((it.path()?.clone(), own.contains(&it))));
-            // With its notes of the last build, the compiler would write only what has changed.
-            let build =
-                format!("rm -f ./*.tsbuildinfo && {} run {script}", manager(files, folder)?);
-            let (folder, not_from) = (folder.path().cloned(), Apart::Packages(others.collect()));
-            outputs
-                .push((own.len(), Output { paths, is_installed: false, folder, not_from, build }));
+        if paths.is_empty() {
+            continue;
         }
+        if entries.is_empty() {
+            entries = files.entries()?;
+        }
+        let is_loaded =
+            used.contains(&**name) || package.is_loaded(name, &paths, files, &entries)?;
+        // A package with no script of its own is built from the workspace's root.
+        let builder = package.folder.upwards().find_map(|folder| {
+            Some((
+                folder.clone(),
+                packages.values().find(|it| it.folder == folder)?.build_script()?,
+            ))
+        });
+        let (folder, script) = builder.filter(|_| is_loaded).unzip();
+        let folder = folder.unwrap_or_else(|| package.folder.clone());
+        let group = groups.entry((folder, script, is_loaded)).or_default();
+        group.packages.push(package);
+        group.paths.extend(paths);
+    }
+
+    let (mut survey, mut outputs) = (Survey::new(files, &entries, root), Vec::new());
+    for ((folder, script, is_loaded), group) in groups {
+        let own = group.packages.iter().flat_map(|it| it.with_its_own(&packages));
+        let homes = Vec::from_iter(BTreeSet::from_iter(own.chain([&folder]).cloned()));
+        let sources = sources(&mut survey, &packages, &homes, &group.paths)?;
+        // With its notes of the last build, the compiler would write only what has changed.
+        let notes = group.packages.iter().map(|it| Path::new(".").join(it.folder.below(&folder)).join(""));
+        let notes = notes.map(|it| format!("{}*.tsbuildinfo ", quote(&it.to_string_lossy())));
+        let start = format!("rm -f {}&& {}", String::from_iter(notes), manager(files, &folder)?);
+        let output = Output {
+            paths: group.paths,
+            role: if is_loaded { Role::Scripted } else { Role::Unloaded },
+            folder: folder.path().cloned(),
+            sources,
+            build: script.map(|script| format!("{start} run {script}")),
+        };
+        outputs.push((homes.len(), output));
     }
     // A package depends on more than any of those does.
     outputs.sort_by_key(|(depends_on, _)| *depends_on);
     Ok(outputs.into_iter().map(|(_, output)| output).collect())
 }
 
+/// Those of the build that writes `paths` from the packages in `homes`.
+fn sources(
+    survey: &mut Survey,
+    packages: &BTreeMap<String, Package>,
+    homes: &[Folder],
+    paths: &[RepoPath],
+) -> Result<Sources> {
+    let mut sources = Sources::default();
+    for Package { folder, .. } in packages.values() {
+        folder.path().into_iter().for_each(|path| sources.set(path, homes.contains(folder)));
+    }
+    let own = packages.values().filter(|it| homes.contains(&it.folder));
+    let commands = own.flat_map(|package| {
+        package.scripts(&BUILD_SCRIPTS).map(|command| (&package.folder, command))
+    });
+    let reads = |path: &RepoPath| {
+        path.file_name() != MANIFEST
+            && !is_settings_of(path, &[TOOLCHAIN.runners, &["eslint", "ignore"]].concat())
+            && Folder::holding(path).upwards().any(|it| homes.contains(&it))
+    };
+    let commands = &Vec::from_iter(commands);
+    survey.sources(sources, &Build { homes, paths, reads: &reads, commands })
+}
+
+/// As `vitest.config.ts`, `.eslintrc` and `.gitignore` are.
+fn is_settings_of(path: &RepoPath, tools: &[&str]) -> bool {
+    let name = path.file_name();
+    tools.iter().any(|tool| {
+        name.starts_with(&format!("{tool}.config.")) || name.starts_with('.') && name.contains(tool)
+    })
+}
+
 impl Package {
+    fn build_script(&self) -> Option<&'static str> {
+        BUILD_SCRIPTS.into_iter().find(|it| self.manifest["scripts"][it].is_string())
+    }
+
+    /// The commands of the scripts that have one of `words` in their names.
+    fn scripts<'a>(&'a self, words: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        let all = self.manifest["scripts"].as_object().into_iter().flatten();
+        let named = all.filter(|(name, _)| words.iter().any(|word| name.contains(word)));
+        named.filter_map(|(_, command)| command.as_str())
+    }
+
     fn dependencies(&self) -> impl Iterator<Item = &str> {
         let fields = self.manifest.as_object().into_iter().flatten();
         let lists = fields.filter(|(key, _)| key.ends_with("ependencies"));
@@ -102,55 +173,64 @@ impl Package {
         found.into_iter().map(|package| &package.folder)
     }
 
-    /// The top of each entry point that `root` has and git does not.
+    /// Of each entry point, the outermost folder or file that `root` has and git does not.
     fn built(&self, root: &Path, files: &Snapshot) -> Result<Vec<RepoPath>> {
         let named = ENTRY_POINTS.iter().flat_map(|key| strings_in(&self.manifest[key]));
-        let tops = named.filter_map(|path| path.trim_start_matches("./").split('/').next());
-        let tops = tops.filter(|top| !top.starts_with('.') && *top != "node_modules");
-        let mut built = Vec::new();
-        for path in BTreeSet::from_iter(tops.filter_map(|top| self.folder.join(top))) {
-            if is_untracked(root, files, &path)? {
-                built.push(path);
+        let named = named.map(|path| path.trim_start_matches("./"));
+        let mut built = BTreeSet::new();
+        for named in named.filter(|it| !it.starts_with('.') && !it.starts_with("node_modules")) {
+            // `main` may leave out its file's extension.
+            let whole = [named.to_owned(), format!("{named}.js")];
+            let on_the_way = named.match_indices('/').map(|(end, _)| named[..end].to_owned());
+            for path in on_the_way.chain(whole).filter_map(|it| self.folder.join(&it)) {
+                if is_untracked(root, files, &path)? {
+                    built.insert(path);
+                    break;
+                }
             }
         }
-        Ok(built)
+        Ok(built.into_iter().collect())
     }
 
-    /// Whether its tests may load or run one of `built`, by its path or through the package itself.
-    fn is_tested_by(&self, name: &str, built: &[RepoPath], files: &Snapshot) -> Result<bool> {
+    /// Whether a test may load or run one of `built`, by its path or through the package itself.
+    fn is_loaded(
+        &self,
+        name: &str,
+        built: &[RepoPath],
+        files: &Snapshot,
+        entries: &[Entry],
+    ) -> Result<bool> {
         let any =
             |names: Vec<String>| Vec::from_iter(names.iter().map(|it| regex::escape(it))).join("|");
         let tops = any(built.iter().map(|path| path.file_name().into_owned()).collect());
         let programs =
             self.manifest["bin"].as_object().into_iter().flat_map(|it| it.keys().cloned());
         let names = any(programs.chain([name.to_owned()]).collect());
-        let sign = format!(
-            r#"(^|[\s'"`/])({tops})['"`/]|(from |require\(|import\(|exec\w*\(|spawn\w*\()['"`](({names})[ '"`/]|(\.\./?)+['"`])"#
-        );
-        let Ok(sign) = Regex::new(&sign) else { return Ok(true) };
-        if self.manifest["scripts"]["test"].as_str().is_some_and(|script| sign.is_match(script)) {
+        let signs = [
+            format!(
+                r#"(^|[\s'"`/])({tops})(['"`/]|$)|(from |require\(|import\(|exec\w*\(|spawn\w*\()['"`](({names})[ '"`/]|(\.\./?)+['"`])"#
+            ),
+            // A launcher or a server may be what a test or a service starts.
+            format!(r#"(from |require\(|import[ (])['"](\.\.?/)+({tops})['"/]"#),
+            any(built.iter().map(ToString::to_string).collect()),
+        ];
+        let [Ok(in_a_test), Ok(in_code), Ok(from_outside)] = signs.map(|it| Regex::new(&it)) else {
+            return Ok(true);
+        };
+        if self.scripts(&["test"]).any(|command| in_a_test.is_match(command)) {
             return Ok(true);
         }
-        // A launcher or a server near the top may be what a test or a service starts.
-        let import = format!(r#"(from |require\(|import\()['"]\.\.?/({tops})['"/]"#);
-        let Ok(import) = Regex::new(&import) else { return Ok(true) };
-        let scripts = files.entries()?.into_iter().filter(|it| {
-            it.mode.is_file()
-                && it.path.extension().is_some_and(|end| super::TOOLCHAIN.extensions.contains(&end))
-        });
-        let signs = scripts.filter_map(|it| {
-            let depth = Folder::holding(&it.path).upwards().position(|up| up == self.folder)?;
-            if is_test(&it.path) {
-                Some((it, &sign))
-            } else {
-                (depth <= 1).then_some((it, &import))
-            }
-        });
-        let (tests, others): (Vec<_>, Vec<_>) = signs.partition(|(it, _)| is_test(&it.path));
-        for (script, sign) in
-            [tests, others].into_iter().flat_map(|all| all.into_iter().take(MOST_READ))
-        {
-            if sign.is_match(&shepherd_code::text_of(files, &script.id)?) {
+        for Entry { path, id, .. } in entries.iter().filter(|it| it.mode.is_file()) {
+            let is_for_tests = is_test(path) || is_settings_of(path, TOOLCHAIN.runners);
+            let is_inside = Folder::holding(path).upwards().any(|it| it == self.folder);
+            let sign = match (is_inside, is_for_tests) {
+                _ if is_docs(path) || is_lockfile(&path.file_name()) => continue,
+                (true, true) => &in_a_test,
+                (true, false) => &in_code,
+                (false, true) => &from_outside,
+                (false, false) => continue,
+            };
+            if sign.is_match(&text_of(files, id)?) {
                 return Ok(true);
             }
         }

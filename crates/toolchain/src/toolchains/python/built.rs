@@ -5,16 +5,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use shepherd_repo::{RepoPath, Result};
+use shepherd_code::{identifiers, text_of};
+use shepherd_exec::entries;
+use shepherd_repo::{Entry, RepoPath, Result, Snapshot};
 use url::Url;
 
-use super::environments;
+use super::{environments, is_manifest};
 use crate::dependencies::{Dependencies, Installed, Kind};
 use crate::infer::Folder;
-use crate::outputs::{Apart, Output, is_untracked};
+use crate::outputs::{Build, Output, Role, Sources, Survey, is_untracked};
 
-const COMPILED: [&str; 11] =
-    ["c", "cc", "cpp", "cxx", "h", "hpp", "f90", "pxd", "pxi", "pyx", "rs"];
 const BUILD_FILES: [&str; 2] = ["setup.py", "pyproject.toml"];
 /// Where build tools are told to write a module with the project's version.
 const VERSION_FILES: [&str; 4] = [
@@ -35,33 +35,66 @@ fn reinstall(options: &str) -> String {
 }
 
 pub(super) fn outputs(project: &Dependencies, root: &Path) -> Result<Vec<Output>> {
-    Ok(extensions(project, root)?.into_iter().chain(installed_copies(project, root)).collect())
+    let (files, entries) = (&project.snapshot, project.snapshot.entries()?);
+    let mut found = Vec::new();
+    for (home, paths) in extensions(project, &entries, root)? {
+        let reinstall = reinstall("-e .");
+        let build = match home.has(files, "setup.py")? {
+            true => format!(
+                "if python3 -c 'import setuptools' 2>/dev/null; then {WITH_SETUPTOOLS}; el{reinstall}"
+            ),
+            false => reinstall,
+        };
+        let sources = without_modules(files, &entries, &home, &paths)?;
+        found.push((Role::Compiled, home, paths, sources, build));
+    }
+    for (home, record) in installed_copies(project, root) {
+        found.push((Role::Installed, home, vec![record], Sources::default(), reinstall(".")));
+    }
+    let surveyed = if found.is_empty() { &[][..] } else { &entries };
+    let mut survey = Survey::new(files, surveyed, root);
+    let output = |(role, home, paths, sources, build): (_, Folder, Vec<_>, _, _)| {
+        // What only declares the project names its tests for other tools, and a build runs no
+        // script of another folder unless one of its own says so.
+        let reads = |path: &RepoPath| match path.extension() {
+            Some("py") => Folder::holding(path) == home,
+            Some("in") => false,
+            _ => !is_manifest(path) && !path.file_name().starts_with('.'),
+        };
+        let homes = std::slice::from_ref(&home);
+        let sources = survey
+            .sources(sources, &Build { homes, paths: &paths, reads: &reads, commands: &[] })?;
+        Ok(Output { paths, role, folder: home.path().cloned(), sources, build: Some(build) })
+    };
+    found.into_iter().map(output).collect()
 }
 
-/// The project's own packages that are installed in its environments, and not as editable.
-fn installed_copies(project: &Dependencies, root: &Path) -> Vec<Output> {
+/// The project's own packages that are installed in its environments, and not as editable: the
+/// folder of each, and its installer's record.
+fn installed_copies(project: &Dependencies, root: &Path) -> Vec<(Folder, RepoPath)> {
     let homes = homes(project);
-    let inside =
-        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
     let environments = BTreeSet::from_iter(environments::inside(project, root).map(|it| it.path));
-    let libraries = environments.iter().flat_map(|it| inside(root.join(it).join("lib")));
-    let records = libraries.flat_map(|it| inside(it.join("site-packages")));
+    let libraries = environments.iter().flat_map(|it| entries(&root.join(it).join("lib")));
+    let records = libraries.flat_map(|it| entries(&it.join("site-packages")));
+    let normal = |name: &str| name.to_lowercase().replace(['-', '.'], "_");
+    let name_of = |home: &Folder| {
+        let settings = home.toml(&project.snapshot, "pyproject.toml").ok()?;
+        let name = ["project.name", "tool.poetry.name"].iter().find_map(|it| settings.get(it))?;
+        name.as_str().map(normal)
+    };
     let copy = |record: PathBuf| {
-        let origin = record
-            .extension()
-            .filter(|it| *it == "dist-info")
-            .map(|_| record.join("direct_url.json"))?;
+        let (name, _) =
+            record.file_name()?.to_str()?.strip_suffix(".dist-info")?.split_once('-')?;
+        let origin = record.join("direct_url.json");
         let from: Value = serde_json::from_slice(&fs::read(&origin).ok()?).ok()?;
-        let folder = Url::parse(from["url"].as_str()?).ok()?.to_file_path().ok()?;
-        let home =
-            homes.iter().find(|it| it.path().map_or(root.into(), |it| root.join(it)) == folder)?;
-        (from["dir_info"].is_object() && from["dir_info"]["editable"] != true).then_some(Output {
-            paths: vec![RepoPath::from_path(origin.strip_prefix(root).ok()?).ok()?],
-            is_installed: true,
-            folder: home.path().cloned(),
-            not_from: Apart::Nothing,
-            build: reinstall("."),
-        })
+        let source = Url::parse(from["url"].as_str()?).ok()?.to_file_path().ok()?;
+        // It may have come by way of a wheel.
+        let home = homes.iter().find(|home| {
+            home.path().map_or(root.into(), |it| root.join(it)) == source
+                || from["dir_info"].is_null() && name_of(home) == Some(normal(name))
+        })?;
+        let origin = RepoPath::from_path(origin.strip_prefix(root).ok()?).ok()?;
+        (from["dir_info"]["editable"] != true).then(|| (home.clone(), origin))
     };
     records.filter_map(copy).collect()
 }
@@ -84,41 +117,59 @@ pub(super) fn generated(project: &Dependencies, checkout: &Path) -> Vec<Installe
     paths.into_iter().map(installed).collect()
 }
 
-/// The extension modules that were built in place, by project.
-fn extensions(project: &Dependencies, root: &Path) -> Result<Vec<Output>> {
-    let (files, homes) = (&project.snapshot, homes(project));
-    let entries = files.entries()?;
-    let has = |kinds: &'static [&str]| {
-        entries.iter().filter(|it| it.path.extension().is_some_and(|end| kinds.contains(&end)))
-    };
-    if has(&COMPILED).next().is_none() {
-        return Ok(Vec::new());
-    }
-    let packages: BTreeSet<_> =
-        has(&["py", "pyi", "pyx"]).map(|it| Folder::holding(&it.path)).collect();
+/// The extension modules that were built in place, by project. With mypyc, Cython or cffi, all of
+/// their sources may be in Python.
+fn extensions(
+    project: &Dependencies,
+    entries: &[Entry],
+    root: &Path,
+) -> Result<BTreeMap<Folder, Vec<RepoPath>>> {
+    let homes = homes(project);
+    let modules =
+        entries.iter().filter(|it| matches!(it.path.extension(), Some("py" | "pyi" | "pyx")));
+    let packages = modules.map(|it| Folder::holding(&it.path));
     let sources = homes.iter().filter_map(|home| home.join("src").map(Folder::at));
     let mut built: BTreeMap<Folder, Vec<RepoPath>> = BTreeMap::new();
-    for folder in packages.into_iter().chain(sources).collect::<BTreeSet<_>>() {
+    for folder in packages.chain(sources).collect::<BTreeSet<_>>() {
         let Some(home) = folder.upwards().find(|it| homes.contains(it)) else { continue };
         for path in listed(root, &folder).filter(|path| path.extension() == Some("so")) {
-            if is_untracked(root, files, &path)? {
+            if is_untracked(root, &project.snapshot, &path)? {
                 built.entry(home.clone()).or_default().push(path);
             }
         }
     }
-    let output = |(home, mut paths): (Folder, Vec<_>)| {
-        let reinstall = reinstall("-e .");
-        let build = match home.has(files, "setup.py")? {
-            true => format!(
-                "if python3 -c 'import setuptools' 2>/dev/null; then {WITH_SETUPTOOLS}; el{reinstall}"
-            ),
-            false => reinstall,
-        };
-        paths.sort();
-        let (folder, not_from) = (home.path().cloned(), Apart::PythonModules);
-        Ok(Output { paths, is_installed: false, folder, not_from, build })
-    };
-    built.into_iter().map(output).collect()
+    built.values_mut().for_each(|paths| paths.sort());
+    Ok(built)
+}
+
+/// Leaves out the modules of packages, unless they go into the extensions that were `built`: as one
+/// does that a script in `home` names, and as all may once one of them has been compiled.
+fn without_modules(
+    files: &Snapshot,
+    entries: &[Entry],
+    home: &Folder,
+    built: &[RepoPath],
+) -> Result<Sources> {
+    let stem = |path: &RepoPath| path.file_name().split('.').next().unwrap_or_default().to_owned();
+    let mut sources = Sources::default();
+    for path in built {
+        if Folder::holding(path).has(files, &format!("{}.py", stem(path)))? {
+            return Ok(sources);
+        }
+    }
+    let python = entries.iter().filter(|it| matches!(it.path.extension(), Some("py" | "pyi")));
+    let (scripts, modules): (Vec<_>, Vec<_>) =
+        python.partition(|it| Folder::holding(&it.path) == *home);
+    let mut named = BTreeSet::new();
+    for script in scripts {
+        named.extend(identifiers(&text_of(files, &script.id)?).map(str::to_owned));
+    }
+    for Entry { path, .. } in modules {
+        if !named.contains(&stem(path)) && Folder::holding(path).has(files, "__init__.py")? {
+            sources.set(path, false);
+        }
+    }
+    Ok(sources)
 }
 
 fn homes(project: &Dependencies) -> BTreeSet<Folder> {
@@ -128,6 +179,5 @@ fn homes(project: &Dependencies) -> BTreeSet<Folder> {
 
 fn listed<'a>(root: &Path, folder: &'a Folder) -> impl Iterator<Item = RepoPath> + use<'a> {
     let place = folder.path().map_or_else(|| root.to_owned(), |path| root.join(path));
-    let entries = fs::read_dir(place).into_iter().flatten().flatten();
-    entries.filter_map(|entry| folder.join(entry.file_name().to_str()?))
+    entries(&place).filter_map(|path| folder.join(path.file_name()?.to_str()?))
 }
