@@ -62,7 +62,8 @@ pub fn review(
         judge(kept, head, check, is_in_place, ignored.as_ref())
     };
     let mut judged =
-        on_the_head(run, subject, &due(run, &checks), true, is_in_place, work).into_iter();
+        on_the_head(run, subject, &due(run, &checks), Round::Whole { is_in_place }, work)
+            .into_iter();
     let (mut results, mut found, mut reported) = (Vec::new(), Vec::new(), Vec::new());
     for check in &checks {
         let Some((result, mut faults)) = check.applies.then(|| judged.next()).flatten() else {
@@ -158,7 +159,7 @@ fn venue(run: &Run, is_in_place: bool) -> Venue {
 
 /// Learns what `checks` run in place, where no review of these files has shown it.
 fn stand(run: &Run, subject: &Subject, checks: &[&Planned]) {
-    on_the_head(run, subject, checks, false, true, |kept, _, check| {
+    on_the_head(run, subject, checks, Round::SomeInPlace, |kept, _, check| {
         // After a failure of ours, the run in a scratch tree that takes its place will report it.
         if let Ok(execution) = kept.or_run(check, Site::Head, || in_place(run, check)) {
             let measured = Measured::new(&check.name, execution);
@@ -167,15 +168,22 @@ fn stand(run: &Run, subject: &Subject, checks: &[&Planned]) {
     });
 }
 
+/// Which of the change's checks run, and where.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Round {
+    Whole { is_in_place: bool },
+    SomeInPlace,
+}
+
 /// Has `work` run `checks` on the change, and then tidies up and stores their results.
 fn on_the_head<T: Send>(
     run: &Run,
     subject: &Subject,
     checks: &[&Planned],
-    are_all: bool,
-    is_in_place: bool,
+    round: Round,
     work: impl Fn(&Kept, &mut Scratch, &Planned) -> T + Sync,
 ) -> Vec<T> {
+    let is_in_place = round != Round::Whole { is_in_place: false };
     let change = &subject.change;
     let setup = run.team.policy.setup.as_ref().map(|setup| &setup.value);
     let branches = (&run.default_branch_name, &subject.base_branch);
@@ -195,8 +203,9 @@ fn on_the_head<T: Send>(
         in_lanes(run, subject, is_in_place, checks, head, |head, check| work(&kept, head, check))
     });
     if is_in_place && !checks.is_empty() {
+        let are_all = round != Round::SomeInPlace && kept.runs() == checks.len();
         // This only spares the user a stale review, so a failure must not lose the checks' results.
-        let _ = artifacts::record(run, change, began, are_all && kept.runs() == checks.len());
+        let _ = artifacts::record(run, change, began, are_all);
     }
     kept.close();
     done

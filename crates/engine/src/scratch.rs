@@ -21,9 +21,11 @@ use shepherd_text::Digest;
 use shepherd_toolchain::Recorder;
 use shepherd_toolchain::conditions::{Conditions, Work};
 use shepherd_toolchain::plan::plan;
+use shepherd_toolchain::warming::Next;
 
 use self::lease::Lease;
 use self::warming::warm;
+pub(crate) use self::warming::warm_for_checks;
 use crate::base::{Folders, Trust};
 use crate::run::{Run, Subject};
 use crate::runner::{Failure, Site};
@@ -140,7 +142,7 @@ impl<'a> AgentTree<'a> {
             lease.tree.reset(&[])?;
             return Ok(Self { lease, conditions });
         }
-        let lease = warm(run, subject, snapshot, || {
+        let lease = warm(run, subject, snapshot, Next::OneTest, || {
             let mut lease = Lease::take(run, subject, snapshot)?;
             // A fixer's files may hold a verifier's test.
             let author =
@@ -195,14 +197,10 @@ impl<'a> CleanTree<'a> {
         if !is_trusted && !run.has_sandbox() {
             return Err(Error::NoSandbox);
         }
-        let open = || {
-            let mut lease = Lease::take(run, subject, snapshot)?;
-            lease.furnish(author)?;
-            Ok(lease)
-        };
+        let open = || Lease::furnished(run, subject, snapshot, author);
         let lease = match author {
             Author::Person => open()?,
-            Author::Model => warm(run, subject, snapshot, open)?,
+            Author::Model => warm(run, subject, snapshot, Next::OneTest, open)?,
         };
         Ok(Self { lease, author, is_used: false })
     }

@@ -25,7 +25,7 @@ use crate::dependencies::{Dependencies, Installed};
 use crate::infer::{Implied, Project};
 use crate::outputs::Output;
 use crate::plan::Planned;
-use crate::warming::Places;
+use crate::warming::{Next, Places};
 
 pub(crate) static ALL: [&Toolchain; 10] = [
     &cargo::TOOLCHAIN,
@@ -73,7 +73,7 @@ pub(crate) struct Toolchain {
     /// Like `builds`, for folders in the sandbox's private folder.
     pub caches: &'static [&'static str],
     /// Shell text that fills those from a change and its checks, and runs none of its tests.
-    pub warm_up: fn(&Change, &[Planned]) -> Result<Option<String>>,
+    pub warm_up: fn(&Change, &[Planned], Next) -> Result<Option<String>>,
     /// Shell text to run first in a scratch tree, for what the tool would not notice to be stale.
     pub refresh: fn(&Dependencies, Places<'_>) -> Result<String>,
 
@@ -108,7 +108,7 @@ impl Toolchain {
         builds: &[],
         leftovers: &[],
         caches: &[],
-        warm_up: |_, _| Ok(None),
+        warm_up: |_, _, _| Ok(None),
         refresh: |_, _| Ok(String::new()),
         hooks: &[],
     };

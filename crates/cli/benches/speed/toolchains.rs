@@ -7,8 +7,8 @@ use shepherd_testkit::samples::{self, Project, Sample};
 
 use crate::measure::{binary, row};
 
-/// Twice with the bug, without the test, on the base, with the fix, and three controls.
-const RUNS_OF_THE_TEST: f64 = 8.0;
+/// Twice with the bug, without the test, on the base, with the fix, and at least two controls.
+const RUNS_OF_THE_TEST: f64 = 7.0;
 
 pub(crate) fn run() {
     let is_installed = |program: &&str| {
@@ -30,6 +30,14 @@ fn measure(sample: &'static Sample) {
     project.adopt_policy();
     let _models = project.use_models(sample.bug.reversed());
 
+    let find = "if [ -f poetry.lock ]; then poetry env info --path; else echo $PWD/.venv; fi";
+    let environment = seconds(&project, "bash", &["-c", find]).1.trim().to_owned();
+    let by_hand = |command: &str| {
+        seconds(&project, "bash", &["-c", &format!("PATH={environment}/bin:$PATH; {command}")]).0
+    };
+    // A developer's own caches are warm.
+    by_hand(sample.one_test);
+
     let [(first, report), (again, _)] = ["first", "again"].map(|branch| {
         repo.git(&["clean", "--force", "--quiet"]);
         repo.git(&["checkout", "--force", "--quiet", "main"]);
@@ -43,12 +51,11 @@ fn measure(sample: &'static Sample) {
         (cpu, report)
     });
 
-    let find = "if [ -f poetry.lock ]; then poetry env info --path; else echo $PWD/.venv; fi";
-    let environment = seconds(&project, "bash", &["-c", find]).1.trim().to_owned();
     let after_an_edit = |commands: &[&str]| -> f64 {
-        repo.write(sample.bug.path, repo.read(sample.bug.path) + "\n");
-        let scripts = commands.iter().map(|it| format!("PATH={environment}/bin:$PATH; {it}"));
-        scripts.map(|script| seconds(&project, "bash", &["-c", &script]).0).sum()
+        // A line at the top moves all the others, so no compiler finds its result in a cache.
+        let text = repo.read(sample.bug.path);
+        repo.write(sample.bug.path, text.replacen('\n', "\n\n", 1));
+        commands.iter().map(|command| by_hand(command)).sum()
     };
     let checks = report["checks"].as_array().unwrap().iter();
     let checks = Vec::from_iter(checks.map(|check| check["command"].as_str().unwrap()));

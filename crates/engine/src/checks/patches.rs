@@ -10,7 +10,7 @@ use shepherd_toolchain::{Measured, State};
 use super::{Scratch, due, in_lanes, runs_in_place, stand, venue};
 use crate::run::{Run, Subject};
 use crate::runner::Failure;
-use crate::scratch::Author;
+use crate::scratch::{Author, warm_for_checks};
 
 /// How the `checks` that apply do before `patch` and after it. `author` wrote the subject's head.
 pub(crate) fn try_patch(
@@ -31,6 +31,8 @@ pub(crate) fn try_patch(
             &Vec::from_iter(checks.iter().copied().filter(|it| standing(it).is_none())),
         );
     }
+    // If that fails, the checks are only slower, and meet the same trouble.
+    let _ = warm_for_checks(run, subject);
     let sides = [(&patch.base, author), (&patch.head, Author::Model)];
     let trees = || sides.map(|(files, author)| Scratch::new(run, subject, files, author));
     let tried = in_lanes(run, subject, false, &checks, trees, |[unpatched, patched], check| {

@@ -74,6 +74,17 @@ impl<'a> Lease<'a> {
         })
     }
 
+    pub(super) fn furnished(
+        run: &'a Run,
+        subject: &Subject,
+        snapshot: &Snapshot,
+        author: Author,
+    ) -> Result<Self> {
+        let mut lease = Self::take(run, subject, snapshot)?;
+        lease.furnish(author)?;
+        Ok(lease)
+    }
+
     /// Leaves the snapshot and clean dependencies in the tree, getting those afresh if they are out of date.
     pub(super) fn furnish(&mut self, author: Author) -> Result<()> {
         let checkout = self.run.repository.root();

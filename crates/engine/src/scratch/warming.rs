@@ -6,7 +6,7 @@ use std::time::Instant;
 use shepherd_repo::Snapshot;
 use shepherd_toolchain::dependencies::Dependencies;
 use shepherd_toolchain::plan::{Planned, plan};
-use shepherd_toolchain::warming::{WarmUp, warm_up};
+use shepherd_toolchain::warming::{Next, WarmUp, warm_up};
 
 use super::lease::Lease;
 use super::{Author, CleanTree, Limits, Result, conditions};
@@ -17,18 +17,14 @@ pub(super) fn warm<'a>(
     run: &'a Run,
     subject: &Subject,
     snapshot: &Snapshot,
+    next: Next,
     open: impl Fn() -> Result<Lease<'a>>,
 ) -> Result<Lease<'a>> {
     if !Dependencies::of(snapshot)?.installed_in(run.repository.root()).is_empty() {
         run.checkout_use.wait_until_idle();
     }
     let lease = open()?;
-    let may_build = subject.fixes_landed.is_empty() && !run.skip_checks;
-    let checks = plan(&run.team.policy, run.default_branch.as_ref(), &subject.change)?;
-    let Some(WarmUp { command, mark }) = warm_up(&subject.change, &checks)?.filter(|_| may_build)
-    else {
-        return Ok(lease);
-    };
+    let Some(WarmUp { command, mark }) = planned(run, subject, next)? else { return Ok(lease) };
     let head = &subject.change.head;
     let needs = |files| Dependencies::of(files).map(|it| it.fingerprint(""));
     if lease.tree.private_folder().join(mark).symlink_metadata().is_ok()
@@ -47,4 +43,23 @@ pub(super) fn warm<'a>(
     let _ = CleanTree::open(run, subject, head, Author::Person)
         .and_then(|mut tree| tree.run(&build.script(), Limits { timeout, ..Limits::AFTER_A_FIX }));
     open()
+}
+
+/// Fills the caches that the checks of a patch start from.
+pub(crate) fn warm_for_checks(run: &Run, subject: &Subject) -> Result<()> {
+    if run.has_sandbox() && planned(run, subject, Next::Checks)?.is_some() {
+        let head = &subject.change.head;
+        warm(run, subject, head, Next::Checks, || {
+            Lease::furnished(run, subject, head, Author::Person)
+        })?;
+    }
+    Ok(())
+}
+
+fn planned(run: &Run, subject: &Subject, next: Next) -> Result<Option<WarmUp>> {
+    if !subject.fixes_landed.is_empty() || run.skip_checks {
+        return Ok(None);
+    }
+    let checks = plan(&run.team.policy, run.default_branch.as_ref(), &subject.change)?;
+    Ok(warm_up(&subject.change, &checks, next)?)
 }

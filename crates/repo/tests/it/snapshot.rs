@@ -45,11 +45,11 @@ fn an_edited_snapshot_is_the_tree_that_git_makes_of_the_same_edits() {
     let mut edits = Vec::new();
     for round in 0..80 {
         let (name, content) = (PLACES[random.usize(..PLACES.len())], format!("{round}\n"));
-        let file = repo.path().join(name);
+        let file = repo.root().join(name);
         if random.u8(..3) > 0 {
             let _ = std::fs::remove_dir_all(&file);
             for above in path(name).ancestors() {
-                let _ = std::fs::remove_file(repo.path().join(above));
+                let _ = std::fs::remove_file(repo.root().join(above));
             }
             repo.write(name, &content);
             edits.push(Edit::Write(path(name), content.into()));

@@ -228,7 +228,7 @@ fn notes_origins(path: &Path) -> bool {
 /// `text` without the login, path and query of each web address, any of which may be a token.
 fn with_bare_hosts(text: &[u8]) -> Vec<u8> {
     static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"(https?:)(?:\?/){2}(?:[^\s"'/]*@)?([^\s"'/?#\]*)(?:[^\s"'\]|\/)*"#)
+        pattern(r#"(https?:)(?:\\?/){2}(?:[^\s"'/]*@)?([^\s"'/?#\\]*)(?:[^\s"'\\]|\\/)*"#)
     });
     ADDRESS.replace_all(&String::from_utf8_lossy(text), "$1//$2/").into_owned().into_bytes()
 }

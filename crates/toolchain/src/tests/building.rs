@@ -266,7 +266,7 @@ fn each_project_of_a_repository_has_its_checks_and_models_work_in_its_own_enviro
     for (folder, name) in [("api", "api"), ("web", "top")] {
         let command = format!("cd {folder} && printf %s $VIRTUAL_ENV");
         let checks = [Planned::named("test", &Check::new(&command), true)];
-        let mut shell = repo.command("sh".as_ref());
+        let mut shell = repo.command("sh");
         let ran = shell.envs(variables.clone()).args(["-c", &checks[0].script()]).output().unwrap();
         assert_eq!(String::from_utf8(ran.stdout).unwrap(), store.join(name).to_str().unwrap());
 

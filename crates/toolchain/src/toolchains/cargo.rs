@@ -2,6 +2,7 @@
 
 mod checks;
 mod home;
+mod warming;
 
 use shepherd_exec::Tool;
 
@@ -45,6 +46,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     },
     builds: &[(MANIFEST, "target")],
     caches: &["home/target"],
+    warm_up: warming::builds,
     hooks: &[("cargo/cargo", SHIM)],
     ..Toolchain::NOTHING
 };

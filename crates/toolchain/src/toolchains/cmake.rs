@@ -54,7 +54,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     builds: &BUILDS,
     leftovers: &BUILDS,
     caches: &[builds::NOTES],
-    warm_up: builds::warm_up,
+    warm_up: |_, checks, _| Ok(builds::warm_up(checks)),
     refresh: builds::refresh,
     hooks: &[("start/ctest.sh", "export CTEST_OUTPUT_ON_FAILURE=1\n")],
     ..Toolchain::NOTHING

@@ -45,7 +45,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
         ..Tool::NEEDS_NOTHING
     },
     caches: &["home/.cache/go-build", "home/Library/Caches/go-build"],
-    warm_up: |change, _| warm_up(change),
+    warm_up: |change, _, _| warm_up(change),
     hooks: &[
         ("go/go", SHIM),
         ("go.awk", include_str!("../results/hooks/go.awk")),
@@ -67,6 +67,10 @@ fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
     sandbox.set("GOMODCACHE", if use_users { users } else { private });
     if !network {
         sandbox.set("GOPROXY", "off");
+    }
+    // In a new home folder, each `go` command would start a second process to weigh its counters.
+    if sandbox.has_project(|name| name == MANIFEST) {
+        sandbox.place(".config/go/telemetry/mode", "off")?;
     }
     let default = || sandbox.users_folder("XDG_CACHE_HOME", ".cache").join("go-build");
     let builds = sandbox.variable("GOCACHE").map_or_else(default, PathBuf::from);

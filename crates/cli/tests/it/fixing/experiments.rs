@@ -191,3 +191,13 @@ fn real_go_proves_a_constant_from_a_warm_cache_that_no_test_adds_to() {
     let others = [("go.mod", "module m\n"), user];
     ends(None, limit("n.go", "package m\n\nconst n = 11\n"), &others, ["f_test.go", test, command]);
 }
+
+#[test]
+#[ignore = "needs Cargo"]
+fn real_rust_starts_each_run_of_a_test_from_a_build_of_the_change() {
+    let manifest = [("Cargo.toml", "[package]\nname = \"m\"\nedition = \"2021\"\n")];
+    let mend = limit("src/lib.rs", "pub fn f() -> u8 {\n    11\n}\n");
+    let test = "#[test]\nfn it() { assert_eq!(m::f(), 22); }\n";
+    let command = "ls \"${CARGO_TARGET_DIR:-target}\"/debug/deps/m-* && cargo test --test it";
+    ends(None, mend, &manifest, ["tests/it.rs", test, command]);
+}

@@ -20,7 +20,7 @@ fn run_with_a_copy(origin: Option<&str>, files: &[&str], command: &str) -> Execu
         ("tests/test_a.py", TESTS),
     ]);
     let environment = repo.outside("environment");
-    let mut make = repo.command("python3".as_ref());
+    let mut make = repo.command("python3");
     assert!(
         make.args(["-m", "venv", "--without-pip"]).arg(&environment).status().unwrap().success()
     );

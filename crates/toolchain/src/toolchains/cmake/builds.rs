@@ -3,8 +3,7 @@
 
 use std::path::Path;
 
-use shepherd_code::shell::{self, Part};
-use shepherd_repo::{Change, Result};
+use shepherd_repo::Result;
 use shepherd_text::Digest;
 
 use super::{BUILDS, is_manifest};
@@ -12,14 +11,13 @@ use crate::dependencies::{Dependencies, Installed, Kind};
 use crate::infer::quote;
 use crate::plan::Planned;
 use crate::toolchains::folders_in;
-use crate::warming::Places;
+use crate::warming::{Places, builds_of};
 
 /// In the sandbox's private folder: what the build folders were made from, and how.
 pub(super) const NOTES: &str = "home/.cache/shepherd-cmake";
 const REFRESH: &str = include_str!("refresh.sh");
 
-/// A check that calls nothing else can be stopped at a known step.
-const PROGRAMS: [&str; 6] = ["cd", "cmake", "ctest", "make", "mkdir", "ninja"];
+const PROGRAMS: [&str; 4] = ["cmake", "ctest", "make", "ninja"];
 const UNTIL_THE_TESTS: &str = "ctest() { exit; }";
 const UNTIL_THE_BUILD: &str = "ctest() { exit; }; make() { exit; }; ninja() { exit; }; \
     cmake() { case $1 in --build | --install | --workflow) exit ;; esac; command cmake \"$@\"; }";
@@ -35,25 +33,12 @@ pub(super) fn fetched(project: &Dependencies, checkout: &Path) -> Vec<Installed>
 }
 
 /// Builds as the checks do, since only they know the options and the generator.
-pub(super) fn warm_up(_: &Change, checks: &[Planned]) -> Result<Option<String>> {
-    let checks = || checks.iter().filter(|check| check.applies && is_only_cmake(&check.command));
-    let until = |stop: &str| -> String {
-        checks().map(|check| format!("({stop}\n{}\n) || :\n", check.script())).collect()
-    };
+pub(super) fn warm_up(checks: &[Planned]) -> Option<String> {
+    let until = |stop| builds_of(checks, &PROGRAMS, stop);
     let (notes, configure) = (format!("~/../{NOTES}"), quote(&until(UNTIL_THE_BUILD)));
     let builds = until(UNTIL_THE_TESTS);
     let script = format!("mkdir -p {notes}; printf %s {configure} >{notes}/configure; {builds}");
-    Ok((!builds.is_empty()).then_some(script))
-}
-
-fn is_only_cmake(command: &str) -> bool {
-    let script = shell::parse(command);
-    let programs = script.parts.iter().filter_map(|part| match part {
-        Part::Command(command) => command.words.first().map(String::as_str),
-        _ => None,
-    });
-    let programs: Vec<_> = programs.filter(|program| *program != "nproc").collect();
-    programs.contains(&"cmake") && programs.iter().all(|program| PROGRAMS.contains(program))
+    (!builds.is_empty()).then_some(script)
 }
 
 pub(super) fn refresh(project: &Dependencies, places: Places<'_>) -> Result<String> {

@@ -89,7 +89,8 @@ pub(super) fn packages(project: &Dependencies, root: &Path) -> Result<Vec<Output
         let homes = Vec::from_iter(BTreeSet::from_iter(own.chain([&folder]).cloned()));
         let sources = sources(&mut survey, &packages, &homes, &group.paths)?;
         // With its notes of the last build, the compiler would write only what has changed.
-        let notes = group.packages.iter().map(|it| Path::new(".").join(it.folder.below(&folder)).join(""));
+        let notes =
+            group.packages.iter().map(|it| Path::new(".").join(it.folder.below(&folder)).join(""));
         let notes = notes.map(|it| format!("{}*.tsbuildinfo ", quote(&it.to_string_lossy())));
         let start = format!("rm -f {}&& {}", String::from_iter(notes), manager(files, &folder)?);
         let output = Output {
