@@ -5,13 +5,14 @@ use std::path::Path;
 use crate::credential::find_credentials;
 use crate::mask::MASK;
 
-const NAMES: [&str; 20] = [
+const NAMES: [&str; 21] = [
     ".envrc",
     ".netrc",
     "_netrc",
     ".pgpass",
     ".my.cnf",
     ".pypirc",
+    "pip.conf",
     ".git-credentials",
     ".htpasswd",
     ".s3cfg",

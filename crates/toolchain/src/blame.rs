@@ -9,10 +9,11 @@ use crate::{Execution, State, TestResults};
 use regex::Regex;
 use shepherd_code::is_test;
 use shepherd_repo::{Change, RepoPath, Result, Snapshot};
-use shepherd_text::{count, one_line, pattern, shorten, some_of};
+use shepherd_text::{count, ending, one_line, pattern, shorten, some_of};
 
 use crate::locate::Locator;
 use crate::lost_tests::split_file;
+use crate::outputs::BUILD_FAILED;
 
 /// What differs between two runs of one failure: times, sizes, addresses, ports, line numbers.
 static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
@@ -179,6 +180,13 @@ fn assign_with<E: From<shepherd_repo::Error> + ToString>(
         let new = not_among(&elsewhere, &known, change);
         if own.is_empty() && new.is_empty() && fails_alike(head, &base, !elsewhere.is_empty()) {
             let what = elsewhere.first().map_or_else(|| last_words(head), Fault::summary);
+            if let Some((said, _)) = head.output.split_once(BUILD_FAILED) {
+                let reason = "what its tests load cannot be built here, with or without the change";
+                return Ok(Blame::undecided(
+                    format!("{reason}: {}", ending(said.trim(), 160)),
+                    warnings,
+                ));
+            }
             let reason = shorten(&what, 160) + network_hint(check, head);
             return Ok(Blame::new(Attribution::BrokenBefore(reason), warnings));
         }

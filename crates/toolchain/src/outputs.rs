@@ -20,6 +20,8 @@ use crate::supplies::at;
 
 /// Beside a scratch tree, where no command reaches it.
 const RECORD: &str = "outputs.json";
+/// Printed when a build of ours fails, which may be for want of its tools.
+pub(crate) const BUILD_FAILED: &str = "The files that the tests load were not built.";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Output {
@@ -120,7 +122,7 @@ impl Outputs {
                 // What a good build prints could be taken for the tests' own output.
                 script += &format!(
                     "shepherd_said=$(exec 2>&1; {}); shepherd_code=$?; [ $shepherd_code = 0 ] || \
-                     {{ printf '%s\\n' \"$shepherd_said\"; exit $shepherd_code; }}; ",
+                     {{ printf '%s\\n' \"$shepherd_said\"; [ $shepherd_code = 127 ] || echo '{BUILD_FAILED}'; exit $shepherd_code; }}; ",
                     build.script()
                 );
             }

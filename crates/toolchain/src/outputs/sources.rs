@@ -91,8 +91,10 @@ impl<'a> Survey<'a> {
             let is_home = |it: &Folder| it.path().is_none() || build.homes.contains(it);
             let mut upwards = std::iter::successors(Some(path.clone()), RepoPath::parent);
             let Some(top) = upwards.find(|it| is_home(&Folder::holding(it))) else { continue };
-            let is_apart =
-                is_test_or_docs(path) || top != *path && top.file_name().starts_with('.');
+            // A package may itself be named as tests are.
+            let inside = Folder::at(path.clone()).below(&Folder::holding(&top));
+            let is_apart = RepoPath::parse(&inside).is_ok_and(|it| is_test_or_docs(&it))
+                || top != *path && top.file_name().starts_with('.');
             *tops.entry(top).or_insert(true) &= is_apart;
         }
         let (mut built_names, mut has_tests) = (HashSet::new(), false);

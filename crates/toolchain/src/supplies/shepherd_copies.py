@@ -13,10 +13,12 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
+    from typing import Any
 
 TREE = os.environ.get("SHEPHERD_SCRATCH_TREE") or os.environ.get("SHEPHERD_TEST_TREE", "")
 CHECKOUT = os.environ.get("SHEPHERD_CHECKOUT") or TREE
 NOT_RUN = 127
+ADVICE = "use `pip install -e`, in a .venv inside the project if it has compiled parts"
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -47,16 +49,21 @@ def projects_around(folder: str) -> Iterator[tuple[str, str]]:
         folder = os.path.dirname(folder)
 
 
+def source_of(record: str) -> dict[str, Any]:
+    """The installer's note of where a package came from, if that is on this machine."""
+    origin = "".join(lines_of(record, "direct_url.json"))
+    return dict(__import__("json").loads(origin)) if "file://" in origin else {}
+
+
 def home_of(record: str, named: dict[str, str]) -> str | None:
     """The folder of the project that `record` is of a copy of, if it is one of the tree's."""
-    origin = "".join(lines_of(record, "direct_url.json"))
-    if "file://" in origin:
-        from json import loads
+    source = source_of(record)
+    if source:
         from urllib.parse import unquote, urlsplit
 
-        source = loads(origin)
         path = os.path.realpath(unquote(urlsplit(source["url"]).path))
-        if source.get("dir_info", {}).get("editable"):
+        is_compiled = any(".so," in line for line in lines_of(record, "RECORD"))
+        if source.get("dir_info", {}).get("editable") and not is_compiled:
             return None
         if "dir_info" in source and is_within(path, CHECKOUT):
             return TREE + path[len(CHECKOUT) :]
@@ -97,14 +104,16 @@ class Refusal:
 
         spec = PathFinder.find_spec(name, path)
         if spec and spec.origin in self.files:
-            said = f"\n`{name}` is an installed copy of the project; install it with `pip install -e`\n"
+            said = f"\n`{name}` is an installed copy of the project; {ADVICE}\n"
             os.write(self.errors, said.encode())
             os._exit(NOT_RUN)
 
 
 def stand_in(library: str, record: str, home: str) -> None:
     listed = [line.rsplit(",", 2)[0] for line in lines_of(record, "RECORD")]
-    code = [path for path in listed if path.endswith((".py", ".so")) and not path.startswith(".")]
+    # An editable install brings modules of its own that lead to the project's.
+    kinds = (".so",) if source_of(record).get("dir_info", {}).get("editable") else (".py", ".so")
+    code = [path for path in listed if path.endswith(kinds) and not path.startswith(".")]
     tops = {path.partition("/")[0].partition(".")[0] for path in code}
     is_compiled = any(path.endswith(".so") for path in code)
     for root in sorted(roots_of(tops, home)):

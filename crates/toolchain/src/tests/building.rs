@@ -139,6 +139,7 @@ fn a_build_that_a_test_or_a_server_loads_counts_however_many_files_come_before()
         ("app/test/a.js", "import app from '../i.ts'; describe('app');", false),
         ("app/jest.config.js", "map('<rootDir>/dist/$1')", true),
         ("test/whole.sh", "node app/dist/i.js", true),
+        ("test/whole.js", "const app = require('app');", true),
         ("app/serve.js", "require('./dist/i.js');", true),
         ("app/tools/web/serve", "require('../../dist/i.js');", true),
         ("app/serve.js", "out('dist/i.js');", false),
@@ -190,6 +191,84 @@ fn a_copy_of_the_project_in_its_environment_is_installed_again_unless_it_is_edit
         let builds = outputs::builds(&change, repo.root()).unwrap();
         assert_eq!(builds.contains("--reinstall ."), is_copy, "{builds}");
     }
+}
+
+#[test]
+fn an_editable_install_is_made_again_for_the_part_that_it_compiled_into_its_environment() {
+    for (edited, is_source) in [("src/lib.rs", true), ("p/__init__.py", false)] {
+        let (repo, change) =
+            change(&[("pyproject.toml", ""), ("p/__init__.py", "")], &[(edited, "new")]);
+        let record = ".venv/lib/python3/site-packages/p-1.dist-info";
+        let origin = json!({"url": format!("file://{}", repo.root().display()), "dir_info": {"editable": true}});
+        repo.write(".venv/pyvenv.cfg", "").write(format!("{record}/RECORD"), "p/_core.abi3.so,,\n");
+        repo.write(format!("{record}/direct_url.json"), origin.to_string());
+        let builds = outputs::builds(&change, repo.root()).unwrap();
+        assert_eq!(builds.contains("--reinstall -e ."), is_source, "{builds}");
+    }
+}
+
+#[test]
+fn no_installer_runs_for_a_scratch_tree_against_an_environment_outside_it() {
+    let files = [(".gitignore", "*.so\n"), ("pyproject.toml", ""), ("p/__init__.py", "")];
+    let (repo, change) = change(&files, &[("src/lib.rs", "new")]);
+    build(&repo, &["p/fast.abi3.so"], 60);
+    let script = outputs::builds(&change, repo.root()).unwrap();
+    let stand_ins = "python3() { echo /home/me/env; }; uv() { echo installed; }; ";
+    let mut shell = repo.command("sh");
+    let ran = shell
+        .env("SHEPHERD_SCRATCH_TREE", repo.root())
+        .args(["-c", &format!("{stand_ins}{script}")]);
+    let ran = ran.output().unwrap();
+    assert_eq!(ran.status.code(), Some(127));
+    assert!(!String::from_utf8(ran.stdout).unwrap().contains("installed"));
+}
+
+#[test]
+fn a_package_that_is_installed_as_a_copy_is_copied_again_and_a_linked_one_is_not() {
+    let files = [
+        (".gitignore", "node_modules\n"),
+        ("app/package.json", r#"{"dependencies": {"a": "file:../lib"}}"#),
+        ("lib/package.json", r#"{"name": "a"}"#),
+        ("lib/gone.js", ""),
+    ];
+    let (repo, change) = change(&files, &[("lib/i.js", "new"), ("lib/gone.js", GONE)]);
+    build(&repo, &["app/node_modules/a/i.js", "app/node_modules/a/gone.js"], -60);
+    assert!(!outputs::are_fresh(&change, repo.root()).unwrap());
+    let script = outputs::builds(&change, repo.root()).unwrap();
+    assert!(repo.command("sh").args(["-c", &script]).status().unwrap().success());
+    assert_eq!(repo.read("app/node_modules/a/i.js"), "new");
+    let copy = repo.root().join("app/node_modules/a");
+    assert!(!copy.join("gone.js").exists());
+
+    std::fs::remove_dir_all(&copy).unwrap();
+    std::os::unix::fs::symlink("../../lib", copy).unwrap();
+    assert_eq!(outputs::builds(&change, repo.root()).unwrap(), "");
+}
+
+#[test]
+fn a_package_that_is_named_as_tests_are_has_sources_like_any_other() {
+    let files = [
+        (".gitignore", "dist\n"),
+        ("package.json", r#"{"dependencies": {"a": "*"}}"#),
+        ("tests/package.json", r#"{"name": "a", "main": "dist/i.js", "scripts": {"build": "x"}}"#),
+    ];
+    let (repo, change) = change(&files, &[("tests/src/i.ts", "new")]);
+    build(&repo, &["tests/dist/i.js"], 60);
+    assert_eq!(rebuilt(&repo, &change, &change.base), ["tests/dist"]);
+}
+
+#[test]
+fn a_build_of_ours_that_fails_on_both_sides_leaves_the_check_undecided() {
+    let (_repo, change) = change(&[("a.c", "")], &[("a.c", "new")]);
+    let output = format!("no compiler\n{}\n", outputs::BUILD_FAILED);
+    let failed = crate::Execution {
+        state: crate::State::Failed("exited 1".into()),
+        output,
+        ..crate::Execution::not_run("")
+    };
+    let check = Planned::named("test", &Check::new("pytest"), true);
+    let blame = crate::blame::compare(&check, &change, &failed, failed.clone()).unwrap();
+    assert!(blame.is_undecided, "{:?}", blame.status);
 }
 
 #[test]

@@ -58,14 +58,11 @@ struct Group<'a> {
 pub(super) fn packages(project: &Dependencies, root: &Path) -> Result<Vec<Output>> {
     let (files, packages) = (&project.snapshot, all(project)?);
     let used: BTreeSet<_> = packages.values().flat_map(Package::dependencies).collect();
-    let (mut entries, mut groups) = (Vec::new(), BTreeMap::<_, Group>::new());
+    let (entries, mut groups) = (files.entries()?, BTreeMap::<_, Group>::new());
     for (name, package) in &packages {
         let paths = package.built(root, files)?;
         if paths.is_empty() {
             continue;
-        }
-        if entries.is_empty() {
-            entries = files.entries()?;
         }
         let is_loaded =
             used.contains(&**name) || package.is_loaded(name, &paths, files, &entries)?;
@@ -83,6 +80,10 @@ pub(super) fn packages(project: &Dependencies, root: &Path) -> Result<Vec<Output
         group.paths.extend(paths);
     }
 
+    let copies = copies(&packages, root);
+    if groups.is_empty() && copies.is_empty() {
+        return Ok(Vec::new());
+    }
     let (mut survey, mut outputs) = (Survey::new(files, &entries, root), Vec::new());
     for ((folder, script, is_loaded), group) in groups {
         let own = group.packages.iter().flat_map(|it| it.with_its_own(&packages));
@@ -102,9 +103,51 @@ pub(super) fn packages(project: &Dependencies, root: &Path) -> Result<Vec<Output
         };
         outputs.push((homes.len(), output));
     }
+    for (copy, package) in copies {
+        let homes = Vec::from_iter(package.with_its_own(&packages).cloned());
+        let (from, to) = (package.folder.word(), quote(&copy.to_str_lossy()));
+        let build = format!(
+            "find ./{to} -mindepth 1 -maxdepth 1 ! -name node_modules -exec rm -rf {{}} + && \
+             tar -cf - -C ./{from} --exclude node_modules . | tar -xf - -C ./{to}"
+        );
+        let sources = sources(&mut survey, &packages, &homes, &[])?;
+        let (paths, build) = (vec![copy], Some(build));
+        outputs.push((
+            homes.len(),
+            Output { paths, role: Role::Installed, folder: None, sources, build },
+        ));
+    }
     // A package depends on more than any of those does.
     outputs.sort_by_key(|(depends_on, _)| *depends_on);
     Ok(outputs.into_iter().map(|(_, output)| output).collect())
+}
+
+/// Where a package of the project is installed as a copy, as Yarn 1 and pnpm do for `file:`.
+fn copies<'a>(
+    packages: &'a BTreeMap<String, Package>,
+    root: &Path,
+) -> BTreeMap<RepoPath, &'a Package> {
+    let mut copies = BTreeMap::new();
+    for user in packages.values() {
+        for (name, version) in user.asked_for() {
+            let source = match version.as_str().and_then(|it| it.split_once(':')) {
+                Some(("file", path)) => {
+                    let folder = user.folder.join(path.trim_end_matches('/')).map(Folder::at);
+                    packages.values().find(|it| Some(&it.folder) == folder.as_ref())
+                }
+                Some(("workspace", _)) => packages.get(name),
+                _ => None,
+            };
+            let Some(source) = source.filter(|it| it.folder.path().is_some()) else { continue };
+            let places =
+                user.folder.upwards().filter_map(|it| it.join(&format!("node_modules/{name}")));
+            let real = places.into_iter().find_map(|place| root.join(place).canonicalize().ok());
+            let inside = real.as_deref().and_then(|real| real.strip_prefix(root).ok());
+            let copy = inside.filter(|path| path.iter().any(|it| it == "node_modules"));
+            copies.extend(copy.and_then(|it| RepoPath::from_path(it).ok()).map(|it| (it, source)));
+        }
+    }
+    copies
 }
 
 /// Those of the build that writes `paths` from the packages in `homes`.
@@ -151,10 +194,15 @@ impl Package {
         named.filter_map(|(_, command)| command.as_str())
     }
 
-    fn dependencies(&self) -> impl Iterator<Item = &str> {
+    /// The name and the version of each dependency.
+    fn asked_for(&self) -> impl Iterator<Item = (&String, &Value)> {
         let fields = self.manifest.as_object().into_iter().flatten();
         let lists = fields.filter(|(key, _)| key.ends_with("ependencies"));
-        lists.filter_map(|(_, list)| list.as_object()).flatten().map(|(name, _)| name.as_str())
+        lists.filter_map(|(_, list)| list.as_object()).flatten()
+    }
+
+    fn dependencies(&self) -> impl Iterator<Item = &str> {
+        self.asked_for().map(|(name, _)| name.as_str())
     }
 
     /// Its folder, then those of the project's packages that it depends on, however indirectly.
@@ -213,7 +261,12 @@ impl Package {
             ),
             // A launcher or a server may be what a test or a service starts.
             format!(r#"(from |require\(|import[ (])['"](\.\.?/)+({tops})['"/]"#),
-            any(built.iter().map(ToString::to_string).collect()),
+            // A workspace lets any file import a package that no manifest asks for.
+            format!(
+                r#"{}|(from |require\(|import[ (])['"]{}['"/]"#,
+                any(built.iter().map(ToString::to_string).collect()),
+                regex::escape(name)
+            ),
         ];
         let [Ok(in_a_test), Ok(in_code), Ok(from_outside)] = signs.map(|it| Regex::new(&it)) else {
             return Ok(true);
@@ -224,11 +277,13 @@ impl Package {
         for Entry { path, id, .. } in entries.iter().filter(|it| it.mode.is_file()) {
             let is_for_tests = is_test(path) || is_settings_of(path, TOOLCHAIN.runners);
             let is_inside = Folder::holding(path).upwards().any(|it| it == self.folder);
+            let is_script = path.extension().is_some_and(|it| TOOLCHAIN.extensions.contains(&it));
             let sign = match (is_inside, is_for_tests) {
                 _ if is_docs(path) || is_lockfile(&path.file_name()) => continue,
                 (true, true) => &in_a_test,
                 (true, false) => &in_code,
                 (false, true) => &from_outside,
+                (false, false) if is_script => &from_outside,
                 (false, false) => continue,
             };
             if sign.is_match(&text_of(files, id)?) {

@@ -26,10 +26,14 @@ const VERSION_FILES: [&str; 4] = [
 
 const WITH_SETUPTOOLS: &str = "python3 setup.py -q build_ext --inplace --force";
 
+/// An installer that ran in a scratch tree would point the user's own environment at that tree.
+const ONLY_INSIDE: &str = r#"case $(python3 -c 'import sys; print(sys.prefix)') in "${SHEPHERD_SCRATCH_TREE-}"*) ;; *) echo 'the project has to be built again, which needs its environment in a .venv inside it'; exit 127 ;; esac"#;
+
 /// An environment need not hold the tools that built its packages. uv keeps those in its cache.
 fn reinstall(options: &str) -> String {
     format!(
-        "if command -v uv >/dev/null; then uv pip install -q --no-deps --reinstall {options}; \
+        "{ONLY_INSIDE}; if command -v uv >/dev/null; \
+         then uv pip install -q --python \"$(command -v python3)\" --no-deps --reinstall {options}; \
          else python3 -m pip install -q --no-deps --force-reinstall --no-build-isolation {options}; fi"
     )
 }
@@ -41,15 +45,23 @@ pub(super) fn outputs(project: &Dependencies, root: &Path) -> Result<Vec<Output>
         let reinstall = reinstall("-e .");
         let build = match home.has(files, "setup.py")? {
             true => format!(
-                "if python3 -c 'import setuptools' 2>/dev/null; then {WITH_SETUPTOOLS}; el{reinstall}"
+                "if python3 -c 'import setuptools' 2>/dev/null; then {WITH_SETUPTOOLS}; else {reinstall}; fi"
             ),
             false => reinstall,
         };
         let sources = without_modules(files, &entries, &home, &paths)?;
         found.push((Role::Compiled, home, paths, sources, build));
     }
-    for (home, record) in installed_copies(project, root) {
-        found.push((Role::Installed, home, vec![record], Sources::default(), reinstall(".")));
+    for Install { home, record, is_editable } in installs(project, root) {
+        if !is_editable {
+            // Setuptools would pack what an earlier build left there, though its source is gone.
+            let tidy = if home.has(files, "build/lib")? { "" } else { "rm -rf build/lib; " };
+            let build = format!("{tidy}{}", reinstall("."));
+            found.push((Role::Installed, home, vec![record], Sources::default(), build));
+        } else if found.iter().all(|(_, built, ..)| *built != home) {
+            let sources = without_modules(files, &entries, &home, &[])?;
+            found.push((Role::Installed, home, vec![record], sources, reinstall("-e .")));
+        }
     }
     let surveyed = if found.is_empty() { &[][..] } else { &entries };
     let mut survey = Survey::new(files, surveyed, root);
@@ -69,9 +81,16 @@ pub(super) fn outputs(project: &Dependencies, root: &Path) -> Result<Vec<Output>
     found.into_iter().map(output).collect()
 }
 
-/// The project's own packages that are installed in its environments, and not as editable: the
-/// folder of each, and its installer's record.
-fn installed_copies(project: &Dependencies, root: &Path) -> Vec<(Folder, RepoPath)> {
+struct Install {
+    home: Folder,
+    /// The installer's note of where it came from.
+    record: RepoPath,
+    is_editable: bool,
+}
+
+/// The project's own packages of which its environments hold code: a copy, or the compiled part of
+/// an editable install.
+fn installs(project: &Dependencies, root: &Path) -> Vec<Install> {
     let homes = homes(project);
     let environments = BTreeSet::from_iter(environments::inside(project, root).map(|it| it.path));
     let libraries = environments.iter().flat_map(|it| entries(&root.join(it).join("lib")));
@@ -93,8 +112,11 @@ fn installed_copies(project: &Dependencies, root: &Path) -> Vec<(Folder, RepoPat
             home.path().map_or(root.into(), |it| root.join(it)) == source
                 || from["dir_info"].is_null() && name_of(home) == Some(normal(name))
         })?;
-        let origin = RepoPath::from_path(origin.strip_prefix(root).ok()?).ok()?;
-        (from["dir_info"]["editable"] != true).then(|| (home.clone(), origin))
+        let is_editable = from["dir_info"]["editable"] == true;
+        let has_code =
+            !is_editable || fs::read_to_string(record.join("RECORD")).ok()?.contains(".so,");
+        let record = RepoPath::from_path(origin.strip_prefix(root).ok()?).ok()?;
+        has_code.then(|| Install { home: home.clone(), record, is_editable })
     };
     records.filter_map(copy).collect()
 }
