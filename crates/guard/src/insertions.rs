@@ -98,6 +98,7 @@ pub(crate) struct TestFile<'s> {
 }
 
 /// The old code around an insertion.
+#[derive(Clone)]
 pub(crate) struct Site<'s> {
     file: TestFile<'s>,
     place: Place,

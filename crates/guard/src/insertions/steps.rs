@@ -1,6 +1,7 @@
 //! New statements that run where they stand. They are harmless if they only assert, or work on
 //! variables that no old code goes on to read.
 
+use shepherd_code::syntax::Shape;
 use shepherd_code::{calls, has_word};
 
 use super::forms::{Form, Statement, Target, lists};
@@ -114,7 +115,7 @@ impl Site<'_> {
         }
         let mut blocks = statement.blocks().peekable();
         if blocks.peek().is_some() {
-            return blocks.find_map(|it| self.harm_of_block(it));
+            return blocks.find_map(|it| self.harm_of_inner_block(it));
         }
         // `if (a) b();`. Alone, `if (a)` would govern the old statement after it.
         let condition = statement.parts.iter().position(|it| it.kind == "arguments");
@@ -124,6 +125,25 @@ impl Site<'_> {
             }
             _ => Some(Harm::Unknown),
         }
+    }
+
+    /// A variable that a new block declares ends with it, so it may have the name of an old one.
+    fn harm_of_inner_block(&self, block: &Shape) -> Option<Harm> {
+        let lexis = self.file.lexis;
+        if !lexis.is("c cc cpp cxx java cs kt") || !self.is_in_function() {
+            return self.harm_of_block(block);
+        }
+        let mut inner = self.clone();
+        block.parts.iter().map(Statement::of).find_map(|statement| {
+            if let Form::Binding { names, target: Target::Declared } = statement.form(lexis) {
+                // With a value, it could be a second name for something of the old code's.
+                let others = || names_of(statement.whole).skip_while(|it| !names.contains(it)).skip(1);
+                if !others().any(|it| inner.is_shared(it)) {
+                    inner.live.retain(|it| !names.contains(it));
+                }
+            }
+            inner.harm_of_statement(statement)
+        })
     }
 
     /// `if c.wantErr { require.Error(…); return }`, where only new rows of a table set `wantErr`.

@@ -11,6 +11,7 @@ mod places;
 mod proofs;
 mod scans;
 mod scope;
+mod scopes;
 mod substance;
 mod switching_off;
 mod test_files;
