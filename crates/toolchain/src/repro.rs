@@ -14,6 +14,8 @@ use crate::locate::Locator;
 use crate::lost_tests::split_file;
 use crate::{Execution, State, TestOutcome, TestResult, complaints};
 
+/// Where the name of a test ends and that of one of its cases begins.
+static CASE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[\[(]| with data set | \[|/\d+$"));
 /// The runtimes' words for a dependency that is not there.
 static NO_MODULE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -138,9 +140,11 @@ pub fn brought_by(test: &Change, without: &Execution, mut failing: Vec<String>) 
                 && (name.contains(&*file.path.to_str_lossy())
                     || identifiers(name).any(|word| stem == word))
         };
-        let mut words = identifiers(name)
-            .filter(|word| word.starts_with("Test"))
-            .chain(identifiers(name).last());
+        // The case that ends a name may come from an old fixture or provider.
+        let own = CASE.split(name).next().unwrap_or(name);
+        let last = [own, name].map(|it| identifiers(it).last());
+        let mut words =
+            identifiers(name).filter(|word| word.starts_with("Test")).chain(last.into_iter().flatten());
         test.files.iter().any(is_its_file) || words.any(|word| added.contains(word))
     };
     failing.retain(|name| {

@@ -156,6 +156,16 @@ fn a_failing_test_is_the_models_only_if_it_passed_before_or_is_in_what_the_model
 }
 
 #[test]
+fn a_new_test_is_the_models_whatever_case_ends_its_name() {
+    let (_repo, test) = change(&[("t.py", "")], &[("t.py", "def fresh(): pass\n")]);
+    let stopped = ran(&[("other", Failed, "")]);
+    for case in ["[pkg._fast]", "(String)[1]", " with data set \"b\"", " [2]", "/0"] {
+        let [new, old] = ["fresh", "older"].map(|name| format!("t.py::{name}{case}"));
+        assert_eq!(crate::brought_by(&test, &stopped, vec![new.clone(), old]), [new]);
+    }
+}
+
+#[test]
 fn a_patch_that_alters_an_exported_signature_is_never_mechanical() {
     let old = "package p\n\nfunc F(a int) int {\n\treturn 1\n}\n";
     for (from, to, is_it) in [("return 1", "return a", true), ("a int", "", false)] {
