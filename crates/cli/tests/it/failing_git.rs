@@ -6,9 +6,10 @@ use shepherd_testkit::repo::TestRepo;
 
 use crate::fixture::Ran;
 
-/// Every scratch tree starts from a listing of its files. `mkdir` numbers the calls atomically.
+/// Every check in a scratch tree starts from a listing of the objects for its repository.
+/// `mkdir` numbers the calls atomically.
 const SCRIPT: &str = r#"
-case " $* " in *" ls-tree "*) ;; *) exec git "$@" ;; esac
+case " $* " in *" --no-object-names "*) ;; *) exec git "$@" ;; esac
 number=1
 until mkdir "$0.$number" 2>/dev/null; do number=$((number + 1)); done
 [ "$number" = FAILING ] || exec git "$@"
