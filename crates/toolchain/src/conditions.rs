@@ -359,7 +359,7 @@ mod tests {
         let command =
             r#"cd api && export A="x y" B=$(id); C="$PWD/src:${A}" env D=1 uv run pytest"#;
         let found = conditions(&checks(&[("t", command)]), "api/a.py", None);
-        let set = found.variables(|name| Some(format!("<{name}>")));
+        let set = found.variables(|name| (!name.contains("VENV")).then(|| format!("<{name}>")));
         let set: Vec<_> = set
             .iter()
             .map(|(name, value)| format!("{}={}", name.display(), value.display()))

@@ -143,8 +143,9 @@ pub fn brought_by(test: &Change, without: &Execution, mut failing: Vec<String>) 
         // The case that ends a name may come from an old fixture or provider.
         let own = CASE.split(name).next().unwrap_or(name);
         let last = [own, name].map(|it| identifiers(it).last());
-        let mut words =
-            identifiers(name).filter(|word| word.starts_with("Test")).chain(last.into_iter().flatten());
+        let mut words = identifiers(name)
+            .filter(|word| word.starts_with("Test"))
+            .chain(last.into_iter().flatten());
         test.files.iter().any(is_its_file) || words.any(|word| added.contains(word))
     };
     failing.retain(|name| {

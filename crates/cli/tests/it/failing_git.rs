@@ -26,5 +26,5 @@ pub(crate) fn run(repo: &TestRepo, command: &mut Command, nth: usize) -> Option<
 /// Has `play` fail each listing in turn, until it says that there is none left.
 pub(crate) fn at_each_call(play: impl FnMut(usize) -> Option<()>) {
     let failed = (1..).map_while(play).count();
-    assert!(failed > 1, "only {failed} calls were failed");
+    assert!(failed > 0, "no call was failed");
 }

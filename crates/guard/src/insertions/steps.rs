@@ -137,7 +137,8 @@ impl Site<'_> {
         block.parts.iter().map(Statement::of).find_map(|statement| {
             if let Form::Binding { names, target: Target::Declared } = statement.form(lexis) {
                 // With a value, it could be a second name for something of the old code's.
-                let others = || names_of(statement.whole).skip_while(|it| !names.contains(it)).skip(1);
+                let others =
+                    || names_of(statement.whole).skip_while(|it| !names.contains(it)).skip(1);
                 if !others().any(|it| inner.is_shared(it)) {
                     inner.live.retain(|it| !names.contains(it));
                 }

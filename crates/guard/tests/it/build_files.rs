@@ -186,8 +186,7 @@ fn the_settings_of_any_tool_are_held_and_the_products_data_is_not() {
                 "{file}"
             );
         }
-        let added =
-            project.patch(&[(&format!("new/{file}"), "a(1)\n"), ("new/package.json", "{}")]);
+        let added = project.patch(&[(&format!("new/{file}"), "a(1)\n")]);
         assert_eq!(
             project.rules(&added).contains(&Configuration),
             !matches!(file, "setup.py" | "newtool.toml" | "newtool.config.js"),

@@ -22,7 +22,7 @@ fn found(files: &[(&str, &str)], jobs: &str, programs: &[&str]) -> Vec<String> {
         } else {
             repo.home().join(program)
         };
-        repo.write(&path, &format!("#!/bin/sh\n{text}"));
+        repo.write(&path, format!("#!/bin/sh\n{text}"));
         fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
     }
     let run = |check: &Planned| {

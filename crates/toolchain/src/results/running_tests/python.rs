@@ -39,7 +39,7 @@ fn run_with_a_copy(origin: Option<&str>, files: &[&str], command: &str) -> Execu
     }
     // The record must be older than the check.
     std::thread::sleep(std::time::Duration::from_millis(20));
-    let check = Check::new(&format!("\"$VIRTUAL_ENV\"/bin/python {command}"));
+    let check = Check::new(format!("\"$VIRTUAL_ENV\"/bin/python {command}"));
     run_check_with(&repo, &check, vec![("VIRTUAL_ENV".into(), environment.into())])
 }
 
