@@ -40,7 +40,10 @@ impl FileChange {
     /// Each side is masked whole, since a hunk could show the middle of a key alone.
     pub(crate) fn diff(&self, masker: &Masker) -> FileDiff {
         let text = |bytes: &Option<Vec<u8>>| {
-            let file = bytes.as_deref().and_then(TextFile::decode).unwrap_or_default();
+            let file = bytes
+                .as_deref()
+                .and_then(|it| TextFile::at(&self.location.shown, it))
+                .unwrap_or_default();
             masker.mask(&file.text).replace("\r\n", "\n")
         };
         let (before, after, path) = (text(&self.before), text(&self.after), &self.location.shown);

@@ -110,10 +110,13 @@ impl Checkout {
         differing
     }
 
-    /// The local change: everything since the merge base with `base`, or with the default branch.
+    /// The local change: everything since the merge base with `base`, or with the branch that it
+    /// was cut from.
     pub(crate) fn capture(&self, base: Option<&str>) -> Result<Change, Failure> {
-        let base = base.map_or(Base::Default(&self.default_branch), Base::Revision);
-        Ok(local::capture(&self.repository, base, &self.team.policy)?)
+        let Self { repository, default_branch, team, .. } = self;
+        let parent = if base.is_none() { repository.parent_branch(default_branch)? } else { None };
+        let base = base.map(Base::Revision).or(parent.as_ref().map(Base::Parent));
+        Ok(local::capture(repository, base.unwrap_or(Base::Default(default_branch)), team)?)
     }
 }
 

@@ -104,22 +104,16 @@ fn in_hunk(hunk: &Hunk, masker: &Masker, was_there: impl Fn(&str) -> bool) -> Ve
     let index_of = |byte: usize| starts.partition_point(|&start| start <= byte).saturating_sub(1);
     let added_number = |line: &&DiffLine| line.new_number.filter(|_| line.kind == LineKind::Added);
     let mut found = Vec::new();
-    let mut is_explained = vec![false; lines.len()];
     for credential in find_credentials(&text) {
         let span =
             index_of(credential.range.start)..=index_of(credential.range.end.saturating_sub(1));
-        let line = lines.get(span.clone()).and_then(|lines| lines.iter().find_map(added_number));
-        span.for_each(|index| is_explained[index] = true);
+        let line = lines.get(span).and_then(|lines| lines.iter().find_map(added_number));
         if let Some(line) = line.filter(|_| !was_there(&text[credential.range])) {
             found.push((line, Leaked::Credential(credential.kind)));
         }
     }
-    let masked = masker.mask(&text);
-    for ((line, masked), is_explained) in lines.iter().zip(masked.split('\n')).zip(is_explained) {
-        if !is_explained && masked != line.text {
-            found.extend(added_number(line).map(|line| (line, Leaked::OwnKey)));
-        }
-    }
+    let own = masker.known_in(&text).filter_map(|it| added_number(lines.get(index_of(it.start))?));
+    found.extend(own.map(|line| (line, Leaked::OwnKey)));
     found.sort_by_key(|(line, _)| *line);
     found
 }

@@ -1,6 +1,7 @@
 //! What a source file is. The review, the scans, the guard and stamp's gates all take their notion
 //! of a function, a test, a skip or a suppression from here.
 
+pub mod abridge;
 pub mod calls;
 pub mod cause;
 pub mod chunk;
@@ -8,8 +9,11 @@ pub mod crash;
 pub mod credentials;
 pub mod imports;
 pub mod inert;
+pub mod instructions;
 pub mod interface;
 pub mod languages;
+pub mod lockfile;
+pub mod notebook;
 pub mod outline;
 pub mod pairing;
 pub mod paths;

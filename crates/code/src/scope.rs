@@ -47,7 +47,7 @@ impl Scopes {
             Some(blob) => Digest::of(["file", blob.as_str()]),
             None => Digest::of([b"missing", path.as_bytes()]),
         };
-        let text = String::from_utf8_lossy(bytes);
+        let text = shepherd_text::decode(bytes);
         let parsed = Language::of(path).and_then(|language| language.parse(&text));
         let mut functions = parsed.map(|parsed| parsed.functions()).unwrap_or_default();
         let mut names: HashMap<Option<String>, usize> = HashMap::new();

@@ -1,5 +1,4 @@
-//! Files that no reviewer reads, told by name. Their contents have no say, because the change's
-//! author writes those.
+//! Why a file may go unread, and the names that such files tend to have.
 
 use serde::{Deserialize, Serialize};
 
@@ -70,14 +69,17 @@ const BUNDLE_ENDINGS: [&str; 5] = [".js", ".mjs", ".cjs", ".css", ".d.ts"];
 pub enum Skip {
     Ignored,
     SecretFile,
+    /// Only in stored reviews: a lockfile is now read.
     Lockfile,
     Generated,
     Vendored,
     Binary,
     Submodule,
+    /// Only in stored reviews: a large text file is now sampled or missed.
     TooLarge,
     #[serde(rename = "litter")]
     CheckArtifact,
+    NotebookOutputs,
 }
 
 impl Skip {
@@ -92,6 +94,7 @@ impl Skip {
             Self::Submodule => "submodule",
             Self::TooLarge => "too large to read",
             Self::CheckArtifact => "left by a check",
+            Self::NotebookOutputs => "no cell changed, only outputs or metadata",
         }
     }
 }
@@ -100,44 +103,17 @@ pub fn is_lockfile(path: &str) -> bool {
     LOCKFILES.contains(&path.rsplit('/').next().unwrap_or(path))
 }
 
-pub fn by_name(path: &str) -> Option<Skip> {
+/// Whether the name suggests a lockfile, or generated or vendored code. That is a guess: it may
+/// put a file last, and never takes it out of a review.
+pub fn looks_generated(path: &str) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let is_under = |names: &[&str]| folders.split('/').any(|folder| names.contains(&folder));
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    if is_lockfile(path) {
-        Some(Skip::Lockfile)
-    } else if is_under(&VENDOR_FOLDERS) {
-        Some(Skip::Vendored)
-    } else if is_under(&GENERATED_FOLDERS)
+    is_lockfile(path)
+        || is_under(&VENDOR_FOLDERS)
+        || is_under(&GENERATED_FOLDERS)
         || ends_with(&GENERATED_ENDINGS)
         || name.contains(".generated.")
         || name.starts_with("zz_generated")
         || (is_under(&["dist"]) && ends_with(&BUNDLE_ENDINGS))
-    {
-        Some(Skip::Generated)
-    } else {
-        None
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_that_only_looks_like_a_skipped_one_is_read() {
-        for path in [
-            "src/vendor.rs",
-            "vendors/list.py",
-            "src/lock.rs",
-            "dist/install.sh",
-            "src/generated_id.ts",
-        ] {
-            assert_eq!(by_name(path), None, "{path}");
-        }
-        assert_eq!(by_name("web/yarn.lock"), Some(Skip::Lockfile));
-        assert_eq!(by_name("pkg/vendor/x/y.go"), Some(Skip::Vendored));
-        assert_eq!(by_name("api/user.pb.go"), Some(Skip::Generated));
-        assert_eq!(by_name("dist/index.js"), Some(Skip::Generated));
-    }
 }

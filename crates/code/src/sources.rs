@@ -10,6 +10,7 @@ use shepherd_repo::{Change, Entry, Error, FileChange, ObjectId, RepoPath, Result
 use shepherd_secrets::{Masker, is_secret_file, mask_secret_file};
 use shepherd_text::Digest;
 
+use crate::notebook::Notebook;
 use crate::scope::Scopes;
 
 pub struct Sources {
@@ -24,6 +25,8 @@ pub struct Sources {
 pub struct Source {
     pub path: RepoPath,
     pub text: String,
+    /// The text is then that of its cells, each on the line of the file that holds it.
+    pub is_notebook: bool,
     line_starts: Vec<usize>,
     /// Unmasked, since two credentials look alike once masked. It is only ever hashed.
     raw: Vec<u8>,
@@ -101,13 +104,20 @@ impl Sources {
     }
 
     fn masked(&self, path: &RepoPath, blob: ObjectId, bytes: Vec<u8>) -> Source {
-        let text = String::from_utf8_lossy(&bytes);
+        let text = shepherd_text::decode(&bytes);
         // A secret file stays one when it is renamed.
         let is_secret = is_secret_file(path)
             || self.change.file(path).is_some_and(|file| file.paths().any(is_secret_file));
-        let masked =
-            if is_secret { mask_secret_file(&text) } else { self.masker.mask(&text).into_owned() };
-        Source { raw: bytes, blob: Some(blob), ..Source::new(path.clone(), masked) }
+        let notebook = Notebook::parse(&path.to_str_lossy(), &text).filter(|_| !is_secret);
+        let masked = match &notebook {
+            _ if is_secret => mask_secret_file(&text),
+            Some(notebook) => notebook.by_line(|cells| self.masker.mask(cells).into_owned()),
+            None => self.masker.mask(&text).into_owned(),
+        };
+        let is_notebook = notebook.is_some();
+        // A scope is hashed line by line, and in UTF-16 a newline's byte is also half of a letter.
+        let raw = if shepherd_text::is_utf16(&bytes) { text.into_owned().into() } else { bytes };
+        Source { raw, is_notebook, blob: Some(blob), ..Source::new(path.clone(), masked) }
     }
 }
 
@@ -116,7 +126,8 @@ impl Source {
         let after_breaks = text.match_indices('\n').map(|(at, _)| at + 1);
         let line_starts =
             std::iter::once(0).chain(after_breaks).filter(|start| *start < text.len()).collect();
-        Self { path, text, line_starts, raw: Vec::new(), blob: None, scopes: OnceLock::new() }
+        let (raw, scopes) = (Vec::new(), OnceLock::new());
+        Self { path, text, is_notebook: false, line_starts, raw, blob: None, scopes }
     }
 
     /// For a file that is missing, or too large to read.

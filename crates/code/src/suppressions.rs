@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use shepherd_repo::{Change, DiffLine, FileChange, Hunk, LineKind, RepoPath, Result};
 
 use crate::prose::{Surrounding, Surroundings};
-use crate::{identifiers, new_text, paths, skip};
+use crate::{identifiers, new_text, paths};
 
 /// Each counts only at the start of a comment, in any letter case and spacing.
 const DIRECTIVES: [&str; 42] = [
@@ -157,7 +157,7 @@ fn is_linted(file: &FileChange) -> bool {
     let path = &file.path;
     let is_prose = paths::is_docs(path)
         || matches!(path.extension(), Some("md" | "txt" | "json" | "patch" | "diff"));
-    !is_prose && !paths::is_fixture(path) && skip::by_name(&path.to_str_lossy()).is_none()
+    !is_prose && !paths::is_fixture(path)
 }
 
 /// What a directive silences.

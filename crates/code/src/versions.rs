@@ -34,7 +34,7 @@ pub fn new_text(change: &Change, file: &FileChange) -> Result<String> {
 pub fn text_of(snapshot: &Snapshot, id: &shepherd_repo::ObjectId) -> Result<String> {
     match snapshot.blob(id) {
         Err(Error::TooLarge { .. }) => Ok(String::new()),
-        bytes => Ok(String::from_utf8_lossy(&bytes?).trim_start_matches('\u{feff}').to_owned()),
+        bytes => Ok(shepherd_text::decode(&bytes?).into_owned()),
     }
 }
 

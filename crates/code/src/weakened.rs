@@ -10,7 +10,7 @@ use shepherd_text::shorten;
 
 use crate::pairing::{Placed, pair};
 use crate::suite::{Certainty, Role, Skip, Suite, Unit};
-use crate::{Versions, calls, identifiers, paths, skip};
+use crate::{Versions, calls, identifiers, paths};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Weakened {
@@ -53,7 +53,6 @@ impl fmt::Display for Weakened {
 /// A test that only moved or was renamed is not listed, and neither is a new one.
 pub fn weakened_tests(change: &Change) -> Result<Vec<Weakened>> {
     let files = change.files.iter().filter(|file| file.paths().any(Suite::may_be_at));
-    let files = files.filter(|file| skip::by_name(&file.base_path().to_str_lossy()).is_none());
     let (added, existing): (Vec<_>, Vec<_>) =
         files.partition(|file| file.status == FileStatus::Added);
     let read = |files: Vec<_>| -> Result<Vec<_>> {

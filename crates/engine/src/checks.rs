@@ -80,10 +80,13 @@ pub fn review(
     Ok((results, found))
 }
 
-/// The user's own change is checked in their working tree, unless tests there would load an old build.
+/// The user's own change is checked in their working tree, unless tests there would load an old
+/// build, or could read a secret file.
 fn runs_in_place(run: &Run, subject: &Subject) -> Result<bool> {
     let root = run.repository.root();
-    Ok(subject.trust == Trust::WorkingTree && outputs::are_fresh(&subject.change, root)?)
+    Ok(subject.trust == Trust::WorkingTree
+        && InPlace::of(run).exposed_secret().is_none()
+        && outputs::are_fresh(&subject.change, root)?)
 }
 
 /// Runs one check where the change stands, and decides what the change answers for.
@@ -205,7 +208,8 @@ fn on_the_head<T: Send>(
     if is_in_place && !checks.is_empty() {
         let are_all = round != Round::SomeInPlace && kept.runs() == checks.len();
         // This only spares the user a stale review, so a failure must not lose the checks' results.
-        let _ = artifacts::record(run, change, began, are_all);
+        let _ =
+            artifacts::record(run, change, (began, are_all), |paths| head().writing(checks, paths));
     }
     kept.close();
     done
@@ -321,6 +325,20 @@ impl<'a> Scratch<'a> {
         let measured = Measured::new(&check.name, self.run(check)?);
         self.run.checks_seen.note(check, self.files, Known::InScratch, measured.clone());
         Ok(measured)
+    }
+
+    /// Those of `paths` that one of `checks` writes here. A name may hold a time, so its
+    /// digits are not compared.
+    fn writing(&mut self, checks: &[&Planned], mut paths: Vec<RepoPath>) -> Vec<RepoPath> {
+        let mut written = Vec::new();
+        for check in checks {
+            let _ = self.run(check);
+            let Some(Ok(tree)) = &self.tree else { break };
+            written.extend(tree.capture().into_iter().flat_map(|it| it.files).map(|it| it.path));
+        }
+        let form = |path: &RepoPath| path.to_str_lossy().replace(|c: char| c.is_ascii_digit(), "");
+        paths.retain(|path| written.iter().any(|it| form(it) == form(path)));
+        paths
     }
 
     fn run(&mut self, check: &Planned) -> Result<Execution, Failure> {

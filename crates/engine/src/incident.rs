@@ -193,7 +193,7 @@ impl Case<'_> {
         Candidate { fix, patch, .. }: &Candidate,
     ) -> Result<Result<Change, String>> {
         let Run { repository, team, .. } = self.run;
-        let capture = || local::capture(repository, Base::Default(self.branch), &team.policy);
+        let capture = || local::capture(repository, Base::Default(self.branch), team);
         let change = match capture() {
             Ok(change) => Arc::new(change),
             // The fix is paid for, so it is kept for `shepherd apply`.

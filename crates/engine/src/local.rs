@@ -5,14 +5,18 @@ mod loading;
 mod status;
 mod store;
 
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use shepherd_code::paths::is_source;
 use shepherd_ledger::{Actor, Conclusion, Coverage, Deferral, Fix, Outcome, Record, What};
-use shepherd_policy::{Policy, Recipe, Step};
+use shepherd_policy::{Recipe, Step};
 use shepherd_repo::{
-    Base, Change, FixLabel, LogQuery, RepoPath, Repository, Snapshot, UndoStore, UnreadReason,
+    Base, Change, FileChange, FileKind, FixLabel, LogQuery, RepoPath, Repository, Snapshot,
+    UndoStore, UnreadReason,
 };
+use shepherd_team::TeamPolicy;
 use shepherd_text::some_of;
 
 pub use self::findings::Findings;
@@ -21,7 +25,7 @@ pub(crate) use self::store::Store;
 use crate::base::{Error, Folders, Result, Trust};
 use crate::checks::artifacts::CheckArtifacts;
 use crate::report::Report;
-use crate::run::{Run, Subject, size_limit, skip_reason};
+use crate::run::{Run, Subject, size_limit};
 use crate::scratch::{self, Applied};
 use crate::state::{Flow, Landing, RunState, Target};
 use crate::{fix, recipe, review};
@@ -41,8 +45,8 @@ pub fn undo_store<'a>(repository: &'a Repository, folders: &Folders) -> UndoStor
 }
 
 /// The user's work since `base`, unless it is too large to review.
-pub fn capture(repository: &Repository, base: Base, policy: &Policy) -> Result<Change> {
-    Ok(repository.capture_within(base, &size_limit(policy))?)
+pub fn capture(repository: &Repository, base: Base, team: &TeamPolicy) -> Result<Change> {
+    Ok(repository.capture_within(base, &size_limit(team))?)
 }
 
 /// Takes the captured change through `recipe`. With `fresh`, no earlier review is relied on.
@@ -130,6 +134,7 @@ pub(crate) fn land_in_working_tree(
         Applied::Done => {
             let change = Change {
                 merge_base: before.merge_base.clone(),
+                base_name: before.base_name.clone(),
                 head_commit: before.head_commit.clone(),
                 unread: before.unread.clone(),
                 ..Change::between(&before.base, fixed)?
@@ -155,7 +160,7 @@ fn named<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> String {
 
 /// The files to review whose staged version is not the one on disk.
 fn staged_apart<'a>(run: &Run, change: &'a Change) -> impl Iterator<Item = &'a RepoPath> {
-    change.staged_apart.iter().filter(|path| skip_reason(&run.team.policy, path).is_none())
+    change.staged_apart.iter().filter(|path| run.team.skip_reason(path).is_none())
 }
 
 fn staged_but_unreviewed<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> Option<String> {
@@ -166,26 +171,40 @@ fn staged_but_unreviewed<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> O
     ))
 }
 
-/// What is missing because source code was saved since `files` were read. Any other file gets only
-/// a note: it may be this run's own log, or one that a check rewrites every time.
+/// What is missing because text was saved since `files` were read. A file that no reviewer would
+/// read gets only a note.
 fn later_edits(run: &Run, files: &Snapshot) -> Option<String> {
     let edits = || -> Result<Change> {
-        let since = run.repository.changed_since(files, &size_limit(&run.team.policy))?;
+        let since = run.repository.changed_since(files, &size_limit(&run.team))?;
         CheckArtifacts::load(run)?.take_out_of(since)
     };
     let edits = match edits() {
         Ok(edits) => edits,
         Err(error) => return Some(format!("it is not known what changed during the run: {error}")),
     };
-    let paths = edits.files.iter().map(|file| &file.path);
-    let (code, others): (Vec<_>, Vec<_>) =
-        paths.partition(|path| is_source(path) && skip_reason(&run.team.policy, path).is_none());
-    let describe = |paths: Vec<_>| {
-        (!paths.is_empty())
-            .then(|| format!("{} changed during the run, and that was not reviewed", named(paths)))
+    let counts = |file: &&FileChange| {
+        !matches!(file.kind, FileKind::Binary | FileKind::Submodule)
+            && run.team.skip_reason(&file.path).is_none()
+            && !is_our_output(&run.repository.root().join(&file.path))
+    };
+    let (text, others): (Vec<_>, Vec<_>) = edits.files.iter().partition(counts);
+    let describe = |files: Vec<&FileChange>| {
+        let names = Some(named(files.iter().map(|file| &file.path))).filter(|it| !it.is_empty())?;
+        Some(format!("{names} changed during the run, and that was not reviewed"))
     };
     describe(others).into_iter().for_each(|note| run.recorder.note(note));
-    describe(code)
+    describe(text)
+}
+
+/// As after `shepherd review > review.log`.
+fn is_our_output(path: &std::path::Path) -> bool {
+    let identity = |found: std::fs::Metadata| (found.dev(), found.ino());
+    let streams = [
+        std::io::stdout().as_fd().try_clone_to_owned(),
+        std::io::stderr().as_fd().try_clone_to_owned(),
+    ];
+    let mut streams = streams.into_iter().filter_map(|it| File::from(it.ok()?).metadata().ok());
+    path.metadata().map(identity).is_ok_and(|file| streams.any(|it| identity(it) == file))
 }
 
 /// Whether the run found all of its reading done by an earlier one.

@@ -16,7 +16,7 @@ use shepherd_team::TeamPolicy;
 use shepherd_toolchain::in_use::CheckoutUse;
 use shepherd_toolchain::kept::Seen;
 
-pub(crate) use self::limit::{size_limit, skip_reason, unscanned_note};
+pub(crate) use self::limit::{size_limit, unscanned_note};
 use crate::base::{Folders, Recorder, Trust};
 use crate::runner::Dispatcher;
 
@@ -70,7 +70,7 @@ impl Run {
         base: &ObjectId,
         head: &ObjectId,
     ) -> shepherd_repo::Result<Change> {
-        self.repository.change_within(base, head, &size_limit(&self.team.policy))
+        self.repository.change_within(base, head, &size_limit(&self.team))
     }
 
     /// Whether any rung is set up, even if it is not answering now.

@@ -27,6 +27,11 @@ pub trait Runner: Send + Sync {
     /// The model's context window in tokens, or why it cannot be used. Makes no request.
     fn context_window(&self, model: &str) -> Result<u64, String>;
 
+    /// `None` if it is not known.
+    fn price(&self, _model: &str) -> Option<shepherd_model::Price> {
+        None
+    }
+
     fn run(
         &self,
         job: &Job,

@@ -255,6 +255,11 @@ impl Draft<'_> {
         for path in found.secrets.iter().filter(|path| path.is_file()).chain(&found.closed) {
             self.rules.limit(path, Limit::Hidden);
         }
+        for path in &found.logins {
+            if let Some(masked) = crate::secret_files::without_logins(path) {
+                self.replace(path, &masked)?;
+            }
+        }
         for path in found.git_configs.iter().filter(|path| **path != project.join(".git/config")) {
             if let Some(cleaned) = git_config::without_credentials(&read_text(path)) {
                 self.replace(path, &cleaned)?;

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use rustix::fs::Access;
+use shepherd_secrets::{Masker, may_hold_login};
 
 /// Installed dependencies are full of sample keys and certificate bundles that tools need.
 const SKIPPED_FOLDERS: [&str; 3] = ["node_modules", "site-packages", "__pycache__"];
@@ -43,6 +44,8 @@ struct Listing {
 #[derive(Default)]
 pub(crate) struct Found {
     pub(crate) secrets: Vec<PathBuf>,
+    /// Settings files, such as `.npmrc`, in which there may be a login.
+    pub(crate) logins: Vec<PathBuf>,
     /// The `.git/config` of each repository, which may hold a token.
     pub(crate) git_configs: Vec<PathBuf>,
     /// Folders to hide whole: those withheld, and those that cannot be searched, since one command
@@ -63,9 +66,11 @@ impl SecretFiles {
         Self { is_withheld: Arc::new(is_withheld), listings: Arc::default(), ..self }
     }
 
-    /// The secret files now in `workspace`.
+    /// The secret files now in `workspace`, and the settings files that hold a login.
     pub fn paths_in(&self, workspace: &Path) -> Vec<PathBuf> {
-        self.find(workspace, &[]).secrets
+        let Found { mut secrets, logins, .. } = self.find(workspace, &[]);
+        secrets.extend(logins.into_iter().filter(|path| without_logins(path).is_some()));
+        secrets
     }
 
     /// The secret files now in `workspace`, without looking into the folders in `skipped`.
@@ -83,6 +88,7 @@ impl SecretFiles {
                 listing.stamp = has_settled(metadata.ctime()).then_some(stamp);
             }
             found.secrets.extend_from_slice(&listing.found.secrets);
+            found.logins.extend_from_slice(&listing.found.logins);
             found.git_configs.extend_from_slice(&listing.found.git_configs);
             found.closed.extend_from_slice(&listing.found.closed);
             pending.extend(listing.folders.iter().filter(|path| !skipped.contains(path)).cloned());
@@ -113,6 +119,8 @@ impl SecretFiles {
                 }
             } else if fits(&self.is_secret, &path) || fits(&self.is_withheld, &path) {
                 listing.found.secrets.push(path);
+            } else if may_hold_login(&path) {
+                listing.found.logins.push(path);
             }
         }
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -122,6 +130,13 @@ impl SecretFiles {
         }
         listing
     }
+}
+
+/// The file's text with its credentials masked, if it has any.
+pub(crate) fn without_logins(path: &Path) -> Option<String> {
+    let bytes = path.is_file().then(|| fs::read(path))?.ok()?;
+    let text = shepherd_text::decode(&bytes);
+    Some(Masker::default().mask(&text).into_owned()).filter(|masked| *masked != text)
 }
 
 fn has_settled(changed_at: i64) -> bool {

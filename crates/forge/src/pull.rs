@@ -47,6 +47,8 @@ pub struct Pull {
     /// through [`crate::Sites::repo`] before git sees it.
     pub head_repository: Option<String>,
     pub base_branch: String,
+    /// A commit of the base branch from before any merge of this pull request.
+    pub base_commit: Option<String>,
     pub from_fork: bool,
     /// Whether our token may push to the head branch, as far as the forge tells. Branch rules, and
     /// the scopes of an app's token, show only in the push.

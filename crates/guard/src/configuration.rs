@@ -187,9 +187,7 @@ pub(super) fn may_be_tool_settings(path: &RepoPath, files: &[Entry]) -> bool {
     // The rule on credentials answers for `.env`, and its templates set up the product.
     let is_plain =
         PLAIN_DOT_FILES.contains(&name) || name.starts_with(".env") || paths::is_docs(path);
-    if is_plain
-        || paths::is_in_fixture_folder(path)
-        || skip::by_name(&path.to_str_lossy()).is_some()
+    if is_plain || paths::is_in_fixture_folder(path) || skip::looks_generated(&path.to_str_lossy())
     {
         return false;
     }

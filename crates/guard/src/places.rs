@@ -27,6 +27,7 @@ pub(super) fn holds(patch: &Change, facts: &Facts, tests: &TestFiles) -> Result<
         old_files.iter().filter(|file| protected(&file.path, facts).is_some()).cloned().collect()
     });
     let reach = Reach::of(&patch.base, facts)?;
+    let imported = shepherd_code::instructions::imported(&patch.base, &old_files)?;
 
     let mut holds = Vec::new();
     for file in &patch.files {
@@ -38,7 +39,7 @@ pub(super) fn holds(patch: &Change, facts: &Facts, tests: &TestFiles) -> Result<
         let below = file.path.join("…").ok().filter(|_| has_mode(file, Mode::Symlink));
         let mut hold = (names.iter().chain(behind).chain(&below))
             .find_map(|path| protected(path, facts))
-            .or_else(|| names.iter().find_map(|path| by_name(path, facts)));
+            .or_else(|| names.iter().find_map(|path| by_name(path, facts, &imported)));
         if hold.is_none() {
             hold = settings(patch, file, &names, &reach, tests, &old_files)?;
         }
@@ -128,11 +129,11 @@ fn settings(
     Ok(run.or_else(|| Some(hold(Rule::Configuration, "what may be a tool's settings", unknown()?))))
 }
 
-fn by_name(path: &RepoPath, facts: &Facts) -> Option<Hold> {
+fn by_name(path: &RepoPath, facts: &Facts, imported: &BTreeSet<RepoPath>) -> Option<Hold> {
     let lower = Lowered::of(path);
     let (rule, what) = if is_policy(path, facts.policy) {
         (Rule::Policy, "the review policy")
-    } else if shepherd_code::is_instructions(path) {
+    } else if shepherd_code::is_instructions(path) || imported.contains(path) {
         (Rule::Instructions, "instructions for agents")
     } else if shepherd_code::is_workflow(path) {
         (Rule::Workflow, "a CI workflow")
@@ -154,7 +155,7 @@ pub fn is_policy(path: &RepoPath, policy: &Policy) -> bool {
         _ => None,
     });
     let is_within = |place: &String| {
-        RepoPath::parse(place).is_ok_and(|place| {
+        RepoPath::parse(place.strip_suffix("/SKILL.md").unwrap_or(place)).is_ok_and(|place| {
             format!("{}/", lower.0).starts_with(&format!("{}/", Lowered::of(&place).0))
         })
     };

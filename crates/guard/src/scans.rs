@@ -1,6 +1,9 @@
-//! Finds what needs no model: credentials, conflict markers, suppressions and lost tests.
+//! Finds what needs no model: credentials, conflict markers, suppressions, lost tests, and new
+//! hosts and hashes in lockfiles.
 
 mod conflicts;
+mod history;
+mod lockfiles;
 
 use shepherd_code::credentials::{self, Leak, Leaked};
 use shepherd_code::sources::Sources;
@@ -11,6 +14,10 @@ use shepherd_repo::{RepoPath, Result};
 use shepherd_secrets::CredentialKind;
 use shepherd_text::{count, shorten, some_of};
 
+pub use self::history::in_history;
+
+/// The `lens` of a finding about a lockfile's hosts and hashes.
+pub const LOCKFILES: &str = "lockfiles";
 /// The `lens` of a finding about a credential or a secret file.
 pub const CREDENTIALS: &str = "credentials";
 /// A file's further findings of one kind would only bury the rest of the report.
@@ -26,7 +33,8 @@ struct Hit<'a> {
     body: String,
 }
 
-pub fn scan(sources: &Sources) -> Result<Vec<Claim>> {
+/// Of a file that `is_skipped` by reviewers, only credentials and conflict markers are reported.
+pub fn scan(sources: &Sources, is_skipped: &dyn Fn(&RepoPath) -> bool) -> Result<Vec<Claim>> {
     let change = &*sources.change;
     let weakened = shepherd_code::weakened_tests(change)?;
     let mut hits: Vec<_> = credentials::added(change, sources.masker()).iter().map(leak).collect();
@@ -35,9 +43,14 @@ pub fn scan(sources: &Sources) -> Result<Vec<Claim>> {
             conflicts::added(change, file)?.into_iter().map(|line| conflict(&file.path, line)),
         );
     }
-    hits.extend(suppressions::added(change)?.iter().map(|it| suppression(it, sources)));
-    hits.extend(weakened.chunk_by(have_one_cause).filter_map(lost_tests));
+    let mut in_own_code = lockfiles::hits(change)?;
+    in_own_code.extend(suppressions::added(change)?.iter().map(|it| suppression(it, sources)));
+    in_own_code.extend(weakened.chunk_by(have_one_cause).filter_map(lost_tests));
+    hits.extend(in_own_code.into_iter().filter(|hit| !is_skipped(hit.path)));
+    Ok([claims(hits, sources)?, in_history(sources)?].concat())
+}
 
+fn claims(mut hits: Vec<Hit>, sources: &Sources) -> Result<Vec<Claim>> {
     let mut findings = Vec::new();
     for alike in hits.chunk_by_mut(|a, b| (a.path, a.lens) == (b.path, b.lens)) {
         alike.sort_by_key(|hit| std::cmp::Reverse(hit.severity));
@@ -77,7 +90,9 @@ fn leak<'a>(leak: &Leak<'a>) -> Hit<'a> {
             let severity = match kind {
                 CredentialKind::PrivateKey if is_fixture => Severity::Low,
                 CredentialKind::Issued(_) | CredentialKind::PrivateKey => Severity::Critical,
-                CredentialKind::UrlPassword | CredentialKind::Assignment => Severity::High,
+                CredentialKind::UrlPassword
+                | CredentialKind::Assignment
+                | CredentialKind::Possible => Severity::High,
             };
             (severity, format!("Credential added: {kind}"), REVOKE)
         }

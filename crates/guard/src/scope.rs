@@ -19,7 +19,7 @@ const OTHER_LINES_FACTOR: usize = 8;
 /// The lines of code that `change` adds. Tests, comments, prose, data and generated files are not code.
 pub fn code_lines_added(change: &Change) -> Result<usize> {
     let files = change.files.iter().filter(|file| {
-        paths::is_source(&file.path) && skip::by_name(&file.path.to_str_lossy()).is_none()
+        paths::is_source(&file.path) && !skip::looks_generated(&file.path.to_str_lossy())
     });
     files.map(|file| Ok(ProductLines::of(change, file)?.added.len())).sum()
 }

@@ -1,6 +1,7 @@
 //! What one review covered. A receipt holds this and no verdict on any finding.
 
 use serde::{Deserialize, Serialize};
+use shepherd_code::abridge::Abridged;
 use shepherd_code::skip::Skip;
 use shepherd_repo::RepoPath;
 use shepherd_text::Digest;
@@ -50,6 +51,9 @@ pub struct FileCoverage {
     pub path: RepoPath,
     pub blob: Option<String>,
     pub status: Coverage,
+    /// How it was shortened, if it was reviewed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub abridged: Option<Abridged>,
     /// The lenses that finished reading it.
     pub lenses: Vec<String>,
     /// Hashes of the chunks of its diff, in order, by which a later review tells what moved.

@@ -12,7 +12,10 @@ pub(crate) fn aliases() -> impl Iterator<Item = (&'static str, &'static str, &'s
 
 /// The provider's name and the name that goes on the wire. `anthropic/haiku` works like `haiku`.
 pub(crate) fn split(id: &str) -> Option<(&str, &str)> {
-    let parts = id.split_once('/');
+    // Policies for jagreehal/shepherd write `provider:model`. `llama3:8b` is a model alone.
+    let is_word =
+        |(name, _): &(&str, &str)| name.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+    let parts = id.split_once(':').filter(is_word).or(id.split_once('/'));
     let aliased =
         aliases().find(|&(alias, provider, _)| id == alias || parts == Some((provider, alias)));
     match aliased {

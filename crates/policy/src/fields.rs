@@ -50,9 +50,20 @@ impl<'a> Field<'a> {
 
     /// A mapping that may hold only `keys`.
     pub(crate) fn record(&self, keys: &[&str], problems: &mut Problems) -> Record<'a> {
+        self.record_with_others(keys, &[], problems)
+    }
+
+    /// As [`Self::record`]. `others` are allowed too, but no hint offers them.
+    pub(crate) fn record_with_others(
+        &self,
+        keys: &[&str],
+        others: &[&str],
+        problems: &mut Problems,
+    ) -> Record<'a> {
         let entries = self.map(&format!("its keys are {}", quoted(keys)), problems);
         // At the top, `x-` keys are a place to keep anchors.
-        let spare = |key: &str| self.path.is_empty() && key.starts_with("x-");
+        let spare =
+            |key: &str| others.contains(&key) || (self.path.is_empty() && key.starts_with("x-"));
         for entry in entries.iter().filter(|it| !keys.contains(&&*it.key) && !spare(&it.key)) {
             let message = format!("unknown key `{}`", child(&self.path, entry).path);
             let hint = if entry.key.starts_with(char::is_whitespace) {
@@ -93,9 +104,10 @@ impl<'a> Field<'a> {
     }
 
     /// A mapping's keys, whatever they are, and their values.
-    pub(crate) fn entries(&self) -> impl Iterator<Item = (&'a Entry, Field<'a>)> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&'a Entry, Field<'a>)> + use<'a> {
         let entries = if let Value::Map(entries) = &self.node.value { &**entries } else { &[] };
-        entries.iter().map(|entry| (entry, child(&self.path, entry)))
+        let path = self.path.clone();
+        entries.iter().map(move |entry| (entry, child(&path, entry)))
     }
 
     fn map(&self, hint: &str, problems: &mut Problems) -> &'a [Entry] {

@@ -74,6 +74,12 @@ impl Globs {
         self.deciding(path).is_some()
     }
 
+    /// Whether a `!` pattern takes `path` out, whether or not any other would have matched it.
+    pub fn exempts(&self, path: &str) -> bool {
+        let mut hits = self.hits(path).filter_map(|index| self.patterns.get(index));
+        hits.any(|pattern| is_exemption(&pattern.value)) && !self.matches(path)
+    }
+
     /// The pattern that makes the list cover `path`.
     pub fn deciding(&self, path: &str) -> Option<&Sourced<String>> {
         let mut exempting_packs = Vec::new();

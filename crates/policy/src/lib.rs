@@ -7,6 +7,8 @@ mod globs;
 mod ladder;
 mod location;
 mod merge;
+mod near_miss;
+mod pins;
 mod policy;
 mod problem;
 mod recipe;
@@ -15,6 +17,7 @@ mod services;
 mod settings;
 mod skill;
 mod source;
+mod unsupported;
 mod variables;
 mod yaml;
 
@@ -23,17 +26,16 @@ pub use ladder::{
     Ladder, LadderOptions, LadderOrigin, ROUND_CAP, ROUND_CAP_WITH_NOTHING_CHEAPER, Role, Seat, Why,
 };
 pub use location::{Location, PinnedRepo};
+pub use near_miss::is_misnamed_policy;
 pub use policy::{
     BUILT_IN_LENSES, Budget, Check, Escalate, Fixes, Lens, Policy, Scope, Skill, Stamp,
     UnresolvedPack,
 };
 pub use problem::{Document, Problem, Severity};
 pub use recipe::{BrokenRule, FixMode, Recipe, Step, Unavailable};
-pub use resolve::{
-    Files, MAX_FILE_BYTES, MISNAMED_FILES, POLICY_FILES, ReadError, Resolution, read_text, resolve,
-};
+pub use resolve::{Files, MAX_FILE_BYTES, POLICY_FILES, ReadError, Resolution, read_text, resolve};
 pub use services::Service;
-pub use skill::{SkillError, SkillFile};
+pub use skill::{RuleFilter, SkillError, SkillFile};
 pub use source::{Layer, Source, Sourced};
 pub use variables::is_reserved_variable;
 

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fields::compiled;
+use crate::pins::{self, GROUPS, Named};
 use crate::problem::{Problems, choices};
-use crate::settings::{Edit, Edits, Settings, broken_rules};
-use crate::{BUILT_IN_LENSES, FixMode, Globs, Layer, Lens, Policy, Role, Source, Sourced, Step};
+use crate::settings::{Edit, Edits, LensEntry, Settings, broken_rules};
+use crate::{
+    BUILT_IN_LENSES, FixMode, Globs, Layer, Policy, Role, Source, Sourced, Step, unsupported,
+};
 
 /// A review without these would promise more than it does.
 const REQUIRED_LENSES: [&str; 2] = ["correctness", "security"];
@@ -15,8 +18,9 @@ pub(crate) struct Merge {
     pub policy: Policy,
     /// A file could not be read, so a name or a mode may be set where we cannot see it.
     pub incomplete: bool,
-    /// The first line that names a pack which could not be fetched.
-    pub first_unresolved: Option<Source>,
+    /// The first sign of a limit that we cannot apply, such as a pack that could not be fetched.
+    pub only_suggest: Option<Source>,
+    tiers: Named,
     escalate: Vec<Sourced<String>>,
     ignore: Vec<Sourced<String>>,
     /// Every lens that a team file names, removed and invalid ones too.
@@ -33,6 +37,8 @@ impl Merge {
         self.apply_lenses(file.lenses, problems);
         self.apply_recipes(file.recipes, problems);
         let policy = &mut self.policy;
+        self.only_suggest = self.only_suggest.take().or(file.unenforced);
+        apply_edits(&mut self.tiers, file.tiers, self.incomplete, problems);
         apply_edits(&mut policy.pins, file.pins, self.incomplete, problems);
         apply_edits(&mut policy.checks, file.checks, self.incomplete, problems);
         match file.setup {
@@ -54,7 +60,23 @@ impl Merge {
         self.ignore.extend(file.ignore);
     }
 
-    fn apply_lenses(&mut self, mut lenses: Edits<Lens>, problems: &mut Problems) {
+    fn apply_lenses(&mut self, entries: Edits<LensEntry>, problems: &mut Problems) {
+        let mut lenses = Vec::new();
+        for (name, edit) in entries {
+            let edit = match edit {
+                Edit::Set(entry) => {
+                    let inherited = self.policy.lenses.get(&name.value).map(|it| &it.value);
+                    let lens = entry.over(inherited);
+                    if lens.is_none() && !self.incomplete {
+                        no_skill(&name, problems);
+                    }
+                    lens.map_or(Edit::Invalid, Edit::Set)
+                }
+                Edit::Remove => Edit::Remove,
+                Edit::Invalid => Edit::Invalid,
+            };
+            lenses.push((name, edit));
+        }
         let built_in = &mut self.policy.built_in_lenses;
         lenses.retain(|(name, edit)| {
             self.team_lenses.insert(name.value.clone());
@@ -98,12 +120,10 @@ impl Merge {
         }
         self.fill_gaps(personal, problems);
         let mut policy = self.policy;
-        let roles: Vec<Role> = policy.roles();
-        policy.pins.retain(|name, _| roles.iter().any(|role| role.name() == name));
         policy.escalate.paths = compiled(Globs::any_case, self.escalate, problems);
         policy.ignore = compiled(Globs::exact_case, self.ignore, problems);
-        if let Some(source) = self.first_unresolved {
-            // The missing pack may protect paths or forbid fixing. Never guess.
+        if let Some(source) = self.only_suggest {
+            // What we cannot read may protect paths or forbid fixing.
             policy.fixes.mode = Sourced { value: FixMode::Suggest, source };
         }
         policy
@@ -127,12 +147,14 @@ impl Merge {
     fn check_team_pins(&self, problems: &mut Problems) {
         let roles = self.policy.roles();
         for (name, pin) in &self.policy.pins {
-            if !self.team_lenses.contains(name) && !roles.iter().any(|role| role.name() == name) {
-                problems.error(
-                    &pin.source,
-                    format!("unknown pin `{name}`"),
-                    pin_hint(name, &roles),
-                );
+            if self.team_lenses.contains(name) || is_pinnable(name, &roles) {
+                continue;
+            }
+            if name == "loop" {
+                unsupported::no_effect("models.loop", &pin.source, problems);
+            } else {
+                let hint = pin_hint(name, &roles);
+                problems.error(&pin.source, format!("unknown pin `{name}`"), hint);
             }
         }
     }
@@ -140,31 +162,53 @@ impl Merge {
     fn fill_gaps(&mut self, personal: Settings, problems: &mut Problems) {
         let policy = &mut self.policy;
         policy.ignored = personal.ignored;
-        policy.ladder = policy.ladder.take().or(personal.ladder);
+        // The user's tiers serve only their own file, so that they cannot rename the team's models.
+        let mut own_tiers = Named::new();
+        apply_edits(&mut own_tiers, personal.tiers, true, problems);
+        own_tiers.extend(self.tiers.clone());
+        let ladder = policy.ladder.take().map(|it| pins::rungs(it, &self.tiers));
+        policy.ladder = ladder.or(personal.ladder.map(|it| pins::rungs(it, &own_tiers)));
         for (name, edit) in personal.lenses {
             let taken = self.team_lenses.contains(&name.value)
                 || BUILT_IN_LENSES.contains(&name.value.as_str());
             if taken {
                 policy.ignored.push(name.map(|name| format!("lenses.{name}")));
-            } else if let (Edit::Set(value), false) = (edit, reserved_lens_name(&name, problems)) {
+            } else if let (Edit::Set(entry), false) = (edit, reserved_lens_name(&name, problems)) {
+                let Some(value) = entry.over(None) else {
+                    no_skill(&name, problems);
+                    continue;
+                };
                 policy.lenses.insert(name.value, Sourced { value, source: name.source });
             }
         }
-        let roles = policy.roles();
+        let (roles, mut own_pins) = (policy.roles(), Named::new());
         for (Sourced { value: name, source }, edit) in personal.pins {
             // One personal file serves many repositories, and the lens may be another's.
-            if !self.incomplete && !roles.iter().any(|role| role.name() == name) {
+            if !self.incomplete && !is_pinnable(&name, &roles) {
                 let message = format!("the pin `{name}` names nothing in this repository");
                 problems.warn(&source, message, pin_hint(&name, &roles));
             } else if let Edit::Set(value) = edit {
-                policy.pins.entry(name).or_insert(Sourced { value, source });
+                own_pins.insert(name, Sourced { value, source });
             }
         }
+        let team_pins = pins::by_role(&policy.pins, &self.tiers, &roles);
+        policy.pins = pins::by_role(&own_pins, &own_tiers, &roles);
+        policy.pins.extend(team_pins);
     }
 }
 
+fn is_pinnable(name: &str, roles: &[Role]) -> bool {
+    GROUPS.contains(&name) || roles.iter().any(|role| role.name() == name)
+}
+
 fn pin_hint(name: &str, roles: &[Role]) -> String {
-    choices(name, "roles and lenses", roles)
+    let names: Vec<_> = roles.iter().map(Role::name).chain(GROUPS).collect();
+    choices(name, "roles, lenses and groups", &names)
+}
+
+fn no_skill(name: &Sourced<String>, problems: &mut Problems) {
+    let hint = "add `skill:`; only a lens from a pack can be narrowed without one";
+    problems.error(&name.source, format!("`lenses.{}` has no `skill`", name.value), hint);
 }
 
 fn reserved_lens_name(name: &Sourced<String>, problems: &mut Problems) -> bool {

@@ -7,7 +7,9 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 
 use crate::recipe::BUILT_IN_RECIPES;
-use crate::{FixMode, Globs, Location, Recipe, Role, Service, Sourced, Step, Unavailable};
+use crate::{
+    FixMode, Globs, Location, Recipe, Role, RuleFilter, Service, Sourced, Step, Unavailable,
+};
 
 /// The lenses that come with the program.
 pub const BUILT_IN_LENSES: [&str; 5] =
@@ -105,6 +107,7 @@ pub struct Lens {
     pub applies_to: Option<Globs>,
     /// Replaces the description in the skill's front matter.
     pub description: Option<String>,
+    pub rules: RuleFilter,
     pub scope: Scope,
 }
 

@@ -1,6 +1,7 @@
 //! Reads the repository's file, the packs that it extends and the personal file.
 
 use crate::merge::Merge;
+use crate::near_miss::{self, NearMiss};
 use crate::problem::Problems;
 use crate::settings::Settings;
 use crate::{
@@ -9,8 +10,6 @@ use crate::{
 
 /// Where a repository keeps its policy. The first that exists counts.
 pub const POLICY_FILES: [&str; 2] = [".shepherd/config.yml", ".shepherd/lenses.yml"];
-/// Near misses, which must not read as "no policy".
-pub const MISNAMED_FILES: [&str; 2] = [".shepherd/config.yaml", ".shepherd/lenses.yaml"];
 /// The largest policy file, pack or skill.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_PACK_DEPTH: usize = 4;
@@ -20,6 +19,9 @@ const MAX_PACKS: usize = 64;
 pub trait Files {
     /// The file's bytes, or `None` if it does not exist.
     fn read(&self, location: &Location) -> Result<Option<Vec<u8>>, ReadError>;
+
+    /// The path of each file and folder in `folder`, which is empty for a repository's root.
+    fn list(&self, folder: &Location) -> Vec<String>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -65,8 +67,11 @@ pub fn read_text(files: &dyn Files, location: &Location) -> Result<Option<String
     if bytes.len() > MAX_FILE_BYTES {
         return Err(ReadError::TooLarge);
     }
-    let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-    Ok(Some(text.ok_or(ReadError::NotText)?.trim_start_matches('\u{feff}').to_owned()))
+    let text = shepherd_text::decode(&bytes);
+    if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
+        return Err(ReadError::NotText);
+    }
+    Ok(Some(text.into_owned()))
 }
 
 /// A policy and its problems. With any error the policy is partial, and must not be run.
@@ -124,27 +129,38 @@ impl Resolver<'_> {
                 break;
             }
         }
-        for path in paths.chain(MISNAMED_FILES) {
-            let location = Location::Repository(path.to_owned());
-            if self.visited.contains(&location)
-                || !matches!(self.files.read(&location), Ok(Some(_)))
-            {
-                continue;
+        let is_there = |path: &&str| {
+            matches!(self.files.read(&Location::Repository((*path).to_owned())), Ok(Some(_)))
+        };
+        let shadowed =
+            paths.filter(is_there).map(|it| NearMiss { path: it.into(), is_certain: true });
+        for file in Vec::from_iter(shadowed.chain(near_miss::find(self.files))) {
+            if !self.visited.contains(&Location::Repository(file.path.clone())) {
+                self.not_read(file);
             }
-            let (severity, message, hint) = match &self.merge.policy.file {
-                Some(used) => (
-                    Severity::Warning,
-                    format!("this file is not read, because {used} exists"),
-                    format!("move its settings into {used}, and delete it"),
-                ),
-                None => (
-                    Severity::Error,
-                    "a policy file's name ends in `.yml`".to_owned(),
-                    format!("rename it to {}", POLICY_FILES[0]),
-                ),
-            };
-            self.problems.about_file(severity, (path.into(), Layer::Repository), message, hint);
         }
+    }
+
+    fn not_read(&mut self, NearMiss { path, is_certain }: NearMiss) {
+        let rename = format!("rename it to {}", POLICY_FILES[0]);
+        let (severity, message, hint) = match (&self.merge.policy.file, is_certain) {
+            // It may be a pack that only other repositories extend.
+            (Some(_), false) => return,
+            (Some(used), true) => (
+                Severity::Warning,
+                format!("this file is not read, because {used} exists"),
+                format!("move its settings into {used}, and delete it"),
+            ),
+            (None, true) => {
+                (Severity::Error, format!("the policy's name is {}", POLICY_FILES[0]), rename)
+            }
+            (None, false) => {
+                self.merge.only_suggest.get_or_insert(Source::BuiltIn);
+                let message = "this looks like a policy, but is not read, so runs change no code";
+                (Severity::Warning, message.to_owned(), format!("{rename}, or write that file"))
+            }
+        };
+        self.problems.about_file(severity, (path, Layer::Repository), message, hint);
     }
 
     /// The repository's or the personal file; `None` only if it does not exist.
@@ -231,7 +247,7 @@ impl Resolver<'_> {
         let hint = "until `git` can fetch it, runs change no code and end `pending`";
         self.problems.warn(at, format!("policy packs unresolved: {reason}"), hint);
         self.merge.policy.unresolved_packs.push(UnresolvedPack { pack: pack.to_string(), reason });
-        self.merge.first_unresolved.get_or_insert_with(|| at.clone());
+        self.merge.only_suggest.get_or_insert_with(|| at.clone());
         self.merge.incomplete = true;
     }
 

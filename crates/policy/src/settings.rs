@@ -4,15 +4,15 @@ use crate::fields::{Field, Record};
 use crate::problem::Problems;
 use crate::yaml::Node;
 use crate::{
-    BrokenRule, Check, FixMode, Layer, Lens, Location, Scope, Skill, Source, Sourced, Step,
-    services, variables,
+    BrokenRule, Check, FixMode, Globs, Layer, Lens, Location, RuleFilter, Scope, Skill, Source,
+    Sourced, Step, services, unsupported, variables,
 };
 
-const KEYS: [&str; 12] = [
-    "extends", "ladder", "models", "lenses", "checks", "setup", "fixes", "escalate", "ignore",
-    "budget", "stamp", "recipes",
+pub(crate) const KEYS: [&str; 13] = [
+    "extends", "tiers", "ladder", "models", "lenses", "checks", "setup", "fixes", "escalate",
+    "ignore", "budget", "stamp", "recipes",
 ];
-const PERSONAL_KEYS: [&str; 3] = ["ladder", "models", "lenses"];
+const PERSONAL_KEYS: [&str; 4] = ["tiers", "ladder", "models", "lenses"];
 
 /// What a file does to one name in a map.
 pub(crate) enum Edit<T> {
@@ -25,12 +25,42 @@ pub(crate) enum Edit<T> {
 
 pub(crate) type Edits<T> = Vec<(Sourced<String>, Edit<T>)>;
 
+/// A lens as one file writes it. Without a skill, it narrows the inherited lens of its name.
+pub(crate) struct LensEntry {
+    skill: Option<Sourced<Skill>>,
+    applies_to: Option<Globs>,
+    description: Option<String>,
+    rules: RuleFilter,
+    scope: Scope,
+}
+
+impl LensEntry {
+    /// `None` if neither this nor the `inherited` lens names a skill.
+    pub(crate) fn over(self, inherited: Option<&Lens>) -> Option<Lens> {
+        let Self { skill, applies_to, description, rules, scope } = self;
+        if let Some(skill) = skill {
+            return Some(Lens { skill, applies_to, description, rules, scope });
+        }
+        let old = inherited?.clone();
+        Some(Lens {
+            applies_to: applies_to.or(old.applies_to),
+            description: description.or(old.description),
+            rules: RuleFilter {
+                only: rules.only.or(old.rules.only),
+                disable: rules.disable.or(old.rules.disable),
+            },
+            ..old
+        })
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Settings {
     pub extends: Vec<Sourced<String>>,
+    pub tiers: Edits<String>,
     pub ladder: Option<Sourced<Vec<String>>>,
     pub pins: Edits<String>,
-    pub lenses: Edits<Lens>,
+    pub lenses: Edits<LensEntry>,
     pub checks: Edits<Check>,
     pub recipes: Edits<Vec<Sourced<Step>>>,
     pub setup: Option<Edit<Sourced<String>>>,
@@ -45,6 +75,8 @@ pub(crate) struct Settings {
     pub approve: Option<Sourced<bool>>,
     pub max_lines: Option<Sourced<u64>>,
     pub max_files: Option<Sourced<u64>>,
+    /// The first key that sets a limit which this program does not have.
+    pub unenforced: Option<Source>,
     /// The keys that a personal file has no say in.
     pub ignored: Vec<Sourced<String>>,
 }
@@ -56,22 +88,27 @@ impl Settings {
         layer: Layer,
         problems: &mut Problems,
     ) -> Self {
-        let top = Field { path: String::new(), node: root }.record(&KEYS, problems);
+        let top = Field { path: String::new(), node: root };
+        let top = top.record_with_others(&KEYS, &unsupported::KEYS, problems);
         let scope = if layer == Layer::Personal { Scope::Personal } else { Scope::Team };
         let mut settings = Self {
+            tiers: edits(&top, "tiers", "fast: haiku", problems, |_, field, problems| {
+                field.model(problems).map(|model| model.value)
+            }),
             ladder: ladder(&top, problems),
             pins: edits(&top, "models", "security: opus", problems, |_, field, problems| {
                 field.model(problems).map(|model| model.value)
             }),
-            lenses: edits(&top, "lenses", "sql: lenses/sql", problems, |name, field, problems| {
-                lens(name, field, home, scope, problems)
+            lenses: edits(&top, "lenses", "sql: lenses/sql", problems, |_, field, problems| {
+                lens(field, home, scope, problems)
             }),
             ..Self::default()
         };
         match scope {
             Scope::Team => settings.read_team_keys(&top, problems),
             Scope::Personal => {
-                let team_keys = KEYS.iter().filter(|key| !PERSONAL_KEYS.contains(key));
+                let team_keys = KEYS.iter().chain(&unsupported::KEYS);
+                let team_keys = team_keys.filter(|key| !PERSONAL_KEYS.contains(key));
                 for entry in team_keys.filter_map(|key| top.entry(key)) {
                     let source = entry.key_source.clone();
                     settings.ignored.push(Sourced { value: entry.key.to_string(), source });
@@ -82,6 +119,7 @@ impl Settings {
     }
 
     fn read_team_keys(&mut self, top: &Record, problems: &mut Problems) {
+        self.unenforced = unsupported::warn(top, problems);
         self.extends = top.get("extends").map(|it| it.texts(problems)).unwrap_or_default();
         self.checks = edits(top, "checks", "vet: go vet ./...", problems, check);
         self.recipes = edits(top, "recipes", "quick: [swarm, stamp]", problems, recipe);
@@ -204,14 +242,13 @@ fn check(name: &Source, field: &Field, problems: &mut Problems) -> Option<Check>
 }
 
 fn lens(
-    name: &Source,
     field: &Field,
     home: &Location,
     scope: Scope,
     problems: &mut Problems,
-) -> Option<Lens> {
-    let keys = ["skill", "applies_to", "description", "gate"];
-    let (skill, rest) = main_and_rest(name, field, &keys, problems);
+) -> Option<LensEntry> {
+    let keys = ["skill", "applies_to", "description", "only", "disable", "gate"];
+    let rest = field.is_map().then(|| field.record(&keys, problems));
     let get = |key| rest.as_ref()?.get(key);
     // Published Shepherd packs set `gate`. Only whoever can edit the file is told to remove it.
     let gate =
@@ -222,7 +259,19 @@ fn lens(
     }
     let applies_to = get("applies_to").and_then(|it| it.globs(problems));
     let description = get("description").and_then(|it| it.text(problems)).map(|it| it.value);
-    let Sourced { value: text, source } = skill?.text(problems)?;
+    let rules = RuleFilter {
+        only: get("only").and_then(|it| it.globs(problems)),
+        disable: get("disable").and_then(|it| it.globs(problems)),
+    };
+    let skill = match rest.as_ref().map_or(Some(field.clone()), |rest| rest.get("skill")) {
+        Some(field) if !field.is_null() => Some(skill(&field, home, problems)?),
+        _ => None,
+    };
+    Some(LensEntry { skill, applies_to, description, rules, scope })
+}
+
+fn skill(field: &Field, home: &Location, problems: &mut Problems) -> Option<Sourced<Skill>> {
+    let Sourced { value: text, source } = field.text(problems)?;
     let is_path = text.contains('/') || text.ends_with(".md") || text.starts_with('.');
     let value = match is_path.then(|| home.follow(&text)) {
         None => Skill::Installed(text),
@@ -232,20 +281,28 @@ fn lens(
             return None;
         }
     };
-    Some(Lens { skill: Sourced { value, source }, applies_to, description, scope })
+    Some(Sourced { value, source })
 }
 
 /// Steps in an order that some fix mode accepts. The mode is known only after layering.
 fn recipe(name: &Source, field: &Field, problems: &mut Problems) -> Option<Vec<Sourced<Step>>> {
     let listed = main_and_rest(name, field, &["steps"], problems).0?;
     let listed = listed.items().filter(|item| !item.is_null());
-    let read: Vec<_> = listed.map(|item| item.word("step", &Step::ALL, problems)).collect();
+    let read: Vec<_> = listed.map(|item| step(&item, problems)).collect();
     let steps: Vec<Sourced<Step>> = read.into_iter().collect::<Option<_>>()?;
     let broken = broken_rules(&steps, FixMode::Push);
     for (rule, at) in &broken {
         problems.error(at.unwrap_or(name), rule, rule.hint());
     }
     broken.is_empty().then_some(steps)
+}
+
+/// `gate` is jagreehal/shepherd's name for `stamp`.
+fn step(field: &Field, problems: &mut Problems) -> Option<Sourced<Step>> {
+    match field.text(problems)? {
+        word if word.value == "gate" => Some(word.map(|_| Step::Stamp)),
+        _ => field.word("step", &Step::ALL, problems),
+    }
 }
 
 /// Each rule that `steps` break, with the place of the step that breaks it.

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use shepherd_text::one_line;
 
+use crate::Globs;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SkillFile {
     /// On one line.
@@ -16,6 +18,23 @@ pub enum SkillError {
     Unclosed,
     #[error("it holds no instructions")]
     Empty,
+    #[error("`only` and `disable` leave none of its rules")]
+    NoRulesLeft,
+}
+
+/// Which of a skill's rules a lens applies. A rule is a list item that starts with its id in bold:
+/// `- **no-floats**: Money is whole cents.`
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RuleFilter {
+    pub only: Option<Globs>,
+    pub disable: Option<Globs>,
+}
+
+impl RuleFilter {
+    fn keeps(&self, id: &str) -> bool {
+        self.only.as_ref().is_none_or(|only| only.matches(id))
+            && !self.disable.as_ref().is_some_and(|disable| disable.matches(id))
+    }
 }
 
 #[derive(Deserialize)]
@@ -42,6 +61,34 @@ impl SkillFile {
         }
         Ok(Self { description: description(front), body })
     }
+
+    pub fn rule_ids(&self) -> impl Iterator<Item = &str> {
+        self.body.lines().filter_map(rule_id)
+    }
+
+    /// The instructions without the rules that `filter` drops.
+    pub fn narrowed(&self, filter: &RuleFilter) -> Result<String, SkillError> {
+        // A mistyped `only` must not leave a lens that checks nothing and passes.
+        if filter.only.is_some() && !self.rule_ids().any(|id| filter.keeps(id)) {
+            return Err(SkillError::NoRulesLeft);
+        }
+        let mut is_dropped = false;
+        let kept = self.body.lines().filter(|line| {
+            if line.starts_with(|c: char| !c.is_whitespace()) {
+                is_dropped = rule_id(line).is_some_and(|id| !filter.keeps(id));
+            }
+            !is_dropped || line.is_empty()
+        });
+        Ok(Vec::from_iter(kept).join("\n"))
+    }
+}
+
+fn rule_id(line: &str) -> Option<&str> {
+    let item = line.strip_prefix(['-', '*'])?.trim_start().strip_prefix("**")?;
+    let id = item.split_once("**")?.0.trim_end_matches(':');
+    id.chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_.".contains(c))
+        .then_some(id)
 }
 
 fn description(front: &[&str]) -> Option<String> {

@@ -8,9 +8,10 @@ use bstr::ByteSlice;
 
 use crate::error::At;
 use crate::index::{Index, Staging, Survey};
+use crate::limit::is_binary_on_disk;
 use crate::{
-    Change, DefaultBranch, Entry, Error, Limit, Mode, ObjectId, RepoPath, Repository, Result,
-    Snapshot, Unread, UnreadReason, filters,
+    Change, DefaultBranch, Entry, Error, Limit, Mode, ObjectId, ParentBranch, RepoPath, Repository,
+    Result, Snapshot, Unread, UnreadReason, filters,
 };
 
 /// The settings that decide what `git add` would store. None of them names a program.
@@ -30,6 +31,7 @@ const CONTENT_SETTINGS: [&str; 9] = [
 #[derive(Clone, Copy, Debug)]
 pub enum Base<'a> {
     Default(&'a DefaultBranch),
+    Parent(&'a ParentBranch),
     /// A revision that the user named.
     Revision(&'a str),
 }
@@ -50,10 +52,14 @@ impl Repository {
     /// As [`Repository::capture`], but a change past `limit` is an error.
     pub fn capture_within(&self, base: Base, limit: &Limit) -> Result<Change> {
         let (name, tip) = match base {
-            Base::Default(branch) => (branch.name.as_str(), branch.commit.clone()),
-            Base::Revision(revision) => (revision, Some(self.resolve(revision)?)),
+            Base::Default(branch) => (branch.full_name(), branch.commit.clone()),
+            Base::Parent(branch) => (branch.name.clone(), Some(branch.commit.clone())),
+            Base::Revision(revision) => (revision.to_owned(), Some(self.resolve(revision)?)),
         };
-        let (head_commit, mut merge_base) = self.fork_point(name, tip.as_ref())?;
+        let (head_commit, mut merge_base) = self.fork_point(&name, tip.as_ref())?;
+        if let Some((tip, head)) = tip.as_ref().zip(head_commit.as_ref()) {
+            merge_base = self.fork_point_of_merge(tip, head)?.or(merge_base);
+        }
         let mut from = self.snapshot_or_empty(merge_base.as_ref())?;
         let (index, survey) = self.surveyed_index()?;
         let staged = staged_snapshot(&index, &survey)?;
@@ -73,7 +79,14 @@ impl Repository {
         }
         let committed = self.snapshot_or_empty(head_commit.as_ref())?;
         let staged_apart = only_in(&staged, unstaged, &[&committed, &from, &working.files])?;
-        Ok(Change { merge_base, head_commit, staged_apart, ..working.since(&from, limit)? })
+        let base_name = merge_base.is_some().then_some(name);
+        Ok(Change {
+            merge_base,
+            base_name,
+            head_commit,
+            staged_apart,
+            ..working.since(&from, limit)?
+        })
     }
 
     /// How the files on disk differ from `earlier`. A change past `limit` is an error.
@@ -103,7 +116,16 @@ impl Repository {
     ) -> Result<Working> {
         limit.check_disk(self.root(), &mut survey)?;
         let untracked = survey.untracked.clone();
-        let (files, unread) = self.stage_everything(index, survey)?;
+        let (files, mut unread) = self.stage_everything(index, survey)?;
+        for Unread { path, reason } in &mut unread {
+            let is_too_much = matches!(reason, UnreadReason::TooLarge | UnreadReason::Bulk);
+            if is_too_much
+                && !(limit.is_skipped)(path)
+                && is_binary_on_disk(&self.root().join(path))
+            {
+                *reason = UnreadReason::Binary;
+            }
+        }
         Ok(Working { files, unread, untracked })
     }
 
@@ -149,6 +171,16 @@ impl Repository {
             });
         };
         Ok((Some(head), Some(ObjectId::from_output(merge_base)?)))
+    }
+
+    /// In the middle of a merge, the merge base that its commit will have. What the merge brings
+    /// in from `tip` is already in the files, and is not the user's work.
+    fn fork_point_of_merge(&self, tip: &ObjectId, head: &ObjectId) -> Result<Option<ObjectId>> {
+        let Ok(merged) = fs::read(self.git_dir().join("MERGE_HEAD")) else { return Ok(None) };
+        let merged = merged.lines().map(ObjectId::from_output).collect::<Result<Vec<_>>>()?;
+        let commits = [tip, head].into_iter().chain(&merged).map(ObjectId::as_str);
+        let answer = self.store.call("merge-base").args(commits).ask()?;
+        answer.map(|id| ObjectId::from_output(&id)).transpose()
     }
 
     /// A private copy of the user's index, and how the files compare with it.

@@ -15,6 +15,8 @@ pub struct Change {
     pub head: Snapshot,
     /// The commit that `base` is the tree of, if it is one's.
     pub merge_base: Option<ObjectId>,
+    /// The branch or revision that it is measured from, as a person knows it.
+    pub base_name: Option<String>,
     /// The last commit of the change. `head` may hold uncommitted work on top of it.
     pub head_commit: Option<ObjectId>,
     /// In order of path.
@@ -37,6 +39,7 @@ impl Change {
             base: base.clone(),
             head: head.clone(),
             merge_base: None,
+            base_name: None,
             head_commit: None,
             files,
             unread: Vec::new(),
@@ -86,6 +89,8 @@ pub enum UnreadReason {
     Ignored,
     /// One of more untracked files than the limit on a change allows, none of which would be reviewed.
     Bulk,
+    /// It would be `TooLarge` or `Bulk`, and its first bytes are no text.
+    Binary,
     /// A check left it in the working tree.
     CheckArtifact,
 }
@@ -100,6 +105,7 @@ impl fmt::Display for UnreadReason {
             Self::LeftOut => "kept out of scratch trees",
             Self::Ignored => "git ignores it, and the patch refers to it",
             Self::Bulk => "one of too many untracked files",
+            Self::Binary => "binary",
             Self::CheckArtifact => "left by a check",
         })
     }
@@ -296,7 +302,7 @@ pub struct DiffLine {
     pub old_number: Option<u32>,
     /// From 1. `None` for a removed line.
     pub new_number: Option<u32>,
-    /// Without the line ending. Bytes that are not UTF-8 become U+FFFD.
+    /// Without the line ending. Bytes that cannot be decoded become U+FFFD.
     pub text: String,
     pub ending: LineEnding,
 }

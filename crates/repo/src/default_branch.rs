@@ -21,6 +21,13 @@ pub struct DefaultBranch {
     pub freshness: Freshness,
 }
 
+impl DefaultBranch {
+    /// Such as `origin/main`.
+    pub fn full_name(&self) -> String {
+        self.remote.as_ref().map_or(self.name.clone(), |remote| format!("{remote}/{}", self.name))
+    }
+}
+
 /// How far a default branch's commit can be relied on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Freshness {

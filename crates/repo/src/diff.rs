@@ -87,22 +87,30 @@ fn look_again(store: &Store, file: &mut FileChange) -> Result<()> {
     let Some(latest) = file.new_id.as_ref().or(old_id) else { return Ok(()) };
     file.kind = kind_of(latest)?;
     if file.kind == FileKind::Text {
-        let nothing = store.write_blob(b"")?;
         let old_id = old_id.filter(|id| matches!(kind_of(id), Ok(FileKind::Text)));
-        let ids = [old_id, file.new_id.as_ref()].map(|id| id.unwrap_or(&nothing).as_str());
-        let patch = store.call("diff").arg("--text").args(ids).run()?;
+        let as_utf8 = |id: Option<&ObjectId>| {
+            let blob = id.map(|id| store.read(id, "blob", LARGEST_TEXT)).transpose()?;
+            let bytes = blob.map(|blob| blob.content).unwrap_or_default();
+            store.write_blob(shepherd_text::decode(&bytes).as_bytes())
+        };
+        let ids = [as_utf8(old_id)?, as_utf8(file.new_id.as_ref())?];
+        let patch =
+            store.call("diff").arg("--text").args(ids.iter().map(ObjectId::as_str)).run()?;
         file.hunks = parse_patches(&patch)?.into_iter().flatten().flatten().collect();
     }
     Ok(())
 }
 
-/// Text may hold a stray NUL or a byte of another encoding; a binary format is full of control bytes.
-fn is_text(content: &[u8]) -> bool {
-    let controls = content
-        .iter()
-        .filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
-        .count();
-    !content.contains(&0) || (controls * 20 <= content.len() && content.is_utf8())
+/// Text may hold a stray NUL or a byte of another encoding; a binary format is full of both.
+pub fn is_text(content: &[u8]) -> bool {
+    let is_odd = |c: &char| {
+        (c.is_ascii_control() && !c.is_ascii_whitespace()) || *c == char::REPLACEMENT_CHARACTER
+    };
+    let is_mostly_plain = || {
+        let text = shepherd_text::decode(content);
+        text.chars().filter(is_odd).count() * 20 <= text.chars().count()
+    };
+    !content.contains(&0) || is_mostly_plain()
 }
 
 fn only_records(output: &[u8]) -> Result<Vec<FileChange>> {

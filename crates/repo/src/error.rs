@@ -15,6 +15,9 @@ pub enum Error {
     GitMissing,
     #[error("{} is not in a git working tree: {reason}", folder.display())]
     NotARepository { folder: PathBuf, reason: String },
+    /// With git's own advice.
+    #[error("git does not trust this folder: {0}")]
+    OwnedByAnother(String),
     #[error("`git {command}` failed: {message}")]
     Git { command: String, message: String },
     #[error("`git {command}` did not end in {after:?}")]

@@ -26,6 +26,7 @@ mod mentions;
 mod merge;
 mod network;
 mod object;
+mod parent_branch;
 mod past_files;
 mod patch;
 mod path;
@@ -47,6 +48,7 @@ pub use change::{
     UnreadReason,
 };
 pub use default_branch::{DefaultBranch, Freshness};
+pub use diff::is_text;
 pub use edit::Edit;
 pub use endpoint::Endpoint;
 pub use error::{Error, Result};
@@ -56,6 +58,8 @@ pub use limit::{Excess, Limit, Size};
 pub use merge::Merged;
 pub use network::Network;
 pub use object::{Mode, ObjectId};
+pub use parent_branch::ParentBranch;
+pub use past_files::PastVersion;
 pub use patch::Patch;
 pub use path::{InvalidPath, RepoPath};
 pub use remote::Pushed;

@@ -24,7 +24,7 @@ const FOLDERS_NAMED: usize = 3;
 pub struct Limit<'a> {
     /// Applies to the changed files as they were, and as they are.
     pub size: Size,
-    /// Whether a file is left out of review by its name.
+    /// Whether a file is left out of review, whatever it holds.
     pub is_skipped: Box<dyn Fn(&RepoPath) -> bool + 'a>,
 }
 
@@ -64,12 +64,7 @@ impl Limit<'_> {
             let found = fs::symlink_metadata(root.join(path)).ok().filter(|it| it.is_file())?;
             Some(Measured { path, bytes: found.len(), blob: None })
         });
-        let is_binary = |file: &Measured| {
-            let mut start = Vec::new();
-            File::open(root.join(file.path))
-                .and_then(|opened| opened.take(SNIFFED_BYTES as u64).read_to_end(&mut start))
-                .is_ok_and(|_| looks_binary(&start))
-        };
+        let is_binary = |file: &Measured| is_binary_on_disk(&root.join(file.path));
         let mut uncounted = self.check(files, is_binary).map_err(Error::ChangeTooLarge)?;
         uncounted
             .retain(|file| file.bytes <= LARGEST_OBJECT && survey.untracked.contains(file.path));
@@ -163,7 +158,14 @@ impl Limit<'_> {
 }
 
 pub(crate) fn looks_binary(content: &[u8]) -> bool {
-    content.iter().take(SNIFFED_BYTES).any(|byte| *byte == 0)
+    content.iter().take(SNIFFED_BYTES).any(|byte| *byte == 0) && !shepherd_text::is_utf16(content)
+}
+
+pub(crate) fn is_binary_on_disk(file: &Path) -> bool {
+    let mut start = Vec::new();
+    File::open(file)
+        .and_then(|opened| opened.take(SNIFFED_BYTES as u64).read_to_end(&mut start))
+        .is_ok_and(|_| !diff::is_text(&start))
 }
 
 /// The size of each version of `files` that the repository has.

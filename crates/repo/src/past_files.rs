@@ -1,4 +1,4 @@
-//! Finds files by name anywhere in recent history.
+//! Finds versions of files that only the history holds.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -6,7 +6,71 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use crate::{Error, ObjectId, Repository, Result};
+use crate::{Change, Error, Mode, ObjectId, RepoPath, Repository, Result, Snapshot};
+
+/// A file as one commit of a change wrote it.
+pub struct PastVersion {
+    pub commit: ObjectId,
+    /// That commit's files.
+    pub files: Snapshot,
+    pub path: RepoPath,
+    pub blob: ObjectId,
+}
+
+impl Change {
+    /// Each version that the change's commits wrote and its head no longer has, oldest first.
+    /// A push sends these too.
+    pub fn past_versions(&self) -> Result<Vec<PastVersion>> {
+        let store = &self.head.store;
+        let Some(head) = self.head_commit.as_ref().filter(|_| self.head_commit != self.merge_base)
+        else {
+            return Ok(Vec::new());
+        };
+        let call = store.call("rev-list").args(["--parents", "--reverse", "--topo-order"]);
+        let call = call.arg(head.as_str()).args(self.merge_base.iter().map(|it| format!("^{it}")));
+        let mut versions = Vec::new();
+        for line in call.arg("--").run()?.lines() {
+            let ids = line.fields().map(ObjectId::from_output).collect::<Result<Vec<_>>>()?;
+            let Some((commit, parents)) = ids.split_first() else { continue };
+            let files = Snapshot::of(store, commit)?;
+            let others = parents.iter().map(|parent| Snapshot::of(store, parent));
+            let mut others = others.collect::<Result<Vec<_>>>()?;
+            others.extend([self.base.clone(), self.head.clone()]);
+            for (path, blob) in files.only_here(&others)? {
+                versions.push(PastVersion {
+                    commit: commit.clone(),
+                    files: files.clone(),
+                    path,
+                    blob,
+                });
+            }
+        }
+        if store.lender.is_partial {
+            store.download(versions.iter().map(|version| &version.blob))?;
+        }
+        Ok(versions)
+    }
+}
+
+impl Snapshot {
+    /// The files that none of `others` has at the same path. Shared folders are not opened.
+    fn only_here(&self, others: &[Self]) -> Result<Vec<(RepoPath, ObjectId)>> {
+        let (mut found, mut ahead) = (Vec::new(), self.children(None)?);
+        while let Some(path) = ahead.pop() {
+            let Some(entry) = self.entry(&path)? else { continue };
+            let elsewhere = others.iter().map(|it| it.entry(&path)).collect::<Result<Vec<_>>>()?;
+            if elsewhere.iter().flatten().any(|other| other.id == entry.id) {
+                continue;
+            }
+            match entry.mode {
+                Mode::Directory => ahead.extend(self.children(Some(&path))?),
+                mode if mode.is_file() => found.push((path, entry.id)),
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+}
 
 impl Repository {
     /// The content of each version of the `wanted` files in the index and in the newest `commits`

@@ -63,6 +63,11 @@ impl Repository {
             git.searching(folder, "rev-parse").args(questions.split_whitespace()).finish();
         let config = config.finish();
         let answers = answers?;
+        if answers.output.stderr.contains_str("safe.directory") {
+            let advice = answers.output.stderr.to_str_lossy();
+            let advice = shepherd_text::one_line(advice.trim_start_matches("fatal: "));
+            return Err(Error::OwnedByAnother(shepherd_text::inert(&advice).into_owned()));
+        }
         if !answers.output.status.success() {
             return Err(Error::NotARepository {
                 folder: folder.to_owned(),
@@ -118,11 +123,17 @@ impl Repository {
         self.common_dir().join("shallow").exists()
     }
 
-    /// The remote that the repository came from: `origin`, or else the likeliest of the others.
+    /// The remote that the repository came from: the one that `gh repo set-default` chose, or
+    /// `origin`, or else the likeliest of the others.
     pub fn remote(&self) -> Option<Remote> {
         let remotes = self.remotes();
-        let preferred =
-            [Some("origin"), self.config.text("checkout.defaultremote"), Some("upstream")];
+        let chosen = self.config.named("remote", "gh-resolved").find(|(_, role)| *role == "base");
+        let preferred = [
+            chosen.map(|(name, _)| name),
+            Some("origin"),
+            self.config.text("checkout.defaultremote"),
+            Some("upstream"),
+        ];
         let followed = self.config.named("branch", "remote").map(|(_, remote)| remote);
         let mut names = preferred.into_iter().flatten().chain(followed);
         names

@@ -60,6 +60,21 @@ impl Snapshot {
         Ok(entries)
     }
 
+    /// The names in `folder`, which links may lead to, in order. `None` is the root.
+    pub fn children(&self, folder: Option<&RepoPath>) -> Result<Vec<RepoPath>> {
+        let tree = match folder.map(|folder| self.resolve(folder)).transpose()? {
+            None => self.tree.clone(),
+            Some(Some(Entry { mode: Mode::Directory, id, .. })) => id,
+            Some(_) => return Ok(Vec::new()),
+        };
+        let above = folder.map(|folder| [folder.as_bytes(), b"/"].concat()).unwrap_or_default();
+        let names = self.store.tree(&tree)?.1;
+        let paths = names.keys().map(|name| RepoPath::from_bytes(&[&above, &name[..]].concat()));
+        let mut paths = paths.collect::<Result<Vec<_>, _>>()?;
+        paths.sort_unstable();
+        Ok(paths)
+    }
+
     /// What is at `path`, following no link. Only the folders on the way are read.
     pub fn entry(&self, path: &RepoPath) -> Result<Option<Entry>> {
         let mut found = (Mode::Directory, self.tree.clone());

@@ -87,7 +87,12 @@ impl Store {
     pub(crate) fn read(&self, id: &ObjectId, kind: &str, limit: u64) -> Result<Object> {
         let mut object = self.read_present(id, kind, limit)?;
         if object.is_none() && self.lender.is_partial {
-            self.download([id])?;
+            // A treeless clone has the commit, and not the tree that it names.
+            let commit = (kind == "tree").then(|| self.read_present(id, "commit", limit));
+            let commit = commit.transpose()?.flatten();
+            let tree =
+                commit.as_ref().and_then(|it| it.content.lines().next()?.strip_prefix(b"tree "));
+            self.download([tree.map(ObjectId::from_output).transpose()?.as_ref().unwrap_or(id)])?;
             object = self.read_present(id, kind, limit)?;
         }
         object.ok_or_else(|| Error::MissingObject(id.clone()))

@@ -1,107 +1,162 @@
-//! Random-looking literals given to names that promise a secret.
+//! Values given to a name that promises a secret, in whatever syntax.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use crate::credential::{Credential, CredentialKind, is_interpolated, is_placeholder, run_length};
+use regex::bytes::Regex;
+
+use crate::credential::{Credential, CredentialKind, run_length};
+use crate::mask::MASK;
 use crate::names::{Promise, promise_of};
+use crate::values::{Form, judge};
 
 const LONGEST_NAME: usize = 64;
+/// How much may stand between a name and its value.
+const LONGEST_GAP: usize = 200;
+const SCHEMES: [&str; 4] = ["bearer ", "basic ", "token ", "apikey "];
+
+/// Every name that promises anything holds one of these.
+static STEMS: LazyLock<Regex> = LazyLock::new(|| {
+    bytes(r"(?i)pass|pwd?\b|secret|token|key|auth|credential|bearer|pat\b|sig=|salt")
+});
+
+/// What leads from the end of a name to its value. The group that matches is the [`Link`].
+static LINKS: LazyLock<Regex> = LazyLock::new(|| {
+    bytes(concat!(
+        // `"name": "X", "value": …` in JSON, YAML, XML and HCL.
+        r#"^(?:((?:["']|</\w+>)?,?\s+(?:\{[^{}]*?\s)?(?i:["']?(?:value|default)["']?[ \t]*[:=]|<(?:value|string)>)[ \t]*"#,
+        r#"|(?:",|</\w+>)(?:"value":|<(?:value|string)>))"#,
+        // `<password>…`
+        r#"|((?:["']?(?: [\w:]+="[^"]*")*)>\s*(?:<!\[CDATA\[)?)"#,
+        // `getenv("X") || …`
+        r#"|(["']?[)\]]?[ \t]*(?:\|\||\?\?|\?:|:-|or\b)[ \t]*)"#,
+        // `x = …`, with a type or without, and YAML's value on the next line.
+        r#"|(\\?["']?\]?(?:\[\d*\]|\??: ?[&'\w\[\] ]{3,16}?| string)?[ \t]*(?:[:?!=]?==?>?|<-)[ \t]*(?:\r?\n[ \t]+)?"#,
+        r#"|\\?["']?[ \t]*:[ \t]*(?:[|>][-+]?[ \t]*\r?\n[ \t]+)?)"#,
+        // `define('X', …)` and `setPassword(…)`
+        r#"|(["'][ \t]*,\s*(?:default ?= ?)?|\(\s*)"#,
+        // `ENV X …` and `--password …`
+        r#"|([ \t]+))"#,
+    ))
+});
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Link {
+    Pair,
+    Element,
+    Fallback,
+    Operator,
+    Argument,
+    Space,
+}
+
+impl Link {
+    const ALL: [Self; 6] =
+        [Self::Pair, Self::Element, Self::Fallback, Self::Operator, Self::Argument, Self::Space];
+}
+
+#[expect(clippy::expect_used, reason = "every pattern is a constant that the tests compile")]
+pub(crate) fn bytes(source: &str) -> Regex {
+    regex::bytes::RegexBuilder::new(source).unicode(false).build().expect("a valid pattern")
+}
 
 pub(crate) fn find(text: &str) -> Vec<Credential> {
-    let mut found = Vec::new();
-    let mut read_up_to = 0;
-    for (at, byte) in text.bytes().enumerate() {
-        if !matches!(byte, b'=' | b':') || at < read_up_to {
-            continue;
-        }
-        let Some(value) = value_after(text, at) else { continue };
-        let Some(promise) = promise_of(name_before(text, at)) else { continue };
-        let range = value.range(text);
-        read_up_to = range.end;
-        if value.is_literal(text, &range) && looks_secret(&text[range.clone()], promise) {
-            found.push(Credential { kind: CredentialKind::Assignment, range });
-        }
+    let is_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+    let (mut found, mut from) = (Vec::new(), 0);
+    while let Some(stem) = STEMS.find_at(text.as_bytes(), from) {
+        let before = text.as_bytes()[from..stem.start()].iter().rev();
+        let start = stem.start() - before.take_while(|byte| is_name(**byte)).count();
+        let end = stem.start() + run_length(&text.as_bytes()[stem.start()..], is_name);
+        let is_our_mask = text[..end].ends_with(MASK.trim_end_matches(']'));
+        let named =
+            (end - start <= LONGEST_NAME && !is_our_mask).then(|| given_to(text, start..end));
+        let credential = named.flatten();
+        from = credential.as_ref().map_or(end, |it| it.range.end);
+        found.extend(credential);
     }
     found
 }
 
-/// The name that the operator at `at` assigns to, looking past closing quotes and a string type.
-fn name_before(text: &str, at: usize) -> &str {
-    let from = text.floor_char_boundary(at.saturating_sub(LONGEST_NAME));
-    let target = text[from..at].trim_end_matches([' ', '\t']);
-    let types = [": &str", ": &'static str", ": string", ": String", ": str", " string"];
-    let target =
-        types.iter().find_map(|annotation| target.strip_suffix(annotation)).unwrap_or(target);
-    let target = target.trim_end_matches(['"', '\'', '\\', ']']);
-    let is_name =
-        |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
-    &target[target.trim_end_matches(is_name).len()..]
-}
+fn given_to(text: &str, at: Range<usize>) -> Option<Credential> {
+    let (before, name) = (&text[..at.start], &text[at.clone()]);
+    let promise = if name == "Bearer" { Promise::Key } else { promise_of(name)? };
+    let gap = &text.as_bytes()[at.end..text.len().min(at.end + LONGEST_GAP)];
+    let groups = LINKS.captures(gap)?;
+    let (link, written) = Link::ALL
+        .into_iter()
+        .zip(groups.iter().skip(1))
+        .find_map(|(link, it)| Some((link, it?)))?;
+    let (range, is_quoted) = value_at(text, at.end + written.end(), link)?;
+    let (value, rest) = (&text[range.clone()], &text[range.end..]);
 
-struct Value {
-    start: usize,
-    quoted: bool,
-}
-
-/// Where the value starts, if enough unbroken text follows the operator to be a secret.
-fn value_after(text: &str, operator: usize) -> Option<Value> {
-    let rest = &text[operator + 1..];
-    let rest = rest.strip_prefix(['=', '>']).unwrap_or(rest).trim_start_matches([' ', '\t']);
-    let unquoted = rest.strip_prefix("\\\"").or_else(|| rest.strip_prefix(['"', '\'', '`']));
-    let value = unquoted.unwrap_or(rest);
-    let value = ["Bearer ", "Basic ", "token "]
-        .iter()
-        .find_map(|scheme| value.strip_prefix(scheme))
-        .unwrap_or(value);
-    let is_long = value.as_bytes().get(..8)?.iter().all(u8::is_ascii_graphic);
-    is_long.then_some(Value { start: text.len() - value.len(), quoted: unquoted.is_some() })
-}
-
-impl Value {
-    fn range(&self, text: &str) -> Range<usize> {
-        let ends: &[u8] = if self.quoted { b"\"'`\\" } else { b"\"'`\\&,;()[]{}<>" };
-        let length = run_length(&text.as_bytes()[self.start..], |byte| {
-            byte.is_ascii_graphic() && !ends.contains(&byte)
-        });
-        self.start..self.start + length
-    }
-
-    /// Unquoted text may be an expression, and quoted text may be the first word of a sentence.
-    fn is_literal(&self, text: &str, range: &Range<usize>) -> bool {
-        let (value, rest) = (&text[range.clone()], &text[range.end..]);
-        if self.quoted {
-            !rest.starts_with(' ')
-        } else {
-            !rest.starts_with(['(', '[', '{', '<'])
-                && !value.contains("::")
-                && !value.contains("->")
+    let is_tight = written.as_bytes() == b"=";
+    let is_constant = !name.contains(|c: char| c.is_ascii_lowercase());
+    let ends_line =
+        rest.trim_start_matches([' ', '\t']).starts_with(['\n', '\r', '#']) || rest.is_empty();
+    // No expression follows a flag, or `NAME=` in a script, a connection string or an address.
+    let is_flag = name.starts_with('-') || before.trim_end_matches([' ', '\t']).ends_with("ENV");
+    let is_setting = is_tight
+        && (before.ends_with([';', '?', '&', '.', ':']) && !before.ends_with("self.")
+            || is_constant);
+    let is_text = link == Link::Element || (link == Link::Pair && rest.starts_with("</"));
+    let form = if is_quoted || is_flag || is_setting || is_text || written.as_bytes() == b":-" {
+        Form::Literal
+    } else {
+        Form::Bare
+    };
+    let kind = judge(value, form, name, promise)?;
+    let is_sure_place = match link {
+        Link::Element if !rest.trim_start().starts_with(['<', ']']) || before.ends_with("</") => {
+            return None;
         }
-    }
+        Link::Argument | Link::Fallback if !is_quoted && written.as_bytes() != b":-" => {
+            return None;
+        }
+        // The next of a list of names, or the next word of a sentence.
+        Link::Argument | Link::Space
+            if !is_flag
+                && !value.contains(|c: char| c.is_ascii_digit())
+                && kind == CredentialKind::Possible =>
+        {
+            return None;
+        }
+        Link::Argument if value.contains('_') && kind == CredentialKind::Possible => return None,
+        Link::Space if form == Form::Bare && !ends_line && kind == CredentialKind::Possible => {
+            return None;
+        }
+        Link::Space => form == Form::Literal,
+        _ => true,
+    };
+    let is_code = form == Form::Bare && !ends_line && !crate::values::looks_random(value);
+    let kind = if is_sure_place { kind } else { CredentialKind::Possible };
+    (!is_code).then_some(Credential { kind, range })
 }
 
-fn looks_secret(value: &str, promise: Promise) -> bool {
-    let shortest = match promise {
-        Promise::Password => 10,
-        Promise::Key => 16,
+/// The value that starts at `start`, and whether it is in quotes. `None` for a call, an index, or
+/// the first word of a sentence.
+fn value_at(text: &str, start: usize, link: Link) -> Option<(Range<usize>, bool)> {
+    let rest = text.get(start..)?;
+    // As in `b"…"` and `@"…"`.
+    let after_prefix = rest.strip_prefix(['b', 'r', 'u', 'L', 'N', '@', '\\']).unwrap_or(rest);
+    let quoted = after_prefix.strip_prefix(['"', '\'', '`']);
+    let value = quoted.unwrap_or(rest);
+    let has_scheme =
+        |scheme: &&str| value.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme));
+    let start = text.len() - value.len() + SCHEMES.into_iter().find(has_scheme).map_or(0, str::len);
+    let ends: &[u8] = match link {
+        _ if quoted.is_some() => b"\"'`\\",
+        Link::Element => b"<]",
+        _ => b"\"'`\\&,;()[]{}<>",
     };
-    value.len() >= shortest
-        && !value.contains("://")
-        && !is_interpolated(value)
-        && !is_placeholder(value)
-        && looks_random(value)
-}
-
-/// Words, names and paths stay within one class of character for long runs; random text does not.
-fn looks_random(value: &str) -> bool {
-    let letters_and_digits: Vec<u8> = value.bytes().filter(u8::is_ascii_alphanumeric).collect();
-    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    // A capital followed by lower case is how words start, so it does not count as a switch.
-    let is_switch = |pair: &&[u8]| {
-        class(pair[0]) != class(pair[1])
-            && !(pair[0].is_ascii_uppercase() && pair[1].is_ascii_lowercase())
+    let end = start
+        + run_length(&text.as_bytes()[start..], |it| it.is_ascii_graphic() && !ends.contains(&it));
+    let after = &text[end..];
+    let goes_on = match quoted {
+        Some(_) => after.starts_with(|c: char| c == ' ' || !c.is_ascii()),
+        None => {
+            after.starts_with(['(', '[', '{'])
+                || (after.starts_with('<') && !after.starts_with("</"))
+        }
     };
-    let switches = letters_and_digits.windows(2).filter(is_switch).count();
-    letters_and_digits.iter().any(u8::is_ascii_digit)
-        && switches >= 4
-        && switches * 4 >= letters_and_digits.len()
+    (!goes_on).then_some((start..end, quoted.is_some()))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::{assignment, private_key, shapes, url_password};
+use crate::{assignment, command_line, kubernetes, private_key, shapes, url_password};
 
 /// What gave a credential away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,8 @@ pub enum CredentialKind {
     UrlPassword,
     /// A random-looking literal given to a name such as `api_key`.
     Assignment,
+    /// A literal that may be a secret. It is masked, and [`find_credentials`] leaves it out.
+    Possible,
 }
 
 impl fmt::Display for CredentialKind {
@@ -24,7 +26,7 @@ impl fmt::Display for CredentialKind {
             Self::Issued(name) => name,
             Self::PrivateKey => "private key",
             Self::UrlPassword => "password in a URL",
-            Self::Assignment => "hard-coded secret",
+            Self::Assignment | Self::Possible => "hard-coded secret",
         })
     }
 }
@@ -39,7 +41,9 @@ pub struct Credential {
 
 /// Finds the credentials in `text`, in order and without overlaps.
 pub fn find_credentials(text: &str) -> Vec<Credential> {
-    merge_overlaps(detect(text))
+    let mut found = detect(text);
+    found.retain(|it| it.kind != CredentialKind::Possible);
+    merge_overlaps(found)
 }
 
 /// What each detector finds, overlaps and all.
@@ -48,6 +52,8 @@ pub(crate) fn detect(text: &str) -> Vec<Credential> {
     found.extend(shapes::find(text));
     found.extend(url_password::find(text));
     found.extend(assignment::find(text));
+    found.extend(command_line::find(text));
+    found.extend(kubernetes::find(text));
     found
 }
 

@@ -1,11 +1,14 @@
 //! Recognises and masks credentials and secret files.
 //!
-//! Everything here is a linear scan over constant tables, so nothing is compiled at start-up.
+//! Masking leans to hiding, and findings lean to silence: [`Masker`] hides whatever may be a
+//! credential, and [`find_credentials`] gives only what very likely is one.
 
 mod assignment;
+mod command_line;
 mod credential;
 #[cfg(test)]
 mod fuzz;
+mod kubernetes;
 mod mask;
 mod names;
 mod private_key;
@@ -13,9 +16,10 @@ mod redaction;
 mod secret_file;
 mod shapes;
 mod url_password;
+mod values;
 
 pub use crate::redaction::Redaction;
 pub use credential::{Credential, CredentialKind, find_credentials};
 pub use mask::{Masker, contains_mask, count_masks};
 pub use names::is_credential_variable;
-pub use secret_file::{is_secret_file, mask_secret_file};
+pub use secret_file::{is_secret_file, mask_secret_file, may_hold_login};

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use crate::credential::{Credential, CredentialKind, detect, merge_overlaps};
 use crate::private_key;
@@ -33,13 +34,16 @@ impl Masker {
         Self { known: lines }
     }
 
+    /// Where the values that it was given stand in `text`.
+    pub fn known_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let found = self.known.iter().flat_map(move |value| text.match_indices(value.as_str()));
+        found.map(|(at, value)| at..at + value.len())
+    }
+
     /// Masks `text`. Every line stays a line, and the same text always gives the same result.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let known = self.known.iter().flat_map(|value| text.match_indices(value.as_str()));
-        let mut found = Vec::from_iter(known.map(|(at, value)| Credential {
-            kind: CredentialKind::Assignment,
-            range: at..at + value.len(),
-        }));
+        let known = |range| Credential { kind: CredentialKind::Assignment, range };
+        let mut found = Vec::from_iter(self.known_in(text).map(known));
         // A key is cut into lines before overlaps merge, or what it spares could be another secret.
         for Credential { kind, range } in detect(text) {
             let lines = match kind {

@@ -10,6 +10,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::{Masker, count_masks};
+use shepherd_text::{decode, is_utf16};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use walkdir::{DirEntry, WalkDir};
 
@@ -108,7 +109,9 @@ impl Redaction {
         if let quoted @ 1.. = masks_in(&real) {
             self.quoted_masks.insert(path.to_owned(), quoted);
         }
-        let shown = (!is_denied).then(|| masked(&real, masker));
+        // A mask would not fit into UTF-16, so such a file with a credential is taken away.
+        let is_unmaskable = is_utf16(&real) && masker.mask(&decode(&real)) != decode(&real);
+        let shown = (!is_denied && !is_unmaskable).then(|| masked(&real, masker));
         if shown.as_ref() != Some(&real) {
             let permissions = fs::metadata(path)?.permissions();
             fs::remove_file(path)?;
@@ -205,7 +208,7 @@ fn create(path: &Path, content: &[u8], permissions: Permissions) -> io::Result<(
 fn read_text(path: &Path) -> io::Result<Option<Vec<u8>>> {
     let (mut file, mut content) = (File::open(path)?, Vec::new());
     (&mut file).take(SNIFFED_BYTES).read_to_end(&mut content)?;
-    if content.contains(&0) {
+    if content.contains(&0) && !is_utf16(&content) {
         return Ok(None);
     }
     file.read_to_end(&mut content)?;

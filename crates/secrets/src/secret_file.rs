@@ -5,7 +5,18 @@ use std::path::Path;
 use crate::credential::find_credentials;
 use crate::mask::MASK;
 
-const NAMES: [&str; 21] = [
+const NAMES: [&str; 32] = [
+    ".credentials",
+    ".databrickscfg",
+    ".terraformrc",
+    "credentials.tfrc.json",
+    "msal_token_cache.json",
+    "pip.ini",
+    "pub-credentials.json",
+    "rclone.conf",
+    "service_principal_entries.json",
+    "settings-security.xml",
+    "terraform.rc",
     ".envrc",
     ".netrc",
     "_netrc",
@@ -28,7 +39,10 @@ const NAMES: [&str; 21] = [
     "kubeconfig",
     "secring.gpg",
 ];
-const ENDINGS: [&str; 11] = [
+const ENDINGS: [&str; 14] = [
+    ".dockerconfigjson",
+    ".kubeconfig",
+    ".publishsettings",
     ".env",
     ".pem",
     ".key",
@@ -41,7 +55,7 @@ const ENDINGS: [&str; 11] = [
     ".tfstate",
     ".tfstate.backup",
 ];
-const IN_FOLDER: [(&str, &str); 13] = [
+const IN_FOLDER: [(&str, &str); 22] = [
     // Composer's. Deeper in a project, the name is most often that of a translation.
     ("", "auth.json"),
     (".aws", "credentials"),
@@ -56,6 +70,33 @@ const IN_FOLDER: [(&str, &str); 13] = [
     ("gem", "credentials"),
     ("gcloud", "credentials.db"),
     ("gh", "hosts.yml"),
+    (".azure", "accesstokens.json"),
+    (".fly", "config.yml"),
+    (".hex", "hex.config"),
+    (".oci", "config"),
+    ("containers", "auth.json"),
+    ("doctl", "config.yaml"),
+    ("gcloud", "access_tokens.db"),
+    ("glab-cli", "config.yml"),
+    ("pypoetry", "auth.toml"),
+];
+/// A tool's settings, which a project needs and reviewers must read, and in which it also saves logins.
+const SETTINGS_WITH_LOGINS: [&str; 15] = [
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "bunfig.toml",
+    "nuget.config",
+    "settings.xml",
+    "gradle.properties",
+    "local.properties",
+    ".gemrc",
+    "uv.toml",
+    ".condarc",
+    ".sentryclirc",
+    "local.settings.json",
+    ".cargo/config.toml",
+    ".aws/config",
 ];
 /// A name with one of these words is a template or a public half, meant to be committed.
 const PUBLIC_WORDS: [&str; 14] = [
@@ -104,6 +145,13 @@ pub fn is_secret_file(path: impl AsRef<Path>) -> bool {
         || (folder == ".ssh" && !starts_with(&["config", "known_hosts", "authorized_keys"]))
         || (starts_with(&["client_secret", "service-account", "service_account"])
             && name.ends_with(".json"))
+}
+
+/// Whether the file mixes settings with logins. Nothing may read it but with its credentials masked.
+pub fn may_hold_login(path: &Path) -> bool {
+    let path = format!("/{}", path.to_string_lossy().to_ascii_lowercase());
+    let is_named = |name: &&str| path.strip_suffix(name).is_some_and(|rest| rest.ends_with('/'));
+    SETTINGS_WITH_LOGINS.iter().any(is_named) || path.ends_with(".tfvars")
 }
 
 /// Masks every value and comment of a secret file, and keeps the names and the line count.

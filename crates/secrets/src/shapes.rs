@@ -8,6 +8,8 @@ enum Body {
     Plain,
     /// Exactly the stated number of capitals and digits.
     Capitals,
+    /// Exactly the stated number of hexadecimal digits.
+    Hex,
     /// Letters, digits, `-` and `_`.
     UrlSafe,
     /// As `UrlSafe`, behind a prefix that ordinary names have too, so it must also hold a long unbroken word.
@@ -54,6 +56,24 @@ const SHAPES: &[Shape] = &[
     shape("PyPI token", &["pypi-AgE"], Body::UrlSafe, 50),
     shape("Docker Hub token", &["dckr_pat_"], Body::UrlSafe, 24),
     shape("Vault token", &["hvs."], Body::Random, 24),
+    shape("RubyGems key", &["rubygems_"], Body::Plain, 48),
+    shape("Artifactory key", &["AKCp", "cmVmdGtu"], Body::Plain, 56),
+    shape("Shopify token", &["shpat_", "shpss_", "shpca_", "shppa_"], Body::Plain, 32),
+    shape("Square token", &["sq0atp-", "sq0csp-"], Body::UrlSafe, 22),
+    shape("Atlassian token", &["ATATT3", "ATCTT3"], Body::UrlSafe, 100),
+    shape("Grafana token", &["glsa_", "glc_eyJ"], Body::UrlSafe, 32),
+    shape("Sentry token", &["sntrys_", "sntryu_"], Body::UrlSafe, 40),
+    shape("SonarQube token", &["squ_", "sqp_", "sqa_"], Body::Plain, 40),
+    shape("Databricks token", &["dapi"], Body::Hex, 32),
+    shape("Pulumi token", &["pul-"], Body::Hex, 40),
+    shape("Supabase key", &["sbp_", "sb_secret_"], Body::Random, 30),
+    shape("Linear key", &["lin_api_"], Body::Plain, 40),
+    shape("Postman key", &["PMAK-"], Body::UrlSafe, 56),
+    shape("Doppler token", &["dp.pt."], Body::Plain, 40),
+    shape("Tailscale key", &["tskey-"], Body::Random, 30),
+    shape("New Relic key", &["NRAK-"], Body::Capitals, 27),
+    shape("Replicate token", &["r8_"], Body::Plain, 37),
+    shape("Perplexity key", &["pplx-"], Body::Plain, 48),
     shape("age secret key", &["AGE-SECRET-KEY-1"], Body::Capitals, 58),
     shape("JSON web token", &["eyJ"], Body::Dotted, 60),
 ];
@@ -112,7 +132,7 @@ fn shape_of(word: &str) -> Option<(&'static Shape, &'static str)> {
 impl Body {
     fn take(self, rest: &str) -> &str {
         let length = match self {
-            Self::Plain | Self::Capitals => {
+            Self::Plain | Self::Capitals | Self::Hex => {
                 run_length(rest.as_bytes(), |byte| byte.is_ascii_alphanumeric())
             }
             Self::UrlSafe | Self::Random => run_length(rest.as_bytes(), is_url_safe),
@@ -129,6 +149,9 @@ impl Shape {
             Body::Capitals => {
                 body.len() == self.shortest_body
                     && !body.bytes().any(|byte| byte.is_ascii_lowercase())
+            }
+            Body::Hex => {
+                body.len() == self.shortest_body && body.bytes().all(|it| it.is_ascii_hexdigit())
             }
             Body::Random => body.split(['-', '_']).any(|word| word.len() >= 20),
             Body::Dotted => {

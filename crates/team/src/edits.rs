@@ -18,7 +18,7 @@ impl TeamPolicy {
         let paths = POLICY_FILES.into_iter().chain(packs.map(String::as_str)).chain(skills);
         // Git may check a file out with other line endings than it stores.
         let text = |bytes: Option<Vec<u8>>| {
-            bytes.map(|it| String::from_utf8_lossy(&it).replace("\r\n", "\n"))
+            bytes.map(|it| shepherd_text::decode(&it).replace("\r\n", "\n"))
         };
         let edited = paths.filter(|path| {
             from_snapshot(loaded_from, path).map(text) != from_disk(&root.join(path)).map(text)

@@ -52,6 +52,25 @@ impl Files for Reader<'_> {
             Location::Personal(_) => from_disk(&self.path_of(location)),
         }
     }
+
+    fn list(&self, folder: &Location) -> Vec<String> {
+        let in_snapshot = |snapshot: &Snapshot, path: &str| {
+            let children = snapshot.children(RepoPath::from_path(path).ok().as_ref());
+            children.iter().flatten().map(|path| path.to_str_lossy().into_owned()).collect()
+        };
+        match folder {
+            Location::Repository(path) => in_snapshot(self.snapshot, path),
+            Location::Remote(repo, path) => {
+                self.packs.snapshot(repo).map_or(Vec::new(), |pack| in_snapshot(&pack, path))
+            }
+            Location::Personal(path) => {
+                // A link could lead to any of the user's files.
+                let entries = self.path_of(folder).read_dir().into_iter().flatten().flatten();
+                let entries = entries.filter(|it| it.file_type().is_ok_and(|it| !it.is_symlink()));
+                entries.map(|it| format!("{path}/{}", it.file_name().display())).collect()
+            }
+        }
+    }
 }
 
 /// No repository, and the personal file at this path.
@@ -63,6 +82,10 @@ impl Files for OnlyPersonal<'_> {
             Location::Personal(_) => from_disk(self.0),
             Location::Repository(_) | Location::Remote(..) => Ok(None),
         }
+    }
+
+    fn list(&self, _: &Location) -> Vec<String> {
+        Vec::new()
     }
 }
 

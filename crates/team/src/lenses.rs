@@ -1,14 +1,18 @@
 //! Finds and reads the SKILL.md of each custom lens.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 
-use shepherd_policy::{Globs, Lens, Location, Scope, Skill, SkillFile, read_text};
+use shepherd_policy::{Files, Globs, Lens, Location, Scope, Skill, SkillFile, read_text};
+use shepherd_secrets::is_secret_file;
 
 use super::files::Reader;
 
 /// Where skills are installed, in the repository and at home.
 const SKILL_FOLDERS: [&str; 4] =
     [".shepherd/lenses", ".agents/skills", ".claude/skills", ".codex/skills"];
+/// How many files and folders of one skill are looked at, nearest first.
+const MAX_SKILL_ENTRIES: usize = 300;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CustomLens {
@@ -25,8 +29,12 @@ pub struct CustomLens {
 pub struct SkillText {
     /// From the repository's root if it is there; otherwise absolute.
     pub path: PathBuf,
-    /// The instructions, without front matter.
+    /// The instructions, without front matter and the rules that the policy drops.
     pub body: String,
+    /// Of every rule, dropped ones too.
+    pub rule_ids: Vec<String>,
+    /// The other text files of the skill's folder, by their path in it.
+    pub files: BTreeMap<String, String>,
 }
 
 /// Why a lens has no instructions.
@@ -51,18 +59,19 @@ impl MissingSkill {
 impl CustomLens {
     pub(super) fn read(name: &str, lens: &Lens, reader: &Reader) -> Self {
         let found = find(lens, reader);
-        let own = found.as_ref().ok().and_then(|(_, file)| file.description.clone());
+        let own = found.as_ref().ok().and_then(|(_, description)| description.clone());
         Self {
             name: name.to_owned(),
             scope: lens.scope,
             applies_to: lens.applies_to.clone(),
             description: lens.description.clone().or(own).unwrap_or_default(),
-            skill: found.map(|(path, file)| SkillText { path, body: file.body }),
+            skill: found.map(|(text, _)| text),
         }
     }
 }
 
-fn find(lens: &Lens, reader: &Reader) -> Result<(PathBuf, SkillFile), MissingSkill> {
+/// The skill, with its own description.
+fn find(lens: &Lens, reader: &Reader) -> Result<(SkillText, Option<String>), MissingSkill> {
     let skill = &lens.skill.value;
     let mut candidates = candidates(skill);
     if lens.scope == Scope::Team {
@@ -80,7 +89,16 @@ fn find(lens: &Lens, reader: &Reader) -> Result<(PathBuf, SkillFile), MissingSki
             Ok(Some(text)) => {
                 let hint = "a SKILL.md is front matter between two `---` lines, then instructions";
                 let file = SkillFile::parse(&text).map_err(|it| unusable(it.to_string(), hint))?;
-                return Ok((reader.path_of(location), file));
+                let hint = "a rule is a list item that starts with its id: `- **no-floats**: ...`";
+                let skill = SkillText {
+                    path: reader.path_of(location),
+                    body: file
+                        .narrowed(&lens.rules)
+                        .map_err(|it| unusable(it.to_string(), hint))?,
+                    rule_ids: file.rule_ids().map(str::to_owned).collect(),
+                    files: other_files(location, reader),
+                };
+                return Ok((skill, file.description));
             }
             Ok(None) => {}
             Err(error @ shepherd_policy::ReadError::Other(_)) => {
@@ -99,6 +117,27 @@ fn find(lens: &Lens, reader: &Reader) -> Result<(PathBuf, SkillFile), MissingSki
             ),
         },
     }))
+}
+
+/// A skill under any other name than SKILL.md has no folder of its own.
+fn other_files(skill: &Location, reader: &Reader) -> BTreeMap<String, String> {
+    let mut files = BTreeMap::new();
+    let Some(folder) = skill.path().strip_suffix("/SKILL.md") else { return files };
+    let mut ahead = VecDeque::from(reader.list(&skill.with_path(folder.to_owned())));
+    for _ in 0..MAX_SKILL_ENTRIES {
+        let Some(path) = ahead.pop_front() else { break };
+        let name = path.strip_prefix(folder).unwrap_or(&path).trim_start_matches('/').to_owned();
+        let is_hidden = name.split('/').any(|part| part.starts_with('.'));
+        if name == "SKILL.md" || is_hidden || is_secret_file(&name) {
+            continue;
+        }
+        let location = skill.with_path(path);
+        match read_text(reader, &location) {
+            Ok(Some(text)) => drop(files.insert(name, text)),
+            _ => ahead.extend(reader.list(&location)),
+        }
+    }
+    files
 }
 
 fn candidates(skill: &Skill) -> Vec<Location> {

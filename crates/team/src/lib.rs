@@ -4,6 +4,7 @@ mod edits;
 mod files;
 mod lenses;
 mod packs;
+mod skips;
 #[cfg(test)]
 mod tests;
 mod validation;
@@ -18,6 +19,7 @@ use shepherd_text::Digest;
 
 use self::files::{OnlyPersonal, Reader, abbreviated};
 pub use self::lenses::{CustomLens, MissingSkill, SkillText};
+use self::skips::Skips;
 pub use self::validation::validate;
 
 /// The personal file's name in the user's config folder.
@@ -42,6 +44,7 @@ pub struct TeamPolicy {
     /// In order of name.
     pub lenses: Vec<CustomLens>,
     pub warnings: Vec<Problem>,
+    skips: Skips,
 }
 
 /// The policy has errors. It must stop a run: falling back to the defaults would lift its limits.
@@ -83,7 +86,7 @@ impl LoadError {
 pub fn load(files: &Snapshot, places: &Places) -> Result<TeamPolicy, LoadError> {
     let (resolution, lenses) = resolve(files, places);
     let warnings = only_warnings(&resolution)?;
-    Ok(TeamPolicy { policy: resolution.policy, lenses, warnings })
+    Ok(TeamPolicy { policy: resolution.policy, lenses, warnings, skips: Skips::on(files) })
 }
 
 /// The policy outside any repository: the built-in one, and the personal file.
@@ -118,7 +121,11 @@ impl TeamPolicy {
     pub fn digest(&self) -> Digest {
         let policy = &self.policy;
         let lenses = self.lenses.iter().map(|lens| {
-            let body = lens.skill.as_ref().ok().map(|skill| &skill.body);
+            let body = lens.skill.as_ref().ok().map(|skill| {
+                let files = skill.files.iter().flat_map(|(name, text)| [name, text]);
+                Vec::from_iter([&skill.body].into_iter().chain(files).map(String::as_str))
+                    .join("\0")
+            });
             json!([lens.name, lens.scope, lens.applies_to, lens.description, body])
         });
         let globs: [&Globs; 2] = [&policy.ignore, &policy.escalate.paths];

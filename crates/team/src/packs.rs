@@ -38,14 +38,16 @@ impl<'a> Packs<'a> {
         if let Ok(Some(bytes)) = from_disk(&copy) {
             return Ok(Some(bytes));
         }
-        let mut opened = self.opened.borrow_mut();
-        let snapshot = opened.entry(repo.clone()).or_insert_with(|| self.open(repo)).clone()?;
-        let bytes = from_snapshot(&snapshot, path)?;
+        let bytes = from_snapshot(&self.snapshot(repo)?, path)?;
         if let Some(bytes) = &bytes {
             replace_file(&copy, bytes)
                 .map_err(|error| ReadError::Cache(format!("{}: {error}", copy.display())))?;
         }
         Ok(bytes)
+    }
+
+    pub(super) fn snapshot(&self, repo: &PinnedRepo) -> Result<Snapshot, ReadError> {
+        self.opened.borrow_mut().entry(repo.clone()).or_insert_with(|| self.open(repo)).clone()
     }
 
     fn folder(&self, repo: &PinnedRepo) -> PathBuf {

@@ -36,7 +36,15 @@ fn a_named_skill_is_found_in_the_repository_before_the_home_folder() {
 
     let at_home = repo.home().join(".codex/skills/rules/SKILL.md");
     repo.write(&at_home, "home").symlink(".agents/skills", "/somewhere/else");
-    assert_eq!(skill(&repo).unwrap(), SkillText { path: at_home, body: "home".into() });
+    assert_eq!(
+        skill(&repo).unwrap(),
+        SkillText {
+            path: at_home,
+            body: "home".into(),
+            rule_ids: Vec::new(),
+            files: Default::default()
+        }
+    );
 
     repo.write("skills/rules/SKILL.md", "\u{feff}---\r\ndescription: Money\r\n---\r\nteam\r\n");
     repo.symlink(".claude/skills", "../skills");
@@ -114,4 +122,39 @@ fn validation_names_a_mistyped_model_and_lets_a_teams_own_provider_be() {
             (false, Some(2), "did you mean `anthropic/opus`?")
         ]
     );
+}
+
+#[test]
+fn a_file_is_skipped_for_an_attribute_or_a_marker_and_never_for_its_name() {
+    use shepherd_code::skip::Skip::{Generated, Ignored, Vendored};
+    let repo = TestRepo::with_files(&[
+        (".shepherd/config.yml", "ignore: [notes/, '!lib/patched/**']"),
+        (
+            ".gitattributes",
+            "lib/** linguist-vendored\nflat/* linguist-vendored\n*.pb.go linguist-generated=true\n*.lock linguist-generated\n",
+        ),
+        ("lib/own/.gitattributes", "* -linguist-vendored\n"),
+        ("go/vendor/modules.txt", "# a v1\n"),
+        ("modules.txt", ""),
+    ]);
+    let team = loaded(&repo).unwrap();
+    for (path, expected) in [
+        ("notes/a.py", Some(Ignored)),
+        ("lib/a/b.c", Some(Vendored)),
+        ("flat/a.c", Some(Vendored)),
+        ("go/vendor/a/b.go", Some(Vendored)),
+        ("api/a.pb.go", Some(Generated)),
+        ("flat/deep/a.c", None),
+        ("lib/own/a.c", None),
+        ("lib/patched/a.c", None),
+        ("Cargo.lock", None),
+        ("app/vendor/a.py", None),
+        ("node_modules/a/index.min.js", None),
+    ] {
+        assert_eq!(
+            team.skip_reason(&shepherd_repo::RepoPath::parse(path).unwrap()),
+            expected,
+            "{path}"
+        );
+    }
 }

@@ -37,6 +37,13 @@ fn check_lenses(policy: &Policy, lenses: &[CustomLens], resolution: &mut Resolut
             let hint = "give it `applies_to`, or a `description` for the router to go by";
             resolution.report(Severity::Warning, &declared.source, message, hint.to_owned());
         }
+        let (Ok(skill), rules) = (&lens.skill, &declared.value.rules) else { continue };
+        let ids = || skill.rule_ids.iter().map(String::as_str);
+        for glob in rules.only.iter().chain(&rules.disable).flat_map(|it| it.unmatched(ids())) {
+            let message = format!("`{}` matches no rule of the lens `{}`", glob.value, lens.name);
+            let hint = format!("its rules are: {}", skill.rule_ids.join(", "));
+            resolution.report(Severity::Warning, &glob.source, message, hint);
+        }
     }
 }
 

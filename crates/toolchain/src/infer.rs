@@ -160,7 +160,7 @@ impl Folder {
             None | Some(Err(Error::TooLarge { .. })) => Vec::new(),
             Some(bytes) => bytes?,
         };
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        Ok(shepherd_text::decode(&bytes).into_owned())
     }
 
     /// A manifest that does not parse implies nothing.

@@ -1,65 +1,128 @@
 //! A file's text, with what it takes to write it back as it was saved.
 
-const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
+use shepherd_code::notebook::Notebook;
+use shepherd_text::{decode, is_utf16};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-enum Encoding {
-    #[default]
-    Utf8,
-    Utf8WithBom,
-    Utf16 {
-        big_endian: bool,
-    },
-    /// Anything else, one character a byte, so that untouched bytes survive whatever they mean.
-    Latin1,
-}
+const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
+const UNKNOWN_ENCODING: &str = "it is not UTF-8, and its encoding is not known, so an edit can write \
+    only ASCII and must leave other characters as they are. Change one line at a time, or ask for the \
+    file to be saved as UTF-8";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct TextFile {
-    /// With the file's own line endings.
+    /// With the file's own line endings. A byte of an unknown encoding reads as U+FFFD.
     pub text: String,
-    encoding: Encoding,
+    bytes: Vec<u8>,
+    /// The path of a notebook, whose `text` is its cells.
+    notebook: Option<String>,
 }
 
 impl TextFile {
     /// `None` for a binary file.
     pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
-        if let [first @ (0xFF | 0xFE), second @ (0xFF | 0xFE), body @ ..] = bytes
-            && first != second
-            && let (pairs, []) = body.as_chunks::<2>()
-        {
-            let big_endian = *first == 0xFE;
-            let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-            let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-            let text = String::from_utf16(&units).ok()?;
-            return Some(Self { text, encoding: Encoding::Utf16 { big_endian } });
-        }
-        if bytes.contains(&0) {
-            return None;
-        }
-        let body = bytes.strip_prefix(UTF8_BOM);
-        let (text, encoding) = match str::from_utf8(body.unwrap_or(bytes)) {
-            Ok(text) if body.is_some() => (text.to_owned(), Encoding::Utf8WithBom),
-            Ok(text) => (text.to_owned(), Encoding::Utf8),
-            Err(_) => (bytes.iter().copied().map(char::from).collect(), Encoding::Latin1),
-        };
-        Some(Self { text, encoding })
+        let file = Self { text: decode(bytes).into_owned(), bytes: bytes.to_vec(), notebook: None };
+        let is_whole = || file.encode(&file.text).is_ok_and(|it| it == bytes);
+        (!file.text.contains('\0') && (!is_utf16(bytes) || is_whole())).then_some(file)
     }
 
-    /// `text` in this file's encoding, or the first character that the encoding lacks.
-    pub(crate) fn encode(&self, text: &str) -> Result<Vec<u8>, char> {
-        match self.encoding {
-            Encoding::Utf8 => Ok(text.into()),
-            Encoding::Utf8WithBom => {
-                Ok([UTF8_BOM, text.trim_start_matches('\u{feff}').as_bytes()].concat())
+    /// As [`Self::decode`], with a notebook as its cells.
+    pub(crate) fn at(path: &str, bytes: &[u8]) -> Option<Self> {
+        let file = Self::decode(bytes)?;
+        Some(match Notebook::parse(path, &file.text).filter(|_| str::from_utf8(bytes).is_ok()) {
+            Some(notebook) => {
+                Self { text: notebook.text(), notebook: Some(path.to_owned()), ..file }
             }
-            Encoding::Utf16 { big_endian } => {
-                let pair = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-                Ok([0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(pair).collect())
+            None => file,
+        })
+    }
+
+    /// The file's bytes once its text is `text`. The error is for the model.
+    pub(crate) fn encode(&self, text: &str) -> Result<Vec<u8>, String> {
+        if let Some(path) = &self.notebook {
+            let json = decode(&self.bytes);
+            let edited = match Notebook::parse(path, &json) {
+                Some(old) if Notebook::parse(path, text).is_none() => old.with_text(text)?,
+                _ => text.to_owned(),
+            };
+            return Self { notebook: None, ..self.clone() }.encode(&edited);
+        }
+        if is_utf16(&self.bytes) {
+            let pair =
+                if self.bytes.starts_with(b"\xFE") { u16::to_be_bytes } else { u16::to_le_bytes };
+            return Ok([0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(pair).collect());
+        }
+        let (mark, body, text) = match self.bytes.strip_prefix(UTF8_BOM) {
+            Some(body) => (
+                UTF8_BOM,
+                body,
+                text.strip_prefix('\u{feff}')
+                    .filter(|_| !self.text.starts_with('\u{feff}'))
+                    .unwrap_or(text),
+            ),
+            None => (&[][..], &self.bytes[..], text),
+        };
+        match str::from_utf8(body) {
+            Ok(_) => Ok([mark, text.as_bytes()].concat()),
+            Err(_) => {
+                Ok([mark, &keeping_foreign_bytes(body, text).ok_or(UNKNOWN_ENCODING)?].concat())
             }
-            Encoding::Latin1 => text.chars().map(|c| u8::try_from(c).map_err(|_| c)).collect(),
         }
     }
+}
+
+/// `new` with every character outside ASCII as the bytes that it was read from in `old`. `None` if
+/// it has one that is new, or that could have been read from different bytes.
+fn keeping_foreign_bytes(old: &[u8], new: &str) -> Option<Vec<u8>> {
+    let bytes: Vec<_> = old.split_inclusive(|byte| *byte == b'\n').collect();
+    let read: Vec<_> = bytes.iter().map(|line| String::from_utf8_lossy(line)).collect();
+    let read: Vec<&str> = read.iter().map(AsRef::as_ref).collect();
+    let lines: Vec<_> = new.split_inclusive('\n').collect();
+    let mut written = Vec::new();
+    for step in capture_diff_slices(Algorithm::Myers, &read, &lines) {
+        let (kind, was, is) = step.as_tag_tuple();
+        if kind == DiffTag::Equal {
+            written.extend(bytes[was].concat());
+            continue;
+        }
+        // Of two lines that read alike, there is no telling which was meant.
+        let has_a_twin = |at: usize| {
+            [at.wrapping_sub(1), at + 1].into_iter().any(|other| {
+                !was.contains(&other)
+                    && read.get(other) == Some(&read[at])
+                    && bytes[other] != bytes[at]
+            })
+        };
+        if was.clone().any(has_a_twin) {
+            return None;
+        }
+        for line in &lines[is] {
+            let mut ways = bytes[was.clone()].iter().filter_map(|old| respelt(line, old));
+            let first = if line.is_ascii() { line.as_bytes().to_vec() } else { ways.next()? };
+            written.extend(ways.all(|other| other == first).then_some(first)?);
+        }
+    }
+    Some(written)
+}
+
+/// `line`, with the foreign runs of `old` in place of its own, if they read the same.
+fn respelt(line: &str, old: &[u8]) -> Option<Vec<u8>> {
+    // In Shift-JIS, GBK and Big5, a character's second byte may be a letter or `\`.
+    let runs = |bytes: &'_ [u8]| -> Vec<Vec<u8>> {
+        let is_foreign = |at: usize| {
+            !bytes[at].is_ascii() || (bytes[at] >= b'@' && at > 0 && !bytes[at - 1].is_ascii())
+        };
+        let places: Vec<_> = (0..bytes.len()).collect();
+        let runs = places.chunk_by(|a, b| is_foreign(*a) == is_foreign(*b));
+        runs.map(|run| run.iter().map(|at| bytes[*at]).collect()).collect()
+    };
+    let mut foreign = runs(old).into_iter().filter(|run| !run.is_ascii());
+    let mut written = Vec::new();
+    for run in runs(line.as_bytes()) {
+        let is_same = |old: &Vec<u8>| String::from_utf8_lossy(old).as_bytes() == run;
+        written.extend(if run.is_ascii() { run } else { foreign.next().filter(is_same)? });
+    }
+    foreign.next().is_none().then_some(written)
 }
 
 /// The ending of most of the lines, or `None` if no line ends.
@@ -81,8 +144,8 @@ mod tests {
 
     #[test]
     fn a_file_reads_the_same_however_it_was_saved() {
-        let saved: [&[u8]; 5] =
-            [b"\xC3\xA9", b"\xEF\xBB\xBF\xC3\xA9", b"\xFF\xFE\xE9\0", b"\xFE\xFF\0\xE9", b"\xE9"];
+        let saved: [&[u8]; 4] =
+            [b"\xC3\xA9", b"\xEF\xBB\xBF\xC3\xA9", b"\xFF\xFE\xE9\0", b"\xFE\xFF\0\xE9"];
         for bytes in saved {
             let file = TextFile::decode(bytes).unwrap();
             assert_eq!(file.text, "é");
@@ -91,8 +154,21 @@ mod tests {
     }
 
     #[test]
-    fn a_character_that_the_encoding_lacks_is_named() {
-        assert_eq!(TextFile::decode(b"\xE9").unwrap().encode("a→"), Err('→'));
+    fn an_edit_in_an_unknown_encoding_keeps_its_bytes_and_writes_only_ascii() {
+        // Shift-JIS, in which the second character ends in the byte of a backslash.
+        let saved = b"a = 1; // \x8D\x87\x95\x5C\nb = 1; // \x8C\x76\n";
+        let file = TextFile::decode(saved).unwrap();
+        let edit = |old, new| file.encode(&file.text.replace(old, new));
+        assert_eq!(
+            edit("= 1", "= 22").unwrap(),
+            b"a = 22; // \x8D\x87\x95\x5C\nb = 22; // \x8C\x76\n"
+        );
+        assert_eq!(edit("a = 1;", "c;\na = 1;").unwrap(), [b"c;\n", &saved[..]].concat());
+        for (old, new) in [("b = 1;", "b = 1; // 5°"), ("\\", "/"), ("b = 1;", "\u{fffd}")] {
+            assert!(edit(old, new).unwrap_err().contains("not UTF-8"), "{new}");
+        }
+        let twins = TextFile::decode(b"caf\xE9\ncaf\xE8\n").unwrap();
+        assert!(twins.encode("caf\u{fffd}\n").is_err());
     }
 
     proptest! {

@@ -1,18 +1,21 @@
 //! What the system prompt says about this place: the folder, its instruction files, its notes.
 
+use std::convert::Infallible;
 use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
+use shepherd_code::instructions::{self, Applies, Files, Reader};
+use shepherd_repo::RepoPath;
 
 use crate::agent::Shared;
 use crate::clip;
-use crate::edit::text_file::TextFile;
 use crate::gate::Permission;
 use crate::notes::Note;
 use crate::tools::catalogue::Tool;
 
-const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_FILE_BYTES: usize = 32_000;
+/// Rules for some files only are pointed to, not quoted, once this much has been said.
+const MAX_BYTES_WITH_SCOPED_RULES: usize = 48_000;
 const MAX_NOTES_BYTES: usize = 4_000;
 
 /// Gathered once and saved with the session, because the system prompt may only change at a
@@ -52,28 +55,18 @@ impl Briefing {
 /// From the root down, so that the nearer file has the last word.
 fn instructions(shared: &Shared, warn: &dyn Fn(String)) -> String {
     let layout = &shared.workspace.layout;
-    let folders: Vec<_> = layout.cwd.ancestors().filter(|f| f.starts_with(&layout.root)).collect();
-    let paths =
-        folders.iter().rev().flat_map(|folder| INSTRUCTION_FILES.map(|name| (folder, name)));
+    let cwd = layout.relative(&layout.cwd).and_then(|path| RepoPath::from_path(path).ok());
+    let folders = cwd.into_iter().flat_map(|cwd| cwd.ancestors().chain([cwd]));
+    let Ok(found) = instructions::load(&OnDisk { shared, warn }, folders, Reader::Agent);
     let (mut section, mut seen) = (String::new(), Vec::new());
-    for (folder, name) in paths.filter(|(folder, name)| folder.join(name).exists()) {
-        let (file, shown) = (layout.locate_from(folder, name), layout.at(folder.join(name)).shown);
-        // A repository could link its AGENTS.md to any of the user's files.
-        let bytes = match shared.gate.judge_read(Tool::ReadFile, &file) {
-            Permission::Allow => shared.workspace.read(&file),
-            _ => Err("it is denied, or leads outside the workspace".to_owned()),
-        };
-        let text = bytes.and_then(|bytes| {
-            TextFile::decode(&bytes.unwrap_or_default()).ok_or("it is not text".to_owned())
-        });
-        let text = match text {
-            Ok(file) => file.text.trim().replace("\r\n", "\n"),
-            Err(why) => {
-                warn(format!("{shown} was left out: {why}"));
-                continue;
-            }
-        };
-        if text.is_empty() || seen.contains(&text) {
+    for instruction in found {
+        let shown = layout.at(layout.root.join(&instruction.path)).shown;
+        let mut text = instruction.for_a_model();
+        if let Applies::To { globs, .. } = &instruction.applies
+            && section.len() + text.len() > MAX_BYTES_WITH_SCOPED_RULES
+        {
+            text = format!("Read that file before you change any that match {}.", globs.join(", "));
+        } else if seen.contains(&text) {
             continue;
         }
         if text.len() > MAX_FILE_BYTES {
@@ -84,6 +77,44 @@ fn instructions(shared: &Shared, warn: &dyn Fn(String)) -> String {
         seen.push(text);
     }
     section
+}
+
+struct OnDisk<'a> {
+    shared: &'a Shared,
+    warn: &'a dyn Fn(String),
+}
+
+impl Files for OnDisk<'_> {
+    type Error = Infallible;
+
+    fn children(&self, folder: Option<&RepoPath>) -> Result<Vec<RepoPath>, Infallible> {
+        let root = &self.shared.workspace.layout.root;
+        let entries = folder.map_or(root.clone(), |folder| root.join(folder)).read_dir();
+        let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+        let inside =
+            |path: std::path::PathBuf| RepoPath::from_path(path.strip_prefix(root).ok()?).ok();
+        let mut children: Vec<_> = paths.filter_map(inside).collect();
+        children.sort_unstable();
+        Ok(children)
+    }
+
+    fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, Infallible> {
+        let Shared { workspace, gate, .. } = self.shared;
+        let written = workspace.layout.root.join(path);
+        if !written.is_file() {
+            return Ok(None);
+        }
+        let file = workspace.layout.locate_from(&workspace.layout.root, &path.to_str_lossy());
+        // A repository could link its AGENTS.md to any of the user's files.
+        let bytes = match gate.judge_read(Tool::ReadFile, &file) {
+            Permission::Allow => workspace.read(&file),
+            _ => Err("it is denied, or leads outside the workspace".to_owned()),
+        };
+        let shown = workspace.layout.at(written).shown;
+        Ok(bytes
+            .map_err(|why| (self.warn)(format!("{shown} was left out: {why}")))
+            .unwrap_or_default())
+    }
 }
 
 fn newest(notes: &[Note]) -> String {

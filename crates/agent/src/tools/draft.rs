@@ -108,7 +108,7 @@ impl<'a> Draft<'a> {
     ) -> Result<(), String> {
         let shared = &self.context.agent.shared;
         let file = self.file(path)?;
-        let old = TextFile::decode(file.after.as_deref().unwrap_or_default())
+        let old = TextFile::at(path, file.after.as_deref().unwrap_or_default())
             .ok_or_else(|| format!("{path} is a binary file."))?;
         // A miss is explained from the text that the model saw, so that it quotes no secret.
         let new = change(&old.text).map_err(|_| match change(&shared.mask(&old.text)) {
@@ -121,8 +121,7 @@ impl<'a> Draft<'a> {
                  around it."
             ));
         }
-        let lacking = |char| format!("{path} is not UTF-8, and its encoding has no `{char}`.");
-        file.after = Some(old.encode(&new).map_err(lacking)?);
+        file.after = Some(old.encode(&new).map_err(|why| format!("{path}: {why}."))?);
         Ok(())
     }
 

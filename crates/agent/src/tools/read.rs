@@ -104,7 +104,7 @@ impl ParsedCall for ReadManyFiles {
 fn read_page(context: &Context<'_>, location: &Location, span: Span) -> Result<Page, String> {
     let shared = &context.agent.shared;
     let bytes = shared.workspace.read(location)?.ok_or_else(|| not_found(context, location))?;
-    let file = TextFile::decode(&bytes)
+    let file = TextFile::at(&location.shown, &bytes)
         .ok_or_else(|| format!("{}: a binary file of {} bytes", location.shown, bytes.len()))?;
     let page = page(&shared.masker.mask(&file.text), span)?;
     context.agent.note_seen(location, &bytes, page.shown_whole.clone());

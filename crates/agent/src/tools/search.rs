@@ -115,7 +115,8 @@ impl Grep {
                 found.unreadable += 1;
                 continue;
             };
-            let Some(TextFile { text, .. }) = bytes.and_then(|bytes| TextFile::decode(&bytes))
+            let Some(TextFile { text, .. }) =
+                bytes.and_then(|bytes| TextFile::at(&file.shown, &bytes))
             else {
                 continue;
             };

@@ -18,11 +18,20 @@ fn patch(body: &str) -> Answer {
 }
 
 #[test]
+fn an_edit_in_an_unknown_encoding_keeps_the_other_bytes_and_refuses_other_characters() {
+    let fixture = Fixture::new(&[]);
+    let path = fixture.repo.root().join("f");
+    fs::write(&path, b"a = 1 # \x8D\x87\r\n").unwrap();
+    let steps = [read("f"), edit("f", "a = 1", "a = 2"), edit("f", "a = 2", "a = '°'")];
+    fixture.turn(&mut fixture.agent(), "Go.", steps);
+    assert_eq!(fs::read(&path).unwrap(), b"a = 2 # \x8D\x87\r\n");
+}
+
+#[test]
 fn every_tool_keeps_a_files_line_endings_encoding_and_mode() {
-    let encodings: [fn(&str) -> Vec<u8>; 3] = [
+    let encodings: [fn(&str) -> Vec<u8>; 2] = [
         |text| format!("\u{feff}{text}").into(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| text.chars().map(|char| char as u8).collect(),
     ];
     let edits =
         json!([{"old_string": "b", "new_string": "c"}, {"old_string": "c", "new_string": "c\nd"}]);

@@ -58,7 +58,8 @@ fn investigate(
     view: View,
 ) -> Result<Report, Failure> {
     let repository = invocation.repository()?;
-    let origin = repository.remote().map(|remote| remote.url);
+    let url = |remote| Some(super::pull::forge_url(invocation, &sites(invocation).ok()?, &remote));
+    let origin = repository.remote().and_then(url);
     let (mut trouble, connection, checkout) = match piped {
         Some(trouble) => {
             let mut checkout = Checkout::open(invocation, PolicyFrom::DefaultBranch, cancel)?;

@@ -6,12 +6,12 @@ mod consent;
 use shepherd_engine::base::Event;
 use shepherd_engine::pull::{self, Consent, Setup};
 use shepherd_engine::report::Report;
-use shepherd_forge::{Error as ForgeError, Forge, OwnJob, Repo, Target};
+use shepherd_forge::{Error as ForgeError, Forge, OwnJob, PullSnapshot, Target};
 use shepherd_model::Cancel;
 use shepherd_policy::FixMode;
-use shepherd_repo::{DefaultBranch, Endpoint, Freshness, Repository};
+use shepherd_repo::{DefaultBranch, Endpoint, Freshness, Remote, Repository};
 
-pub(crate) use self::connection::{Connection, sites};
+pub(crate) use self::connection::{Connection, forge_url, sites};
 pub(crate) use self::consent::AskToPush;
 use super::review::{Caller, Request};
 use crate::checkout::{Checkout, PolicyFrom};
@@ -28,12 +28,10 @@ pub(crate) fn run_recipe(
     view: View,
 ) -> Result<Report, Failure> {
     let repository = invocation.repository()?;
-    let (repo, number) = locate(invocation, &repository, named)?;
-    view(&Event::StepStarted { step: "pull request", detail: format!("{repo}#{number}") });
-    let connection = Connection::open(invocation, repo, cancel, view.clone())?;
-    let unknown = |error| not_found_as(error, &connection.forge, &format!("pull request {number}"));
-    let snapshot = connection.forge.snapshot(number).map_err(unknown)?;
-    if let Some(report) = pull::already_over(&repository, &snapshot.pull)? {
+    let (connection, snapshot) = find(invocation, &repository, named, cancel, &view)?;
+    if let Some(report) =
+        pull::already_over(&repository, &snapshot.pull)?.filter(|_| !request.dry_run)
+    {
         return Ok(report);
     }
 
@@ -65,18 +63,42 @@ pub(crate) fn run_recipe(
     })
 }
 
-fn locate(
+/// A number is looked for in the repository's own remote, and then, for a fork, in `upstream`.
+fn find(
     invocation: &Invocation,
     repository: &Repository,
     named: &str,
-) -> Result<(Repo, u64), Failure> {
-    let remote = repository.remote().map(|remote| remote.url);
-    match sites(invocation)?.target(named, remote.as_deref(), Target::Pull)? {
-        (repo, Target::Pull(number)) => Ok((repo, number)),
-        _ => {
-            Err(Failure::new("that is not a pull request", "give its number or its URL".to_owned()))
-        }
+    cancel: &Cancel,
+    view: &View,
+) -> Result<(Connection, PullSnapshot), Failure> {
+    let sites = sites(invocation)?;
+    let ask = |remote: Option<&Remote>| {
+        let url = remote.map(|remote| forge_url(invocation, &sites, remote));
+        let (repo, Target::Pull(number)) = sites.target(named, url.as_deref(), Target::Pull)?
+        else {
+            let hint = "give its number or its URL".to_owned();
+            return Err(Failure::new("that is not a pull request", hint));
+        };
+        view(&Event::StepStarted { step: "pull request", detail: format!("{repo}#{number}") });
+        let connection = Connection::open(invocation, repo, cancel, view.clone())?;
+        let snapshot = connection.forge.snapshot(number);
+        Ok((connection, number, snapshot))
+    };
+    let own = repository.remote();
+    let (connection, number, snapshot) = ask(own.as_ref())?;
+    if matches!(snapshot, Err(ForgeError::NotFound { .. }))
+        && Target::number_in(named).is_some()
+        && let Some(upstream) = repository
+            .remotes()
+            .iter()
+            .find(|it| it.name == "upstream" && Some(*it) != own.as_ref())
+        && let Ok((connection, _, Ok(snapshot))) = ask(Some(upstream))
+    {
+        return Ok((connection, snapshot));
     }
+    let unknown = |error| not_found_as(error, &connection.forge, &format!("pull request {number}"));
+    let snapshot = snapshot.map_err(unknown)?;
+    Ok((connection, snapshot))
 }
 
 /// Lends `work` what the engine needs to reach a pull request, and to ask before a push.

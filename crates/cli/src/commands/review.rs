@@ -49,7 +49,7 @@ pub(crate) struct Request {
     #[arg(value_name = "PR", conflicts_with = "base", value_parser = pull_request)]
     pub(crate) pull: Option<String>,
 
-    /// Measure the local change from its merge base with this, not with the default branch
+    /// Measure the local change from its merge base with this, not with the branch it was cut from
     #[arg(long, value_name = "REF")]
     pub(crate) base: Option<String>,
 

@@ -73,7 +73,8 @@ fn coverage(report: &Report) -> Vec<String> {
     for file in report.coverage() {
         let fate = match &file.status {
             Coverage::Reviewed => {
-                (0, format!("reviewed {DIM}by {}{DIM:#}", inert(&file.lenses.join(", "))))
+                let how = file.abridged.map(|it| format!(" ({})", it.reason())).unwrap_or_default();
+                (0, format!("reviewed {DIM}by {}{how}{DIM:#}", inert(&file.lenses.join(", "))))
             }
             Coverage::Skipped(skip) => (1, format!("skipped {DIM}({}){DIM:#}", skip.reason())),
             Coverage::Missed(reason) => {
@@ -90,7 +91,10 @@ fn coverage(report: &Report) -> Vec<String> {
         }
         _ => format!("{fate}: {}", paths.join(", ")),
     };
-    fates.into_iter().map(line).collect()
+    let base = report.change.base_name.iter().filter(|_| !fates.is_empty());
+    let base: Vec<_> =
+        base.map(|name| format!("{DIM}measured from {}{DIM:#}", inert(name))).collect();
+    base.into_iter().chain(fates.into_iter().map(line)).collect()
 }
 
 fn checks(report: &Report) -> Vec<String> {

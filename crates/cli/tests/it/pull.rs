@@ -6,6 +6,7 @@ mod dismissing;
 mod fixing;
 mod forging;
 mod harness;
+mod merged;
 mod posting;
 mod racing;
 mod released;
@@ -26,6 +27,7 @@ shepherd_testkit::on_both_forges! {
     repairing::a_repair_that_drops_an_assertion_ends_needs_decision,
     repairing::a_branch_that_is_behind_gets_a_merge_and_a_conflict_goes_to_the_author,
     unattended::a_watch_repairs_waits_for_ci_and_ends_at_ready,
+    merged::a_dry_run_reviews_a_merged_pull_request,
     racing::racing_runs_post_each_thing_once_and_lose_no_commit,
     action::the_action_reviews_the_events_pull_request_and_writes_a_summary_and_annotations,
     action::a_fork_is_reviewed_only_on_a_writers_command,

@@ -10,6 +10,7 @@ mod ledger;
 mod limits;
 mod memory;
 mod prompts;
+mod reading;
 mod real_checks;
 mod reports;
 mod verifying;

@@ -74,11 +74,16 @@ pub(crate) fn for_a_person(policy: &Policy, change: &Change, record: &Record) ->
         paths.filter(|path| matches(path)).map(ToString::to_string).collect()
     };
     let is_protected = |path: &RepoPath| policy.escalate.paths.matches(&path.to_str_lossy());
+    let imported = shepherd_code::instructions::imported(&change.base, &change.base.entries()?)?;
     let is_policy = |path: &RepoPath| {
-        shepherd_guard::is_policy(path, policy) || shepherd_code::is_instructions(path)
+        shepherd_guard::is_policy(path, policy)
+            || shepherd_code::is_instructions(path)
+            || imported.contains(path)
     };
     let unread = record.review.iter().flat_map(|review| &review.coverage).filter(|file| {
-        matches!(file.status, Coverage::Skipped(skip) if !matches!(skip, Skip::Ignored | Skip::Lockfile))
+        let is_skipped =
+            matches!(file.status, Coverage::Skipped(skip) if skip != Skip::NotebookOutputs);
+        (is_skipped || file.abridged.is_some_and(|it| it.is_partial()))
             && !policy.ignore.matches(&file.path.to_str_lossy())
     });
     let is_aside = |path: &RepoPath| {

@@ -1,8 +1,9 @@
 //! Files that a check leaves in the working tree and git does not ignore. Taken as part of the
 //! change, they would make a review stale as soon as it ended.
 //!
-//! What a check writes cannot be told from what the user saves meanwhile. So source code is never
-//! an artifact, and a file stops being one once it is edited or staged, or the checks leave it alone.
+//! What a check writes cannot be told from what the user saves meanwhile. So a text file is an
+//! artifact only once the checks have written it in a scratch tree too, and source code never is.
+//! A file stops being one once it is edited or staged, or the checks leave it alone.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,7 +11,9 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use shepherd_code::paths::is_source;
-use shepherd_repo::{Change, FileChange, FileStatus, ObjectId, RepoPath, Unread, UnreadReason};
+use shepherd_repo::{
+    Change, FileChange, FileKind, FileStatus, ObjectId, RepoPath, Unread, UnreadReason,
+};
 use shepherd_text::{Digest, some_of};
 
 use crate::base::{Result, stored};
@@ -26,10 +29,16 @@ pub(crate) struct CheckArtifacts {
 
 /// Remembers the artifacts that are not in `change` and were written after the checks `began`.
 /// Unless `all_ran`, one that was left alone may be from a check that did not run, and so stays.
-pub(crate) fn record(run: &Run, change: &Change, began: SystemTime, all_ran: bool) -> Result<()> {
+/// `written_apart` gives those of some paths that the checks also write in a scratch tree.
+pub(crate) fn record(
+    run: &Run,
+    change: &Change,
+    (began, all_ran): (SystemTime, bool),
+    written_apart: impl FnOnce(Vec<RepoPath>) -> Vec<RepoPath>,
+) -> Result<()> {
     let known = CheckArtifacts::load(run)?;
     let stays = |file: &FileChange| !all_ran && known.blobs.get(&file.path) == file.new_id.as_ref();
-    let since = run.repository.changed_since(&change.head, &size_limit(&run.team.policy))?;
+    let since = run.repository.changed_since(&change.head, &size_limit(&run.team))?;
     let is_recent = |file: &FileChange| {
         let on_disk = run.repository.root().join(&file.path).symlink_metadata();
         on_disk.and_then(|it| it.modified()).is_ok_and(|time| time >= began - TIMESTAMP_STEP)
@@ -38,6 +47,12 @@ pub(crate) fn record(run: &Run, change: &Change, began: SystemTime, all_ran: boo
         .files
         .iter()
         .filter(|file| may_be_artifact(file, &since) && (is_recent(file) || stays(file)));
+    let is_in_doubt =
+        |file: &FileChange| file.kind != FileKind::Binary && !known.blobs.contains_key(&file.path);
+    let in_doubt: Vec<_> =
+        artifacts.clone().filter(|it| is_in_doubt(it)).map(|it| it.path.clone()).collect();
+    let confirmed = if in_doubt.is_empty() { in_doubt } else { written_apart(in_doubt) };
+    let artifacts = artifacts.filter(|file| !is_in_doubt(file) || confirmed.contains(&file.path));
     let blobs = artifacts.filter_map(|file| Some((file.path.clone(), file.new_id.clone()?)));
     let found = CheckArtifacts { blobs: blobs.collect() };
     if known != found {

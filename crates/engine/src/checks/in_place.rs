@@ -1,7 +1,7 @@
 //! Runs a check on the user's own files.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use shepherd_agent::hidden_files;
 use shepherd_exec::{Command, Confinement, Sandbox, Tier};
@@ -40,7 +40,23 @@ impl<'a> InPlace<'a> {
     }
 
     pub fn run(&self, check: &Planned) -> Result<Execution, Failure> {
+        if let Some(file) = self.exposed_secret() {
+            return Err(Failure::Unavailable(format!(
+                "this sandbox cannot hide {}",
+                file.display()
+            )));
+        }
         tidying(self.root, &[check], || self.run_untidily(check))
+    }
+
+    /// A secret file that a command here could read, since Landlock cannot hide one.
+    pub fn exposed_secret(&self) -> Option<PathBuf> {
+        if self.sandbox.tier() != Tier::Landlock {
+            return None;
+        }
+        let hidden = hidden_files::in_checkout(self.root, self.plain_environment.to_vec());
+        let first = hidden.paths_in(self.root).into_iter().filter(|path| path.is_file()).min()?;
+        Some(first.strip_prefix(self.root).ok()?.to_owned())
     }
 
     /// For a caller that does its own [`tidying`].

@@ -189,3 +189,14 @@ fn a_runners_shell_and_its_proof_get_the_tools_variables_time_and_network_of_the
         }
     }
 }
+
+#[test]
+fn no_tier_lets_a_check_read_a_secret_file_or_a_login() {
+    for tier in [Tier::Full, Tier::Landlock] {
+        let command = "! cat .env .npmrc | grep -q hunter22";
+        let (repo, run, change) = setting(tier, &[command]);
+        repo.write(".git/info/exclude", ".env\n.npmrc\n").write(".env", "A=hunter22\n");
+        repo.write(".npmrc", "fund=false\n//host.test/:_password=hunter22\n");
+        assert_eq!(review(&run, change, Trust::WorkingTree).0, [CheckStatus::Passed], "{tier}");
+    }
+}

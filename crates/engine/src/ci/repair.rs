@@ -173,7 +173,7 @@ pub(crate) fn diff_excerpt(run: &Run, change: Arc<Change>) -> Result<String> {
     let sources = Sources::new(change, run.masker.clone());
     let mut diff = String::new();
     for file in sources.change.files.iter().filter(|file| !file.hunks.is_empty()) {
-        if diff.len() < MAX_DIFF_CHARS && skip::by_name(&file.path.to_str_lossy()).is_none() {
+        if diff.len() < MAX_DIFF_CHARS && !skip::looks_generated(&file.path.to_str_lossy()) {
             diff += &View::whole(file, &sources)?.text();
         }
     }

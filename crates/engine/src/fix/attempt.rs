@@ -206,7 +206,7 @@ impl Fixer<'_> {
     fn team_rules(&self) -> Result<String> {
         let change = &self.state.subject.change;
         let paths: Vec<&RepoPath> = change.files.iter().map(|file| &file.path).collect();
-        let found = instructions::above(paths.iter().copied(), self.run.default_branch.as_ref())?;
+        let found = instructions::above(self.run, &paths)?;
         let (mut text, _) = instructions::render(&found, &paths, MAX_INSTRUCTION_CHARS);
         let planned = checks::planned(self.run, change)?;
         let applying = planned.iter().filter(|check| check.applies);

@@ -62,7 +62,7 @@ pub fn patch_diff(patch: &Patch, head: &Snapshot, masker: &Masker) -> Option<Str
     let [old, new] = [head, &fixed].map(|files| {
         let masked = change.files.iter().flat_map(FileChange::paths).filter_map(|path| {
             let content = files.read(path).ok()??;
-            let text = String::from_utf8_lossy(&content);
+            let text = shepherd_text::decode(&content);
             let masked = masker.mask(&text);
             (masked != text).then(|| Edit::Write(path.clone(), masked.as_bytes().to_vec()))
         });

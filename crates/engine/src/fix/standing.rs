@@ -49,7 +49,7 @@ fn times_found(finding: &Finding, run: &Run, change: &Change) -> Result<usize> {
     let path = finding.place.as_ref().map(|place| &place.path);
     let mut own = change.clone();
     own.files.retain(|file| path.is_none_or(|path| file.paths().any(|it| it == path)));
-    let found = scans::scan(&Sources::new(Arc::new(own), run.masker.clone()))?;
+    let found = scans::scan(&Sources::new(Arc::new(own), run.masker.clone()), &|_| false)?;
     Ok(found.iter().filter(|it| it.title == finding.title && it.path() == path).count())
 }
 

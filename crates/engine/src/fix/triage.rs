@@ -122,6 +122,10 @@ fn decide(
             "no model sees a credential: a person removes it, and revokes it if it was ever shared";
         return Ok(Handled::Deferred { by: Actor::Shepherd, reason: reason.to_owned() });
     }
+    if finding.lens == scans::LOCKFILES && finding.origin == Origin::Scan {
+        let reason = "only a person knows whether that source is trusted".to_owned();
+        return Ok(Handled::Deferred { by: Actor::Shepherd, reason });
+    }
     let assignment = Assignment {
         step: Step::Triage,
         role: Role::Triage,

@@ -1,10 +1,10 @@
 //! Whether the user's files, or a commit of them, have been reviewed. Nothing is run or asked.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use shepherd_code::paths::is_source;
-use shepherd_ledger::{Conclusion, Outcome, What, missing_from_receipt};
+use shepherd_guard::scans;
+use shepherd_ledger::{Claim, Conclusion, Outcome, Status, What, missing_from_receipt};
 use shepherd_repo::{Change, DefaultBranch, FileStatus, ObjectId};
 
 use super::{Store, is_empty, load, named, staged_apart, staged_but_unreviewed};
@@ -40,6 +40,16 @@ pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> 
     });
     let mut state = load(run, &mut store, change.clone(), question.same_models)?;
     let mut missing = on_record(run, &mut state, question.same_models)?;
+    // Commits can come and go while the files stay as they were reviewed.
+    let in_history = scans::in_history(&state.subject.sources(run))?;
+    let is_unseen = |claim: &&Claim| {
+        state.record.judgement(&claim.id()).is_none_or(|it| it.status == Status::Fixed)
+    };
+    missing.extend(
+        in_history.iter().filter(is_unseen).filter_map(Claim::path).map(|path| {
+            format!("not reviewed: a commit of the change holds a credential in {path}")
+        }),
+    );
     missing.extend(staged_but_unreviewed(staged_apart(run, &change)));
     if let Some(to_push) = &question.to_push {
         // A hook may have stashed the user's edits, so that they see no reason for `pending`.
@@ -68,16 +78,14 @@ pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> 
 /// What the record lacks. A review of other files is taken out of it.
 fn on_record(run: &Run, state: &mut RunState, same_models: bool) -> Result<Vec<String>> {
     let change = &state.subject.change;
+    let sources = state.subject.sources(run);
     let (tree, inputs) = (change.head.tree().as_str(), review::inputs(run, change)?);
     let why = match &mut state.record.review {
         None if is_empty(change) => return Ok(Vec::new()),
         None => "no review has run on this branch".to_owned(),
         Some(review) => match review.differences(tree, &inputs, same_models).as_slice() {
             [] => {
-                // A file that cannot be captured may have appeared without changing the tree.
-                let unread: HashSet<_> = change.unread.iter().map(|file| &file.path).collect();
-                review.coverage.retain(|file| !unread.contains(&file.path));
-                review.coverage.extend(review::uncaptured(change, &run.team.policy));
+                review::recheck_unread(run, &sources, review)?;
                 return Ok(missing_from_receipt(&state.record, tree));
             }
             differences => format!("{} since the last review", differences.join(" and ")),

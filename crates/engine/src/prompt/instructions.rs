@@ -1,45 +1,19 @@
 //! The team's notes to reviewers, read from the default branch so that a change cannot write its own.
 
-use std::collections::BTreeSet;
-
-use shepherd_repo::{RepoPath, Result, Snapshot};
+pub(crate) use shepherd_code::instructions::Instruction;
+use shepherd_code::instructions::{self, Reader};
+use shepherd_repo::{RepoPath, Result};
 use shepherd_text::shorten;
 
-const FILE_NAMES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "REVIEW.md"];
+use crate::run::Run;
 
-pub(crate) struct Instruction {
-    pub(crate) path: RepoPath,
-    pub(crate) text: String,
-}
-
-/// The instruction files in the folders above `paths`, outermost first.
-pub(crate) fn above<'a>(
-    paths: impl Iterator<Item = &'a RepoPath>,
-    default_branch: Option<&Snapshot>,
-) -> Result<Vec<Instruction>> {
-    let Some(snapshot) = default_branch else { return Ok(Vec::new()) };
-    let folders: BTreeSet<_> =
-        paths.flat_map(|path| path.ancestors().map(Some)).chain([None]).collect();
-    let mut found: Vec<Instruction> = Vec::new();
-    for folder in folders {
-        for name in FILE_NAMES {
-            let path = folder
-                .as_ref()
-                .map_or_else(|| RepoPath::parse(name), |folder| folder.join(name))?;
-            let entry = snapshot.resolve(&path)?.filter(|entry| entry.mode.is_file());
-            let Some(entry) = entry.filter(|entry| !shepherd_secrets::is_secret_file(&entry.path))
-            else {
-                continue;
-            };
-            let text = String::from_utf8_lossy(&snapshot.blob(&entry.id)?).replace("\r\n", "\n");
-            let text = text.trim_start_matches('\u{feff}').trim().to_owned();
-            // CLAUDE.md is often a link to AGENTS.md, or a copy.
-            let is_twin = |known: &Instruction| known.path.parent() == folder && known.text == text;
-            if !text.is_empty() && !found.iter().any(is_twin) {
-                found.push(Instruction { path, text });
-            }
-        }
-    }
+/// The instructions that govern any of `paths`, masked, outermost first.
+pub(crate) fn above(run: &Run, paths: &[&RepoPath]) -> Result<Vec<Instruction>> {
+    let Some(snapshot) = &run.default_branch else { return Ok(Vec::new()) };
+    let mut found =
+        instructions::load(snapshot, paths.iter().flat_map(|it| it.ancestors()), Reader::Reviewer)?;
+    found.retain(|instruction| instruction.governs(paths));
+    found.iter_mut().for_each(|it| it.text = run.masker.mask(&it.text).into_owned());
     Ok(found)
 }
 
@@ -50,19 +24,20 @@ pub(crate) fn render<'a>(
     paths: &[&RepoPath],
     max_chars: usize,
 ) -> (String, Vec<&'a RepoPath>) {
-    let governs = |instruction: &&Instruction| {
-        instruction
-            .path
-            .parent()
-            .is_none_or(|folder| paths.iter().any(|path| path.starts_with(&folder)))
-    };
-    let relevant: Vec<_> = instructions.iter().filter(governs).collect();
-    let total: usize = relevant.iter().map(|instruction| instruction.text.len()).sum();
-    let share = if total <= max_chars { max_chars } else { max_chars / relevant.len() };
+    let relevant = instructions.iter().filter(|instruction| instruction.governs(paths));
+    let relevant: Vec<_> = relevant.map(|it| (&it.path, it.for_a_model())).collect();
+    let mut sizes: Vec<_> = relevant.iter().map(|(_, text)| text.len()).collect();
+    sizes.sort_unstable();
+    // What the short files leave of an even share goes to the long ones.
+    let (mut room, mut share) = (max_chars, max_chars);
+    for (index, size) in sizes.iter().enumerate() {
+        share = room / (sizes.len() - index);
+        room -= share.min(*size);
+    }
     let (mut text, mut cut) = (String::new(), Vec::new());
-    for Instruction { path, text: whole } in relevant {
-        let kept = shorten(whole, share);
-        cut.extend((kept != *whole).then_some(path));
+    for (path, whole) in relevant {
+        let kept = shorten(&whole, share);
+        cut.extend((kept != whole).then_some(path));
         text +=
             &format!("The team's instructions, from {path} on the default branch:\n\n{kept}\n\n");
     }

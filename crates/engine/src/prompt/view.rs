@@ -3,25 +3,34 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeInclusive;
 
+use shepherd_code::abridge::{self, Abridged, LONG_LINE_BYTES};
 use shepherd_code::chunk::{self, Edit};
+use shepherd_code::notebook::LINE_SEPARATOR;
 use shepherd_code::sources::{Source, Sources};
 use shepherd_ledger::Finding;
 use shepherd_repo::{FileChange, FileKind, FileStatus, LineEnding, LineKind, RepoPath, Result};
 
 /// Lines on each side of an edit that is in no function.
 const PLAIN_CONTEXT: u32 = 8;
+/// How many long lines of the other side a long line is compared with.
+const MAX_COUNTERPARTS: usize = 20;
 
 pub(crate) struct View {
     pub(crate) path: RepoPath,
     pub(crate) heading: String,
     /// Never empty. Each starts with a gutter, so a file's text cannot pass for a heading.
     pub(crate) rows: Vec<String>,
+    pub(crate) abridged: Option<Abridged>,
 }
 
 impl View {
     /// The whole of one file's diff.
     pub(crate) fn whole(file: &FileChange, sources: &Sources) -> Result<Self> {
-        Self::of(file, &chunk::edits(file), sources)
+        let edits = chunk::edits(file);
+        match abridge::sample(file, &edits) {
+            Some(sample) => Self::of_sample(file, &sample, edits.len(), sources),
+            None => Self::of(file, &edits, sources),
+        }
     }
 
     /// Shows `edits`. The file's other changes, where they fall inside the context, read as context.
@@ -33,11 +42,45 @@ impl View {
         } else {
             edits.iter().map(|edit| surroundings(&head, edit.at..=edit.at)).collect()
         };
-        let mut rows = render(&head, Some(file), edits, ranges, sources)?;
+        let (rows, abridged) = render(&head, Some(file), edits, ranges, sources)?;
+        Ok(Self::new(file, rows, abridged))
+    }
+
+    /// Shows `sample` alone, which stands for `all` changed lines.
+    pub(crate) fn of_sample(
+        file: &FileChange,
+        sample: &[Edit],
+        all: usize,
+        sources: &Sources,
+    ) -> Result<Self> {
+        let ranges = sample.iter().map(|edit| edit.at..=edit.at).chain([1..=1]).collect();
+        let head = sources.head_or_empty(&file.path)?;
+        let (mut rows, _) = render(&head, Some(file), sample, ranges, sources)?;
+        rows.push(format!("      ({} of {all} changed lines are shown)", sample.len()));
+        Ok(Self::new(file, rows, Some(Abridged::Sample)))
+    }
+
+    /// Shows what code has to say of the file, in place of its lines.
+    pub(crate) fn told(
+        file: &FileChange,
+        rows: &[String],
+        abridged: Option<Abridged>,
+        sources: &Sources,
+    ) -> Self {
+        let text = sources.masker().mask(&rows.join("\n")).into_owned();
+        let rows = text.lines().map(|row| format!("       {}", abridge::line(row, &[]).0));
+        Self::new(file, rows.collect(), abridged)
+    }
+
+    fn new(file: &FileChange, mut rows: Vec<String>, abridged: Option<Abridged>) -> Self {
         if rows.is_empty() {
-            rows.push("      (no line changed)".to_owned());
+            let what = if abridged == Some(Abridged::Packages) { "package" } else { "line" };
+            rows.push(format!("      (no {what} changed)"));
         }
-        Ok(Self { path: file.path.clone(), heading: heading(file), rows })
+        let how = abridged
+            .map(|it| format!(", shown {}", it.reason().replace("only", "as")))
+            .unwrap_or_default();
+        Self { path: file.path.clone(), heading: heading(file) + &how, rows, abridged }
     }
 
     /// The code around some lines, with whatever the change did there.
@@ -52,11 +95,8 @@ impl View {
         let mut edits = file.map(chunk::edits).unwrap_or_default();
         edits.retain(|edit| shown.contains(&edit.at));
         let heading = file.map_or_else(|| format!("=== {path} (not changed)"), heading);
-        Ok(Self {
-            path: path.clone(),
-            heading,
-            rows: render(&head, file, &edits, vec![shown], sources)?,
-        })
+        let (rows, abridged) = render(&head, file, &edits, vec![shown], sources)?;
+        Ok(Self { path: path.clone(), heading, rows, abridged })
     }
 
     /// As much of the change as fits, with the files that are likeliest to cause `finding` first.
@@ -94,7 +134,7 @@ fn render(
     edits: &[Edit],
     mut ranges: Vec<RangeInclusive<u32>>,
     sources: &Sources,
-) -> Result<Vec<String>> {
+) -> Result<(Vec<String>, Option<Abridged>)> {
     let added: HashSet<u32> = edits.iter().filter_map(|edit| edit.line.new_number).collect();
     let mut removed: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
     for edit in edits {
@@ -106,6 +146,31 @@ fn render(
     let base =
         file.filter(|_| !removed.is_empty()).map(|file| sources.base(file)).transpose()?.flatten();
 
+    let long_lines =
+        |source: Option<&'_ Source>, number: fn(&Edit) -> Option<u32>| -> Vec<String> {
+            let lines = edits.iter().filter_map(|edit| source?.line(number(edit)?));
+            lines
+                .filter(|it| it.len() > LONG_LINE_BYTES)
+                .take(MAX_COUNTERPARTS)
+                .map(str::to_owned)
+                .collect()
+        };
+    let long_added = long_lines(Some(head), |edit| edit.line.new_number);
+    let long_removed = long_lines(base.as_ref(), |edit| edit.line.old_number);
+    let is_notebook = head.is_notebook || base.as_ref().is_some_and(|base| base.is_notebook);
+    let mut abridged = is_notebook.then_some(Abridged::Cells);
+    // The rows for one line of the file. In a notebook, an empty one is an output's or the JSON's.
+    let mut rows_of = |number: &str, sign: char, text: &str| -> Vec<String> {
+        let others = if sign == '-' { &long_added } else { &long_removed };
+        let lines = text.split(|it| is_notebook && it == LINE_SEPARATOR);
+        let row = |line| {
+            let (shown, how) = abridge::line(line, others);
+            abridged = abridged.max(how.filter(|_| sign != ' '));
+            format!("{number:>5} {sign}{shown}")
+        };
+        lines.filter(|_| !(is_notebook && text.is_empty())).map(row).collect()
+    };
+
     ranges.sort_by_key(|range| *range.start());
     let mut rows = Vec::new();
     let mut next = 1;
@@ -114,25 +179,23 @@ fn render(
         if start > next && start <= end {
             if let Some((number, text)) = opening_line(head, start..=end, next) {
                 rows.extend((number > next).then(|| "  ...".to_owned()));
-                rows.push(format!("{number:>5}  {text}"));
+                rows.extend(rows_of(&number.to_string(), ' ', text));
             }
             rows.push("  ...".to_owned());
         }
         for number in start..=end {
             for old_number in removed.remove(&number).unwrap_or_default() {
                 let text = base.as_ref().and_then(|base| base.line(old_number)).unwrap_or_default();
-                rows.push(format!("      -{text}"));
+                rows.extend(rows_of("", '-', text));
             }
             if let Some(text) = head.line(number) {
-                rows.push(format!(
-                    "{number:>5} {}{text}",
-                    if added.contains(&number) { '+' } else { ' ' }
-                ));
+                let sign = if added.contains(&number) { '+' } else { ' ' };
+                rows.extend(rows_of(&number.to_string(), sign, text));
             }
         }
         next = next.max(end + 1);
     }
-    Ok(rows)
+    Ok((rows, abridged))
 }
 
 /// The line, from `earliest` on, that opens the class or block in which `lines` stand.

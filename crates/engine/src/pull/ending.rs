@@ -51,6 +51,8 @@ impl PullRequest<'_> {
         let head = unread.unwrap_or(match self.session.snapshot.pull.state {
             PullState::Open if self.head_moved() => Head::Moved,
             PullState::Open => Head::Same,
+            // A dry run may look back on one, to see what a review would have found.
+            _ if self.session.setup.read_only.is_some() && !has(Step::Stamp) => Head::Same,
             PullState::Closed | PullState::Merged => Head::Closed,
         });
         let is_settled = head == Head::Same && self.pushes.unpushed.is_none();

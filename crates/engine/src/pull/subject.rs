@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use shepherd_forge::PullSnapshot;
-use shepherd_repo::{Network, ObjectId};
+use shepherd_forge::{PullSnapshot, PullState};
+use shepherd_repo::{Change, Network, ObjectId};
 use shepherd_secrets::Masker;
 use shepherd_text::shorten;
 
@@ -72,9 +72,15 @@ pub(super) fn fetch(
         })?;
     repository.deepen(&setup.base, &[&head_ref, &base_ref], &network)?;
 
+    // Once it is merged, the base branch holds the head, and would leave nothing to read.
+    let before_merge =
+        snapshot.pull.base_commit.as_ref().filter(|_| snapshot.pull.state == PullState::Merged);
+    let since = before_merge.map(|commit| commit.parse()).transpose()?.unwrap_or(base.clone());
+    let base_name = Some(snapshot.pull.base_branch.clone());
+    let change = Change { base_name, ..run.pull_change(&since, &head)? };
     let is_own = snapshot.pull.author.login == snapshot.me;
     let trust = if is_own { Trust::Own } else { Trust::Foreign };
-    let mut subject = Subject::new(Arc::new(run.pull_change(&base, &head)?), trust);
+    let mut subject = Subject::new(Arc::new(change), trust);
     subject.base_branch = Some(snapshot.pull.base_branch.clone());
     subject.description = Some(description(snapshot, &run.masker));
     Ok((subject, base))

@@ -16,6 +16,7 @@ pub fn to_json(report: &Report) -> Value {
         "outcome": report.outcome,
         "missing": report.missing,
         "base": report.change.merge_base,
+        "base_branch": report.change.base_name,
         "head": report.change.head_commit,
         "tree": report.change.head.tree(),
         "rounds": report.rounds,
@@ -89,7 +90,7 @@ fn coverage(file: &FileCoverage) -> Value {
     };
     with_reason(
         json!({"path": file.path.to_str_lossy(), "status": status, "lenses": file.lenses}),
-        file.status.reason(),
+        file.status.reason().or(file.abridged.map(|it| it.reason())),
     )
 }
 

@@ -268,7 +268,10 @@ fn coverage(files: &[FileCoverage]) -> String {
         let (kind, fate) = match &file.status {
             Coverage::Missed(reason) => (0, format!("Missed ({reason})")),
             Coverage::Skipped(skip) => (1, format!("Skipped ({})", skip.reason())),
-            Coverage::Reviewed => (2, format!("Reviewed by {}", file.lenses.join(", "))),
+            Coverage::Reviewed => {
+                let how = file.abridged.map(|it| format!(" ({})", it.reason())).unwrap_or_default();
+                (2, format!("Reviewed by {}{how}", file.lenses.join(", ")))
+            }
         };
         numbers[kind].1 += 1;
         fates.entry((kind, fate)).or_default().push(code_span(&file.path.to_string()));

@@ -159,7 +159,7 @@ pub(super) fn locate_anywhere(
     for entry in entries.iter().take(MAX_FILES_SEARCHED) {
         let may_hold_it = head
             .blob(&entry.id)
-            .is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(longest_word));
+            .is_ok_and(|bytes| shepherd_text::decode(&bytes).contains(longest_word));
         if may_hold_it
             && let Some(located) = locate(quote, &entry.path, None, Among::PresentLines, sources)?
         {

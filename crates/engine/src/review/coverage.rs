@@ -63,7 +63,15 @@ pub(super) fn compute(plan: Plan, readings: &[Reading]) -> Vec<FileCoverage> {
             lenses.sort();
             lenses.dedup();
         }
-        coverage.push(FileCoverage { path: view.path, blob: pending.blob, status, lenses, chunks });
+        let abridged = pending.abridged.filter(|_| status == Coverage::Reviewed);
+        coverage.push(FileCoverage {
+            path: view.path,
+            blob: pending.blob,
+            status,
+            abridged,
+            lenses,
+            chunks,
+        });
     }
     coverage.sort_by(|one, other| one.path.cmp(&other.path));
     coverage

@@ -1,11 +1,20 @@
 //! The reviewers that a policy provides.
 
+use std::sync::Arc;
+
 pub(super) use shepherd_ledger::ROUTER;
 use shepherd_policy::{Globs, Role, Scope};
-use shepherd_team::TeamPolicy;
+use shepherd_repo::{Change, Edit, RepoPath, Result};
+use shepherd_team::{SkillText, TeamPolicy};
 
 pub(super) const CORRECTNESS: &str = "correctness";
 pub(super) const SECURITY: &str = "security";
+
+/// Where a lens finds its skill's other files. Their own place may be outside the repository, or
+/// hold the change's version of them.
+const SKILL_FOLDER: &str = ".shepherd/skill";
+/// Up to this size, a file that the skill names goes into the first request, which saves a call.
+const MAX_QUOTED_BYTES: usize = 24_000;
 
 const FIRST_PASS: &str = include_str!("prompts/router.md");
 const ROUTING: &str = include_str!("prompts/routing.md");
@@ -39,6 +48,8 @@ pub(super) struct Lens {
     pub(super) name: String,
     description: String,
     pub(super) text: String,
+    /// The skill's other files, by their path in its folder.
+    files: Vec<(String, String)>,
     pub(super) applies_to: Option<Globs>,
     pub(super) personal: bool,
     /// Why its text could not be read. Such a lens is assigned like any other, and then fails.
@@ -57,6 +68,37 @@ impl Lens {
     pub(super) fn takes_delegation(&self) -> bool {
         !self.reads_everything() && self.applies_to.is_none()
     }
+
+    /// `change`, with the skill's other files where the lens was told to look.
+    pub(super) fn with_files(&self, change: &Arc<Change>) -> Result<Arc<Change>> {
+        if self.files.is_empty() {
+            return Ok(change.clone());
+        }
+        let write = |(name, text): &(String, String)| {
+            Ok(Edit::Write(
+                RepoPath::from_path(format!("{SKILL_FOLDER}/{name}"))?,
+                text.clone().into(),
+            ))
+        };
+        let head = change.head.edited(self.files.iter().map(write).collect::<Result<Vec<_>>>()?)?;
+        Ok(Arc::new(Change { head, ..Change::clone(change) }))
+    }
+}
+
+fn text_of(skill: &SkillText) -> String {
+    let (mut text, mut room) = (skill.body.clone(), MAX_QUOTED_BYTES);
+    if !skill.files.is_empty() {
+        text += &format!(
+            "\n\nThis skill's other files are under {SKILL_FOLDER}/. Read them only there."
+        );
+    }
+    for (name, content) in skill.files.iter().filter(|(name, _)| skill.body.contains(*name)) {
+        if let Some(left) = room.checked_sub(content.len()) {
+            text += &format!("\n\nIts {name}, in full:\n\n{}", content.trim());
+            room = left;
+        }
+    }
+    text
 }
 
 /// The router, then every lens.
@@ -65,6 +107,7 @@ pub(super) fn all(team: &TeamPolicy) -> Vec<Lens> {
         name: name.to_owned(),
         description: description.to_owned(),
         text: text.to_owned(),
+        files: Vec::new(),
         applies_to: None,
         personal: false,
         missing: None,
@@ -73,7 +116,8 @@ pub(super) fn all(team: &TeamPolicy) -> Vec<Lens> {
     let custom = team.lenses.iter().map(|lens| Lens {
         name: lens.name.clone(),
         description: lens.description.clone(),
-        text: lens.skill.as_ref().map(|skill| skill.body.clone()).unwrap_or_default(),
+        text: lens.skill.as_ref().map(text_of).unwrap_or_default(),
+        files: lens.skill.iter().flat_map(|skill| skill.files.clone()).collect(),
         applies_to: lens.applies_to.clone(),
         personal: lens.scope == Scope::Personal,
         missing: lens.skill.as_ref().err().map(ToString::to_string),

@@ -104,6 +104,7 @@ mod tests {
             let view = |lengths: &Vec<usize>| View {
                 path: RepoPath::parse("a").unwrap(),
                 heading: "=== a".to_owned(),
+                abridged: None,
                 rows: lengths.iter().map(|length| "x".repeat(*length)).collect(),
             };
             let views: Vec<_> = files.iter().map(view).collect();

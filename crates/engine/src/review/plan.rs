@@ -2,23 +2,23 @@
 
 use std::collections::{HashMap, HashSet};
 
-use shepherd_code::skip::Skip;
+use shepherd_code::abridge::Abridged;
+use shepherd_code::skip::{Skip, looks_generated};
 use shepherd_code::sources::Sources;
 use shepherd_code::{chunk, paths, risk};
 use shepherd_ledger::{Coverage, FileCoverage};
 use shepherd_model::estimate_tokens;
-use shepherd_policy::Policy;
 use shepherd_repo::{
-    Change, FileChange, FileKind, FileStatus, LineKind, RepoPath, Result, Unread, UnreadReason,
+    Change, FileChange, FileKind, LineKind, RepoPath, Result, Unread, UnreadReason,
 };
-use shepherd_secrets::is_secret_file;
+use shepherd_team::TeamPolicy;
 use shepherd_text::Digest;
 
+use super::content::{self, Content};
 use super::lens::{CORRECTNESS, Lens, ROUTER, SECURITY};
 use super::reviewers::OVERHEAD_TOKENS;
 use crate::base::parallel;
 use crate::prompt::view::View;
-use crate::run::skip_reason;
 
 pub(super) struct Plan {
     /// Files that need no reading: skipped, unreadable, or unmoved since the last review.
@@ -39,6 +39,7 @@ pub(super) struct Pending {
     pub(super) lenses: Vec<String>,
     /// Those that read its unmoved chunks before.
     pub(super) earlier_lenses: Vec<String>,
+    pub(super) abridged: Option<Abridged>,
 }
 
 enum Fate {
@@ -50,7 +51,7 @@ impl Plan {
     /// `earlier` is the coverage of a review under the same inputs.
     pub(super) fn new(
         sources: &Sources,
-        policy: &Policy,
+        team: &TeamPolicy,
         lenses: &[Lens],
         earlier: &[FileCoverage],
     ) -> Result<Self> {
@@ -68,7 +69,7 @@ impl Plan {
         let files = change.files.iter().filter(|file| !unread.contains(&file.path));
         let width = std::thread::available_parallelism().map_or(1, usize::from);
         let fates = parallel::map(files.collect(), width, |file| {
-            fate(file, sources, policy, lenses, earlier.get(&file.path).copied())
+            fate(file, sources, team, lenses, earlier.get(&file.path).copied())
         });
 
         let mut plan = Self {
@@ -78,8 +79,17 @@ impl Plan {
             follows_up: !earlier.is_empty(),
             routed_by: ROUTER,
         };
+        let mut fates = fates.into_iter().collect::<Result<Vec<_>>>()?;
+        // Code goes first, so that a budget which runs out has gone to it.
+        fates.sort_by_cached_key(|fate| match fate {
+            Fate::Read(_, view) => {
+                let is_bulk = view.abridged.is_some() || looks_generated(&view.path.to_str_lossy());
+                (is_bulk, !paths::is_source(&view.path))
+            }
+            Fate::Settled(_) => (false, false),
+        });
         for fate in fates {
-            match fate? {
+            match fate {
                 Fate::Settled(coverage) => plan.settled.push(coverage),
                 Fate::Read(pending, view) => {
                     plan.pending.push(pending);
@@ -87,7 +97,7 @@ impl Plan {
                 }
             }
         }
-        plan.settled.extend(uncaptured(change, policy));
+        plan.settled.extend(uncaptured(change, team));
         if plan.is_small_follow_up()
             && lenses.iter().any(|it| it.name == CORRECTNESS && !it.personal)
         {
@@ -106,16 +116,18 @@ impl Plan {
 }
 
 /// The coverage of the paths whose state on disk is not in the change.
-pub(crate) fn uncaptured(change: &Change, policy: &Policy) -> Vec<FileCoverage> {
+pub(crate) fn uncaptured(change: &Change, team: &TeamPolicy) -> Vec<FileCoverage> {
     let coverage = |unread: &Unread| {
-        let is_source = paths::is_source(&unread.path);
-        let status = match (skip_reason(policy, &unread.path), unread.reason) {
+        let status = match (team.skip_reason(&unread.path), unread.reason) {
             (Some(skip), _) => Coverage::Skipped(skip),
             (None, UnreadReason::NestedRepository) => Coverage::Skipped(Skip::Submodule),
             (None, UnreadReason::CheckArtifact) => Coverage::Skipped(Skip::CheckArtifact),
-            (None, UnreadReason::TooLarge | UnreadReason::Bulk) if !is_source => {
-                Coverage::Skipped(Skip::TooLarge)
+            (None, UnreadReason::Binary) if !paths::is_source(&unread.path) => {
+                Coverage::Skipped(Skip::Binary)
             }
+            (None, reason @ (UnreadReason::TooLarge | UnreadReason::Bulk)) => Coverage::Missed(
+                format!("{reason}; list it in .gitignore, or under `ignore` in the policy"),
+            ),
             (None, reason) => Coverage::Missed(reason.to_string()),
         };
         unread_file(&unread.path, None, status)
@@ -126,16 +138,21 @@ pub(crate) fn uncaptured(change: &Change, policy: &Policy) -> Vec<FileCoverage> 
 fn fate(
     file: &FileChange,
     sources: &Sources,
-    policy: &Policy,
+    team: &TeamPolicy,
     lenses: &[Lens],
     earlier: Option<&FileCoverage>,
 ) -> Result<Fate> {
     let blob = file.new_id.as_ref().map(ToString::to_string);
-    if let Some(status) = not_to_read(file, policy) {
-        return Ok(Fate::Settled(unread_file(&file.path, blob, status)));
-    }
+    let ready = match content::of(file, sources, team)? {
+        Content::Unread(status) => return Ok(Fate::Settled(unread_file(&file.path, blob, status))),
+        Content::Shown(view) => Some(view),
+        Content::Lines => None,
+    };
     let chunks = chunk::cut(file);
-    let digests: Vec<_> = chunks.iter().map(|chunk| chunk.digest.clone()).collect();
+    let mut digests: Vec<_> = chunks.iter().map(|chunk| chunk.digest.clone()).collect();
+    // A file too large to compare has no chunks that could move.
+    digests
+        .extend(blob.iter().filter(|_| file.kind == FileKind::TooLarge).map(|it| Digest::of([it])));
     let moved = chunk::moved(earlier.map_or(&[], |earlier| &earlier.chunks), &digests);
     if let Some(earlier) = earlier.filter(|_| !moved.contains(&true)) {
         return Ok(Fate::Settled(FileCoverage { blob, ..earlier.clone() }));
@@ -159,39 +176,24 @@ fn fate(
             || (lens.name == SECURITY && risky)
             || lens.applies_to.as_ref().is_some_and(applies)
     };
+    let view = ready.map_or_else(|| content::lines(file, &edits, sources, team), Ok)?;
     let pending = Pending {
         blob,
+        abridged: view.abridged.max(earlier.and_then(|earlier| earlier.abridged)),
         chunks: digests,
         lenses: lenses.iter().filter(must_read).map(|lens| lens.name.clone()).collect(),
         earlier_lenses: earlier.map(|earlier| earlier.lenses.clone()).unwrap_or_default(),
     };
-    Ok(Fate::Read(pending, View::of(file, &edits, sources)?))
-}
-
-fn not_to_read(file: &FileChange, policy: &Policy) -> Option<Coverage> {
-    if file.paths().any(is_secret_file) {
-        return Some(Coverage::Skipped(Skip::SecretFile));
-    }
-    // Moving a source file into `vendor/` does not take its edits out of review.
-    if let Some(skip) =
-        skip_reason(policy, &file.path).filter(|_| skip_reason(policy, file.base_path()).is_some())
-    {
-        return Some(Coverage::Skipped(skip));
-    }
-    let is_source = paths::is_source(&file.path) && file.status != FileStatus::Deleted;
-    Some(match file.kind {
-        FileKind::Text | FileKind::Symlink => return None,
-        // One NUL byte in a comment must not be a way round the review.
-        FileKind::Binary if is_source => {
-            Coverage::Missed("source code that holds NUL bytes".to_owned())
-        }
-        FileKind::TooLarge if is_source => Coverage::Missed("source code over 8 MiB".to_owned()),
-        FileKind::Binary => Coverage::Skipped(Skip::Binary),
-        FileKind::TooLarge => Coverage::Skipped(Skip::TooLarge),
-        FileKind::Submodule => Coverage::Skipped(Skip::Submodule),
-    })
+    Ok(Fate::Read(pending, view))
 }
 
 fn unread_file(path: &RepoPath, blob: Option<String>, status: Coverage) -> FileCoverage {
-    FileCoverage { path: path.clone(), blob, status, lenses: Vec::new(), chunks: Vec::new() }
+    FileCoverage {
+        path: path.clone(),
+        blob,
+        status,
+        abridged: None,
+        lenses: Vec::new(),
+        chunks: Vec::new(),
+    }
 }

@@ -33,7 +33,7 @@ pub struct LensPreview {
 /// Plans a review from scratch. `context_window` is the smallest among the reviewers' models.
 pub fn preview(sources: &Sources, team: &TeamPolicy, context_window: u64) -> Result<Preview> {
     let lenses = lens::all(team);
-    let plan = Plan::new(sources, &team.policy, &lenses, &[])?;
+    let plan = Plan::new(sources, team, &lenses, &[])?;
     let parts = part::split(&plan.views, part_tokens(context_window));
     let sizes: Vec<_> = parts
         .iter()

@@ -177,7 +177,8 @@ impl<'l> Reviewers<'_, 'l> {
         if lens.name == self.plan.routed_by {
             own += &lens::routing_text(self.lenses);
         }
-        let job = Job {
+        let own = self.run.masker.mask(&own);
+        let job = |change| Job {
             step: "swarm",
             role: &lens.name,
             scope: if let [path] = paths.as_slice() {
@@ -187,19 +188,20 @@ impl<'l> Reviewers<'_, 'l> {
             },
             variant: Variant::Review,
             thinking: (lens.role() == Role::Router).then_some(Thinking::Low),
-            site: Site::Change(self.subject.change.clone()),
+            site: Site::Change(change),
             system: SYSTEM,
             shared,
             own: &own,
         };
-        let (answer, drafts) = match &lens.missing {
-            Some(reason) => {
+        let change = lens.with_files(&self.subject.change).map_err(|error| error.to_string());
+        let (answer, drafts) = match lens.missing.clone().map_or(change, Err) {
+            Err(reason) => {
                 (Err(Failure::Unavailable(format!("lens `{}`: {reason}", lens.name))), Vec::new())
             }
-            None => self
+            Ok(change) => self
                 .run
                 .dispatcher
-                .ask_keeping_drafts::<Reviewed>(&job, &self.run.models_for(&lens.role())),
+                .ask_keeping_drafts::<Reviewed>(&job(change), &self.run.models_for(&lens.role())),
         };
         let Gathered { claims, delegations, rechecks } =
             Gathered::new(&drafts, answer.as_ref().ok());

@@ -34,6 +34,10 @@ impl Runner for AgentRunner {
         Ok(model.context_window())
     }
 
+    fn price(&self, model: &str) -> Option<shepherd_model::Price> {
+        self.providers.resolve(model).ok()?.price()
+    }
+
     fn run(
         &self,
         job: &Job,

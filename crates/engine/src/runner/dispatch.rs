@@ -106,6 +106,10 @@ impl Dispatcher {
         known.map_or_else(|| self.runner.context_window(model), Err)
     }
 
+    pub fn price(&self, model: &str) -> Option<shepherd_model::Price> {
+        self.runner.price(model)
+    }
+
     /// Runs `job` on the first of `models` that can be used, and on the next if that one gives no
     /// usable answer.
     pub fn ask<T: Submission>(

@@ -148,6 +148,12 @@ impl Harnesses {
 }
 
 impl Runner for HarnessRunner {
+    fn price(&self, id: &str) -> Option<shepherd_model::Price> {
+        self.own
+            .price(id)
+            .filter(|_| matches!(self.setup.harnesses.route(id, &self.own.providers), Route::Own))
+    }
+
     fn context_window(&self, id: &str) -> Result<u64, String> {
         match self.setup.harnesses.route(id, &self.own.providers) {
             Route::Own => self.own.context_window(id),

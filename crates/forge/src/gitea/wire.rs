@@ -88,6 +88,7 @@ impl From<Pull> for forge::Pull {
                 && head.repo.as_ref().is_some_and(|repo| repo.is_writable() || as_maintainer),
             head_repository: head.repo.map(|repo| repo.clone_url),
             base_branch: base.branch,
+            base_commit: Some(pull.merge_base).filter(|it| !it.is_empty()),
             repository: base.repo.into(),
         }
     }

@@ -76,7 +76,7 @@ pub(super) fn widely_used<'a>(
         entry.mode.is_file()
             && Language::of(&entry.path).is_some()
             && !paths::is_test(&entry.path)
-            && skip::by_name(&entry.path.to_str_lossy()).is_none()
+            && !skip::looks_generated(&entry.path.to_str_lossy())
     });
     let nearness = |path: &RepoPath| {
         path.as_bytes().iter().zip(first.as_bytes()).take_while(|(a, b)| a == b).count()

@@ -13,7 +13,8 @@ use crate::patches::{GO, GONE, PYTHON, Project, RUST, TYPESCRIPT, path, polyglot
 const OWN_KEY: &str = "the-key-of-a-local-server";
 
 fn findings(change: Change) -> Vec<Claim> {
-    scans::scan(&Sources::new(Arc::new(change), Arc::new(Masker::new([OWN_KEY])))).unwrap()
+    scans::scan(&Sources::new(Arc::new(change), Arc::new(Masker::new([OWN_KEY]))), &|_| false)
+        .unwrap()
 }
 
 /// Each finding as `path:line severity title`.
@@ -127,7 +128,6 @@ fn a_suppression_that_is_quoted_or_moved_is_no_finding() {
         ("a.rs", "// Avoid #[allow(unused)].\nconst A: &str = \"#[allow(unused)]\";\n"),
         ("a.ts", "const a = `\n// @ts-ignore\n`;\n"),
         ("guide.md", "Write `// eslint-disable-line`.\n// @ts-ignore\n"),
-        ("vendor/a.go", "package a //nolint\n"),
     ]));
     let item = "#[allow(dead_code)]\nfn spare() {}\n";
     let project =

@@ -3,7 +3,7 @@
 use shepherd_code::cause::edit_behind;
 use shepherd_code::skip;
 use shepherd_code::sources::Sources;
-use shepherd_repo::{FileChange, RepoPath, Result};
+use shepherd_repo::{FileChange, Result};
 
 use super::Finding;
 
@@ -11,9 +11,6 @@ impl Finding {
     /// The changed files that a model may read: its own, then the one with the edit behind it,
     /// then the rest of what its reviewer read.
     pub fn likely_causes<'s>(&self, sources: &'s Sources) -> Result<Vec<&'s FileChange>> {
-        let is_hidden = |path: &RepoPath| {
-            shepherd_secrets::is_secret_file(path) || skip::by_name(&path.to_str_lossy()).is_some()
-        };
         let own = self.place.as_ref().map(|it| &it.path);
         // Parsing each file of a large change would take long, so only those that were read are.
         let behind = match self.place.as_ref().filter(|_| !self.causes.is_empty()) {
@@ -22,9 +19,12 @@ impl Finding {
         };
         let behind = behind.as_ref().map(|(path, _)| path);
         let mut files: Vec<_> = sources.change.files.iter().collect();
-        files.retain(|file| !file.hunks.is_empty() && !file.paths().any(is_hidden));
+        files.retain(|file| {
+            !file.hunks.is_empty() && !file.paths().any(shepherd_secrets::is_secret_file)
+        });
         files.sort_by_key(|FileChange { path, .. }| {
-            (Some(path) != own, Some(path) != behind, !self.causes.contains(path))
+            let is_bulk = skip::looks_generated(&path.to_str_lossy());
+            (Some(path) != own, Some(path) != behind, is_bulk, !self.causes.contains(path))
         });
         Ok(files)
     }

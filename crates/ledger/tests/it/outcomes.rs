@@ -49,6 +49,7 @@ fn missed_files_and_unapplied_policy_are_missing_and_skipped_files_are_not() {
     let review = record.review.as_mut().unwrap();
     review.unapplied.push("no such lens".to_owned());
     review.coverage.extend(files.map(|(name, status)| FileCoverage {
+        abridged: None,
         path: path(name),
         blob: None,
         status,

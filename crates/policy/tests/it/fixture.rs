@@ -16,6 +16,14 @@ impl Files for Memory<'_> {
         }
         Ok(self.0.iter().find(|(path, _)| *path == name).map(|(_, text)| text.as_bytes().to_vec()))
     }
+
+    fn list(&self, folder: &Location) -> Vec<String> {
+        let above = if folder.path().is_empty() { String::new() } else { format!("{folder}/") };
+        let names =
+            self.0.iter().filter_map(|(path, _)| path.strip_prefix(&above)?.split('/').next());
+        let paths = names.map(|name| format!("{above}{name}"));
+        Vec::from_iter(std::collections::BTreeSet::from_iter(paths))
+    }
 }
 
 pub(crate) fn resolution(files: &[(&str, &str)]) -> Resolution {

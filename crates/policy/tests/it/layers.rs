@@ -109,6 +109,6 @@ fn a_team_pin_cannot_lean_on_a_personal_lens() {
     let files = [(CONFIG, "models: {mine: opus}"), (PERSONAL, "lenses: {mine: mine}")];
     assert_snapshot!(problems_in(&files), @r"
     Error .shepherd/config.yml:1: unknown pin `mine`
-      the roles and lenses are `router`, `correctness`, `security`, `simplicity`, `maintainability`, `slop`, `verifier`, `triage`, `simplify`, `ci-repair`, `incident`, `validator`, `stamp`
+      the roles, lenses and groups are `router`, `correctness`, `security`, `simplicity`, `maintainability`, `slop`, `verifier`, `triage`, `simplify`, `ci-repair`, `incident`, `validator`, `stamp`, `reviewers`, `fixers`, `validators`
     ");
 }

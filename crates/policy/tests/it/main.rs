@@ -4,6 +4,7 @@ mod fixture;
 mod globs;
 mod ladder;
 mod layers;
+mod other_policies;
 mod packs;
 mod properties;
 mod recipes;

@@ -29,7 +29,7 @@ fn the_older_file_name_reads_the_same_and_yields_to_the_newer() {
 #[test]
 fn a_misnamed_file_is_not_taken_for_no_policy() {
     assert_snapshot!(problems_in(&[(".shepherd/config.yaml", "fixes: {mode: suggest}")]), @r"
-    Error .shepherd/config.yaml: a policy file's name ends in `.yml`
+    Error .shepherd/config.yaml: the policy's name is .shepherd/config.yml
       rename it to .shepherd/config.yml
     ");
 }
@@ -70,7 +70,7 @@ fn every_problem_is_reported_with_its_line_and_the_valid_values() {
     Error config:3: unknown mode `auto`
       the modes are `suggest`, `local`, `push`
     Error config:4: unknown key `max_rounds`
-      the keys here are `extends`, `ladder`, `models`, `lenses`, `checks`, `setup`, `fixes`, `escalate`, `ignore`, `budget`, `stamp`, `recipes`
+      the keys here are `extends`, `tiers`, `ladder`, `models`, `lenses`, `checks`, `setup`, `fixes`, `escalate`, `ignore`, `budget`, `stamp`, `recipes`
     ");
 }
 
@@ -78,7 +78,7 @@ fn every_problem_is_reported_with_its_line_and_the_valid_values() {
 fn a_misspelt_pin_gets_the_nearest_name() {
     assert_snapshot!(problems("\nmodels: { securty: opus }"), @r"
     Error config:2: unknown pin `securty`
-      did you mean `security`? the roles and lenses are `router`, `correctness`, `security`, `simplicity`, `maintainability`, `slop`, `verifier`, `triage`, `simplify`, `ci-repair`, `incident`, `validator`, `stamp`
+      did you mean `security`? the roles, lenses and groups are `router`, `correctness`, `security`, `simplicity`, `maintainability`, `slop`, `verifier`, `triage`, `simplify`, `ci-repair`, `incident`, `validator`, `stamp`, `reviewers`, `fixers`, `validators`
     ");
 }
 
@@ -141,7 +141,7 @@ ignore: ['[a', ../x, 'a/**, b/**', \"\\e[2J\"]
     ");
     assert_snapshot!(problems("- swarm"), @r"
     Error config:1: a policy must be a mapping, not a list
-      its keys are `extends`, `ladder`, `models`, `lenses`, `checks`, `setup`, `fixes`, `escalate`, `ignore`, `budget`, `stamp`, `recipes`
+      its keys are `extends`, `tiers`, `ladder`, `models`, `lenses`, `checks`, `setup`, `fixes`, `escalate`, `ignore`, `budget`, `stamp`, `recipes`
     ");
 }
 

@@ -195,7 +195,7 @@ fn what_cannot_be_captured_is_listed_and_the_rest_goes_on() {
         change.unread.iter().map(|unread| format!("{:?} {}", unread.reason, unread.path)).collect();
     let mut expected = vec![
         "Unreadable b",
-        "TooLarge huge",
+        "Binary huge",
         "Unreadable locked",
         "NestedRepository nested",
         "Unreadable private",

@@ -58,7 +58,10 @@ fn a_clone_of_one_branch_never_takes_it_for_the_default() {
     assert!(matches!(repository.default_branch(None), Err(Error::NoDefaultBranch { .. })));
 
     let error = repository.capture(Base::Default(&fetched(&clone))).unwrap_err();
-    assert_eq!(error.to_string(), "main and HEAD have no commit in common in this shallow clone");
+    assert_eq!(
+        error.to_string(),
+        "origin/main and HEAD have no commit in common in this shallow clone"
+    );
     assert!(error.hint().unwrap().contains("--unshallow"));
 }
 

@@ -68,7 +68,8 @@ fn skipped_binary_and_oversized_files_refuse_nothing_and_are_not_read_in_bulk() 
     let untracked = capture(&repo).unwrap();
     assert_eq!(summary(&untracked), ["Modified a"]);
     let reasons: Vec<_> = untracked.unread.iter().map(|unread| unread.reason).collect();
-    assert_eq!(reasons, [UnreadReason::Bulk; 9]);
+    let count = |wanted| reasons.iter().filter(|reason| **reason == wanted).count();
+    assert_eq!([UnreadReason::Bulk, UnreadReason::Binary].map(count), [5, 4]);
 
     repo.commit("Everything");
     let committed = capture(&repo).unwrap();

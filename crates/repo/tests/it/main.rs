@@ -7,6 +7,7 @@ mod diff;
 mod faults;
 mod history;
 mod limit;
+mod parent_branch;
 mod patches;
 mod paths;
 mod remote;

@@ -139,3 +139,83 @@ fn credential_variables_are_told_from_build_settings() {
         assert!(!is_credential_variable(name), "{name}");
     }
 }
+
+#[test]
+fn a_value_is_masked_by_its_name_or_place_in_any_syntax() {
+    let forms = [
+        "//host.test/:_auth=§",
+        "npmAuthIdent: \"§\"",
+        "<server><password>§</password></server>",
+        "<DbPassword kind=\"plain\">\n  §\n</DbPassword>",
+        "<add key=\"ClearTextPassword\" value=\"§\" />",
+        "<name>db.password</name>\n<value>§</value>",
+        "- name: DB_PASSWORD\n  value: §\n",
+        "{\"name\":\"DB_PASSWORD\",\"value\":\"§\"}",
+        "variable \"db_password\" {\n  type = string\n  default = \"§\"\n}",
+        "define('DB_PASSWORD', '§');",
+        "os.getenv(\"SMTP_PASS\", \"§\")",
+        "process.env.DB_PASSWORD || '§'",
+        "${DB_PASSWORD:-§}",
+        "source.setPassword(\"§\");",
+        "char password[] = \"§\";",
+        "#define WIFI_PASSWORD \"§\"",
+        "Server=db;User Id=sa;Pwd=§;",
+        "spring.datasource.password=§\n",
+        "password: §\n",
+        "password: |\n  §\n",
+        "ENV DB_PASSWORD §\n",
+        "requirepass §\n",
+        "run --password § --fast",
+        "mysql -h db -p§ shop",
+        "curl -u deploy:§ https://host.test",
+        "docker login -u me -p § host.test",
+        "HTTPBasicAuth('me', '§')",
+        "CREATE USER me IDENTIFIED BY '§';",
+        "me:§@tcp(db:3306)/shop",
+        "kind: Secret\ndata:\n  anything: §\n",
+        "stringData:\n  app.ini: |\n    §\nkind: Secret\n",
+    ];
+    for value in [&noise(16), "Winter-Otter-2026!", "hunter22"] {
+        for form in forms {
+            assert_eq!(Masker::default().mask(&form.replace('§', value)), form.replace('§', MASK));
+        }
+    }
+    let key = "9f2c7a41d08be356".repeat(2);
+    for form in ["AZURE_OPENAI_KEY = \"§\"", "?sv=1&sig=§", "https://§@host.test", "Bearer §\n"]
+    {
+        assert_eq!(Masker::default().mask(&form.replace('§', &key)), form.replace('§', MASK));
+    }
+}
+
+#[test]
+fn masking_hides_no_logic() {
+    for line in [
+        "login(user, password=password1)",
+        "password = hash256(salt)",
+        "password = form.password2",
+        "self.token = tokens[1]",
+        "if password == confirmation:",
+        "fields = [\"password\", \"username\", \"token\", \"address_line_1\"]",
+        "PASSWORD_FIELD = \"user_password\"",
+        "RESET_PASSWORD = \"ResetPassword\"",
+        "'password' => 'required|min:8'",
+        "password: z.string().min(8),",
+        "\"jsonwebtoken\": \"^9.0.2\",",
+        "password: /run/secrets/db1\n",
+        "secret: &default_secret1\n",
+        "<label for=\"password\">Password</label>",
+        "private_key: Ed25519PrivateKey,",
+        "kind: ConfigMap\ndata:\n  level: debug1\n---\nkind: Secret\n",
+        "docker run -p 8080:8080 -u 1000:100000 image",
+        "The password must hold 12 characters.",
+    ] {
+        assert_eq!(Masker::default().mask(line), line);
+    }
+}
+
+#[test]
+fn a_doubtful_value_is_masked_and_is_no_finding() {
+    for line in ["password: hunter22\n".to_owned(), format!("cacheKey = '{}'", noise(32))] {
+        assert!(contains_mask(&Masker::default().mask(&line)) && found(&line).is_empty(), "{line}");
+    }
+}

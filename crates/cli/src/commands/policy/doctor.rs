@@ -138,7 +138,7 @@ fn default_branch(checkout: &Checkout) -> Vec<Item> {
 }
 
 fn policy(checkout: &Checkout, which: &WhichPolicy) -> Vec<Item> {
-    let TeamPolicy { policy, lenses, warnings } = &checkout.team;
+    let TeamPolicy { policy, lenses, warnings, .. } = &checkout.team;
     let edited = checkout.edited_policy_files();
     let summary = format!("{}; fix mode {}", which.headline(checkout), policy.fixes.mode.value);
     let mut items = vec![match &policy.file {

@@ -47,6 +47,8 @@ fn lenses(team: &TeamPolicy) -> Map<String, Value> {
                 "skill": declared.value.skill.value.to_string(),
                 "applies_to": lens.applies_to,
                 "description": lens.description,
+                "only": declared.value.rules.only,
+                "disable": declared.value.rules.disable,
             },
             "source": declared.source,
             "scope": lens.scope,

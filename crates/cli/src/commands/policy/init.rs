@@ -7,7 +7,7 @@ use std::path::Path;
 
 use shepherd_engine::checks::InPlace;
 use shepherd_model::Cancel;
-use shepherd_policy::{MISNAMED_FILES, POLICY_FILES};
+use shepherd_policy::{POLICY_FILES, is_misnamed_policy};
 use shepherd_repo::{Repository, Snapshot};
 use shepherd_toolchain::first_checks::{FirstCheck, first_checks};
 
@@ -43,11 +43,12 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     Ok(Exit::Done)
 }
 
-fn existing_policy(root: &Path) -> Option<&'static str> {
-    POLICY_FILES
-        .into_iter()
-        .chain(MISNAMED_FILES)
-        .find(|name| root.join(name).symlink_metadata().is_ok())
+fn existing_policy(root: &Path) -> Option<String> {
+    let entries = root.join(".shepherd").read_dir().into_iter().flatten().flatten();
+    let paths = entries.map(|entry| format!(".shepherd/{}", entry.file_name().display()));
+    let misnamed = paths.filter(|path| is_misnamed_policy(path) && !root.join(path).is_dir());
+    let mut names = POLICY_FILES.map(str::to_owned).into_iter().chain(misnamed);
+    names.find(|name| root.join(name).symlink_metadata().is_ok())
 }
 
 fn write_policy(invocation: &Invocation, repository: &Repository) -> Result<(), Failure> {

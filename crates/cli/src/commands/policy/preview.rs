@@ -70,7 +70,7 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
         overview.row("Without a PR", format!("fixes stay in the working tree; {outcome}"), "");
     }
     let change = Arc::new(checkout.capture(arguments.base.as_deref())?);
-    let base = arguments.base.as_ref().unwrap_or(&checkout.default_branch.name);
+    let base = change.base_name.as_ref().unwrap_or(&checkout.default_branch.name);
     overview.row("Change", describe(&change, base), "");
     terminal::out(format_args!(
         "{overview}\n{}",

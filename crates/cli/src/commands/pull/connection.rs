@@ -6,10 +6,10 @@ use std::sync::Arc;
 use shepherd_engine::base::Event;
 use shepherd_forge as forge;
 use shepherd_forge::{
-    Forge, Options, ProxySettings, Repo, Sites, TOKEN_VARIABLES, Token, WaitReason,
+    Forge, LocateError, Options, ProxySettings, Repo, Sites, TOKEN_VARIABLES, Token, WaitReason,
 };
 use shepherd_model::Cancel;
-use shepherd_repo::{Endpoint, Repository};
+use shepherd_repo::{Endpoint, Remote, Repository};
 
 use crate::environment::Environment;
 use crate::failure::Failure;
@@ -25,6 +25,35 @@ pub(crate) struct Connection {
 
 pub(crate) fn sites(invocation: &Invocation) -> Result<Sites, Failure> {
     Ok(Sites::new(&invocation.config.forges, &|name| invocation.environment.variable(name))?)
+}
+
+/// The address that names the remote's forge: as it is written, after git's `insteadOf`, or with
+/// an ssh alias resolved. If none is of a known forge, as it is written.
+pub(crate) fn forge_url(invocation: &Invocation, sites: &Sites, remote: &Remote) -> String {
+    let written = [&remote.url, &remote.effective_url].into_iter().cloned();
+    let resolved = [&remote.url, &remote.effective_url].into_iter().filter_map(|url| {
+        let Err(LocateError::UnknownHost(alias)) = sites.repo(url) else { return None };
+        let at = url.to_ascii_lowercase().rfind(&format!("@{alias}")).map(|at| at + 1);
+        let at =
+            at.or(url.to_ascii_lowercase().find(&alias)).filter(|_| !url.starts_with("http"))?;
+        Some(
+            [&url[..at], &ssh_host(&invocation.environment, &alias)?, &url[at + alias.len()..]]
+                .concat(),
+        )
+    });
+    written
+        .chain(resolved)
+        .find(|url| sites.repo(url).is_ok())
+        .unwrap_or_else(|| remote.url.clone())
+}
+
+/// The host that ssh would connect to. Asking makes no connection.
+fn ssh_host(environment: &Environment, alias: &str) -> Option<String> {
+    let mut ssh = Command::new("ssh");
+    ssh.args(["-G", "--", alias]).env_clear().envs(environment.variables.iter().cloned());
+    let output = ssh.current_dir(&environment.home).stdin(Stdio::null()).output().ok()?;
+    let settings = shepherd_text::decode(&output.stdout);
+    settings.lines().find_map(|line| line.strip_prefix("hostname ")).map(str::to_owned)
 }
 
 impl Connection {
@@ -64,8 +93,10 @@ impl Connection {
     /// One of the user's remotes if there is one, since that is how they log in.
     fn endpoint_of(&self, repository: &Repository, repo: &Repo) -> Endpoint {
         let mut remotes = repository.remotes().into_iter();
-        let remote =
-            remotes.find(|remote| self.sites.repo(&remote.url).is_ok_and(|named| named.is(repo)));
+        let remote = remotes.find(|remote| {
+            let url = forge_url(&self.invocation, &self.sites, remote);
+            self.sites.repo(&url).is_ok_and(|named| named.is(repo))
+        });
         let remote = remote.map_or_else(|| format!("{}.git", repo.web_url()), |remote| remote.name);
         Endpoint::new(remote).with_token(repo.site.origin(), self.token.expose())
     }

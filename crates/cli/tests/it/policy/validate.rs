@@ -71,7 +71,7 @@ fn a_policy_that_git_ignores_is_not_taken_for_no_policy() {
 #[test]
 fn odd_bytes_get_a_message_and_never_reach_the_terminal() {
     let cases: [(&[u8], &str); 7] = [
-        (b"\xff\xfel\0a\0", "save it as UTF-8"),
+        (b"l\0a\0", "save it as UTF-8"),
         (b"setup: [a", "close the bracket"),
         (b"fixes:\r\n\tmode: local\r\n", "indented with a tab"),
         (b"fixes:\r  mode: auto\r", "unknown mode"),

@@ -75,7 +75,7 @@ fn the_summary_names_every_gate_that_holds_on_github() {
         (".github/workflows/ci.yml", "on: push\n"),
         (".shepherd/config.yml", "ignore: ['*']\n"),
         ("test_stats.py", "def test_one():\n    assert 1\n"),
-        ("vendor/lib.js", "lib()\n"),
+        ("vendor/lib.so", "\0"),
         ("assets/logo.png", "\0"),
         ("Cargo.lock", "\n"),
         ("keys.py", &key),
@@ -92,7 +92,7 @@ fn the_summary_names_every_gate_that_holds_on_github() {
         "the policy or instructions (.shepherd/config.yml)",
         "a workflow (.github/workflows/ci.yml)",
         "`test_two` in test_stats.py is deleted",
-        "nobody read vendor/lib.js, which",
+        "nobody read vendor/lib.so, which",
         "lines changed, over 4",
         "5 files changed, over 3",
     ];

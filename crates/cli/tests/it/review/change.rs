@@ -33,7 +33,7 @@ fn every_file_is_reviewed_or_skipped_with_its_reason_and_nothing_of_the_users_is
     let ran =
         Ran::of(repo.shepherd_command(&["review", "--json"]).current_dir(repo.root().join("sub")));
     let expected = [
-        "Cargo.lock lockfile",
+        "Cargo.lock reviewed",
         "committed.py reviewed",
         "data.csv ignored by the policy",
         "latin.txt reviewed",
@@ -41,7 +41,7 @@ fn every_file_is_reviewed_or_skipped_with_its_reason_and_nothing_of_the_users_is
         "staged.py reviewed",
         "stats.py reviewed",
         "sub/-odd name é.py reviewed",
-        "vendor/lib.js vendored",
+        "vendor/lib.js reviewed",
     ];
     assert_eq!(fates(&ran.exits(0).json()), expected);
     assert_eq!(index(), before);
@@ -83,8 +83,8 @@ fn an_empty_change_calls_no_model_and_says_that_nothing_was_read() {
 }
 
 #[test]
-fn code_that_is_saved_while_the_reviewers_read_leaves_the_run_pending_and_a_log_does_not() {
-    for (name, exit) in [("stats.py", 3), ("Main.java", 3), ("review.log", 0)] {
+fn text_that_is_saved_while_the_reviewers_read_leaves_the_run_pending_but_not_our_own_log() {
+    for (name, exit) in [("stats.py", 3), ("deploy.yml", 3), ("review.log", 0)] {
         let repo = TestRepo::new();
         let saved = repo.root().join(name);
         let server = ModelServer::start(move |_| {
@@ -92,7 +92,10 @@ fn code_that_is_saved_while_the_reviewers_read_leaves_the_run_pending_and_a_log_
             findings([])
         });
         repo.write("stats.py", AFTER).write("review.log", "").use_server(&server, Wire::Chat);
-        repo.shepherd(&["review"]).exits(exit).says(&format!("{name} changed during the run"));
+        let log = std::fs::File::create(repo.root().join("review.log")).unwrap();
+        Ran::of(repo.shepherd_command(&["review"]).stderr(log))
+            .exits(exit)
+            .says(&format!("{name} changed during the run"));
         repo.shepherd(&["local", "status"]).exits(1);
     }
 }

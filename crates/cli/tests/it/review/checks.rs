@@ -224,7 +224,7 @@ fn what_a_check_leaves_behind_is_no_part_of_the_change_until_it_is_edited_or_sta
     status().exits(1).says("the files have changed");
     repo.write("test.log", left).git(&["add", "test.log"]);
     status().exits(1).says("the files have changed");
-    review(&repo, 0);
+    repo.shepherd(&["review"]).exits(3).says("test.log changed during the run");
     assert!(server.last_request().contains("=== test.log"));
 }
 
@@ -242,7 +242,7 @@ fn a_file_that_the_checks_do_not_write_again_is_the_users_and_gets_reviewed() {
     review(&repo, 0);
     let saved = std::fs::File::open(repo.root().join("Dockerfile")).unwrap();
     saved.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
-    repo.shepherd(&["review", "--fresh"]).exits(0);
+    repo.shepherd(&["review", "--fresh"]).exits(3).says("Dockerfile");
     repo.shepherd(&["local", "status"]).exits(1);
     review(&repo, 0);
     assert!(server.last_request().contains("=== Dockerfile"));
@@ -252,6 +252,9 @@ fn a_file_that_the_checks_do_not_write_again_is_the_users_and_gets_reviewed() {
 fn vendored_code_that_a_check_writes_does_not_keep_the_run_pending() {
     let stamp = "mkdir -p vendor && echo \"v = $RANDOM\" > vendor/version.py";
     let (_server, repo) = change_with(&json!({"test": stamp}));
+    repo.switch("main").write(".gitattributes", "vendor/** linguist-vendored\n");
+    repo.git(&["add", ".gitattributes"]);
+    repo.git(&["commit", "--message", "Mark what is vendored"]);
     review(&repo, 0);
 }
 
@@ -405,4 +408,18 @@ fn a_check_that_passes_because_the_change_hides_its_tests_fails() {
             "{reason}"
         );
     }
+}
+
+#[test]
+fn a_file_that_the_user_saves_while_a_check_runs_is_not_taken_for_the_checks() {
+    let (_server, repo) = change_with(&json!({}));
+    // It writes the file only where the user's own ignored file is, as an editor would.
+    let policy = format!(
+        "{}checks: {{test: 'test ! -e mine || echo on: push > ci.yml'}}",
+        crate::fixture::LADDER
+    );
+    repo.write(".git/info/exclude", "mine\n")
+        .write("mine", "")
+        .write(".shepherd/config.yml", policy);
+    repo.shepherd(&["review", "--working-tree"]).exits(3).says("ci.yml changed during the run");
 }

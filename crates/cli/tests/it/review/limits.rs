@@ -20,7 +20,7 @@ fn too_many_files(folder: &str) -> Vec<String> {
 #[test]
 fn a_change_past_the_limit_is_refused_unless_the_bulk_of_it_is_skipped_anyway() {
     let server = ModelServer::always(findings([]));
-    let repo = buggy_change(&server, "");
+    let repo = buggy_change(&server, "ignore: [node_modules/]");
     repo.git(&["stash"]);
     for path in too_many_files("out") {
         repo.write(path, "\n");
@@ -32,7 +32,8 @@ fn a_change_past_the_limit_is_refused_unless_the_bulk_of_it_is_skipped_anyway() 
 
     std::fs::rename(repo.root().join("out"), repo.root().join("node_modules")).unwrap();
     repo.git(&["stash", "pop"]);
-    let ran = repo.shepherd(&["review"]).exits(0).says("skipped (vendored): node_modules/");
+    let ran =
+        repo.shepherd(&["review"]).exits(0).says("skipped (ignored by the policy): node_modules/");
     ran.says("too much to scan for credentials: 5001 skipped files");
     assert!(server.last_request().contains("=== stats.py"));
     repo.shepherd(&["local", "status"]).exits(0);

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use shepherd_exec::{Environment, variable};
-use shepherd_secrets::{find_credentials, is_credential_variable};
+use shepherd_secrets::{Masker, is_credential_variable};
 
 use super::adapter::Adapter;
 
@@ -30,7 +30,7 @@ pub(super) fn for_harness(
         let is_proxy = name.to_ascii_uppercase().ends_with("_PROXY");
         let is_credential = is_credential_variable(name)
             || keys.iter().any(|key| key == name)
-            || (!is_proxy && !find_credentials(value).is_empty());
+            || (!is_proxy && Masker::default().mask(value) != *value);
         // Git's variables, as set in a hook, lead back to the user's repository.
         !WITHHELD.contains(&name)
             && !name.starts_with("GIT_")

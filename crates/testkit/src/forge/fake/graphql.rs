@@ -154,6 +154,7 @@ impl View<'_> {
             "headRefOid": pull.head,
             "headRefName": pull.head_branch,
             "baseRefName": pull.base_branch,
+            "baseRefOid": self.state.hosting.base_commit(&pull.base_branch, pull.merged_commits.first()),
             "isCrossRepository": pull.from_fork,
             "maintainerCanModify": false,
             "repository": self.repository(Who::Author),

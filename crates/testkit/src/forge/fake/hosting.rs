@@ -92,6 +92,13 @@ impl Hosting {
         try_git(&self.origin(), &["merge-base", "--is-ancestor", ancestor, commit]).is_ok()
     }
 
+    /// The tip of `base`, or what it was before `merge`.
+    pub(super) fn base_commit(&self, base: &str, merge: Option<&String>) -> String {
+        let revision = merge.map_or(format!("refs/heads/{base}"), |merge| format!("{merge}^"));
+        try_git(&self.origin(), &["rev-parse", "--verify", &revision])
+            .unwrap_or_else(|_| "0".repeat(40))
+    }
+
     /// `None` if there is a conflict.
     pub(super) fn merged_tree(&self, base: &str, head: &str) -> Option<String> {
         try_git(&self.origin(), &["merge-tree", "--write-tree", base, head]).ok()

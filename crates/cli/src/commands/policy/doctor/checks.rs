@@ -88,6 +88,18 @@ impl Trial<'_> {
         let not_started = |failure: &dyn std::fmt::Display| {
             [Item::fault(format!("{} could not start: {failure}", check.name), None)]
         };
+        if InPlace::of(run).exposed_secret().is_some() {
+            let measured = while_waiting(&format!("{}, in a scratch tree", check.name), || {
+                measure(run, subject, std::slice::from_ref(check), self.files(), Author::Person)
+            });
+            return match measured {
+                Ok(measured) => report.add(
+                    "scratch",
+                    measured.iter().map(|it| check_items::in_place(check, &it.execution, &[])),
+                ),
+                Err(failure) => report.add("scratch", not_started(&failure)),
+            };
+        }
         // Listed first, since what the check itself writes cannot be what it misses.
         let untracked = diagnosis::untracked(run.repository.root(), self.files())?;
         let before = run.repository.working_snapshot()?.0;

@@ -19,7 +19,10 @@ pub(super) fn examine(invocation: &Invocation, repository: &Repository, cancel: 
     let local_only = |reason: &dyn std::fmt::Display, hint| {
         Item::warning(format!("{reason}, so only local runs work"), hint)
     };
-    let repo = match repository.remote().map(|remote| sites.repo(&remote.url)) {
+    let repo = match repository
+        .remote()
+        .map(|remote| sites.repo(&crate::commands::pull::forge_url(invocation, &sites, &remote)))
+    {
         Some(Ok(repo)) => repo,
         None => return local_only(&"there is no remote", None),
         Some(Err(error @ shepherd_forge::LocateError::UnknownHost(_))) => {

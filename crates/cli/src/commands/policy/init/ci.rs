@@ -56,7 +56,9 @@ fn uses(text: &str) -> Result<String, &'static str> {
 pub(super) fn write_workflow(invocation: &Invocation, flags: &Flags) -> Result<(), Failure> {
     let repository = invocation.repository()?;
     let (sites, remote) = (sites(invocation)?, repository.remote());
-    let repo = remote.as_ref().and_then(|remote| sites.repo(&remote.url).ok());
+    let repo = remote.as_ref().and_then(|remote| {
+        sites.repo(&crate::commands::pull::forge_url(invocation, &sites, remote)).ok()
+    });
     let host = flags.forge.unwrap_or(match &repo {
         Some(repo) if repo.site.kind() == Kind::Gitea => Host::Gitea,
         None if repository.root().join(".gitea").is_dir() => Host::Gitea,

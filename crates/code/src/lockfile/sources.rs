@@ -1,0 +1,156 @@
+//! Where a lockfile's packages come from, and the hashes that pin them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use shepherd_text::pattern;
+
+use super::{Fields, Lock};
+
+/// The languages' own registries.
+const REGISTRIES: [&str; 14] = [
+    "registry.npmjs.org",
+    "registry.yarnpkg.com",
+    "index.crates.io",
+    "pypi.org",
+    "pypi.python.org",
+    "files.pythonhosted.org",
+    "rubygems.org",
+    "packagist.org",
+    "pub.dev",
+    "jsr.io",
+    "conda.anaconda.org",
+    "cdn.cocoapods.org",
+    "bcr.bazel.build",
+    "api.nuget.org",
+];
+/// How Cargo names crates.io.
+const CRATES_IO: &str = "registry+https://github.com/rust-lang/crates.io-index";
+/// Keys whose addresses are for people. Nothing is installed from them.
+const FOR_PEOPLE: [&str; 10] = [
+    "funding",
+    "homepage",
+    "support",
+    "authors",
+    "deprecated",
+    "license",
+    "description",
+    "_readme",
+    "suggest",
+    "extra",
+];
+
+/// The host of a URL or of `git@host:path`.
+static HOST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?i)(?:(?:[a-z]:[/\\]{2}|\b(?:https?|ftp):)[/\\]*|^//|\bgit@)(?:[^\s/\\?\#"]*@)?([^\s/\\?\#:"',]+)"#,
+    )
+});
+/// A hash, with the name of its algorithm if that is written before it.
+static HASH: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(/go\.mod )?(?:\b(sha[0-9]+|h1|zh)[-:=]([A-Za-z0-9+/=]+)|\b([0-9a-f]{32,}\b|[A-Za-z0-9+/]{42,}=))",
+    )
+});
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Alarm {
+    /// `package` is the first that comes from there.
+    NewHost { host: String, package: Option<String>, is_new_file: bool },
+    /// The package's version is the same, and its host is not.
+    Moved { package: String, host: String },
+    /// The package's version is the same, and a hash is not. With `is_replaced`, the content has
+    /// changed; without, there may only be one more file, or another algorithm.
+    NewHash { package: String, hash: String, is_replaced: bool },
+    /// The package's version is the same, and nothing pins its content any more.
+    NoHash { package: String },
+}
+
+pub(super) fn alarms(old: &Lock, new: &Lock) -> Vec<Alarm> {
+    let known: BTreeSet<_> = old.packages.values().chain([&old.rest]).flat_map(hosts).collect();
+    // Leaving a private registry for a public one is how a package of the same name gets in.
+    let is_usual = |host: &String| {
+        let is_public = |host: &String| REGISTRIES.contains(&host.as_str());
+        (is_public(host) && known.iter().all(is_public))
+            || (known.is_empty() && host.ends_with("github.com"))
+    };
+    let is_new_file = old.packages.is_empty() && old.rest.is_empty();
+    let (mut alarms, mut reported) = (Vec::new(), BTreeSet::new());
+    let packages = new.packages.iter().map(|(package, fields)| (Some(package), fields));
+    for (key, fields) in packages.chain([(None, &new.rest)]) {
+        let before = key.and_then(|key| old.packages.get(key));
+        if before == Some(fields) {
+            continue;
+        }
+        let package = key.map(|(name, version)| format!("{name} {version}"));
+        let earlier_hosts = before.map(hosts).unwrap_or_default();
+        for host in
+            hosts(fields).into_iter().filter(|it| !is_usual(it) && !earlier_hosts.contains(it))
+        {
+            match (known.contains(&host), &package) {
+                (false, _) if reported.insert(host.clone()) => {
+                    alarms.push(Alarm::NewHost { host, package: package.clone(), is_new_file });
+                }
+                (true, Some(package)) if before.is_some() => {
+                    alarms.push(Alarm::Moved { package: package.clone(), host });
+                }
+                _ => {}
+            }
+        }
+        alarms.extend(before.zip(package).and_then(|(before, it)| new_hash(it, before, fields)));
+    }
+    alarms
+}
+
+fn new_hash(package: String, before: &Fields, now: &Fields) -> Option<Alarm> {
+    let (before, now) = (hashes(before), hashes(now));
+    if before.is_empty() || now.is_empty() {
+        return (!before.is_empty()).then_some(Alarm::NoHash { package });
+    }
+    let is_gone =
+        |kind: &String| before.iter().any(|(hash, it)| it == kind && !now.contains_key(hash));
+    // Go lists a module's own hash only once the build needs more than its go.mod.
+    let is_expected = |kind: &str| kind.ends_with("h1") && before.values().all(|it| it != kind);
+    let added = now.iter().filter(|(hash, kind)| !before.contains_key(*hash) && !is_expected(kind));
+    let (hash, kind) = added.max_by_key(|(_, kind)| is_gone(kind))?;
+    Some(Alarm::NewHash { package, hash: hash.clone(), is_replaced: is_gone(kind) })
+}
+
+/// Each hash with its kind, which two hashes of one content would share.
+fn hashes(fields: &Fields) -> BTreeMap<String, String> {
+    let mut hashes = BTreeMap::new();
+    for value in fields.iter().filter_map(for_tools) {
+        // A long run of digits in an address's path is no hash of the content.
+        let value = value.split_once('#').map_or(value, |(_, fragment)| fragment);
+        let found = HASH.captures_iter(value).filter(|_| !value.contains("://"));
+        for found in found {
+            let text = |group| found.get(group).map_or("", |it| it.as_str());
+            let length = if text(4).is_empty() { String::new() } else { text(4).len().to_string() };
+            hashes.insert([text(3), text(4)].concat(), [text(1), text(2), &length].concat());
+        }
+    }
+    hashes
+}
+
+fn hosts(fields: &Fields) -> BTreeSet<String> {
+    let values = fields.iter().filter_map(for_tools).filter(|value| *value != CRATES_IO);
+    let found = values.flat_map(|value| HOST.captures_iter(value));
+    found.map(|found| found[1].to_lowercase()).collect()
+}
+
+fn for_tools((key, value): &(String, String)) -> Option<&str> {
+    // Dart keeps a package's source under `description`.
+    let is_for_people = key.split('.').next().is_some_and(|it| FOR_PEOPLE.contains(&it));
+    (!is_for_people || key.starts_with("description.")).then_some(value)
+}
+
+/// Whether the field is a source other than a public registry's own address for this package.
+pub(super) fn is_unusual(name: &str, version: &str, field: &(String, String)) -> bool {
+    let Some(value) = for_tools(field) else { return false };
+    let hosts = hosts(&Fields::from([field.clone()]));
+    let is_local = ["file:", "link:", "portal:", "patch:"].iter().any(|it| value.contains(it));
+    let is_another_tarball = value.contains(".tgz")
+        && !(value.contains(&format!("/{name}/")) && value.contains(version));
+    is_local || is_another_tarball || hosts.iter().any(|host| !REGISTRIES.contains(&host.as_str()))
+}
