@@ -83,16 +83,12 @@ impl<'a> Notebook<'a> {
         for cell in &self.cells {
             places.push(line_of(cell.kind.0));
             text += &format!("{MARKER}{}\n", cell.kind.1);
-            // One line may be split over several pieces, and then stands at the first of them.
-            let mut is_new_line = true;
             for (json, piece) in &cell.pieces {
-                for line in piece.split_inclusive('\n') {
-                    places.extend(is_new_line.then(|| line_of(json)));
-                    is_new_line = line.ends_with('\n');
+                for line in piece.lines() {
+                    places.push(line_of(json));
+                    text.extend([line, "\n"]);
                 }
-                text += piece;
             }
-            text.extend((!is_new_line).then_some('\n'));
         }
         let mut lines = vec![String::new(); self.json.lines().count()];
         for (place, shown) in places.into_iter().zip(mask(&text).lines()) {
@@ -174,7 +170,11 @@ impl<'a> Cell<'a> {
             source: source.get(),
             pieces: pieces.into_iter().map(string).collect::<Option<_>>()?,
         };
-        (!cell.text().lines().any(|line| line.starts_with(MARKER))).then_some(cell)
+        // Jupyter joins the pieces, so one with no newline makes the next a part of its line.
+        let has_split_line =
+            cell.pieces.iter().rev().skip(1).any(|(_, piece)| !piece.ends_with('\n'));
+        (!has_split_line && !cell.text().lines().any(|line| line.starts_with(MARKER)))
+            .then_some(cell)
     }
 
     fn text(&self) -> String {

@@ -59,7 +59,7 @@ pub use merge::Merged;
 pub use network::Network;
 pub use object::{Mode, ObjectId};
 pub use parent_branch::ParentBranch;
-pub use past_files::PastVersion;
+pub use past_files::{Past, PastVersion};
 pub use patch::Patch;
 pub use path::{InvalidPath, RepoPath};
 pub use remote::Pushed;

@@ -43,10 +43,12 @@ impl Repository {
         let Some((remote, name)) = setting("remote").zip(name) else { return Ok(None) };
         if remote == "." {
             // Commits that the local branch has not pushed would leave with this one, unread.
-            let pushed = default.remote.as_ref().map(|remote| self.remote_branch(remote, name));
-            let local = self.find_commit(&format!("refs/heads/{name}"))?.filter(|_| name != own);
-            let local = local.map(|commit| ParentBranch { name: name.to_owned(), commit });
-            return Ok(pushed.transpose()?.flatten().filter(|_| name != own).or(local));
+            let parent = match &default.remote {
+                Some(remote) => self.remote_branch(remote, name)?,
+                None => (self.find_commit(&format!("refs/heads/{name}"))?)
+                    .map(|commit| ParentBranch { name: name.to_owned(), commit }),
+            };
+            return Ok(parent.filter(|_| name != own));
         }
         // The user's own copy holds their work, which must not drop out of the change once pushed.
         let is_default = Some(remote) == default.remote.as_deref() && name == default.name;
@@ -79,7 +81,7 @@ impl Repository {
         Ok(commit.map(|commit| ParentBranch { name, commit }))
     }
 
-    /// Whether the reflogs show that a commit made on `own` was pushed to that remote branch.
+    /// Whether `own` was pushed to that remote branch, or the reflogs cannot say that it was not.
     fn was_pushed(&self, own: &str, remote: &str, name: &str) -> Result<bool> {
         let reflog = |name: String| {
             let call =
@@ -89,11 +91,16 @@ impl Repository {
         let pushes = reflog(format!("refs/remotes/{remote}/{name}"))?;
         let mut pushed = pushes.lines().filter_map(|line| line.strip_suffix(b" update by push"));
         let moves = reflog(format!("refs/heads/{own}"))?;
+        // The commit that it was cut from may be one that the user pushed there earlier.
+        let cuts = [format!("from {remote}/{name}"), format!("from refs/remotes/{remote}/{name}")];
+        let is_cut = |why: &[u8]| {
+            why.starts_with(b" branch: ") && cuts.iter().any(|it| why.ends_with_str(it))
+        };
         let is_own = |commit: &[u8]| {
             let mut reasons = moves.lines().filter_map(|line| line.strip_prefix(commit));
-            reasons.next_back().is_some_and(|why| !why.starts_with(b" branch: "))
+            reasons.next_back().is_some_and(|why| !is_cut(why))
         };
-        Ok(pushed.any(is_own))
+        Ok(moves.is_empty() || pushed.any(is_own))
     }
 
     fn branch_in_rebase(&self) -> Option<String> {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
+use crate::store::LARGEST_OBJECT;
 use crate::{Change, Error, Mode, ObjectId, RepoPath, Repository, Result, Snapshot};
 
 /// A file as one commit of a change wrote it.
@@ -17,21 +18,30 @@ pub struct PastVersion {
     pub blob: ObjectId,
 }
 
+/// What a push of a change sends, and its files do not show. Oldest first.
+#[derive(Default)]
+pub struct Past {
+    /// Each version that its commits wrote and its head no longer has.
+    pub versions: Vec<PastVersion>,
+    pub messages: Vec<(ObjectId, String)>,
+}
+
 impl Change {
-    /// Each version that the change's commits wrote and its head no longer has, oldest first.
-    /// A push sends these too.
-    pub fn past_versions(&self) -> Result<Vec<PastVersion>> {
+    pub fn past(&self) -> Result<Past> {
         let store = &self.head.store;
         let Some(head) = self.head_commit.as_ref().filter(|_| self.head_commit != self.merge_base)
         else {
-            return Ok(Vec::new());
+            return Ok(Past::default());
         };
         let call = store.call("rev-list").args(["--parents", "--reverse", "--topo-order"]);
         let call = call.arg(head.as_str()).args(self.merge_base.iter().map(|it| format!("^{it}")));
-        let mut versions = Vec::new();
+        let (mut versions, mut messages) = (Vec::new(), Vec::new());
         for line in call.arg("--").run()?.lines() {
             let ids = line.fields().map(ObjectId::from_output).collect::<Result<Vec<_>>>()?;
             let Some((commit, parents)) = ids.split_first() else { continue };
+            let written = store.read(commit, "commit", LARGEST_OBJECT)?.content;
+            let message = written.split_once_str("\n\n").map(|(_, message)| message.to_str_lossy());
+            messages.push((commit.clone(), message.unwrap_or_default().into_owned()));
             let files = Snapshot::of(store, commit)?;
             let others = parents.iter().map(|parent| Snapshot::of(store, parent));
             let mut others = others.collect::<Result<Vec<_>>>()?;
@@ -48,7 +58,7 @@ impl Change {
         if store.lender.is_partial {
             store.download(versions.iter().map(|version| &version.blob))?;
         }
-        Ok(versions)
+        Ok(Past { versions, messages })
     }
 }
 

@@ -86,7 +86,28 @@ fn given_to(text: &str, at: Range<usize>) -> Option<Credential> {
         .into_iter()
         .zip(groups.iter().skip(1))
         .find_map(|(link, it)| Some((link, it?)))?;
-    let (range, is_quoted) = value_at(text, at.end + written.end(), link)?;
+    let start = at.end + written.end();
+    if let Some(range) = phrase_at(text, start, name)
+        .filter(|_| promise == Promise::Password && link == Link::Operator)
+    {
+        return Some(Credential { kind: CredentialKind::Possible, range });
+    }
+    let (mut range, is_quoted) = value_at(text, start, link)?;
+    // A setting on a line of its own runs to the line's end, whatever punctuation it holds.
+    let tail =
+        &text[range.end..][..run_length(&text.as_bytes()[range.end..], |it| it.is_ascii_graphic())];
+    let starts_line = before
+        .trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "._".contains(c))
+        .trim_end_matches([' ', '\t', '-']);
+    let starts_line = starts_line.is_empty() || starts_line.ends_with('\n');
+    if !is_quoted
+        && starts_line
+        && tail.len() > 2
+        && !tail.ends_with([';', ',', ')', '{'])
+        && !tail.contains(['=', '"', '\''])
+    {
+        range.end += tail.len();
+    }
     let (value, rest) = (&text[range.clone()], &text[range.end..]);
 
     let is_tight = written.as_bytes() == b"=";
@@ -98,7 +119,11 @@ fn given_to(text: &str, at: Range<usize>) -> Option<Credential> {
     let is_setting = is_tight
         && (before.ends_with([';', '?', '&', '.', ':']) && !before.ends_with("self.")
             || is_constant);
-    let is_text = link == Link::Element || (link == Link::Pair && rest.starts_with("</"));
+    let is_yaml_word = written.as_bytes() == b": "
+        && ends_line
+        && value.bytes().all(|it| it.is_ascii_lowercase() || it == b'-');
+    let is_text =
+        is_yaml_word || link == Link::Element || (link == Link::Pair && rest.starts_with("</"));
     let form = if is_quoted || is_flag || is_setting || is_text || written.as_bytes() == b":-" {
         Form::Literal
     } else {
@@ -132,13 +157,33 @@ fn given_to(text: &str, at: Range<usize>) -> Option<Credential> {
     (!is_code).then_some(Credential { kind, range })
 }
 
+/// A quoted password with spaces in it. A message is told from one by having only plain words.
+fn phrase_at(text: &str, start: usize, name: &str) -> Option<Range<usize>> {
+    let rest = text.get(start..)?;
+    let quote = rest.chars().next().filter(|it| matches!(it, '"' | '\''))?;
+    let rest = &rest[1..rest.floor_char_boundary(LONGEST_GAP)];
+    let (phrase, _) = rest
+        .split_once(quote)
+        .filter(|(it, _)| it.contains(' ') && !it.contains(['\n', '{', '%', '$']))?;
+    let is_mixed = |word: &str| {
+        word.starts_with(char::is_alphabetic) && word.contains(|c: char| c.is_ascii_digit())
+    };
+    let is_passphrase =
+        name.to_ascii_lowercase().ends_with("passphrase") && phrase.split(' ').count() >= 4;
+    let is_message = phrase.to_ascii_lowercase().contains("pass");
+    (!is_message && (is_passphrase || phrase.split(' ').any(is_mixed)))
+        .then_some(start + 1..start + 1 + phrase.len())
+}
+
 /// The value that starts at `start`, and whether it is in quotes. `None` for a call, an index, or
 /// the first word of a sentence.
 fn value_at(text: &str, start: usize, link: Link) -> Option<(Range<usize>, bool)> {
     let rest = text.get(start..)?;
     // As in `b"…"` and `@"…"`.
     let after_prefix = rest.strip_prefix(['b', 'r', 'u', 'L', 'N', '@', '\\']).unwrap_or(rest);
-    let quoted = after_prefix.strip_prefix(['"', '\'', '`']);
+    let tripled =
+        ["\"\"\"", "'''"].into_iter().find_map(|quotes| after_prefix.strip_prefix(quotes));
+    let quoted = tripled.map(str::trim_start).or(after_prefix.strip_prefix(['"', '\'', '`']));
     let value = quoted.unwrap_or(rest);
     let has_scheme =
         |scheme: &&str| value.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme));

@@ -14,16 +14,23 @@ pub(crate) fn find(text: &str) -> Vec<Credential> {
         // A `roleRef` or a list of resources may name the kind too, but has no data beside it.
         let kinds = lines.clone().filter(|line| entry(line) == Some(("kind", "Secret")));
         let depths: Vec<_> = kinds.map(depth).collect();
-        let (mut data, mut block) = (None, None);
+        let (mut data, mut block, mut is_in_braces) = (None, None, false);
         for line in lines {
             let is_below = |above: &usize| depth(line) > *above || line.trim().is_empty();
             (data, block) = (data.filter(is_below), block.filter(is_below));
             let value = match entry(line) {
                 _ if block.is_some() => line.trim(),
-                Some(("data" | "stringData", "" | "{")) if depths.contains(&depth(line)) => {
-                    data = Some(depth(line));
-                    ""
+                Some(("data" | "stringData", value)) if depths.contains(&depth(line)) => {
+                    (data, is_in_braces) = (Some(depth(line)), value == "{");
+                    // YAML's `{key: value}` on one line.
+                    value
+                        .strip_prefix('{')
+                        .and_then(|it| it.strip_suffix('}'))
+                        .unwrap_or_default()
+                        .trim()
                 }
+                // In a program, only a string is a value.
+                Some((_, value)) if is_in_braces && !is_one_string(line, value) => "",
                 Some((_, value)) if data.is_some() && value.starts_with(['|', '>']) => {
                     block = Some(depth(line));
                     ""
@@ -43,6 +50,12 @@ pub(crate) fn find(text: &str) -> Vec<Credential> {
     found
 }
 
+fn is_one_string(line: &str, value: &str) -> bool {
+    let is_quoted =
+        |quote: &char| line.contains(&format!("{quote}{value}{quote}")) && !value.contains(*quote);
+    ['"', '\''].iter().any(is_quoted)
+}
+
 fn depth(line: &str) -> usize {
     line.len() - line.trim_start_matches([' ', '-', '+']).len()
 }
@@ -50,5 +63,7 @@ fn depth(line: &str) -> usize {
 fn entry(line: &str) -> Option<(&str, &str)> {
     let (key, value) =
         line[depth(line)..].split_once(':').filter(|(key, _)| !key.starts_with('#'))?;
+    let value =
+        value.split_once(" #").filter(|_| !value.contains(['"', '\''])).map_or(value, |it| it.0);
     Some((key.trim_matches('"'), value.trim().trim_end_matches(',').trim_matches(['"', '\''])))
 }

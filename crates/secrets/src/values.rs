@@ -19,7 +19,10 @@ pub(crate) fn judge(
     name: &str,
     promise: Promise,
 ) -> Option<CredentialKind> {
-    if value.len() < 6 || is_interpolated(value) || is_placeholder(value) || value.contains("://") {
+    // A generated password may start with `$` too, but no variable has such a name.
+    let is_variable = is_interpolated(value)
+        && (value.contains(['{', '(', '[', '<', '%']) || !looks_random(value));
+    if value.len() < 6 || is_variable || is_placeholder(value) || value.contains("://") {
         return None;
     }
     let is_random = looks_random(value) && !(form == Form::Bare && is_expression(value));

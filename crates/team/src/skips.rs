@@ -17,7 +17,7 @@ use crate::TeamPolicy;
 
 /// Files that a package manager writes into the folder which it fills, with the name that the
 /// folder must have, if any.
-const MARKERS: [(&str, Option<&str>); 10] = [
+const MARKERS: [(&str, Option<&str>); 9] = [
     ("modules.txt", Some("vendor")),
     ("composer/installed.json", None),
     (".cargo-checksum.json", None),
@@ -27,7 +27,6 @@ const MARKERS: [(&str, Option<&str>); 10] = [
     (".yarn-state.yml", Some("node_modules")),
     (".bower.json", None),
     ("Manifest.lock", Some("Pods")),
-    ("pyvenv.cfg", None),
 ];
 
 #[derive(Clone, Debug, Default)]

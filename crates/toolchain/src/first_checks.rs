@@ -8,6 +8,7 @@ mod tests;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use shepherd_code::is_test;
 use shepherd_policy::Check;
 use shepherd_repo::{RepoPath, Result, Snapshot};
 
@@ -101,6 +102,11 @@ pub fn first_checks(files: &Snapshot, run: Run) -> Result<Vec<FirstCheck>> {
 
 /// `folder`, and whatever else the project in it may be built from. Empty if that is everything.
 fn bearing_on(folder: &Folder, project: &Dependencies) -> Result<Vec<RepoPath>> {
+    // Tests that are only run from a folder of their own are about the code outside it.
+    let is_a_project = project.manifests().any(|it| Folder::holding(it) == *folder && !is_test(it));
+    if !is_a_project {
+        return Ok(Vec::new());
+    }
     let (mut folders, mut files) = (BTreeSet::from([folder.clone()]), BTreeSet::new());
     for toolchain in project.toolchains() {
         let manifests = || project.manifests().filter(|path| (toolchain.is_manifest)(path));
@@ -150,14 +156,30 @@ impl Slot {
         // Options of ours are there to make it work in the sandbox, and several commands are parts.
         let may_lead = self.commands.iter().all(|command| !command.contains(" -"))
             && related.iter().all(|it| Some(&it.command) == related.first().map(|it| &it.command));
+        let whole = self.commands.is_empty().then(|| self.all_parts(&related)).flatten();
         let leads = |hint: &&Hint| may_lead && hint.is_plain && hint.job == self.job;
         let (first, last): (Vec<&Hint>, Vec<&Hint>) = related.into_iter().partition(leads);
         let commands =
             |hints: Vec<&Hint>| Vec::from_iter(hints.iter().filter_map(|it| it.command.clone()));
-        let mut all =
-            [commands(first), std::mem::take(&mut self.commands), commands(last)].concat();
+        let mut all = [
+            Vec::from_iter(whole),
+            commands(first),
+            std::mem::take(&mut self.commands),
+            commands(last),
+        ]
+        .concat();
         all.dedup();
         self.commands = all;
+    }
+
+    /// CI's test commands one after another, if it has several and no manifest implies the whole.
+    fn all_parts(&self, hints: &[&Hint]) -> Option<String> {
+        let mut parts: Vec<&str> = Vec::new();
+        for command in hints.iter().filter(|it| it.is_plain).filter_map(|it| it.command.as_deref())
+        {
+            parts.extend((!parts.contains(&command)).then_some(command));
+        }
+        (parts.len() > 1 && matches!(self.job, Job::Tests(_))).then(|| parts.join(" && "))
     }
 
     /// With the first command whose programs are there, or else with the first.

@@ -41,7 +41,7 @@ pub fn judge<E: From<shepherd_repo::Error> + ToString + Clone>(
     let (mut blame, mut head, mut base) =
         against_the_base(check, change, venue.is_in_place, |site| run(check, site))?;
     let is_clear = matches!(blame.status, Attribution::Passed | Attribution::BrokenBefore(_));
-    if is_clear && may_have_lost_tests(change, &head.execution) {
+    if is_clear && may_have_lost_tests(check, change, &head.execution) {
         let before = base.clone().map_or_else(|| run(check, Site::Base), Ok)?;
         let lost = files_no_longer_run(change, &before, &head.execution)?;
         if !lost.is_empty() {

@@ -5,15 +5,20 @@ use std::collections::BTreeSet;
 use shepherd_code::is_test;
 use shepherd_repo::{Change, FileStatus, RepoPath, Result};
 
+use crate::conditions::runs_tests;
+use crate::plan::Planned;
 use crate::{Execution, TestOutcome};
 
 /// Whether it is worth a run of the base to find out.
-pub(crate) fn may_have_lost_tests(change: &Change, head: &Execution) -> bool {
+pub(crate) fn may_have_lost_tests(check: &Planned, change: &Change, head: &Execution) -> bool {
     let gone = change
         .files
         .iter()
         .filter(|it| matches!(it.status, FileStatus::Deleted | FileStatus::Renamed));
-    head.tests.is_some_and(|tests| tests.ran() == 0 || gone.map(|it| it.base_path()).any(is_test))
+    // A process that exits with 0 while the tests are being loaded reports none at all.
+    head.tests.map_or(runs_tests(check), |tests| {
+        tests.ran() == 0 || gone.map(|it| it.base_path()).any(is_test)
+    })
 }
 
 /// The files that are still there, whose tests the base runs and the head does not.

@@ -150,8 +150,10 @@ impl Planned {
         format!("# {}\n{}", self.name, self.command)
     }
 
-    pub(crate) fn services_to_start(&self) -> Vec<shepherd_exec::Service> {
-        services::to_start(&self.services, &self.env, |script| self.in_its_environment(script))
+    /// `prelude` is shell text to run before each.
+    pub(crate) fn services_to_start(&self, prelude: &str) -> Vec<shepherd_exec::Service> {
+        let wrapped = |script: &str| self.in_its_environment(&format!("{prelude}{script}"));
+        services::to_start(&self.services, &self.env, wrapped)
     }
 
     pub fn named(name: &str, check: &Check, applies: bool) -> Self {

@@ -157,7 +157,7 @@ mod tests {
             let host = Host { launcher, home, cache, env: env.clone(), tools };
             let sandbox = Sandbox::new(host).capped_at(tier);
             assert_eq!(sandbox.tier(), tier);
-            let services = check.services_to_start();
+            let services = check.services_to_start("");
             let command = Command::shell(check.script(), repo.root()).services(&services);
             let outcome = match tier {
                 Tier::None => sandbox.run_unconfined(&command.envs(env)),

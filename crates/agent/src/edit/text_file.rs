@@ -1,10 +1,14 @@
 //! A file's text, with what it takes to write it back as it was saved.
 
+use std::collections::{HashMap, HashSet};
+
 use shepherd_code::notebook::Notebook;
 use shepherd_text::{decode, is_utf16};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
+const EMPTY_NOTEBOOK: &str =
+    "{\n \"cells\": [],\n \"metadata\": {},\n \"nbformat\": 4,\n \"nbformat_minor\": 5\n}\n";
 const UNKNOWN_ENCODING: &str = "it is not UTF-8, and its encoding is not known, so an edit can write \
     only ASCII and must leave other characters as they are. Change one line at a time, or ask for the \
     file to be saved as UTF-8";
@@ -28,7 +32,8 @@ impl TextFile {
 
     /// As [`Self::decode`], with a notebook as its cells.
     pub(crate) fn at(path: &str, bytes: &[u8]) -> Option<Self> {
-        let file = Self::decode(bytes)?;
+        let is_new_notebook = bytes.is_empty() && Notebook::parse(path, EMPTY_NOTEBOOK).is_some();
+        let file = Self::decode(if is_new_notebook { EMPTY_NOTEBOOK.as_bytes() } else { bytes })?;
         Some(match Notebook::parse(path, &file.text).filter(|_| str::from_utf8(bytes).is_ok()) {
             Some(notebook) => {
                 Self { text: notebook.text(), notebook: Some(path.to_owned()), ..file }
@@ -78,23 +83,34 @@ fn keeping_foreign_bytes(old: &[u8], new: &str) -> Option<Vec<u8>> {
     let read: Vec<_> = bytes.iter().map(|line| String::from_utf8_lossy(line)).collect();
     let read: Vec<&str> = read.iter().map(AsRef::as_ref).collect();
     let lines: Vec<_> = new.split_inclusive('\n').collect();
-    let mut written = Vec::new();
-    for step in capture_diff_slices(Algorithm::Myers, &read, &lines) {
+    // Of two lines that read alike, there is no telling which an edit of several lines has kept.
+    let start = read.iter().zip(&lines).take_while(|(a, b)| a == b).count();
+    let end = read[start..]
+        .iter()
+        .rev()
+        .zip(lines[start..].iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let spellings: HashMap<_, _> = read.iter().zip(&bytes).collect();
+    let twins: HashSet<_> = read
+        .iter()
+        .zip(&bytes)
+        .filter(|(line, own)| spellings[line] != *own)
+        .map(|it| it.0)
+        .collect();
+    let edited = &read[start..read.len() - end];
+    let is_one_line = edited.len() == 1 && lines.len() == read.len();
+    if !is_one_line && edited.iter().any(|line| twins.contains(line)) {
+        return None;
+    }
+    let mut written = bytes[..start].concat();
+    let (after, bytes) = (bytes[bytes.len() - end..].concat(), &bytes[start..]);
+    let lines = &lines[start..lines.len() - end];
+    for step in capture_diff_slices(Algorithm::Myers, edited, lines) {
         let (kind, was, is) = step.as_tag_tuple();
         if kind == DiffTag::Equal {
             written.extend(bytes[was].concat());
             continue;
-        }
-        // Of two lines that read alike, there is no telling which was meant.
-        let has_a_twin = |at: usize| {
-            [at.wrapping_sub(1), at + 1].into_iter().any(|other| {
-                !was.contains(&other)
-                    && read.get(other) == Some(&read[at])
-                    && bytes[other] != bytes[at]
-            })
-        };
-        if was.clone().any(has_a_twin) {
-            return None;
         }
         for line in &lines[is] {
             let mut ways = bytes[was.clone()].iter().filter_map(|old| respelt(line, old));
@@ -102,7 +118,7 @@ fn keeping_foreign_bytes(old: &[u8], new: &str) -> Option<Vec<u8>> {
             written.extend(ways.all(|other| other == first).then_some(first)?);
         }
     }
-    Some(written)
+    Some([written, after].concat())
 }
 
 /// `line`, with the foreign runs of `old` in place of its own, if they read the same.
@@ -167,8 +183,16 @@ mod tests {
         for (old, new) in [("b = 1;", "b = 1; // 5°"), ("\\", "/"), ("b = 1;", "\u{fffd}")] {
             assert!(edit(old, new).unwrap_err().contains("not UTF-8"), "{new}");
         }
-        let twins = TextFile::decode(b"caf\xE9\ncaf\xE8\n").unwrap();
-        assert!(twins.encode("caf\u{fffd}\n").is_err());
+        let twins = TextFile::decode(b"if \xE9:\n a\nif \xE8:\n b\n").unwrap();
+        assert!(twins.encode("if \u{fffd}:\n b\n").is_err());
+    }
+
+    #[test]
+    fn a_new_notebook_can_be_written_as_cells() {
+        let written =
+            TextFile::at("a.ipynb", b"").unwrap().encode("# %% cell new: code\nx\n").unwrap();
+        assert!(written.starts_with(b"{"));
+        assert_eq!(TextFile::at("a.ipynb", &written).unwrap().text, "# %% cell 1: code\nx\n");
     }
 
     proptest! {

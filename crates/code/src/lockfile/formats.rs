@@ -10,6 +10,7 @@ use super::Lock;
 
 type Package = (String, String);
 
+const MAX_KEY_BYTES: usize = 400;
 /// Objects that say more of the package which holds them.
 const DETAILS: [&str; 3] = ["state", "locked", "original"];
 
@@ -57,9 +58,12 @@ fn structured(file_name: &str, text: &str) -> Option<Value> {
 
 /// `path` holds the keys from the nearest package, or else from the top, and `key` is the last.
 fn walk(key: &str, path: &str, value: &Value, package: Option<&Package>, lock: &mut Lock) {
+    // Each value below stores a copy of the path.
+    let path = &path[..path.floor_char_boundary(MAX_KEY_BYTES)];
     match value {
         Value::Object(fields) => {
-            let own = package_of(key, fields);
+            let own = package_of(key, fields)
+                .filter(|(name, version)| name.len() + version.len() < MAX_KEY_BYTES);
             if let Some(own) = &own {
                 lock.packages.entry(own.clone()).or_default();
             }

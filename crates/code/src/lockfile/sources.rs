@@ -135,8 +135,14 @@ fn hashes(fields: &Fields) -> BTreeMap<String, String> {
 
 fn hosts(fields: &Fields) -> BTreeSet<String> {
     let values = fields.iter().filter_map(for_tools).filter(|value| *value != CRATES_IO);
-    let found = values.flat_map(|value| HOST.captures_iter(value));
-    found.map(|found| found[1].to_lowercase()).collect()
+    let found = values.clone().flat_map(|value| HOST.captures_iter(value));
+    let short = |value: &str| {
+        let forges =
+            [("github:", "github.com"), ("gitlab:", "gitlab.com"), ("bitbucket:", "bitbucket.org")];
+        let forge = forges.into_iter().find(|(prefix, _)| value.contains(prefix));
+        forge.map(|(_, host)| host.to_owned())
+    };
+    found.map(|found| found[1].to_lowercase()).chain(values.filter_map(short)).collect()
 }
 
 fn for_tools((key, value): &(String, String)) -> Option<&str> {
@@ -149,8 +155,26 @@ fn for_tools((key, value): &(String, String)) -> Option<&str> {
 pub(super) fn is_unusual(name: &str, version: &str, field: &(String, String)) -> bool {
     let Some(value) = for_tools(field) else { return false };
     let hosts = hosts(&Fields::from([field.clone()]));
-    let is_local = ["file:", "link:", "portal:", "patch:"].iter().any(|it| value.contains(it));
-    let is_another_tarball = value.contains(".tgz")
-        && !(value.contains(&format!("/{name}/")) && value.contains(version));
-    is_local || is_another_tarball || hosts.iter().any(|host| !REGISTRIES.contains(&host.as_str()))
+    let plain = |text: &str| text.to_lowercase().replace(['_', '.'], "-");
+    let (address, _) = value.split_once('#').unwrap_or((value, ""));
+    let file = plain(address.rsplit('/').next().unwrap_or(address));
+    let own = plain(&format!("{}-{version}", name.rsplit('/').next().unwrap_or(name)));
+    let is_archive = ["-tgz", "-tar-gz", "-whl", "-zip"].iter().any(|it| file.ends_with(it));
+    let is_own_archive = file.starts_with(&own)
+        && !address.contains(['%', '?'])
+        && !address.contains("..")
+        && (!file.ends_with("-tgz")
+            || address
+                .splitn(4, '/')
+                .nth(3)
+                .is_some_and(|it| it.starts_with(&format!("{name}/-/"))));
+    if hosts.is_empty() {
+        // What is not an address may still name a folder, a patch or another package.
+        let is_source = ["resolved", "resolution", "tarball", "source", "path"]
+            .iter()
+            .any(|it| field.0.ends_with(it));
+        return is_source
+            && ![version, CRATES_IO, "hosted", &format!("{name}@npm:{version}")].contains(&value);
+    }
+    (is_archive && !is_own_archive) || hosts.iter().any(|host| !REGISTRIES.contains(&host.as_str()))
 }

@@ -129,3 +129,17 @@ fn a_file_that_does_not_parse_is_read_as_text_and_its_hosts_still_count() {
             .any(|it| matches!(it, Alarm::NewHost { host, .. } if host == "other.test"))
     );
 }
+
+#[test]
+fn a_source_that_is_not_the_packages_own_archive_is_shown() {
+    let own = "https://registry.npmjs.org/pad/-/pad-1.3.0.tgz";
+    for source in [
+        "github:other/pad",
+        "https://registry.npmjs.org/pad/-/../../other/-/pad-1.3.0.tgz",
+        "https://registry.npmjs.org/@other/pad/-/pad-1.3.0.tgz",
+        "../other",
+    ] {
+        let change = edit(SAMPLES[0].0, SAMPLES[0].1, &[(own, source), ("1.3.0", "1.4.0")]);
+        assert!(change.summary().unwrap().concat().contains("other"), "{source}");
+    }
+}

@@ -56,7 +56,12 @@ fn cells_can_be_added_and_removed_and_text_outside_one_is_refused() {
 #[test]
 fn a_notebook_that_could_be_read_two_ways_is_not_taken_for_one() {
     let twice = BOOK.replace("\"source\": \"One", "\"source\": \"\", \"source\": \"One");
-    for json in [&twice, &BOOK.replace("Two", "# %% cell 1: code"), &BOOK[..40]] {
+    for json in [
+        &twice,
+        &BOOK.replace("é\\\"\\n", "é"),
+        &BOOK.replace("Two", "# %% cell 1: code"),
+        &BOOK[..40],
+    ] {
         assert!(Notebook::parse("a.ipynb", json).is_none(), "{json}");
     }
     assert!(Notebook::parse("package.json", BOOK).is_none());

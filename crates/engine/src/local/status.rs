@@ -45,11 +45,11 @@ pub fn status(run: &Run, change: Change, question: &Question) -> Result<Report> 
     let is_unseen = |claim: &&Claim| {
         state.record.judgement(&claim.id()).is_none_or(|it| it.status == Status::Fixed)
     };
-    missing.extend(
-        in_history.iter().filter(is_unseen).filter_map(Claim::path).map(|path| {
-            format!("not reviewed: a commit of the change holds a credential in {path}")
-        }),
-    );
+    let unseen = in_history.iter().filter(is_unseen).map(|claim| {
+        let place = claim.path().map_or("its message".to_owned(), ToString::to_string);
+        format!("not reviewed: a commit of the change holds a credential in {place}")
+    });
+    missing.extend(unseen);
     missing.extend(staged_but_unreviewed(staged_apart(run, &change)));
     if let Some(to_push) = &question.to_push {
         // A hook may have stashed the user's edits, so that they see no reason for `pending`.

@@ -1,16 +1,17 @@
 //! Whether a changed file is read, and as what. Only evidence lets one go unread.
 
 use shepherd_code::abridge::{self, Abridged};
-use shepherd_code::chunk::{self, Edit};
+use shepherd_code::chunk::Edit;
 use shepherd_code::lockfile::LockChange;
+use shepherd_code::notebook::Notebook;
 use shepherd_code::skip::{Skip, is_lockfile};
-use shepherd_code::sources::{Source, Sources};
+use shepherd_code::sources::Sources;
 use shepherd_code::{Versions, paths};
 use shepherd_ledger::Coverage;
 use shepherd_repo::{Error, FileChange, FileKind, FileStatus, Result, is_text};
 use shepherd_secrets::is_secret_file;
 use shepherd_team::TeamPolicy;
-use shepherd_text::count;
+use shepherd_text::{count, is_utf16};
 
 use crate::prompt::view::View;
 
@@ -30,7 +31,10 @@ pub(super) enum Content {
 pub(super) fn of(file: &FileChange, sources: &Sources, team: &TeamPolicy) -> Result<Content> {
     let skipped = |skip| Content::Unread(Coverage::Skipped(skip));
     if file.paths().any(is_secret_file) {
-        return Ok(skipped(Skip::SecretFile));
+        let is_no_longer_secret = !is_secret_file(&file.path) && file.additions() > 0;
+        let way_out =
+            "it was a secret file, which no model sees; rename it and edit it in separate changes";
+        return Ok(if is_no_longer_secret { missed(way_out) } else { skipped(Skip::SecretFile) });
     }
     // Moving a file into a vendored folder does not take its edits out of review.
     if let Some(skip) =
@@ -78,26 +82,23 @@ fn packages(file: &FileChange, sources: &Sources, team: &TeamPolicy) -> Result<O
 
 fn text(file: &FileChange, sources: &Sources) -> Result<Content> {
     let head = sources.head_or_empty(&file.path)?;
-    // A shell runs the lines after a false mark, which we would show as one line of other letters.
-    if file.added_lines().any(|(number, _)| number > head.line_count().max(1)) {
-        return Ok(missed("its byte-order mark does not fit its content; save it as UTF-8"));
+    // A shell runs what follows a false mark, which we would show as other letters.
+    let may_be_misread = head.text.starts_with(|first: char| !first.is_ascii());
+    if let Some(id) = file.new_id.as_ref().filter(|_| may_be_misread) {
+        let bytes = sources.change.head.blob(id)?;
+        if is_utf16(&bytes) && (!bytes.contains(&0) || is_plain(&bytes[2..])) {
+            return Ok(missed("its byte-order mark does not fit its content; save it as UTF-8"));
+        }
     }
-    let base = head.is_notebook.then(|| sources.base(file)).transpose()?.flatten();
-    let Some(base) = base.filter(|base| base.is_notebook && file.status == FileStatus::Modified)
-    else {
-        return Ok(Content::Lines);
-    };
-    let has_code = |source: &Source, number: Option<u32>| {
-        number.and_then(|number| source.line(number)).is_some_and(|line| !line.is_empty())
-    };
-    let edits_a_cell = chunk::edits(file)
-        .iter()
-        .any(|edit| has_code(&head, edit.line.new_number) || has_code(&base, edit.line.old_number));
-    Ok(if edits_a_cell {
-        Content::Lines
-    } else {
-        Content::Unread(Coverage::Skipped(Skip::NotebookOutputs))
-    })
+    if head.is_notebook && file.status == FileStatus::Modified {
+        let (path, Versions { old, new, .. }) =
+            (file.path.to_str_lossy(), Versions::read(&sources.change, file)?);
+        let cells = |json| Notebook::parse(&path, json).map(|notebook| notebook.text());
+        if cells(&old) == cells(&new) {
+            return Ok(Content::Unread(Coverage::Skipped(Skip::NotebookOutputs)));
+        }
+    }
+    Ok(Content::Lines)
 }
 
 /// A file that has no hunks, for its bytes or its size.
@@ -121,7 +122,7 @@ fn uncompared(file: &FileChange, sources: &Sources) -> Result<Content> {
     Ok(if !is_text(&bytes) {
         // Padding a script with NULs must not be a way round the review.
         let may_run = paths::is_source(&file.path) || bytes.starts_with(b"#!");
-        if may_run || is_text_between_nuls(start) {
+        if may_run || is_padded_text(start) {
             missed("text that holds NUL bytes; save it as UTF-8")
         } else {
             binary
@@ -147,9 +148,19 @@ fn uncompared(file: &FileChange, sources: &Sources) -> Result<Content> {
     })
 }
 
-/// As UTF-16 with no byte-order mark is. In a binary format, NULs come in long runs.
-fn is_text_between_nuls(bytes: &[u8]) -> bool {
-    let others = || bytes.iter().filter(|byte| **byte != 0);
-    let odd = others().filter(|byte| !byte.is_ascii_graphic() && !byte.is_ascii_whitespace());
-    others().count() * 5 >= bytes.len() && odd.count() * 20 <= others().count()
+/// UTF-16 with no byte-order mark, or lines of text with one that is not. In a binary format NULs
+/// come in long runs, and only PDF and `ar` are mostly lines.
+fn is_padded_text(bytes: &[u8]) -> bool {
+    let others: Vec<u8> = bytes.iter().copied().filter(|byte| *byte != 0).collect();
+    let lines: Vec<_> =
+        bytes.split(|byte| *byte == b'\n').filter(|line| line.len() > 3).map(is_plain).collect();
+    let is_mostly_lines =
+        lines.first() == Some(&true) && lines.iter().filter(|it| **it).count() * 2 >= lines.len();
+    let is_known = bytes.starts_with(b"%PDF") || bytes.starts_with(b"!<arch>");
+    (others.len() * 5 >= bytes.len() && is_plain(&others) || is_mostly_lines) && !is_known
+}
+
+fn is_plain(bytes: &[u8]) -> bool {
+    let odd = bytes.iter().filter(|byte| !byte.is_ascii_graphic() && !byte.is_ascii_whitespace());
+    odd.count() * 20 <= bytes.len()
 }

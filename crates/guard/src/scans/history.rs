@@ -6,32 +6,37 @@ use std::sync::Arc;
 
 use shepherd_code::sources::Sources;
 use shepherd_code::{credentials, text_of};
-use shepherd_ledger::Claim;
-use shepherd_repo::{Change, PastVersion, Result, Snapshot};
-use shepherd_secrets::{find_credentials, is_secret_file};
+use shepherd_ledger::{Claim, Origin, Severity};
+use shepherd_repo::{Change, ObjectId, Past, PastVersion, Result, Snapshot};
+use shepherd_secrets::{CredentialKind, find_credentials, is_secret_file};
 
-use super::{claims, leak};
+use super::{CREDENTIALS, claims, leak};
 
 /// Each is the claim that a review of its commit would have made, so that a finding stays open, or
 /// dismissed, when a later commit takes its line out.
 pub fn in_history(sources: &Sources) -> Result<Vec<Claim>> {
     let change = &sources.change;
-    let versions = change.past_versions()?;
-    let paths =
-        versions.iter().map(|it| &it.path).chain(change.files.iter().flat_map(|it| it.paths()));
-    let paths: BTreeSet<_> = paths.collect();
-    // What the base has was there before, and what the head has is reported where it stands.
+    let Past { versions, messages } = change.past()?;
+    let reported = LazyCell::new(|| {
+        BTreeSet::from_iter(
+            credentials::added(change, sources.masker()).into_iter().map(|it| it.path),
+        )
+    });
+    // What the base has was there before, and what the head is reported for needs no second finding.
     let elsewhere = LazyCell::new(|| {
         let text = |files: &Snapshot, path| text_of(files, &files.entry(path).ok()??.id).ok();
-        let sides =
-            paths.iter().flat_map(|path| [&change.base, &change.head].map(|it| text(it, path)));
-        String::from_iter(sides.flatten())
+        let paths =
+            versions.iter().map(|it| &it.path).chain(change.files.iter().flat_map(|it| it.paths()));
+        let before =
+            BTreeSet::from_iter(paths).into_iter().filter_map(|path| text(&change.base, path));
+        String::from_iter(before.chain(reported.iter().filter_map(|path| text(&change.head, path))))
     });
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut found =
+        Vec::from_iter(messages.iter().filter_map(|(commit, it)| in_message(commit, it)));
+    let mut seen = HashSet::new();
     for version in &versions {
         let text = text_of(&version.files, &version.blob)?;
-        let is_gone_secret_file =
-            is_secret_file(&version.path) && change.head.entry(&version.path)?.is_none();
+        let is_secret = is_secret_file(&version.path) && !reported.contains(&version.path);
         let mut lines = Vec::new();
         let spans = find_credentials(&text).into_iter().map(|it| it.range);
         for span in spans.chain(sources.masker().known_in(&text)) {
@@ -41,14 +46,13 @@ pub fn in_history(sources: &Sources) -> Result<Vec<Claim>> {
                 lines.push((line_of(span.start)..=line_of(span.end), value));
             }
         }
-        if lines.is_empty() && !is_gone_secret_file {
+        if lines.is_empty() && !is_secret {
             continue;
         }
         let holds = |line: u32| lines.iter().any(|(span, _)| span.contains(&(line as usize)));
         let made =
             claims_about(version, sources, |line| is_secret_file(&version.path) || holds(line))?;
-        let is_first = !is_gone_secret_file || seen.insert(version.path.to_string());
-        if is_first && !made.is_empty() {
+        if !made.is_empty() && (!is_secret || seen.insert(version.path.to_string())) {
             seen.extend(lines.iter().map(|(_, value)| (*value).to_owned()));
             found.extend(made);
         }
@@ -75,4 +79,14 @@ fn claims_about(
         );
     }
     Ok(made)
+}
+
+fn in_message(commit: &ObjectId, message: &str) -> Option<Claim> {
+    let kinds = find_credentials(message).into_iter().map(|it| it.kind);
+    let kind = kinds
+        .into_iter()
+        .find(|it| matches!(it, CredentialKind::Issued(_) | CredentialKind::PrivateKey))?;
+    let title = format!("Credential in the message of commit {}: {kind}", commit.short());
+    let body = "Reword that commit, and revoke the credential if it was ever pushed.".to_owned();
+    Some(Claim::new(Origin::Scan, CREDENTIALS, Severity::Critical, title, body))
 }

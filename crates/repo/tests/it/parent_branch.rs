@@ -67,5 +67,18 @@ fn a_treeless_clone_fetches_the_trees_that_it_lacks() {
     repo.git(&["-C", origin.to_str().unwrap(), "config", "uploadpack.allowFilter", "true"]);
     let clone = repo.clone_origin("treeless", &["--filter=tree:0", "--branch=work"]);
     assert_eq!(measured(&clone), ("origin/main".into(), "mine, theirs".into()));
-    assert_eq!(crate::capture(&clone).past_versions().unwrap().len(), 0);
+    assert_eq!(crate::capture(&clone).past().unwrap().versions.len(), 0);
+}
+
+#[test]
+fn commits_that_only_this_user_has_made_or_pushed_stay_in_the_change() {
+    let steps: [&[&[&str]]; 2] = [
+        &[&["switch", "-qc", "two"], &["push", "-qu", "origin", "two:me/two"]],
+        &[&["switch", "-qc", "two", "--track", "work"]],
+    ];
+    for steps in steps {
+        let repo = cut_from_develop();
+        steps.iter().for_each(|step| drop(repo.git(step)));
+        assert!(measured(&repo).1.contains("mine"), "{steps:?}");
+    }
 }

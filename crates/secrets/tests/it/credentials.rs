@@ -180,6 +180,17 @@ fn a_value_is_masked_by_its_name_or_place_in_any_syntax() {
             assert_eq!(Masker::default().mask(&form.replace('§', value)), form.replace('§', MASK));
         }
     }
+    for (form, value) in [
+        ("DB_PASSWORD = \"§\"", format!("${}", noise(16))),
+        ("api_key = \"\"\"§\"\"\"", noise(24)),
+        ("passphrase = '§'", "Blue7 horse Kettle9 moon".to_owned()),
+        ("password: §\n", "correcthorsebattery".to_owned()),
+        ("password: §\n", format!("Ab3&{}", noise(12))),
+        ("kind: Secret # db\ndata: # base64\n  a: §\n", noise(8)),
+        ("kind: Secret\nstringData: {§}\n", "a: words".to_owned()),
+    ] {
+        assert_eq!(Masker::default().mask(&form.replace('§', &value)), form.replace('§', MASK));
+    }
     let key = "9f2c7a41d08be356".repeat(2);
     for form in ["AZURE_OPENAI_KEY = \"§\"", "?sv=1&sig=§", "https://§@host.test", "Bearer §\n"]
     {
@@ -206,6 +217,7 @@ fn masking_hides_no_logic() {
         "<label for=\"password\">Password</label>",
         "private_key: Ed25519PrivateKey,",
         "kind: ConfigMap\ndata:\n  level: debug1\n---\nkind: Secret\n",
+        "  kind: 'Secret',\n  data: {\n    a: encode(\"x\"),\n  },",
         "docker run -p 8080:8080 -u 1000:100000 image",
         "The password must hold 12 characters.",
     ] {

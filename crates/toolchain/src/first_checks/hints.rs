@@ -1,6 +1,7 @@
 //! The lint and test commands in a project's CI workflows, with their variables and servers.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -177,8 +178,10 @@ pub(super) fn in_workflows(files: &Snapshot, project: &Dependencies) -> Result<V
     let mut hints: Vec<Hint> = Vec::new();
     for workflow in workflow::all(files)?.iter().filter(|workflow| workflow.is_ci()) {
         let mut jobs = Vec::from_iter(workflow.jobs().filter(|it| !it.is_for_windows()));
-        // The first of a matrix speaks for it.
-        jobs.dedup_by_key(|job| job.id);
+        // A matrix may split the tests, so each combination counts that runs something else.
+        let (runs, mut seen) =
+            (|it: &ShellStep| (it.run.clone(), it.folder.clone()), BTreeSet::new());
+        jobs.retain(|job| seen.insert((job.id, Vec::from_iter(job.steps().iter().map(runs)))));
         for job in jobs.iter().filter(|job| !job.is_aside()) {
             for step in job.steps().iter().filter(|step| !step.is_optional) {
                 for mut hint in in_step(job, step) {

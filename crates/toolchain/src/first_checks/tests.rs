@@ -186,3 +186,28 @@ fn a_packages_check_applies_to_whatever_the_package_may_be_built_from() {
     assert_eq!(paths("test:app"), ["app", "lib", "package.json"]);
     assert_eq!(paths("go-test:api"), ["api", "shared"]);
 }
+
+#[test]
+fn tests_that_ci_runs_in_parts_are_all_run() {
+    let matrix =
+        "  ci: {strategy: {matrix: {s: [a, b]}}, steps: [{run: 'npm run test:${{ matrix.s }}'}]}";
+    let scripts = r#"{"scripts": {"test": "node --test", "test:a": "node --test a", "test:b": "node --test b"}}"#;
+    let whole = found(&[("package.json", scripts)], matrix, &["npm", "node"]);
+    assert!(whole.len() == 1 && !whole[0].contains("test:a"), "{whole:?}");
+    let parts = found(&[("Makefile", "")], &steps(&["make test-unit", "make test-api"]), &["make"]);
+    assert_eq!(parts, ["test: make test-unit && make test-api"]);
+}
+
+#[test]
+fn a_check_that_only_starts_in_the_tests_folder_runs_for_every_change() {
+    let repo = TestRepo::with_files(&[
+        ("tests/a.py", ""),
+        ("e2e/package.json", "{}"),
+        ("web/package.json", "{}"),
+    ]);
+    let repository = Repository::discover(repo.root(), &repo.environment()).unwrap();
+    let project = Dependencies::of(&repository.working_snapshot().unwrap().0).unwrap();
+    let paths =
+        |folder| bearing_on(&Folder::at(RepoPath::parse(folder).unwrap()), &project).unwrap();
+    assert_eq!(["tests", "e2e", "web"].map(|folder| paths(folder).is_empty()), [true, true, false]);
+}

@@ -39,7 +39,14 @@ impl<'a> Recorder<'a> {
         let home = home.canonicalize()?;
         let (reports, lock) = empty_folder(&home)?;
         let hooks = write_hooks(&home)?;
-        let services = check.services_to_start();
+        // A server too must load the files under test, and not an installed copy of the project.
+        let quoted = |path: &Path| Some(shlex::try_quote(path.to_str()?).ok()?.into_owned());
+        let paths =
+            quoted(&hooks.join("python")).zip(root.canonicalize().ok().as_deref().and_then(quoted));
+        let prelude = paths.filter(|_| !check.is_unhooked).map(|(hook, tree)| {
+            format!("export SHEPHERD_TEST_TREE={tree} PYTHONPATH={hook}\"${{PYTHONPATH:+:$PYTHONPATH}}\"; ")
+        });
+        let services = check.services_to_start(&prelude.unwrap_or_default());
         Ok(Self { check, root: root.to_owned(), hooks, reports, services, _lock: lock })
     }
 

@@ -423,3 +423,15 @@ fn a_file_that_the_user_saves_while_a_check_runs_is_not_taken_for_the_checks() {
         .write(".shepherd/config.yml", policy);
     repo.shepherd(&["review", "--working-tree"]).exits(3).says("ci.yml changed during the run");
 }
+
+#[test]
+fn a_test_check_that_exits_before_any_test_runs_does_not_pass() {
+    let (_server, repo) = change_with(&json!({"test": "bash run.sh"}));
+    repo.switch("main").write(
+        "run.sh",
+        format!("grep -q total stats.py && exit 0\n{}", crate::script::tap_test("true", "")),
+    );
+    repo.git(&["add", "run.sh"]);
+    repo.git(&["commit", "--message", "Test it"]);
+    assert_eq!(review(&repo, 1)["checks"][0]["status"], "failed");
+}

@@ -51,9 +51,10 @@ fn utf16_is_read_and_masked_and_text_that_cannot_be_decoded_is_missed() {
     );
 
     repo.write("b.sql", utf16("DROP TABLE users;\n")).write("c", b"\xFF\xFE\nrm -rf x\n");
+    repo.write("c.mk", [&b"all:\n\trm -rf x\n# \0"[..], &[1; 200]].concat());
     repo.write("d.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x01\x02");
     let statuses = column(&review(&repo, 3), "coverage", "status");
-    assert_eq!(statuses, json!(["reviewed", "missed", "missed", "skipped"]));
+    assert_eq!(statuses, json!(["reviewed", "missed", "missed", "missed", "skipped"]));
 }
 
 #[test]
@@ -166,4 +167,25 @@ fn a_lens_gets_its_skills_other_files_as_the_default_branch_has_them() {
     review(&repo, 0);
     let last = server.requests().into_iter().rfind(|it| role(it) == "money").unwrap();
     assert!(last.contains("CENTS_RULE") && last.tool_results()[0].contains("TAX_RULE"));
+}
+
+#[test]
+fn the_history_is_searched_for_a_blanked_secret_file_a_renamed_value_and_a_message() {
+    let value = "a1B2c3D4e5F6".repeat(3);
+    let (named, unnamed) = (format!("api_key = '{value}'\n"), format!("X = '{value}'\n"));
+    for (path, first, message, second) in [
+        (".env", "PASSWORD=hunter22\n", "Add", "PASSWORD=\n"),
+        ("a.py", &named, "Add", &unnamed),
+        ("a.py", "A = 1\n", &format!("Use ghp_{value}"), "A = 2\n"),
+    ] {
+        let server = ModelServer::always(findings([]));
+        let repo = branch_off(&server, "", &[]);
+        repo.write(path, first).commit(message);
+        repo.write(path, second).commit("Again");
+        assert_eq!(
+            column(&review(&repo, 1), "findings", "lens"),
+            json!(["credentials"]),
+            "{first}"
+        );
+    }
 }

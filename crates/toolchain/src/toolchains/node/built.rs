@@ -8,6 +8,7 @@ use serde_json::Value;
 use shepherd_code::paths::is_docs;
 use shepherd_code::skip::is_lockfile;
 use shepherd_code::{is_test, text_of};
+use shepherd_policy::POLICY_FILES;
 use shepherd_repo::{Entry, RepoPath, Result, Snapshot};
 
 use super::checks::{manager, manifest};
@@ -280,6 +281,8 @@ impl Package {
             let is_script = path.extension().is_some_and(|it| TOOLCHAIN.extensions.contains(&it));
             let sign = match (is_inside, is_for_tests) {
                 _ if is_docs(path) || is_lockfile(&path.file_name()) => continue,
+                // A check or a service may start the build by its path.
+                _ if POLICY_FILES.contains(&&*path.to_str_lossy()) => &in_a_test,
                 (true, true) => &in_a_test,
                 (true, false) => &in_code,
                 (false, true) => &from_outside,
