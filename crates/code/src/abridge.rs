@@ -15,8 +15,8 @@ use crate::paths::Lowered;
 
 /// A shorter line is shown as it is.
 pub const LONG_LINE_BYTES: usize = 1_000;
-/// What is shown of one line at most. A paragraph of prose or a long query fits.
-const MAX_LINE_BYTES: usize = 8_000;
+/// What is shown of one changed line at most. It fits a request to a model with a small context.
+const MAX_LINE_BYTES: usize = 30_000;
 /// What is kept on each side of something that is left out.
 const MARGIN_BYTES: usize = 60;
 /// A run of encoded bytes or of numbers that is this long is data.
@@ -84,10 +84,15 @@ pub fn line<'a>(text: &'a str, others: &[String]) -> (Cow<'a, str>, Option<Abrid
         let (middle, after) =
             rest.split_at(rest.ceil_char_boundary(rest.len().saturating_sub(end)));
         let [before, after] = [before, after].map(|part| ends_of(part, 5 * MARGIN_BYTES));
-        shown = [before, ends_of(&without_data(middle), MAX_LINE_BYTES / 2), after].concat();
+        shown = [before, ends_of(&without_data(middle), MAX_LINE_BYTES / 3), after].concat();
         abridged = Some(Abridged::LongLines);
     }
     (shown.into(), abridged)
+}
+
+/// A line that is only there for context.
+pub fn context(text: &str) -> String {
+    ends_of(text, LONG_LINE_BYTES / 2)
 }
 
 fn without_data(text: &str) -> String {

@@ -80,6 +80,7 @@ pub enum Skip {
     #[serde(rename = "litter")]
     CheckArtifact,
     NotebookOutputs,
+    Lfs,
 }
 
 impl Skip {
@@ -94,6 +95,7 @@ impl Skip {
             Self::Submodule => "submodule",
             Self::TooLarge => "too large to read",
             Self::CheckArtifact => "left by a check",
+            Self::Lfs => "stored in Git LFS",
             Self::NotebookOutputs => "no cell changed, only outputs or metadata",
         }
     }

@@ -26,6 +26,8 @@ pub struct SecretFiles {
     is_secret: Rule,
     /// Judges folders as well as files.
     is_withheld: Rule,
+    /// Settings files whose logins a command could read in git anyway.
+    is_committed: Rule,
     listings: Arc<Mutex<HashMap<PathBuf, Listings>>>,
 }
 
@@ -44,7 +46,7 @@ struct Listing {
 #[derive(Default)]
 pub(crate) struct Found {
     pub(crate) secrets: Vec<PathBuf>,
-    /// Settings files, such as `.npmrc`, in which there may be a login.
+    /// Settings files, such as `.npmrc`, with a login in them. A listing has all that may have one.
     pub(crate) logins: Vec<PathBuf>,
     /// The `.git/config` of each repository, which may hold a token.
     pub(crate) git_configs: Vec<PathBuf>,
@@ -56,8 +58,16 @@ pub(crate) struct Found {
 impl SecretFiles {
     /// `is_secret` judges a file by its path relative to the workspace. Its answers are remembered.
     pub fn matching(is_secret: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
-        let is_withheld = Arc::new(|_: &Path| false);
-        Self { is_secret: Arc::new(is_secret), is_withheld, listings: Arc::default() }
+        let never: Rule = Arc::new(|_| false);
+        let (is_withheld, is_committed) = (never.clone(), never);
+        Self { is_secret: Arc::new(is_secret), is_withheld, is_committed, listings: Arc::default() }
+    }
+
+    /// Leaves a login unmasked in each settings file that `is_committed`, which would otherwise look
+    /// modified to git. It is asked again for each command.
+    #[must_use]
+    pub fn sparing(self, is_committed: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
+        Self { is_committed: Arc::new(is_committed), ..self }
     }
 
     /// Also hides each file, and each whole folder, that `is_withheld` names.
@@ -68,9 +78,8 @@ impl SecretFiles {
 
     /// The secret files now in `workspace`, and the settings files that hold a login.
     pub fn paths_in(&self, workspace: &Path) -> Vec<PathBuf> {
-        let Found { mut secrets, logins, .. } = self.find(workspace, &[]);
-        secrets.extend(logins.into_iter().filter(|path| without_logins(path).is_some()));
-        secrets
+        let Found { secrets, logins, .. } = self.find(workspace, &[]);
+        [secrets, logins].concat()
     }
 
     /// The secret files now in `workspace`, without looking into the folders in `skipped`.
@@ -93,6 +102,11 @@ impl SecretFiles {
             found.closed.extend_from_slice(&listing.found.closed);
             pending.extend(listing.folders.iter().filter(|path| !skipped.contains(path)).cloned());
         }
+        found.logins.retain(|path| {
+            let is_committed =
+                || path.strip_prefix(workspace).is_ok_and(|it| (self.is_committed)(it));
+            without_logins(path).is_some() && !is_committed()
+        });
         found
     }
 

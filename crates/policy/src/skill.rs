@@ -84,7 +84,11 @@ impl SkillFile {
 }
 
 fn rule_id(line: &str) -> Option<&str> {
-    let item = line.strip_prefix(['-', '*'])?.trim_start().strip_prefix("**")?;
+    let item = line
+        .trim_start_matches(|c: char| c.is_ascii_digit())
+        .strip_prefix(['-', '*', '.'])?
+        .trim_start()
+        .strip_prefix("**")?;
     let id = item.split_once("**")?.0.trim_end_matches(':');
     id.chars()
         .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_.".contains(c))

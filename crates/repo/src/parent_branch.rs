@@ -41,23 +41,32 @@ impl Repository {
         let setting = |key| self.config.text(&format!("branch.{own}.{key}"));
         let name = setting("merge").and_then(|name| name.strip_prefix("refs/heads/"));
         let Some((remote, name)) = setting("remote").zip(name) else { return Ok(None) };
-        if remote == "." {
-            // Commits that the local branch has not pushed would leave with this one, unread.
-            let parent = match &default.remote {
-                Some(remote) => self.remote_branch(remote, name)?,
-                None => (self.find_commit(&format!("refs/heads/{name}"))?)
-                    .map(|commit| ParentBranch { name: name.to_owned(), commit }),
-            };
-            return Ok(parent.filter(|_| name != own));
-        }
-        // The user's own copy holds their work, which must not drop out of the change once pushed.
-        let is_default = Some(remote) == default.remote.as_deref() && name == default.name;
-        let is_own_copy =
-            || Ok::<_, crate::Error>(name == own || self.was_pushed(&own, remote, name)?);
-        if is_default || (!(name == default.name && remote == UPSTREAM) && is_own_copy()?) {
+        let is_default = |remote: &str, name: &str| {
+            Some(remote) == default.remote.as_deref() && name == default.name
+        };
+        if is_default(remote, name) || (remote == "." && name == own) {
             return Ok(None);
         }
-        self.remote_branch(remote, name)
+        match (remote, &default.remote) {
+            // Commits that the local branch has not pushed would leave with this one, unread.
+            (".", Some(remote)) => return self.remote_branch(remote, name),
+            (".", None) => {
+                let commit = self.find_commit(&format!("refs/heads/{name}"))?;
+                return Ok(commit.map(|commit| ParentBranch { name: name.to_owned(), commit }));
+            }
+            (UPSTREAM, _) if name == default.name => return self.remote_branch(remote, name),
+            _ => {}
+        }
+        // The user's own copy holds their work, which must not drop out of the change once pushed.
+        // `git push -u` has the branch track that copy, and only the reflog then knows its parent.
+        let moves = self.reflog(&format!("refs/heads/{own}"))?;
+        let cut = moves.lines().next_back().and_then(cut_from);
+        for (remote, name) in [(remote, name)].into_iter().chain(cut) {
+            if name != own && !is_default(remote, name) && !self.was_pushed(&moves, remote, name)? {
+                return self.remote_branch(remote, name);
+            }
+        }
+        Ok(None)
     }
 
     fn original_of_fork(
@@ -81,26 +90,23 @@ impl Repository {
         Ok(commit.map(|commit| ParentBranch { name, commit }))
     }
 
-    /// Whether `own` was pushed to that remote branch, or the reflogs cannot say that it was not.
-    fn was_pushed(&self, own: &str, remote: &str, name: &str) -> Result<bool> {
-        let reflog = |name: String| {
-            let call =
-                self.call("log").args(["--walk-reflogs", "--no-show-signature", "--format=%H %gs"]);
-            Ok::<_, crate::Error>(call.arg(name).arg("--").finish()?.output.stdout)
-        };
-        let pushes = reflog(format!("refs/remotes/{remote}/{name}"))?;
+    /// Whether the branch with the reflog `moves` was pushed to that remote branch, or the reflogs
+    /// cannot say that it was not.
+    fn was_pushed(&self, moves: &[u8], remote: &str, name: &str) -> Result<bool> {
+        let pushes = self.reflog(&format!("refs/remotes/{remote}/{name}"))?;
         let mut pushed = pushes.lines().filter_map(|line| line.strip_suffix(b" update by push"));
-        let moves = reflog(format!("refs/heads/{own}"))?;
         // The commit that it was cut from may be one that the user pushed there earlier.
-        let cuts = [format!("from {remote}/{name}"), format!("from refs/remotes/{remote}/{name}")];
-        let is_cut = |why: &[u8]| {
-            why.starts_with(b" branch: ") && cuts.iter().any(|it| why.ends_with_str(it))
-        };
         let is_own = |commit: &[u8]| {
-            let mut reasons = moves.lines().filter_map(|line| line.strip_prefix(commit));
-            reasons.next_back().is_some_and(|why| !is_cut(why))
+            let first = moves.lines().rfind(|line| line.starts_with(commit));
+            first.is_some_and(|line| cut_from(line) != Some((remote, name)))
         };
         Ok(moves.is_empty() || pushed.any(is_own))
+    }
+
+    /// A commit and a reason on each line, newest first.
+    fn reflog(&self, name: &str) -> Result<Vec<u8>> {
+        let options = ["--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"];
+        Ok(self.call("log").args(options).finish()?.output.stdout)
     }
 
     fn branch_in_rebase(&self) -> Option<String> {
@@ -108,4 +114,10 @@ impl Repository {
         let name = ["rebase-merge", "rebase-apply"].into_iter().find_map(read)?;
         Some(name.trim().strip_prefix("refs/heads/")?.to_owned())
     }
+}
+
+/// The remote and branch that a reflog's line says a branch was made from.
+fn cut_from(line: &[u8]) -> Option<(&str, &str)> {
+    let (_, start) = line.to_str().ok()?.split_once(" branch: Created from ")?;
+    start.strip_prefix("refs/remotes/").unwrap_or(start).split_once('/')
 }

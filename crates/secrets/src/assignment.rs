@@ -36,7 +36,7 @@ static LINKS: LazyLock<Regex> = LazyLock::new(|| {
         // `define('X', …)` and `setPassword(…)`
         r#"|(["'][ \t]*,\s*(?:default ?= ?)?|\(\s*)"#,
         // `ENV X …` and `--password …`
-        r#"|([ \t]+))"#,
+        r#"|("?[ \t]+))"#,
     ))
 });
 
@@ -80,6 +80,12 @@ pub(crate) fn find(text: &str) -> Vec<Credential> {
 fn given_to(text: &str, at: Range<usize>) -> Option<Credential> {
     let (before, name) = (&text[..at.start], &text[at.clone()]);
     let promise = if name == "Bearer" { Promise::Key } else { promise_of(name)? };
+    // In an address, `key` is no key of a cache or a map.
+    let promise = if promise == Promise::Hardly && before.ends_with(['?', '&']) {
+        Promise::Perhaps
+    } else {
+        promise
+    };
     let gap = &text.as_bytes()[at.end..text.len().min(at.end + LONGEST_GAP)];
     let groups = LINKS.captures(gap)?;
     let (link, written) = Link::ALL
@@ -168,8 +174,9 @@ fn phrase_at(text: &str, start: usize, name: &str) -> Option<Range<usize>> {
     let is_mixed = |word: &str| {
         word.starts_with(char::is_alphabetic) && word.contains(|c: char| c.is_ascii_digit())
     };
-    let is_passphrase =
-        name.to_ascii_lowercase().ends_with("passphrase") && phrase.split(' ').count() >= 4;
+    let is_plain = |word: &str| word.len() >= 4 && word.bytes().all(|it| it.is_ascii_lowercase());
+    let is_passphrase = phrase.split(' ').count() >= 4
+        && (name.to_ascii_lowercase().ends_with("passphrase") || phrase.split(' ').all(is_plain));
     let is_message = phrase.to_ascii_lowercase().contains("pass");
     (!is_message && (is_passphrase || phrase.split(' ').any(is_mixed)))
         .then_some(start + 1..start + 1 + phrase.len())

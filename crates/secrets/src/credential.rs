@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::{assignment, command_line, kubernetes, private_key, shapes, url_password};
+use crate::{assignment, command_line, kubernetes, nearby, private_key, shapes, url_password};
 
 /// What gave a credential away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +54,7 @@ pub(crate) fn detect(text: &str) -> Vec<Credential> {
     found.extend(assignment::find(text));
     found.extend(command_line::find(text));
     found.extend(kubernetes::find(text));
+    found.extend(nearby::find(text));
     found
 }
 

@@ -11,6 +11,7 @@ mod fuzz;
 mod kubernetes;
 mod mask;
 mod names;
+mod nearby;
 mod private_key;
 mod redaction;
 mod secret_file;

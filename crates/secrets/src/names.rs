@@ -33,7 +33,7 @@ const KEYS: [&str; 15] = [
     "clientkeydata",
     "authorization",
 ];
-const LOOSE_WORDS: [&str; 7] = ["key", "auth", "credential", "credentials", "pat", "sig", "salt"];
+const LOOSE_WORDS: [&str; 6] = ["key", "auth", "credential", "pat", "sig", "salt"];
 /// A token for paging or against forgery, or the half of a key that is published.
 const HARMLESS: [&str; 8] =
     ["page", "next", "continuation", "public", "pub", "publishable", "csrf", "sync"];
@@ -57,7 +57,8 @@ const DERIVED: [&str; 14] = [
 
 /// What a name in code or configuration promises, mostly by how it ends: `token_count` is a number.
 pub(crate) fn promise_of(name: &str) -> Option<Promise> {
-    let words = words(name);
+    let words =
+        words(name.strip_suffix(['s', 'S']).filter(|it| !it.ends_with(['s', 'S'])).unwrap_or(name));
     let (joined, last) = (words.concat(), words.last()?.as_str());
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| joined.ends_with(ending));
@@ -130,6 +131,8 @@ pub fn is_credential_variable(name: &str) -> bool {
     }
     let capitals = name.to_ascii_uppercase();
     capitals == "MYSQL_PWD"
-        || (name != "PWD" && matches!(promise_of(name), Some(Promise::Password | Promise::Key)))
+        || (name != "PWD"
+            && !capitals.ends_with('S')
+            && matches!(promise_of(name), Some(Promise::Password | Promise::Key)))
         || capitals.split(['_', '-', '.']).any(|word| WORDS.contains(&word))
 }

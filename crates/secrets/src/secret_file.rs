@@ -5,7 +5,9 @@ use std::path::Path;
 use crate::credential::find_credentials;
 use crate::mask::MASK;
 
-const NAMES: [&str; 32] = [
+const NAMES: [&str; 34] = [
+    ".vault_pass",
+    ".vault_pass.txt",
     ".credentials",
     ".databrickscfg",
     ".terraformrc",
@@ -55,7 +57,7 @@ const ENDINGS: [&str; 14] = [
     ".tfstate",
     ".tfstate.backup",
 ];
-const IN_FOLDER: [(&str, &str); 22] = [
+const IN_FOLDER: [(&str, &str); 23] = [
     // Composer's. Deeper in a project, the name is most often that of a translation.
     ("", "auth.json"),
     (".aws", "credentials"),
@@ -74,6 +76,7 @@ const IN_FOLDER: [(&str, &str); 22] = [
     (".fly", "config.yml"),
     (".hex", "hex.config"),
     (".oci", "config"),
+    (".streamlit", "secrets.toml"),
     ("containers", "auth.json"),
     ("doctl", "config.yaml"),
     ("gcloud", "access_tokens.db"),
@@ -142,6 +145,7 @@ pub fn is_secret_file(path: impl AsRef<Path>) -> bool {
         || ENDINGS.iter().any(|ending| name.ends_with(ending))
         || IN_FOLDER.contains(&(folder.as_str(), name))
         || starts_with(&[".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"])
+        || (folder == "secrets" && name.ends_with(".txt") && name != "readme.txt")
         || (folder == ".ssh" && !starts_with(&["config", "known_hosts", "authorized_keys"]))
         || (starts_with(&["client_secret", "service-account", "service_account"])
             && name.ends_with(".json"))

@@ -27,10 +27,7 @@ pub(crate) fn judge(
     }
     let is_random = looks_random(value) && !(form == Form::Bare && is_expression(value));
     let has = |class: fn(&u8) -> bool| value.bytes().any(|byte| class(&byte));
-    let has_every_class = has(u8::is_ascii_digit)
-        && has(u8::is_ascii_uppercase)
-        && has(u8::is_ascii_lowercase)
-        && has(|byte| b"!@#$%^&*?".contains(byte));
+    let has_every_class = has_every_class(value);
     let is_chosen = || !is_structured(value) && !is_a_name(value, form, name);
     let (is_likely, is_possible) = match promise {
         Promise::Password => {
@@ -55,6 +52,21 @@ pub(crate) fn judge(
     };
     let kind = if is_likely { CredentialKind::Assignment } else { CredentialKind::Possible };
     (is_likely || is_possible).then_some(kind)
+}
+
+/// Whether a word is a secret on its looks alone, given only that one is spoken of nearby.
+pub(crate) fn stands_out(word: &str) -> bool {
+    let is_generated = word.len() >= 16 && !word.contains(['_', '-']) && looks_random(word);
+    (is_generated || has_every_class(word))
+        && !is_placeholder(word)
+        && !is_interpolated(word)
+        && !word.starts_with(['&', '*', '!', '#'])
+}
+
+fn has_every_class(value: &str) -> bool {
+    let is_symbol = |byte: &u8| b"!@#$%^&*?".contains(byte);
+    let classes = [u8::is_ascii_digit, u8::is_ascii_uppercase, u8::is_ascii_lowercase, is_symbol];
+    classes.iter().all(|class| value.as_bytes().iter().any(class))
 }
 
 /// Words, names and paths stay within one class of character for long runs; random text does not.

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use shepherd_exec::{Environment, SecretFiles};
 use shepherd_repo::{RepoPath, Repository, Snapshot};
@@ -38,10 +38,13 @@ pub fn in_checkout(root: &Path, git_environment: Environment) -> SecretFiles {
         let repository = Repository::discover(&top, &git_environment).ok()?;
         repository.snapshot(&repository.head().ok()??).ok()
     });
+    let is_committed =
+        Arc::new(move |path: &Path| head.as_ref().is_some_and(|head| is_as_in(head, &root, path)));
+    let is_spared = Arc::clone(&is_committed);
     SecretFiles::matching(move |path| {
-        let is_committed = || head.as_ref().is_some_and(|head| is_as_in(head, &root, path));
-        is_secret_file(path) && !(is_test_key(path) && is_committed())
+        is_secret_file(path) && !(is_test_key(path) && is_committed(path))
     })
+    .sparing(move |path| is_spared(path))
 }
 
 /// Judged by the path alone. `__fixtures__` and `test-data` are spelt without their punctuation.

@@ -35,7 +35,11 @@ fn detail(report: &Report) -> Option<String> {
     } else if report.outcome == Outcome::Pending {
         None
     } else if report.change.files.is_empty() && report.change.unread.is_empty() {
-        Some("nothing differs from the base, so there was nothing to read".to_owned())
+        let name = report.change.base_name.as_deref().map(|it| format!(", {}", inert(it)));
+        Some(format!(
+            "nothing differs from the base{}, so there was nothing to read",
+            name.unwrap_or_default()
+        ))
     } else {
         Some("no open findings".to_owned())
     }

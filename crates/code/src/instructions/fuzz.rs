@@ -15,7 +15,7 @@ target!(
             assert!(file.is_some() || text.starts_with("---"));
             assert!(file.is_none_or(|file| text.contains(&file.body)));
         }
-        assert!(imports(&text).count() <= text.matches('@').count());
+        assert!(imports(&text).count() <= text.matches(['@', ':']).count());
     },
     Inputs {
         seeds: &["---\nglobs: *.ts, src/{a,b}/**\nalwaysApply: false\n---\nSee @docs/a.md `@b`\n"],

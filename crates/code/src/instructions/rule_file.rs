@@ -11,7 +11,7 @@ use shepherd_text::{one_line, pattern};
 use super::Reader;
 
 static IMPORT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:^|[\s(*_])@((?:\\ |[\w.])(?:\\ |[\w./+-])*)"));
+    LazyLock::new(|| pattern(r"(?:(?:^|[\s(*_])@|\]\(mdc:)((?:\\ |[\w.])(?:\\ |[\w./+-])*)"));
 
 /// Whose conventions a file follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,20 +136,21 @@ fn items(list: &str) -> Vec<String> {
             '}' => depth.saturating_sub(1),
             _ => depth,
         };
-        character == '\n' || (character == ',' && depth == 0)
+        character == '\n' || (matches!(character, ',' | ' ') && depth == 0)
     };
     let lines = list.lines().map(|line| line.split_once(" #").map_or(line, |(text, _)| text));
     let list = Vec::from_iter(lines).join("\n");
     let list = list.trim();
     let list = list.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(list);
     let is_wrapping = |c: char| c.is_whitespace() || "\"'“”‘’".contains(c);
-    let items = list
-        .split(is_between)
-        .map(|it| it.trim().trim_start_matches("- ").trim_matches(is_wrapping));
-    items.filter(|it| !matches!(*it, "" | "null" | "|" | ">" | ">-")).map(str::to_owned).collect()
+    let items = list.split(is_between).map(|it| it.trim().trim_matches(is_wrapping));
+    items
+        .filter(|it| !matches!(*it, "" | "-" | "null" | "|" | ">" | ">-"))
+        .map(str::to_owned)
+        .collect()
 }
 
-/// The names after an `@` that stands outside code.
+/// The names after an `@`, or in one of Cursor's `mdc:` links, that stand outside code.
 pub(super) fn imports(text: &str) -> impl Iterator<Item = String> {
     let is_code = |(event, _): &(Event, Range<usize>)| {
         matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)))

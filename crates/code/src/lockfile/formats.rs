@@ -37,10 +37,23 @@ pub(super) fn read(file_name: &str, text: &str) -> Lock {
     } else if let Some(Value::Object(top)) = structured(file_name, text) {
         top.iter().for_each(|(key, value)| walk(key, key, value, None, &mut lock));
     }
+    attach_hashes(&mut lock);
     if lock.packages.is_empty() {
         lock.rest = text.lines().map(|line| (String::new(), line.trim().to_owned())).collect();
     }
     lock
+}
+
+/// Poetry 1 lists each package's files at the end.
+fn attach_hashes(lock: &mut Lock) {
+    for (key, value) in std::mem::take(&mut lock.rest) {
+        let name = key.strip_prefix("metadata.files.").and_then(|it| it.rsplit_once('.'));
+        let owner = |name: &str| Some((name.to_owned(), lock.versions(name).next()?.0.clone()));
+        match name.and_then(|(name, field)| Some((owner(name)?, field))) {
+            Some((package, field)) => lock.add(Some(&package), field, &value),
+            None => lock.add(None, &key, &value),
+        }
+    }
 }
 
 fn structured(file_name: &str, text: &str) -> Option<Value> {
@@ -100,7 +113,11 @@ fn package_of(key: &str, fields: &Map<String, Value>) -> Option<Package> {
     };
     let Some(version) = ["version", "resolved", "rev", "revision"].into_iter().find_map(exact)
     else {
-        return split_at_sign(key);
+        // pnpm 7 writes `/name/1.0.0_peers`.
+        let old = key.strip_prefix('/').and_then(|it| it.rsplit_once('/'));
+        let old = old.filter(|(_, version)| version.starts_with(|c: char| c.is_ascii_digit()));
+        let old = old.map(|(name, version)| (name.to_owned(), without_peers(version)));
+        return old.or_else(|| split_at_sign(key));
     };
     let from_key = || {
         let key = key.rsplit("node_modules/").next().unwrap_or(key);
@@ -119,7 +136,7 @@ fn split_at_sign(key: &str) -> Option<Package> {
 
 /// pnpm writes `1.0.0(react@18.2.0)`.
 fn without_peers(version: &str) -> String {
-    version.split('(').next().unwrap_or(version).to_owned()
+    version.split(['(', '_']).next().unwrap_or(version).to_owned()
 }
 
 fn one_a_line(text: &str, pattern: &Regex, lock: &mut Lock) {

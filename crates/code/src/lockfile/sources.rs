@@ -58,7 +58,7 @@ static HASH: LazyLock<Regex> = LazyLock::new(|| {
 pub enum Alarm {
     /// `package` is the first that comes from there.
     NewHost { host: String, package: Option<String>, is_new_file: bool },
-    /// The package's version is the same, and its host is not.
+    /// The package's version is the same, and its host, or its address there, is not.
     Moved { package: String, host: String },
     /// The package's version is the same, and a hash is not. With `is_replaced`, the content has
     /// changed; without, there may only be one more file, or another algorithm.
@@ -84,6 +84,7 @@ pub(super) fn alarms(old: &Lock, new: &Lock) -> Vec<Alarm> {
             continue;
         }
         let package = key.map(|(name, version)| format!("{name} {version}"));
+        let earlier_alarms = alarms.len();
         let earlier_hosts = before.map(hosts).unwrap_or_default();
         for host in
             hosts(fields).into_iter().filter(|it| !is_usual(it) && !earlier_hosts.contains(it))
@@ -98,7 +99,22 @@ pub(super) fn alarms(old: &Lock, new: &Lock) -> Vec<Alarm> {
                 _ => {}
             }
         }
-        alarms.extend(before.zip(package).and_then(|(before, it)| new_hash(it, before, fields)));
+        let (Some((name, version)), Some(before), Some(package)) = (key, before, package) else {
+            continue;
+        };
+        alarms.extend(new_hash(package.clone(), before, fields));
+        let is_address =
+            |field: &&(String, String)| field.1.contains("://") && is_unusual(name, version, field);
+        let without_hash = |field: &(String, String)| field.1.split('#').next().map(str::to_owned);
+        let is_new = |field: &&(String, String)| {
+            before.iter().all(|it| without_hash(it) != without_hash(field))
+        };
+        let has_moved = hosts(fields) == earlier_hosts && alarms.len() == earlier_alarms;
+        if let Some((_, address)) =
+            fields.iter().filter(is_address).find(is_new).filter(|_| has_moved)
+        {
+            alarms.push(Alarm::Moved { package, host: address.clone() });
+        }
     }
     alarms
 }
@@ -110,8 +126,9 @@ fn new_hash(package: String, before: &Fields, now: &Fields) -> Option<Alarm> {
     }
     let is_gone =
         |kind: &String| before.iter().any(|(hash, it)| it == kind && !now.contains_key(hash));
-    // Go lists a module's own hash only once the build needs more than its go.mod.
-    let is_expected = |kind: &str| kind.ends_with("h1") && before.values().all(|it| it != kind);
+    // While the old hashes still hold, one of another kind pins the same content once more.
+    let is_expected =
+        |kind: &str| before.iter().all(|(hash, it)| it != kind && now.contains_key(hash));
     let added = now.iter().filter(|(hash, kind)| !before.contains_key(*hash) && !is_expected(kind));
     let (hash, kind) = added.max_by_key(|(_, kind)| is_gone(kind))?;
     Some(Alarm::NewHash { package, hash: hash.clone(), is_replaced: is_gone(kind) })
@@ -176,5 +193,7 @@ pub(super) fn is_unusual(name: &str, version: &str, field: &(String, String)) ->
         return is_source
             && ![version, CRATES_IO, "hosted", &format!("{name}@npm:{version}")].contains(&value);
     }
-    (is_archive && !is_own_archive) || hosts.iter().any(|host| !REGISTRIES.contains(&host.as_str()))
+    (is_archive && !is_own_archive)
+        || value.starts_with("http:")
+        || hosts.iter().any(|host| !REGISTRIES.contains(&host.as_str()))
 }

@@ -1,7 +1,7 @@
 use super::{Alarm, LockChange};
 
 /// Each holds `pad` 1.3.0, whose hash has `aaaa` in it. `HOST` stands for where it comes from.
-pub(super) const SAMPLES: [(&str, &str); 14] = [
+pub(super) const SAMPLES: [(&str, &str); 16] = [
     (
         "package-lock.json",
         r#"{"packages": {"node_modules/pad": {"version": "1.3.0", "integrity": "sha512-aaaa",
@@ -36,6 +36,14 @@ pub(super) const SAMPLES: [(&str, &str); 14] = [
     (
         "Gemfile.lock",
         "GEM\n  remote: https://HOST/\n  specs:\n    pad (1.3.0)\n\nCHECKSUMS\n  pad (1.3.0) sha256=aaaa\n",
+    ),
+    (
+        "pnpm-lock.yaml",
+        "packages:\n  /pad/1.3.0_a@1.0.0:\n    resolution: {integrity: sha512-aaaa}\n",
+    ),
+    (
+        "poetry.lock",
+        "[[package]]\nname = \"pad\"\nversion = \"1.3.0\"\n[metadata.files]\npad = [{file = \"pad-1.3.0.whl\", hash = \"sha256:aaaa\"}]\n",
     ),
     ("go.sum", "pad v1.3.0 h1:aaaa=\npad v1.3.0/go.mod h1:cccc=\n"),
     (
@@ -141,5 +149,13 @@ fn a_source_that_is_not_the_packages_own_archive_is_shown() {
     ] {
         let change = edit(SAMPLES[0].0, SAMPLES[0].1, &[(own, source), ("1.3.0", "1.4.0")]);
         assert!(change.summary().unwrap().concat().contains("other"), "{source}");
+    }
+}
+
+#[test]
+fn another_archive_on_the_same_host_at_the_same_version_is_an_alarm() {
+    for edits in [("/pad/-/pad-", "/other/-/other-"), ("https://registry", "http://registry")] {
+        let alarms = edit(SAMPLES[0].0, SAMPLES[0].1, &[edits]).alarms();
+        assert!(matches!(alarms[..], [Alarm::Moved { .. }]), "{alarms:?}");
     }
 }

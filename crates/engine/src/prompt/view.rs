@@ -164,8 +164,11 @@ fn render(
         let others = if sign == '-' { &long_added } else { &long_removed };
         let lines = text.split(|it| is_notebook && it == LINE_SEPARATOR);
         let row = |line| {
-            let (shown, how) = abridge::line(line, others);
-            abridged = abridged.max(how.filter(|_| sign != ' '));
+            let (shown, how) = match sign {
+                ' ' => (abridge::context(line).into(), None),
+                _ => abridge::line(line, others),
+            };
+            abridged = abridged.max(how);
             format!("{number:>5} {sign}{shown}")
         };
         lines.filter(|_| !(is_notebook && text.is_empty())).map(row).collect()

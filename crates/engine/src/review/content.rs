@@ -1,5 +1,8 @@
 //! Whether a changed file is read, and as what. Only evidence lets one go unread.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use shepherd_code::abridge::{self, Abridged};
 use shepherd_code::chunk::Edit;
 use shepherd_code::lockfile::LockChange;
@@ -11,7 +14,7 @@ use shepherd_ledger::Coverage;
 use shepherd_repo::{Error, FileChange, FileKind, FileStatus, Result, is_text};
 use shepherd_secrets::is_secret_file;
 use shepherd_team::TeamPolicy;
-use shepherd_text::{count, is_utf16};
+use shepherd_text::{count, is_utf16, pattern};
 
 use crate::prompt::view::View;
 
@@ -19,6 +22,10 @@ const WAY_OUT: &str = "or list it under `ignore` in the policy";
 /// What is shown from the start of a data file that is too large to compare.
 const FIRST_ROWS: usize = 20;
 const FIRST_BYTES: usize = 256_000;
+
+static LFS_POINTER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^version https://git-lfs\.github\.com/spec/v1\noid sha256:[0-9a-f]+\nsize [0-9]+\n$")
+});
 
 pub(super) enum Content {
     Unread(Coverage),
@@ -82,6 +89,14 @@ fn packages(file: &FileChange, sources: &Sources, team: &TeamPolicy) -> Result<O
 
 fn text(file: &FileChange, sources: &Sources) -> Result<Content> {
     let head = sources.head_or_empty(&file.path)?;
+    if head.text.starts_with("version ") && LFS_POINTER.is_match(&head.text) {
+        let is_code = paths::is_source(&file.path);
+        return Ok(if is_code {
+            missed("code in Git LFS; store it in git")
+        } else {
+            Content::Unread(Coverage::Skipped(Skip::Lfs))
+        });
+    }
     // A shell runs what follows a false mark, which we would show as other letters.
     let may_be_misread = head.text.starts_with(|first: char| !first.is_ascii());
     if let Some(id) = file.new_id.as_ref().filter(|_| may_be_misread) {
@@ -144,7 +159,7 @@ fn uncompared(file: &FileChange, sources: &Sources) -> Result<Content> {
             Some(Abridged::Sample),
         )
     } else {
-        missed("text over 8 MiB; split it")
+        missed("text over 8 MiB; split it, clear its outputs if it is a notebook")
     })
 }
 

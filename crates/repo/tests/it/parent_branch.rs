@@ -37,14 +37,14 @@ fn a_branchs_own_copy_is_never_its_base_under_any_name() {
     for copy in ["work:work", "work:for-review"] {
         let repo = cut_from_develop();
         repo.git(&["push", "-qu", "origin", copy]);
-        assert_eq!(measured(&repo), ("origin/main".into(), "mine, theirs".into()), "{copy}");
+        assert_eq!(measured(&repo), ("origin/develop".into(), "mine".into()), "{copy}");
     }
 }
 
 #[test]
 fn a_fork_that_only_lags_is_measured_from_upstream() {
     let repo = cut_from_develop();
-    repo.git(&["push", "-qu", "origin", "work"]);
+    repo.git(&["branch", "--unset-upstream"]);
     repo.git(&["remote", "add", "upstream", "../nowhere"]);
     repo.git(&["update-ref", "refs/remotes/upstream/main", "develop"]);
     assert_eq!(measured(&repo), ("upstream/main".into(), "mine".into()));

@@ -191,6 +191,20 @@ fn a_value_is_masked_by_its_name_or_place_in_any_syntax() {
     ] {
         assert_eq!(Masker::default().mask(&form.replace('§', &value)), form.replace('§', MASK));
     }
+    for value in [&noise(16), "WinterLake1234!"] {
+        for form in [
+            "SECRET_KEY = (\n    '§'\n)",
+            "API_KEYS = [\"§\"]",
+            "let password = String::from(\"§\");",
+            "jwt.sign(payload, '§')",
+            "new PDO($dsn, 'root', '§')",
+            "echo § | docker login --password-stdin",
+            "**Password:** §",
+            "\"//host.test/:_authToken\" \"§\"",
+        ] {
+            assert_eq!(Masker::default().mask(&form.replace('§', value)), form.replace('§', MASK));
+        }
+    }
     let key = "9f2c7a41d08be356".repeat(2);
     for form in ["AZURE_OPENAI_KEY = \"§\"", "?sv=1&sig=§", "https://§@host.test", "Bearer §\n"]
     {
