@@ -27,7 +27,8 @@ pub(crate) fn judge(
     }
     let is_random = looks_random(value) && !(form == Form::Bare && is_expression(value));
     let has = |class: fn(&u8) -> bool| value.bytes().any(|byte| class(&byte));
-    let has_every_class = has_every_class(value);
+    // `Password12!` is what a throwaway database is given.
+    let has_every_class = has_every_class(value) && !value.to_ascii_lowercase().contains("pass");
     let is_chosen = || !is_structured(value) && !is_a_name(value, form, name);
     let (is_likely, is_possible) = match promise {
         Promise::Password => {
