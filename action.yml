@@ -14,7 +14,9 @@ inputs:
   config:
     description: The user config as JSON, for a model or a provider of your own
   archive:
-    description: The URL of a release archive, beside which its .sha256 file lies
+    description: The URL of a release archive, beside which its .sha256 file lies. By default, the release of the action's tag
+  watch:
+    description: With true, the job waits for CI, for services whose end starts no workflow
 
 outputs:
   outcome:
@@ -31,6 +33,7 @@ runs:
         SHEPHERD_ARCHIVE: ${{ inputs.archive }}
         SHEPHERD_REPOSITORY: ${{ github.action_repository }}
         SHEPHERD_REF: ${{ github.action_ref }}
+        GH_TOKEN: ${{ inputs.token }}
     - name: Run shepherd
       id: shepherd
       shell: bash
@@ -39,6 +42,9 @@ runs:
         # Each is used only on its own kind of forge.
         GH_TOKEN: ${{ inputs.token }}
         GITEA_TOKEN: ${{ inputs.token }}
+        # Reads CI where `token` may not, as with a fine-grained personal token.
+        GITHUB_TOKEN: ${{ inputs.token && github.token }}
+        INPUT_WATCH: ${{ inputs.watch }}
         INPUT_PULL: ${{ inputs.pull }}
         INPUT_RECIPE: ${{ inputs.recipe }}
         INPUT_MAX_USD: ${{ inputs.max-usd }}

@@ -11,17 +11,24 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest Linux images, since a binary needs the glibc that it was built on or a newer one.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-14]
+        # Built on Debian 12, the binary needs glibc 2.34, however new the runner's own is.
+        include:
+          - { os: ubuntu-24.04, container: "rust:1.95-bookworm" }
+          - { os: ubuntu-24.04-arm, container: "rust:1.95-bookworm" }
+          - { os: macos-15, container: "" }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
+    defaults:
+      run:
+        shell: bash
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: tools/release dist
-      - name: The archive's version is the tag's
-        run: ls "dist/shepherd-${GITHUB_REF_NAME#v}"-*.tar.gz
+      - name: The archive installs under the tag's name
+        run: cp -R dist "$GITHUB_REF_NAME" && ./install.sh "$GITHUB_REF_NAME" "$RUNNER_TEMP/installed"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}
@@ -33,10 +40,14 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
       - uses: actions/download-artifact@v4
         with:
           path: dist
           merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --draft --verify-tag --generate-notes
+      # Not a draft, which the action could not download.
+      - run: gh release create "$GITHUB_REF_NAME" dist/* install.sh --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
         env:
           GH_TOKEN: ${{ github.token }}

@@ -42,6 +42,7 @@ use shepherd_repo::{Change, Commit, Endpoint, Repository};
 pub(crate) use self::history::message as commit_message;
 use self::outcome::Next;
 use self::public_reason::PublicReason;
+pub use self::session::STATUS;
 pub use self::subject::network;
 pub(crate) use self::subject::settled;
 use self::target::PullRequest;
@@ -55,8 +56,12 @@ use crate::run::Run;
 /// How often a run starts over because a person pushed before it could.
 const MAX_RESTARTS: usize = 2;
 
-/// The workflow and the job that `shepherd init --ci` writes.
-pub const OWN_JOB: OwnJob = OwnJob { workflow: "shepherd", name: "shepherd" };
+/// The workflow and the job that `shepherd init --ci` writes. A skipped job passes a required check
+/// of its name, so that name is not the status's.
+const OWN_JOB: OwnJob = OwnJob { workflow: "shepherd", name: "loop" };
+/// The job that 0.1.0 wrote.
+const FIRST_OWN_JOB: OwnJob = OwnJob { name: "shepherd", ..OWN_JOB };
+pub const OWN_WORKFLOW_FILE: &str = "shepherd.yml";
 
 /// How to reach one pull request, and what may be done there.
 #[derive(Clone)]
@@ -79,8 +84,8 @@ pub struct Setup<'a> {
 
 impl Setup<'_> {
     fn others_checks(&self, ci: &Ci) -> Ci {
-        let without = |ci: &Ci, job| ci.without(OwnChecks { status: session::STATUS, job });
-        without(&without(ci, self.own_job), Some(OWN_JOB))
+        let jobs = &Vec::from_iter([OWN_JOB, FIRST_OWN_JOB].into_iter().chain(self.own_job));
+        ci.without(OwnChecks { status: STATUS, jobs, workflow_file: OWN_WORKFLOW_FILE })
     }
 }
 

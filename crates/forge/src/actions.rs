@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::api::{ApiCall, encode};
+use crate::api::{Api, ApiCall, encode};
 use crate::error::{if_found, if_visible};
 use crate::{CheckState, Error, Forge, Kind, Result};
 
@@ -41,15 +41,50 @@ struct WireRuns {
 }
 
 #[derive(Deserialize)]
-struct WireRun {
-    id: u64,
-    html_url: String,
+pub(crate) struct WireRun {
+    pub(crate) id: u64,
+    pub(crate) name: Option<String>,
+    pub(crate) html_url: String,
     head_sha: String,
     path: String,
-    event: String,
+    pub(crate) event: String,
+    status: Option<String>,
     conclusion: Option<String>,
     #[serde(default)]
     run_attempt: u32,
+}
+
+impl WireRun {
+    /// Without the `@REF` that may follow it.
+    pub(crate) fn workflow_file(&self) -> &str {
+        self.path.split('@').next().unwrap_or_default()
+    }
+
+    pub(crate) fn state(&self) -> CheckState {
+        match self.status.as_deref() {
+            // GitHub uses the word both as a status and as a conclusion.
+            Some("action_required") => CheckState::ActionRequired,
+            _ => state(self.conclusion.as_deref()),
+        }
+    }
+}
+
+impl Api {
+    fn runs(&self, query: &str) -> Result<Vec<WireRun>> {
+        let items = |page: WireRuns| page.workflow_runs.unwrap_or_default();
+        self.list_in(&format!("actions/runs{query}"), items)
+    }
+
+    /// The runs on `commit`, newest first, less those that a later run replaced.
+    pub(crate) fn latest_runs(&self, commit: &str) -> Result<Vec<WireRun>> {
+        let mut runs = self.runs(&format!("?head_sha={}", encode(commit)))?;
+        runs.sort_by_key(|run| std::cmp::Reverse(run.id));
+        let mut seen = HashSet::new();
+        runs.retain(|run| {
+            run.head_sha == commit && seen.insert((run.path.clone(), run.event.clone()))
+        });
+        Ok(runs)
+    }
 }
 
 #[derive(Deserialize)]
@@ -88,7 +123,7 @@ impl Forge {
         }
         // Gitea's URLs count runs within the repository, while its API goes by id.
         let run =
-            self.runs("")?.into_iter().find(|run| run.html_url.ends_with(&format!("/{path}")));
+            self.api.runs("")?.into_iter().find(|run| run.html_url.ends_with(&format!("/{path}")));
         self.with_jobs(run.ok_or_else(|| Error::NotFound {
             call: format!("run {number} of {}", self.repo()),
             message: "no such run".to_owned(),
@@ -99,14 +134,8 @@ impl Forge {
     /// check need not be among them: other CI systems report only a status, and Gitea shows runs to
     /// the repository's owners alone.
     pub fn failed_runs(&self, commit: &str) -> Result<Vec<Run>> {
-        let mut runs =
-            if_visible(self.runs(&format!("?head_sha={}", encode(commit))))?.unwrap_or_default();
-        runs.sort_by_key(|run| std::cmp::Reverse(run.id));
-        let mut seen = HashSet::new();
-        runs.retain(|run| {
-            run.head_sha == commit && seen.insert((run.path.clone(), run.event.clone()))
-        });
-        runs.retain(|run| state(run.conclusion.as_deref()) != CheckState::Succeeded);
+        let mut runs = if_visible(self.api.latest_runs(commit))?.unwrap_or_default();
+        runs.retain(|run| run.state() != CheckState::Succeeded);
         let mut runs =
             runs.into_iter().map(|run| self.with_jobs(run)).collect::<Result<Vec<_>>>()?;
         runs.retain(|run| !run.failed_jobs.is_empty());
@@ -135,11 +164,6 @@ impl Forge {
         self.api.create(&ApiCall::post(format!("{path}/{verb}"), json!({})), landed).map(drop)
     }
 
-    fn runs(&self, query: &str) -> Result<Vec<WireRun>> {
-        let items = |page: WireRuns| page.workflow_runs.unwrap_or_default();
-        self.api.list_in(&format!("actions/runs{query}"), items)
-    }
-
     fn with_jobs(&self, run: WireRun) -> Result<Run> {
         let path = format!("actions/runs/{}/jobs", run.id);
         let jobs = self.api.list_in(&path, |page: WireJobs| page.jobs.unwrap_or_default())?;
@@ -153,10 +177,10 @@ impl Forge {
         });
         Ok(Run {
             id: run.id,
+            workflow_file: run.workflow_file().to_owned(),
+            state: run.state(),
             url: run.html_url,
             commit: run.head_sha,
-            workflow_file: run.path.split('@').next().unwrap_or_default().to_owned(),
-            state: state(run.conclusion.as_deref()),
             attempt,
             failed_jobs: failed_jobs.collect(),
         })

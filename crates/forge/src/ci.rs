@@ -8,10 +8,35 @@ pub struct Ci {
     pub checks: Vec<Check>,
     /// The names that the base branch requires, whether or not they have reported.
     pub required: Vec<String>,
+    /// What the token may not read. While there is any, CI is not green.
+    pub unread: Vec<Unread>,
+}
+
+/// A part of CI that a token can be barred from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unread {
+    Checks,
+    WorkflowRuns,
+    BranchRules,
+}
+
+impl Unread {
+    /// What it is, and what a token needs for it.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Checks => {
+                "checks (an app or a workflow needs `checks: read` and `actions: read`; \
+                 a fine-grained personal token cannot, so use a classic one)"
+            }
+            Self::WorkflowRuns => "workflow runs (it needs `actions: read`)",
+            Self::BranchRules => "the base branch's rules (it needs `contents: read`)",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Check {
+    /// For a workflow run that none of its jobs speaks for, the bare name of its file.
     pub name: String,
     pub state: CheckState,
     /// The workflow's name, for a job of GitHub Actions. Gitea puts it into `name`.
@@ -56,7 +81,9 @@ impl CheckState {
 pub struct OwnChecks<'a> {
     /// The name of our commit status.
     pub status: &'a str,
-    pub job: Option<OwnJob<'a>>,
+    pub jobs: &'a [OwnJob<'a>],
+    /// The bare name of a workflow file that runs nothing but this program.
+    pub workflow_file: &'a str,
 }
 
 /// The CI job that we run in. Matching by name also covers its earlier, cancelled runs.
@@ -70,13 +97,16 @@ pub struct OwnJob<'a> {
 
 impl OwnChecks<'_> {
     fn covers(&self, check: &Check) -> bool {
-        match (&check.workflow, self.job) {
-            (Some(workflow), Some(job)) => workflow == job.workflow && check.name == job.name,
-            (Some(_), None) => false,
-            (None, job) => {
-                let gitea_prefix = job.map(|job| format!("{} / {} (", job.workflow, job.name));
+        let mut jobs = self.jobs.iter();
+        match &check.workflow {
+            Some(workflow) => {
+                check.name == self.workflow_file
+                    || jobs.any(|job| workflow == job.workflow && check.name == job.name)
+            }
+            None => {
+                let gitea_prefix = |job: &OwnJob| format!("{} / {} (", job.workflow, job.name);
                 check.name == self.status
-                    || gitea_prefix.is_some_and(|prefix| check.name.starts_with(&prefix))
+                    || jobs.any(|job| check.name.starts_with(&gitea_prefix(job)))
             }
         }
     }
@@ -87,6 +117,10 @@ pub enum CiVerdict {
     Green,
     /// These checks failed or were cancelled.
     Red(Vec<String>),
+    /// These go on only once a person approves them.
+    Held(Vec<String>),
+    /// Nothing that can be seen is red, but these parts cannot be seen.
+    Unknown(Vec<Unread>),
     /// These are unfinished, or required and not yet reported.
     Waiting(Vec<String>),
     /// There are no checks, or all were skipped. That is not green.
@@ -101,7 +135,14 @@ impl Ci {
             self.checks.iter().cloned().partition(|check| own.covers(check));
         let is_ours = |name: &str| name == own.status || ours.iter().any(|own| own.name == name);
         let required = self.required.iter().filter(|name| !is_ours(name)).cloned().collect();
-        Self { checks, required }
+        Self { checks, required, unread: self.unread.clone() }
+    }
+
+    /// The state of the commit status `name`. A workflow's job of that name is not it.
+    pub fn status(&self, name: &str) -> Option<CheckState> {
+        let named = self.checks.iter().filter(|it| it.name == name && it.workflow.is_none());
+        // An app's check run can share the name, and then both must have passed.
+        named.map(|check| check.state).min_by_key(|state| *state == CheckState::Succeeded)
     }
 
     pub fn verdict(&self) -> CiVerdict {
@@ -110,12 +151,16 @@ impl Ci {
             checks.map(|check| check.name.clone()).collect()
         };
         let red = names(CheckState::is_red);
-        let mut waiting =
-            names(|state| matches!(state, CheckState::Pending | CheckState::ActionRequired));
+        let held = names(|state| state == CheckState::ActionRequired);
+        let mut waiting = names(|state| state == CheckState::Pending);
         let reported = names(|_| true);
         waiting.extend(self.required.iter().filter(|name| !reported.contains(name)).cloned());
         if !red.is_empty() {
             CiVerdict::Red(red)
+        } else if !held.is_empty() {
+            CiVerdict::Held(held)
+        } else if !self.unread.is_empty() {
+            CiVerdict::Unknown(self.unread.clone())
         } else if !waiting.is_empty() {
             CiVerdict::Waiting(waiting)
         } else if names(|state| state == CheckState::Succeeded).is_empty() {
@@ -182,8 +227,9 @@ mod tests {
             url: None,
         });
         let required = required.iter().map(|&name| name.into()).collect();
-        let job = Some(OwnJob { workflow: "Loop", name: "run" });
-        Ci { checks: checks.collect(), required }.without(OwnChecks { status: "us", job }).verdict()
+        let jobs = &[OwnJob { workflow: "Loop", name: "run" }];
+        let ci = Ci { checks: checks.collect(), required, unread: Vec::new() };
+        ci.without(OwnChecks { status: "us", jobs, workflow_file: "loop.yml" }).verdict()
     }
 
     #[test]
@@ -209,6 +255,7 @@ mod tests {
         let mut checks = vec![
             (Some("Loop"), "run", "cancelled"),
             (None, "Loop / run (pull_request)", "pending"),
+            (Some("Loop"), "loop.yml", "action_required"),
             (Some("Loop"), "test", "success"),
         ];
         assert_eq!(verdict(&checks, &["us", "run"]), CiVerdict::Green);

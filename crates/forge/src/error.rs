@@ -52,8 +52,8 @@ impl Error {
         let hint = match self {
             Self::Unauthorized { .. } => "the token may have expired; create a new one",
             Self::Forbidden { .. } => {
-                "the token must read contents, checks and actions, and write pull requests and \
-                 statuses; resolving threads also writes contents, and a re-run writes actions"
+                "the token must read contents and actions, and write pull requests and statuses; \
+                 resolving threads also writes contents, and a re-run writes actions"
             }
             Self::NotFound { .. } => "check the name or number, and that the token can see it",
             Self::RateLimited { .. } => "run again once the limit has reset",

@@ -58,7 +58,7 @@ impl Forge {
         self.dialect.repository()
     }
 
-    /// Two calls on GitHub. On Gitea five, one for each review with inline comments, and one to
+    /// Three calls on GitHub. On Gitea five, one for each review with inline comments, and one to
     /// learn our login. Long lists add their further pages.
     pub fn snapshot(&self, number: u64) -> Result<PullSnapshot> {
         let snapshot = self.dialect.snapshot(number)?;

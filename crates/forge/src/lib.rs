@@ -31,7 +31,7 @@ pub use actions::{Job, Run};
 pub use anchors::{Anchors, Lines};
 pub use api::{Event, Options, WaitReason};
 pub use body::{Body, MAX_BODY_CHARS, Text};
-pub use ci::{Check, CheckState, Ci, CiVerdict, OwnChecks, OwnJob, Status, StatusState};
+pub use ci::{Check, CheckState, Ci, CiVerdict, OwnChecks, OwnJob, Status, StatusState, Unread};
 pub use dialect::Capabilities;
 pub use discussion::{Comment, Posted, Review, ReviewState, Side, Thread, User};
 pub use error::{Error, Result};

@@ -1,5 +1,6 @@
 //! Noticing that a pull request has changed, at little cost.
 
+use crate::error::if_visible;
 use crate::{Forge, PullSnapshot, Result};
 
 /// Some changes move no ETag, such as resolving a thread, so every few polls read everything.
@@ -28,9 +29,10 @@ impl Forge {
         let mut etags = Vec::new();
         for (index, probe) in probes.into_iter().enumerate() {
             let known = watch.etags.get(index).cloned().flatten();
-            let reply = self.api.send(&probe.if_none_match(known.clone()))?;
-            is_quiet &= reply.is_unchanged();
-            etags.push(reply.header("etag").map(str::to_owned).or(known));
+            let reply = if_visible(self.api.send(&probe.if_none_match(known.clone())))?;
+            // What the token may not probe may have changed.
+            is_quiet &= reply.as_ref().is_some_and(|reply| reply.is_unchanged());
+            etags.push(reply.and_then(|it| it.header("etag").map(str::to_owned)).or(known));
         }
         if is_quiet && watch.quiet_polls + 1 < POLLS_PER_FULL_READ {
             watch.quiet_polls += 1;

@@ -8,7 +8,7 @@ mod gitea;
 use serde_json::{Value, json};
 
 pub use checkout::Checkout;
-pub use fake::{Exchange, FakeGitHub, Fault, JobReport, Note, Place};
+pub use fake::{Barred, Exchange, FakeGitHub, Fault, JobReport, Note, Place};
 pub use gitea::RealGitea;
 
 /// The variable that [`TestForge::config`] names for the token.

@@ -2,11 +2,12 @@
 
 mod annotations;
 mod event;
+mod status;
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 
-use shepherd_engine::pull::is_command;
+use shepherd_engine::pull::{STATUS, is_command};
 use shepherd_engine::report::{Report, to_markdown};
 use shepherd_exec::Tier;
 use shepherd_forge::{Access, Forge};
@@ -32,12 +33,25 @@ pub(crate) struct Arguments {
     /// The steps to run [default: the recipe that the fix mode selects]
     #[arg(long, value_name = "NAME")]
     recipe: Option<String>,
+
+    /// Wait for CI, where its end starts no job. Never for a fork's or an outsider's pull request
+    #[arg(long)]
+    watch: bool,
 }
+
+const NO_MODEL: &str = "no model is set up: add ANTHROPIC_API_KEY or OPENAI_API_KEY as a secret";
+const NO_SECRETS_FOR_DEPENDABOT: &str = "Dependabot's own events get no Actions secrets. The review \
+    follows when CI ends or a writer comments `/shepherd run`, or at once if the model's key is a \
+    Dependabot secret too";
+const JOB_IS_NAMED_AS_STATUS: &str = "this job is named `shepherd`, as the commit status is, so a \
+    skipped job can pass a required `shepherd` check: rename it to `loop` in the workflow";
 
 enum Ending {
     Ran(Box<Report>),
     /// With the reason.
     Skipped(String),
+    /// A merge queue asked for a pull request's verdict. With the answer.
+    Queued(String),
 }
 
 /// The verdict is the commit status, so the job fails only if it could not do its work.
@@ -52,17 +66,24 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     }
     out(format_args!("::{pause}::\n"))?;
 
-    let (outcome, summary, notes, exit) = match &ending {
+    let is = |name, value| invocation.environment.variable(name).as_deref() == Some(value);
+    let lacks_secrets = is("GITHUB_ACTOR", "dependabot[bot]")
+        && invocation
+            .environment
+            .variable("GITHUB_EVENT_NAME")
+            .is_some_and(|event| event.starts_with("pull_request"));
+    let (outcome, summary, mut notes, exit) = match &ending {
         Ok(Ending::Ran(report)) => {
             let mut notes = annotations::of(report);
             let exit = if cancel.is_cancelled() {
                 Exit::Interrupted
             } else if report.has_model {
                 Exit::Done
+            } else if lacks_secrets {
+                notes.insert(0, Annotation::notice(NO_SECRETS_FOR_DEPENDABOT));
+                Exit::Done
             } else {
-                let advice =
-                    "no model is set up: add ANTHROPIC_API_KEY or OPENAI_API_KEY as a secret";
-                notes.insert(0, Annotation::error(advice));
+                notes.insert(0, Annotation::error(NO_MODEL));
                 Exit::CouldNotStart
             };
             (report.outcome.name(), to_markdown(report), notes, exit)
@@ -71,12 +92,19 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
             let summary = format!("### shepherd: skipped\n\nNothing was run: {reason}.\n");
             ("skipped", summary, vec![Annotation::notice(reason)], Exit::Done)
         }
+        Ok(Ending::Queued(answer)) => {
+            let summary = format!("### shepherd: merge queue\n\nNothing was run: {answer}.\n");
+            ("skipped", summary, vec![Annotation::notice(answer)], Exit::Done)
+        }
         Err(failure) => {
             let hint = failure.hint.iter().map(|hint| format!("\n{hint}"));
             out(Annotation::error(&(failure.message.clone() + &hint.collect::<String>())))?;
             return Ok(failure.exit);
         }
     };
+    if is("GITHUB_JOB", STATUS) && !is("GITEA_ACTIONS", "true") {
+        notes.insert(0, Annotation::warning(JOB_IS_NAMED_AS_STATUS));
+    }
     notes.iter().try_for_each(out)?;
     append(invocation, "GITHUB_STEP_SUMMARY", &summary)?;
     append(invocation, "GITHUB_OUTPUT", &format!("outcome={outcome}\n"))?;
@@ -109,6 +137,9 @@ fn work(
         None => arguments.pull,
         Some(About::Pull(number)) => Some(*number),
         Some(About::Commit(commit)) => forge.open_pull_at(commit)?,
+        Some(About::MergeGroup { pull, commit }) => {
+            return status::answer_queue(&forge, *pull, commit).map(Ending::Queued);
+        }
         Some(About::Nothing) => None,
     };
     let Some(number) = number else {
@@ -123,6 +154,7 @@ fn work(
         && !trigger.as_ref().map_or(Ok(true), |trigger| is_writers_command(&forge, trigger))?
     {
         let reason = "a fork's or an outsider's pull request waits for `/shepherd run` from someone with write access";
+        status::mark_waiting(&forge, &pull)?;
         return Ok(Ending::Skipped(reason.to_owned()));
     }
     if pull.from_fork {
@@ -136,7 +168,9 @@ fn work(
         terminal::progress(format_args!("The sandbox's full tier is off. {upgrade}"));
     }
 
-    let request = Request { yes: true, caller: Caller::Job, ..Request::default() };
+    // A watch would go on to the next push, which no writer has asked for.
+    let caller = Caller::Job { watches: arguments.watch && is_trusted };
+    let request = Request { yes: true, caller, ..Request::default() };
     let (named, recipe) = (format!("{url}/pull/{number}"), arguments.recipe.as_deref());
     let report = pull::run_recipe(invocation, &named, recipe, &request, cancel, progress.view());
     progress.clear();

@@ -47,7 +47,7 @@ pub(crate) fn run_recipe(
     let checkout = Checkout::at(invocation, repository, default_branch, from, cancel)?;
     let policy = &checkout.team.policy;
     // A job's working tree is thrown away, and only a policy file can consent to its pushes.
-    let only_reviews = request.caller == Caller::Job
+    let only_reviews = matches!(request.caller, Caller::Job { .. })
         && (policy.file.is_none() || policy.fixes.mode.value == FixMode::Local);
     let recipe =
         policy.recipe_under(recipe, if only_reviews { FixMode::Suggest } else { FixMode::Push })?;
@@ -58,7 +58,8 @@ pub(crate) fn run_recipe(
     }
 
     with_setup(&connection, request, cancel, base, head, |setup| {
-        let go = if request.caller == Caller::Watch { pull::watch } else { pull::run };
+        let watches = matches!(request.caller, Caller::Watch | Caller::Job { watches: true });
+        let go = if watches { pull::watch } else { pull::run };
         Ok(go(&run, &recipe, setup, snapshot)?)
     })
 }

@@ -97,7 +97,9 @@ pub(crate) enum Caller {
     Review,
     Run,
     Watch,
-    Job,
+    Job {
+        watches: bool,
+    },
 }
 
 pub(crate) fn review(

@@ -1,11 +1,14 @@
 //! `review PR` and `run PR`. Every run starts from a fresh clone with an empty home.
 
+mod act;
 mod action;
 mod approval;
 mod dismissing;
 mod fixing;
 mod forging;
 mod harness;
+mod hidden_ci;
+mod installing;
 mod merged;
 mod posting;
 mod racing;

@@ -1,7 +1,7 @@
 //! The real approval: when it may be given, and when it is taken back.
 
 use shepherd_forge::markup::code_span;
-use shepherd_forge::{Approval, Body, ReviewState, Thread};
+use shepherd_forge::{Approval, Body, Error as ForgeError, ReviewState, Thread};
 use shepherd_ledger::{Finding, Record, Severity, Status, What};
 
 use super::command::Verb;
@@ -118,9 +118,10 @@ impl PullRequest<'_> {
     }
 
     /// Takes back our approval of another head or base, or of this change once we object to it.
-    pub(super) fn withdraw_approvals(&mut self, state: &RunState) -> Result<()> {
+    /// Gives whether such an approval still counts, because the forge refused.
+    pub(super) fn withdraw_approvals(&mut self, state: &RunState) -> Result<bool> {
         if !self.session.may_post() {
-            return Ok(());
+            return Ok(false);
         }
         let head = self.session.snapshot.pull.head.clone();
         let (subject, record) = self.pushes.on_head(state);
@@ -132,9 +133,12 @@ impl PullRequest<'_> {
             && record.review.as_ref().is_some_and(|review| review.tree == tree)
             && (record.findings().iter().any(|finding| finding.is_open_at(Severity::Medium))
                 || self.stored.state.verdict.as_ref().is_some_and(is_rejected));
-        for review in self.session.snapshot.reviews.clone() {
+        let mut is_refused = false;
+        let reviews = self.session.snapshot.reviews.clone().into_iter();
+        for review in reviews.filter(|it| it.state == ReviewState::Approved && it.text.ours) {
+            // Only an account's last approval counts.
+            is_refused = false;
             let reason = match review.commit {
-                _ if review.state != ReviewState::Approved || !review.text.ours => continue,
                 commit if commit.as_ref() != Some(&head) => {
                     "The head has moved since this approval."
                 }
@@ -148,13 +152,18 @@ impl PullRequest<'_> {
                 }
                 _ => continue,
             };
-            self.session.writing().withdraw_approval(
-                self.session.snapshot.pull.number,
-                review.id,
-                reason,
-            )?;
-            self.stored.state.verdict.take_if(|it| it.head == head && it.submitted);
+            let number = self.session.snapshot.pull.number;
+            match self.session.writing().withdraw_approval(number, review.id, reason) {
+                // A protected branch can reserve dismissing for certain people.
+                Err(ForgeError::Forbidden { .. } | ForgeError::Rejected { .. }) => {
+                    is_refused = true
+                }
+                other => {
+                    other?;
+                    self.stored.state.verdict.take_if(|it| it.head == head && it.submitted);
+                }
+            }
         }
-        Ok(())
+        Ok(is_refused)
     }
 }

@@ -1,6 +1,6 @@
 //! Reads the pull request once more, and concludes on what it shows.
 
-use shepherd_forge::{CheckState, Kind, PullState};
+use shepherd_forge::{Kind, PullState};
 use shepherd_ledger::{Conclusion, Finding, Outcome, missing_from_review};
 use shepherd_policy::Step;
 use shepherd_text::count;
@@ -20,17 +20,13 @@ impl PullRequest<'_> {
         let mut ending =
             (Conclusion { outcome: Outcome::Pending, missing: Vec::new() }, Next::Stop);
         let published = self.publish(state, |pull, state| {
-            let facts = pull.facts(state, unread.clone())?;
+            let mut facts = pull.facts(state, unread.clone())?;
+            let stale_approval = pull.withdraw_approvals(state);
+            facts.stale_approval = matches!(stale_approval, Ok(true));
             let (conclusion, status) = conclude(&facts);
-            let mut checks = pull.session.snapshot.ci.checks.iter();
-            let awaits_a_person = checks.any(|check| check.state == CheckState::ActionRequired);
-            let next = match next(&facts) {
-                _ if pull.ci.left_for_triage => Next::Again,
-                Next::Wait if awaits_a_person => Next::Stop,
-                next => next,
-            };
+            let next = if pull.ci.left_for_triage { Next::Again } else { next(&facts) };
             ending = (conclusion.clone(), next);
-            pull.withdraw_approvals(state)?;
+            stale_approval?;
             Ok((conclusion, status))
         });
         let mut missing = ending.0.missing.clone();
@@ -91,6 +87,7 @@ impl PullRequest<'_> {
             ci: (has(Step::Stamp) || has(Step::CiRepair)).then(|| self.ci.verdict(&self.session)),
             pushed_by_us: on_github && self.pushes.history.head_is_ours(),
             open_threads,
+            stale_approval: false,
         })
     }
 

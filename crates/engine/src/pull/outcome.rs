@@ -27,6 +27,8 @@ pub(super) struct Facts {
     /// Our push may have started no CI, as happens with a workflow's own token.
     pub(super) pushed_by_us: bool,
     pub(super) open_threads: usize,
+    /// The forge refused to take back our approval, which no longer holds.
+    pub(super) stale_approval: bool,
 }
 
 /// What reading the pull request again at the very end showed.
@@ -97,6 +99,9 @@ pub(super) fn next(facts: &Facts) -> Next {
         Head::Moved => Next::Again,
         Head::Closed | Head::Unread(_) => Next::Stop,
         Head::Same if needs(Needs::Person) || facts.fixes_in_working_tree => Next::Stop,
+        Head::Same if matches!(facts.ci, Some(CiVerdict::Held(_) | CiVerdict::Unknown(_))) => {
+            Next::Stop
+        }
         Head::Same if needs(Needs::Time) || matches!(facts.ci, Some(CiVerdict::Waiting(_))) => {
             Next::Wait
         }
@@ -109,7 +114,12 @@ fn missing(facts: &Facts) -> Vec<(Needs, String)> {
     missing.extend(facts.unreviewed.iter().map(|text| (Needs::AnotherRun, text.clone())));
     let finisher = if facts.handed_over { Needs::Person } else { Needs::AnotherRun };
     missing.extend(facts.unfinished.iter().map(|text| (finisher, text.clone())));
-    // The rest is about a head that the fixes have not reached.
+    if facts.stale_approval {
+        let text = "shepherd's earlier approval no longer holds, and its account may not dismiss \
+                    reviews on this branch: dismiss it by hand";
+        missing.push((Needs::Person, text.to_owned()));
+    }
+    // CI and approvals describe the pushed head, so they are ignored while fixes are unpushed.
     if facts.fixes_in_working_tree {
         return missing;
     }
@@ -166,6 +176,12 @@ fn ci(verdict: &CiVerdict, pushed_by_us: bool) -> Option<(Needs, String)> {
         CiVerdict::Red(names) => {
             return Some((Needs::Person, format!("CI is red: {}", some_of(names))));
         }
+        CiVerdict::Unknown(parts) => {
+            let parts: Vec<_> = parts.iter().map(|part| part.describe()).collect();
+            let text = format!("CI is unknown: the token cannot read {}", parts.join(", nor "));
+            return Some((Needs::Time, text));
+        }
+        CiVerdict::Held(names) => format!("CI waits for a person's approval: {}", some_of(names)),
         CiVerdict::Waiting(names) => format!("CI has not finished: {}", some_of(names)),
         CiVerdict::NothingSucceeded => {
             "CI is not green: no check has succeeded on this head".to_owned()
@@ -204,6 +220,8 @@ mod tests {
             Some(CiVerdict::Green),
             Some(red),
             Some(waiting),
+            Some(CiVerdict::Held(vec!["t".into()])),
+            Some(CiVerdict::Unknown(vec![shepherd_forge::Unread::Checks])),
             Some(CiVerdict::NothingSucceeded),
         ];
         let mut worlds = Vec::new();
@@ -224,6 +242,7 @@ mod tests {
                         diagnoses: Vec::new(),
                         pushed_by_us: bit(5) == 1,
                         open_threads: bit(6),
+                        stale_approval: false,
                     }
                 }));
             }
@@ -234,7 +253,7 @@ mod tests {
     #[test]
     fn every_combination_of_facts_ends_as_the_rules_say() {
         let worlds = worlds();
-        assert_eq!(worlds.len(), 17_920);
+        assert_eq!(worlds.len(), 25_088);
         for facts in worlds {
             let (Conclusion { outcome, missing }, status) = conclude(&facts);
             let has_stamp = !matches!(facts.stamp, Stamp::NotInRecipe);

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use shepherd_forge::{Check, CheckState, Ci, CiVerdict, Job, Run as WorkflowRun};
+use shepherd_forge::{
+    Check, CheckState, Ci, CiVerdict, Error as ForgeError, Job, Run as WorkflowRun,
+};
 use shepherd_ledger::{Id, Repro};
 use shepherd_policy::{FixMode, Step};
 use shepherd_text::{Digest, shorten, some_of};
@@ -103,6 +105,8 @@ impl PullRequest<'_> {
         let detail = match self.ci.verdict(&self.session) {
             CiVerdict::Green => "CI is green".to_owned(),
             CiVerdict::Red(names) => format!("CI is red: {}", some_of(&names)),
+            CiVerdict::Held(names) => format!("{} waits for approval", some_of(&names)),
+            CiVerdict::Unknown(_) => "the token cannot read all of CI".to_owned(),
             CiVerdict::Waiting(names) => format!("waiting for {}", some_of(&names)),
             CiVerdict::NothingSucceeded => "no check has succeeded".to_owned(),
         };
@@ -212,7 +216,10 @@ impl PullRequest<'_> {
 
         let on_base = match (&local, &state.subject.change.merge_base) {
             (Some(Local::Fails(_)), _) | (_, None) => Vec::new(),
-            (_, Some(base)) => forge.checks(base.as_str())?,
+            (_, Some(base)) => match forge.checks(base.as_str()) {
+                Err(ForgeError::Forbidden { .. }) => Vec::new(),
+                checks => checks?,
+            },
         };
         let (class, reason) = ci::classify(&Evidence {
             local: command.as_deref().zip(local.as_ref()),

@@ -13,7 +13,7 @@ use crate::base::Result;
 use crate::run::Run;
 
 /// The name of our commit status.
-pub(super) const STATUS: &str = "shepherd";
+pub const STATUS: &str = "shepherd";
 
 /// A snapshot this old is read again before anything is decided on it.
 const SNAPSHOT_LIFE: Duration = Duration::from_secs(10);

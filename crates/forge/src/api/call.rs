@@ -11,6 +11,8 @@ pub(crate) struct ApiCall {
     endpoint: Endpoint,
     pub(super) body: Option<Value>,
     pub(super) etag: Option<String>,
+    /// GraphQL fields whose refusal leaves the rest of the reply good.
+    pub(super) optional_fields: &'static [&'static str],
 }
 
 enum Endpoint {
@@ -23,7 +25,13 @@ enum Endpoint {
 
 impl ApiCall {
     fn rest(method: Method, path: impl Into<String>, body: Option<Value>) -> Self {
-        Self { method, endpoint: Endpoint::Rest(path.into()), body, etag: None }
+        Self {
+            method,
+            endpoint: Endpoint::Rest(path.into()),
+            body,
+            etag: None,
+            optional_fields: &[],
+        }
     }
 
     pub(crate) fn get(path: impl Into<String>) -> Self {
@@ -54,7 +62,12 @@ impl ApiCall {
     pub(crate) fn graphql(document: &str, operation: &'static str, variables: Value) -> Self {
         let body = json!({ "query": document, "operationName": operation, "variables": variables });
         let endpoint = Endpoint::GraphQl { operation };
-        Self { method: Method::POST, endpoint, body: Some(body), etag: None }
+        Self { method: Method::POST, endpoint, body: Some(body), etag: None, optional_fields: &[] }
+    }
+
+    /// The caller must look in the reply's `errors` before it believes one of these fields.
+    pub(crate) fn with_optional(self, optional_fields: &'static [&'static str]) -> Self {
+        Self { optional_fields, ..self }
     }
 
     pub(crate) fn if_none_match(self, etag: Option<String>) -> Self {

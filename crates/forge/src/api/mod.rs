@@ -17,7 +17,7 @@ use url::Url;
 
 use call::ascii_json;
 pub(crate) use call::{ApiCall, encode};
-pub(crate) use reply::Reply;
+pub(crate) use reply::{Reply, is_error_in};
 
 use crate::{Error, Kind, Repo, Result, Token, markup};
 
@@ -51,6 +51,8 @@ pub struct Options {
     pub backoff: Duration,
     /// How long one call may spend waiting out rate limits.
     pub max_wait: Duration,
+    /// Reads CI on GitHub where the main token may not. See [`crate::Sites::workflow_token`].
+    pub ci_token: Option<Token>,
 }
 
 impl Default for Options {
@@ -61,6 +63,7 @@ impl Default for Options {
             proxies: ProxySettings::default(),
             backoff: Duration::from_secs(1),
             max_wait: Duration::from_secs(15 * 60),
+            ci_token: None,
         }
     }
 }
@@ -84,6 +87,12 @@ impl Api {
             .timeout_per_read(Some(SILENCE))
             .timeout_per_write(Some(SILENCE));
         Self { repo, agent: config.build().new_agent(), token, options }
+    }
+
+    /// The same repository, through [`Options::ci_token`].
+    pub(crate) fn for_ci(&self) -> Option<Self> {
+        let token = self.options.ci_token.clone()?;
+        Some(Self::new(self.repo.clone(), token, self.options.clone()))
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, path: impl Into<String>) -> Result<T> {

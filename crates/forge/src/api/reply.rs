@@ -30,25 +30,37 @@ struct Complaint {
     errors: Option<Vec<Value>>,
 }
 
+/// The status that REST would have given for a GraphQL error.
+fn graphql_status(error: &Value) -> u16 {
+    let message = error["message"].as_str().unwrap_or_default();
+    match error["type"].as_str() {
+        Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => 403,
+        Some("NOT_FOUND") => 404,
+        Some("RATE_LIMITED" | "RATE_LIMIT") => 429,
+        Some("INTERNAL" | "SERVICE_UNAVAILABLE") => 500,
+        None if message.starts_with("Something went wrong") => 500,
+        _ => 422,
+    }
+}
+
+/// Whether a GraphQL error is about `field`, or something below it.
+pub(crate) fn is_error_in(error: &Value, field: &str) -> bool {
+    error["path"].as_array().is_some_and(|path| path.iter().any(|step| step == field))
+}
+
 impl Reply {
     pub(super) fn new(call: &ApiCall, name: String, head: Parts, body: Vec<u8>) -> Self {
         let status = head.status.as_u16();
         let needs_body = call.method == Method::GET;
         let mut reply = Self { call: name, status, headers: head.headers, needs_body, body };
-        // Partial data beside an error is dropped: a missing check must not read as none.
-        if call.is_graphql()
-            && reply.status == 200
-            && let Some(error) = reply.complaint().errors.unwrap_or_default().first()
-        {
-            let message = error["message"].as_str().unwrap_or_default();
-            reply.status = match error["type"].as_str() {
-                Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => 403,
-                Some("NOT_FOUND") => 404,
-                Some("RATE_LIMITED" | "RATE_LIMIT") => 429,
-                Some("INTERNAL" | "SERVICE_UNAVAILABLE") => 500,
-                None if message.starts_with("Something went wrong") => 500,
-                _ => 422,
+        if call.is_graphql() && reply.status == 200 {
+            // Partial data beside any other error is dropped: a missing list must not read as empty.
+            let is_expected = |error: &Value| {
+                matches!(graphql_status(error), 403 | 404 | 422)
+                    && call.optional_fields.iter().any(|field| is_error_in(error, field))
             };
+            let errors = reply.complaint().errors.unwrap_or_default();
+            reply.status = errors.iter().find(|it| !is_expected(it)).map_or(200, graphql_status);
         }
         reply
     }

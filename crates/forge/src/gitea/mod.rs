@@ -135,7 +135,7 @@ impl Dialect for Gitea {
             comments: self.comments(number)?,
             threads: self.threads_of(number, &reviews)?,
             reviews: reviews.into_iter().map(|(review, _)| review).collect(),
-            ci: Ci { required: base.required(&checks), checks },
+            ci: Ci { required: base.required(&checks), checks, unread: Vec::new() },
         })
     }
 

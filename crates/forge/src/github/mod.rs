@@ -1,19 +1,18 @@
 //! GitHub: reads through GraphQL, which alone knows threads and editors; writes through REST.
 
+mod ci;
 mod wire;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::api::{Api, ApiCall, encode};
 use crate::dialect::{Dialect, Remembered, Submission};
-use crate::error::if_found;
 use crate::{
-    Access, Anchors, Body, Capabilities, Check, Ci, Comment, Error, Pull, PullSnapshot, Repository,
+    Access, Anchors, Body, Capabilities, Check, Comment, Error, Pull, PullSnapshot, Repository,
     Result, Review, Thread,
 };
 use wire::Page;
@@ -79,12 +78,8 @@ impl GitHub {
         with(self.of_repository(), "commit", commit)
     }
 
-    fn send(&self, query: Query, variables: Value) -> Result<Value> {
-        self.api.send(&ApiCall::graphql(OPERATIONS, query.0, variables))?.json()
-    }
-
     fn ask<T: DeserializeOwned>(&self, query: Query, variables: Value) -> Result<T> {
-        query.pick(&self.send(query, variables)?)
+        query.pick(&self.api.send(&ApiCall::graphql(OPERATIONS, query.0, variables))?.json()?)
     }
 
     /// A whole list. GitHub gives null for some empty ones.
@@ -119,24 +114,6 @@ impl GitHub {
             complete.extend(thread.with(comments));
         }
         Ok(complete)
-    }
-
-    /// From classic branch protection, which GraphQL shows in full only to administrators.
-    fn required_by_protection(&self, branch: &str) -> Result<Vec<String>> {
-        /// The field is required, so that a stray reply does not read as "no check is required".
-        #[derive(Deserialize)]
-        struct Branch {
-            protection: Map<String, Value>,
-        }
-        let branch: Option<Branch> =
-            if_found(self.api.get(format!("branches/{}", encode(branch))))?;
-        let required =
-            branch.and_then(|mut branch| branch.protection.remove("required_status_checks"));
-        let required = required.unwrap_or_default();
-        if required["enforcement_level"] == "off" {
-            return Ok(Vec::new());
-        }
-        Ok(Vec::deserialize(&required["contexts"]).unwrap_or_default())
     }
 }
 
@@ -182,20 +159,13 @@ impl Dialect for GitHub {
 
     fn snapshot(&self, number: u64) -> Result<PullSnapshot> {
         let of_pull = || self.of_pull(number);
-        let reply = self.send(SNAPSHOT, of_pull())?;
+        let call = ApiCall::graphql(OPERATIONS, SNAPSHOT.0, of_pull());
+        let mut reply: Value = self.api.send(&call.with_optional(&ci::FIELDS))?.json()?;
+        let refused = ci::take_refused(&mut reply);
         let first: wire::SnapshotReply = SNAPSHOT.pick(&reply)?;
         let mergeability = first.mergeability();
         let pull = Pull::from(first.pull);
-
-        // Just after a push the rollup can still be that of the old head.
-        let rollup = (first.status_check_rollup)
-            .filter(|rollup| rollup.commit.as_ref().is_some_and(|commit| commit.oid == pull.head));
-        let checks = rollup.map(|rollup| rollup.contexts);
-        let checks = self.complete(checks, CHECKS, self.of_commit(&pull.head))?;
-        let rules = self.complete(first.base_ref.and_then(|base| base.rules), RULES, of_pull())?;
-        let required: BTreeSet<_> = (rules.into_iter().flat_map(wire::Rule::required_checks))
-            .chain(self.required_by_protection(&pull.base_branch)?)
-            .collect();
+        let ci = self.ci(&pull, first.status_check_rollup, first.base_ref, &refused)?;
         let threads = self.complete(Some(first.review_threads), THREADS, of_pull())?;
 
         Ok(PullSnapshot {
@@ -205,7 +175,7 @@ impl Dialect for GitHub {
             comments: converted(self.complete(Some(first.comments), COMMENTS, of_pull())?),
             threads: self.with_replies(threads)?,
             reviews: converted(self.complete(first.reviews, REVIEWS, of_pull())?),
-            ci: Ci { checks: wire::latest_checks(checks), required: Vec::from_iter(required) },
+            ci,
         })
     }
 
@@ -249,7 +219,8 @@ impl Dialect for GitHub {
     }
 
     fn checks(&self, commit: &str) -> Result<Vec<Check>> {
-        self.list(CHECKS, self.of_commit(commit)).map(wire::latest_checks)
+        let checks = self.by_either_token(|it| it.list(CHECKS, it.of_commit(commit)))?;
+        Ok(wire::latest_checks(checks).into_iter().map(|it| it.check).collect())
     }
 
     fn pull_of_commit(&self, commit: &str) -> Result<Option<u64>> {

@@ -249,25 +249,26 @@ impl Thread {
 
 #[derive(Deserialize)]
 pub(super) struct Rule {
-    parameters: Option<RuleParameters>,
+    pub(super) parameters: Option<RuleParameters>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct RuleParameters {
+pub(super) struct RuleParameters {
     #[serde(default)]
-    required_status_checks: Vec<RequiredCheck>,
+    pub(super) required_status_checks: Vec<RequiredCheck>,
+    #[serde(default)]
+    pub(super) workflows: Vec<RequiredWorkflow>,
 }
 
 #[derive(Deserialize)]
-struct RequiredCheck {
-    context: String,
+pub(super) struct RequiredCheck {
+    pub(super) context: String,
 }
 
-impl Rule {
-    pub(super) fn required_checks(self) -> impl Iterator<Item = String> {
-        self.parameters.into_iter().flat_map(|it| it.required_status_checks).map(|it| it.context)
-    }
+#[derive(Deserialize)]
+pub(super) struct RequiredWorkflow {
+    pub(super) path: String,
 }
 
 #[derive(Deserialize)]
@@ -302,7 +303,9 @@ struct App {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct WorkflowRun {
+    database_id: Option<u64>,
     event: String,
     workflow: Workflow,
 }
@@ -313,8 +316,14 @@ struct Workflow {
     name: String,
 }
 
+pub(super) struct CheckInRun {
+    pub(super) check: forge::Check,
+    /// The id of its workflow run, if it is a job of one.
+    pub(super) run: Option<u64>,
+}
+
 /// A workflow that ran twice on a commit leaves both runs in the list. Only the later one counts.
-pub(super) fn latest_checks(mut checks: Vec<Check>) -> Vec<forge::Check> {
+pub(super) fn latest_checks(mut checks: Vec<Check>) -> Vec<CheckInRun> {
     checks.sort_by_key(|check| match check {
         Check::CheckRun { database_id, .. } => *database_id,
         Check::StatusContext { .. } => None,
@@ -330,6 +339,7 @@ pub(super) fn latest_checks(mut checks: Vec<Check>) -> Vec<forge::Check> {
             }
         };
         let trigger = run.as_ref().map(|run| (run.workflow.id.clone(), run.event.clone()));
+        let run_id = run.as_ref().and_then(|run| run.database_id);
         let check = forge::Check {
             name: name.clone(),
             state: CheckState::from_word(&word.unwrap_or_default()),
@@ -337,7 +347,7 @@ pub(super) fn latest_checks(mut checks: Vec<Check>) -> Vec<forge::Check> {
             description: description.unwrap_or_default(),
             url,
         };
-        ((name, app, trigger), check)
+        ((name, app, trigger), CheckInRun { check, run: run_id })
     });
     let mut latest = BTreeMap::new();
     latest.extend(keyed);

@@ -67,6 +67,15 @@ impl Sites {
         }
     }
 
+    /// In a job of GitHub Actions on `site`, the job's own token. It can read checks, which a
+    /// fine-grained personal token cannot.
+    pub fn workflow_token(&self, site: &Site, env: Environment) -> Option<Token> {
+        let is_home = self.runner.is_some() && self.serves(GITHUB_TOKEN, site);
+        let secret = env(GITHUB_TOKEN).filter(|_| is_home && site.kind == Kind::GitHub)?;
+        let is_usable = !secret.is_empty() && secret.chars().all(|c| c.is_ascii_graphic());
+        is_usable.then(|| Token { secret, source: GITHUB_TOKEN.to_owned() })
+    }
+
     /// Each variable has one home, and none that the config gives to another host.
     fn serves(&self, variable: &str, site: &Site) -> bool {
         if self.sites.iter().any(|other| other.token_env.as_deref() == Some(variable)) {

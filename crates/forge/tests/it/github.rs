@@ -10,7 +10,7 @@ use shepherd_testkit::forge::{FakeGitHub, JobReport, TestForge, Who};
 use crate::fixture::{FILE, Scene, connect, content, finding, summary};
 
 #[test]
-fn reading_everything_and_the_head_again_takes_three_calls() {
+fn reading_everything_and_the_head_again_takes_four_calls() {
     let github = FakeGitHub::start();
     let scene = Scene::on(&github);
     let thread = scene.thread();
@@ -23,7 +23,10 @@ fn reading_everything_and_the_head_again_takes_three_calls() {
     fresh.snapshot(scene.number).unwrap();
     fresh.capabilities().unwrap();
     fresh.pull(scene.number).unwrap();
-    assert_eq!(github.take_calls(), ["GraphQL Snapshot", "GET branches/main", "GraphQL Pull"]);
+    assert_eq!(
+        github.take_calls(),
+        ["GraphQL Snapshot", "GET actions/runs", "GET branches/main", "GraphQL Pull"]
+    );
 }
 
 #[test]
@@ -126,8 +129,9 @@ fn a_replaced_run_and_our_own_job_do_not_count() {
 
     let ci = scene.snapshot().ci;
     assert_eq!(ci.verdict(), CiVerdict::Waiting(vec!["run".into()]));
-    let job = Some(OwnJob { workflow: "Shepherd", name: "run" });
-    assert_eq!(ci.without(OwnChecks { status: "shepherd", job }).verdict(), CiVerdict::Green);
+    let jobs = &[OwnJob { workflow: "Shepherd", name: "run" }];
+    let own = OwnChecks { status: "shepherd", jobs, workflow_file: "shepherd.yml" };
+    assert_eq!(ci.without(own).verdict(), CiVerdict::Green);
     assert_eq!(scene.forge.failed_runs(&scene.head).unwrap(), []);
 }
 

@@ -4,6 +4,7 @@ mod contract;
 mod faults;
 mod fixture;
 mod github;
+mod github_ci;
 mod real_gitea;
 mod signature;
 mod transport;

@@ -34,6 +34,10 @@ impl Annotation {
         Self { level: "error", ..Self::notice(message) }
     }
 
+    pub(super) fn warning(message: &str) -> Self {
+        Self { level: "warning", ..Self::notice(message) }
+    }
+
     pub(super) fn notice(message: &str) -> Self {
         Self {
             level: "notice",

@@ -14,7 +14,20 @@ pub(super) enum About {
     Pull(u64),
     /// CI has reported on it, and the forge names no pull request.
     Commit(String),
+    /// A merge queue has made `commit` for this pull request, and wants its checks.
+    MergeGroup {
+        pull: u64,
+        commit: String,
+    },
     Nothing,
+}
+
+/// The event names its pull request only in a ref: `refs/heads/gh-readonly-queue/BASE/pr-7-SHA`.
+fn merge_group(group: &Value) -> Option<About> {
+    let (_, name) = group["head_ref"].as_str()?.rsplit_once('/')?;
+    let (number, _) = name.strip_prefix("pr-")?.split_once('-')?;
+    let commit = group["head_sha"].as_str()?.to_owned();
+    Some(About::MergeGroup { pull: number.parse().ok()?, commit })
 }
 
 impl Trigger {
@@ -31,7 +44,10 @@ impl Trigger {
         let commit = text(finished.map_or(&event["sha"], |run| &run["head_sha"]));
         let comment = &event["comment"];
         Self {
-            about: number.map(About::Pull).or(commit.map(About::Commit)).unwrap_or(About::Nothing),
+            about: (number.map(About::Pull))
+                .or_else(|| merge_group(&event["merge_group"]))
+                .or(commit.map(About::Commit))
+                .unwrap_or(About::Nothing),
             comment: text(&comment["user"]["login"]).zip(text(&comment["body"])),
         }
     }
@@ -59,6 +75,11 @@ mod tests {
             (json!({"repository": here, "check_suite": run(json!([pull(9, 2)]))}), commit()),
             (json!({"workflow_run": {"head_sha": "abc"}}), commit()),
             (json!({"sha": "abc", "state": "failure"}), commit()),
+            (
+                json!({"merge_group": {"head_sha": "abc", "head_ref": "queue/pr-1-a/pr-4-def"}}),
+                About::MergeGroup { pull: 4, commit: "abc".to_owned() },
+            ),
+            (json!({"merge_group": {"head_sha": "abc", "head_ref": "queue/pr-x"}}), About::Nothing),
             (json!([]), About::Nothing),
         ] {
             assert_eq!(Trigger::of(&event).about, about, "{event}");

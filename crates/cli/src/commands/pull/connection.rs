@@ -68,15 +68,19 @@ impl Connection {
         let token = sites.token(&repo.site, &|name| environment.variable(name), &|host| {
             gh_auth_token(environment, host)
         })?;
+        let ci_token = sites.workflow_token(&repo.site, &|name| environment.variable(name));
+        let ci_token = ci_token.filter(|it| it.expose() != token.expose());
+        let mut invocation = invocation.clone();
+        let secrets = ci_token.iter().chain([&token]).map(|it| it.expose().to_owned());
+        invocation.models.forge_tokens.extend(secrets);
         let cancel = cancel.clone();
         let options = Options {
             should_stop: Arc::new(move || cancel.is_cancelled()),
             on_event: Arc::new(move |event| view(&waiting(event))),
             proxies: ProxySettings::read(&|name| environment.variable(name)),
+            ci_token,
             ..Options::default()
         };
-        let mut invocation = invocation.clone();
-        invocation.models.forge_tokens.push(token.expose().to_owned());
         Ok(Self { forge: Forge::new(repo, token.clone(), options), invocation, sites, token })
     }
 

@@ -4,22 +4,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use shepherd_testkit::forge::{FakeGitHub, RealGitea, TestForge, Who};
+use shepherd_forge::CheckState;
+use shepherd_testkit::forge::{Barred, FakeGitHub, JobReport, RealGitea, TestForge, Who};
 use shepherd_testkit::model::Wire;
 use shepherd_testkit::repo::TestRepo;
 use shepherd_testkit::wait_until;
 
+use super::installing::release;
 use super::repairing::{WORKFLOW, fail_ci, fix_the_bug, with_workflow};
 use super::scene::{BUGGY, HARMLESS, Scene, assert_holds};
 use crate::fixture::{Ran, Shepherd};
 
 const ON_GITHUB: &str = ".github/workflows/shepherd.yml";
 
-fn project() -> PathBuf {
+pub(super) fn project() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-fn yaml(text: &str) -> Value {
+pub(super) fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()
 }
 
@@ -35,7 +37,12 @@ struct Job {
 }
 
 /// Runs the action in a shallow checkout, with an event, and with `inputs` besides a token and a model.
-fn job(scene: &Scene, event: &Value, mut inputs: Value) -> Job {
+fn job(scene: &Scene, event: &Value, inputs: Value) -> Job {
+    job_with(scene, event, inputs, &[])
+}
+
+/// The same, where the runner also sets these `variables`.
+fn job_with(scene: &Scene, event: &Value, mut inputs: Value, variables: &[(&str, &str)]) -> Job {
     let (host, repo) = (scene.host, scene.clone_with(&["--depth=1"]));
     fs::remove_dir_all(repo.home().join(".config")).unwrap();
     let temp = repo.outside("runner");
@@ -70,7 +77,7 @@ fn job(scene: &Scene, event: &Value, mut inputs: Value) -> Job {
             ("CI", "true"),
             ("GITHUB_ACTIONS", "true"),
             ("GITHUB_WORKFLOW", "shepherd"),
-            ("GITHUB_JOB", "shepherd"),
+            ("GITHUB_JOB", "loop"),
         ]);
         // A secret that is not set arrives empty.
         command.envs([("ANTHROPIC_API_KEY", ""), ("OPENAI_API_KEY", "")]);
@@ -94,6 +101,7 @@ fn job(scene: &Scene, event: &Value, mut inputs: Value) -> Job {
                 .trim_end_matches(" }}");
             command.env(variable, inputs[input].as_str().unwrap_or_default());
         }
+        command.envs(variables.iter().copied());
         if log.insert(Ran::of(&mut command)).code != 0 {
             break;
         }
@@ -102,12 +110,12 @@ fn job(scene: &Scene, event: &Value, mut inputs: Value) -> Job {
 }
 
 /// Made of the forge's own objects, as an event is.
-fn pushed(scene: &Scene) -> Value {
+pub(super) fn pushed(scene: &Scene) -> Value {
     let pull = scene.host.api(Who::Author, "GET", &format!("pulls/{}", scene.number), Value::Null);
     json!({"action": "synchronize", "pull_request": pull})
 }
 
-fn commented(scene: &Scene, who: Who, text: &str) -> Value {
+pub(super) fn commented(scene: &Scene, who: Who, text: &str) -> Value {
     let issue = format!("issues/{}", scene.number);
     let comment = scene.host.api(who, "POST", &format!("{issue}/comments"), json!({"body": text}));
     json!({"action": "created", "comment": comment, "issue": scene.host.api(who, "GET", &issue, Value::Null)})
@@ -148,6 +156,7 @@ pub(super) fn a_fork_is_reviewed_only_on_a_writers_command(host: &dyn TestForge)
     for event in events {
         assert_eq!(job(&scene, &event, json!({})).outputs, "outcome=skipped\n");
     }
+    assert_eq!(scene.status(), Some(CheckState::Pending));
     let fork = scene.number;
     // Gitea lets no outsider open one between two branches of the repository.
     if host.kind() == "github" {
@@ -168,6 +177,90 @@ pub(super) fn a_fork_is_reviewed_only_on_a_writers_command(host: &dyn TestForge)
 }
 
 #[test]
+fn an_outsiders_comment_leaves_a_forks_verdict_as_it_is() {
+    let github = FakeGitHub::start();
+    let mut scene = Scene::harmless(&github, "");
+    scene.number = github.open_fork_pull("Name the total", HARMLESS);
+    github.set_status(&scene.head(), "shepherd", "failure");
+    job(&scene, &commented(&scene, Who::Outsider, "/shepherd run"), json!({})).log.exits(0);
+    assert_eq!(scene.status(), Some(CheckState::Failed));
+}
+
+#[test]
+fn a_workflow_from_the_first_release_still_reaches_ready_and_is_told_to_rename_its_job() {
+    let github = FakeGitHub::start();
+    let scene = Scene::harmless(&github, "");
+    let ours =
+        JobReport { workflow: "shepherd".to_owned(), ..JobReport::new("shepherd", None, "") };
+    github.report_run(&scene.head(), vec![ours]);
+    github.require(&["shepherd"], false);
+    scene.pass_ci();
+    let ran = job_with(&scene, &pushed(&scene), json!({}), &[("GITHUB_JOB", "shepherd")]);
+    ran.log.exits(0).says("::warning title=shepherd::this job is named `shepherd`");
+    assert_eq!(ran.outputs, "outcome=ready\n");
+}
+
+#[test]
+fn the_workflows_token_reads_the_checks_that_a_fine_grained_token_cannot() {
+    let github = FakeGitHub::start();
+    let scene = Scene::harmless(&github, "");
+    github.bar(&[Barred::CheckRuns, Barred::WorkflowRuns]);
+    github.report_run(&scene.head(), vec![JobReport::new("test", Some("success"), "")]);
+    let token = github.token(Who::Actions);
+    let ran = job_with(&scene, &pushed(&scene), json!({}), &[("GITHUB_TOKEN", &token)]);
+    assert_eq!(ran.outputs, "outcome=ready\n", "{:#?}", ran.log);
+    assert_eq!(Vec::from_iter(github.notes().iter().map(|note| note.author)), [Who::Bot]);
+}
+
+#[test]
+fn a_merge_queue_gets_a_pass_only_from_the_status_on_the_pull_requests_head() {
+    let github = FakeGitHub::start();
+    let scene = Scene::harmless(&github, "");
+    let branch = format!("gh-readonly-queue/main/pr-{}-{}", scene.number, github.tip("main"));
+    let commit = github.push(Who::Author, &branch, "Merge", HARMLESS);
+    let group = json!({"head_ref": format!("refs/heads/{branch}"), "head_sha": commit});
+    let answer = || {
+        job(&scene, &json!({"merge_group": group}), json!({})).log.exits(0);
+        scene.forge().checks(&commit).unwrap().pop().map(|check| check.state)
+    };
+    let namesake = JobReport::new("shepherd", Some("success"), "");
+    github.report_run(&scene.head(), vec![namesake]);
+    assert_eq!(answer(), None);
+    github.require(&["shepherd"], false);
+    assert_eq!(answer(), Some(CheckState::Failed));
+    assert!(scene.server.requests().is_empty());
+    scene.review().exits(0);
+    assert_eq!(answer(), Some(CheckState::Succeeded));
+}
+
+#[test]
+fn dependabots_event_without_secrets_leaves_the_status_pending_and_the_job_green() {
+    let github = FakeGitHub::start();
+    let scene = Scene::harmless(&github, "");
+    let without_model = |event| {
+        let variables = [("GITHUB_ACTOR", "dependabot[bot]"), ("GITHUB_EVENT_NAME", event)];
+        job_with(&scene, &pushed(&scene), json!({"config": "{}"}), &variables).log
+    };
+    without_model("pull_request").exits(0).says("Dependabot's own events get no Actions secrets");
+    assert_eq!(scene.status(), Some(CheckState::Pending));
+    without_model("workflow_run").exits(2).says("no model is set up");
+}
+
+#[test]
+fn a_watching_job_waits_for_ci_whose_end_starts_no_job() {
+    let github = FakeGitHub::start();
+    let scene = Scene::harmless(&github, "budget: { minutes: 2 }\n");
+    github.set_status(&scene.head(), "test", "pending");
+    let event = pushed(&scene);
+    std::thread::scope(|scope| {
+        let watching = scope.spawn(|| job(&scene, &event, json!({"watch": "true"})));
+        wait_until(|| github.take_calls().iter().any(|call| call.ends_with("/check-runs")));
+        scene.pass_ci();
+        assert_eq!(watching.join().unwrap().outputs, "outcome=ready\n");
+    });
+}
+
+#[test]
 fn a_job_that_cannot_work_fails_and_says_why() {
     let github = FakeGitHub::start();
     let scene = Scene::harmless(&github, "");
@@ -184,10 +277,7 @@ fn a_job_that_cannot_work_fails_and_says_why() {
 fn real_gitea_finished_ci_takes_a_pull_request_to_ready_with_shepherd_from_an_archive() {
     let gitea = RealGitea::start();
     let scene = with_workflow(&gitea, "", BUGGY, fix_the_bug);
-    let release = TestRepo::new();
-    release.symlink("shepherd-0/bin/shepherd", env!("CARGO_BIN_EXE_shepherd"));
-    let pack = "tar -czf a.tar.gz shepherd-0 && sha256sum a.tar.gz >a.tar.gz.sha256";
-    Ran::of(release.command("sh").args(["-c", pack])).exits(0);
+    let release = release(env!("CARGO_BIN_EXE_shepherd"));
     let inputs = json!({"archive": format!("file://{}/a.tar.gz", release.root().display())});
     let finished = || {
         job(
@@ -246,7 +336,7 @@ fn the_workflow_follows_the_repositorys_ci_and_asks_only_for_what_the_fix_mode_n
         with_origin(&[WORKFLOW, odd, (".github/workflows/c.yml", "on: schedule\njobs: {}\n")]);
     repo.shepherd(&["init", "--ci"]).exits(0).says("Wrote .shepherd/config.yml").says(ON_GITHUB);
     let workflow = yaml(&repo.read(ON_GITHUB));
-    let job = &workflow["jobs"]["shepherd"];
+    let job = &workflow["jobs"]["loop"];
     assert_eq!(workflow["on"]["workflow_run"]["workflows"], json!(["C\\+\\+: \"all\"", "CI"]));
     assert_eq!(job["steps"][2]["uses"], format!("acme/shepherd@v{}", env!("CARGO_PKG_VERSION")));
     assert_eq!(
@@ -259,8 +349,26 @@ fn the_workflow_follows_the_repositorys_ci_and_asks_only_for_what_the_fix_mode_n
     repo.shepherd(&["init", "--ci"]).exits(2).says("already exists");
     assert_eq!(repo.read(ON_GITHUB), "# ours\n");
     repo.remove(ON_GITHUB).shepherd(&["init", "--ci"]).exits(0).says("SHEPHERD_TOKEN");
-    assert_eq!(yaml(&repo.read(ON_GITHUB))["jobs"]["shepherd"]["permissions"]["contents"], "write");
+    assert_eq!(yaml(&repo.read(ON_GITHUB))["jobs"]["loop"]["permissions"]["contents"], "write");
     repo.shepherd(&["init", "--ci", "--action", "a/b@c\nrun: x"]).exits(2).says("OWNER/REPO@REF");
+}
+
+#[test]
+fn init_lists_the_steps_that_remain_and_queues_events_only_on_github_com() {
+    let queue = |repo: &TestRepo| {
+        yaml(&repo.read(ON_GITHUB))["jobs"]["loop"]["concurrency"]["queue"].take()
+    };
+    let repo = with_origin(&[WORKFLOW]);
+    repo.shepherd(&["init", "--ci"])
+        .exits(0)
+        .says("1.  Push a copy of shepherd's repository to acme/shepherd, with v")
+        .says("has published the archives")
+        .says("require the commit status `shepherd`");
+    assert_eq!(queue(&repo), "max");
+
+    repo.remove(ON_GITHUB).git(&["remote", "set-url", "origin", "https://git.example.test/a/b"]);
+    repo.shepherd(&["init", "--ci"]).exits(0).says("install.sh").says("SHEPHERD_ARCHIVE");
+    assert_eq!(queue(&repo), Value::Null);
 }
 
 #[test]
@@ -286,7 +394,11 @@ fn on_gitea_the_workflow_goes_where_the_others_are() {
 #[test]
 #[ignore = "needs actionlint"]
 fn real_actionlint_accepts_the_action_and_every_workflow_that_init_writes() {
-    let lint = |repo: &TestRepo, path: &str| Ran::of(repo.command("actionlint").arg(path)).exits(0);
+    // The key is newer than actionlint 1.7.12.
+    let known = ["-ignore", "unexpected key \"queue\" for \"concurrency\""];
+    let lint = |repo: &TestRepo, path: &str| {
+        Ran::of(repo.command("actionlint").args(known).arg(path)).exits(0)
+    };
     let metadata = fs::read_to_string(project().join("action.yml")).unwrap();
     let ci = "name: CI\non: push\njobs: {}\n";
     for (forge, others) in [("github", ci), ("github", ""), ("gitea", ci), ("gitea", "")] {

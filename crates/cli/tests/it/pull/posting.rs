@@ -259,7 +259,7 @@ fn notes_on_the_users_own_setup_are_printed_and_never_posted_on_github() {
 }
 
 #[test]
-fn an_unchanged_pull_request_costs_four_calls_on_github() {
+fn an_unchanged_pull_request_costs_six_calls_on_github() {
     let github = FakeGitHub::start();
     let scene = Scene::harmless(&github, "");
     scene.pass_ci();
@@ -267,7 +267,7 @@ fn an_unchanged_pull_request_costs_four_calls_on_github() {
     github.take_calls();
     scene.run().exits(0);
     let calls = github.take_calls();
-    assert_eq!(calls.len(), 4, "{calls:?}");
+    assert_eq!(calls.len(), 6, "{calls:?}");
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn an_idle_watch_only_polls_and_a_comment_wakes_it() {
     github.take_calls();
     let mut calls = Vec::new();
     // The first poll learns three ETags and reads everything. The next two only ask.
-    while calls.len() < 5 + 2 * 3 && started.elapsed() < PATIENCE {
+    while calls.len() < 6 + 2 * 3 && started.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(50));
         calls.extend(github.take_calls());
     }

@@ -95,7 +95,7 @@ pub(super) fn the_objection_in_comment_101_and_the_bug_in_file_101_are_seen(host
 
 pub(super) fn ci_is_green_only_with_a_success_and_every_required_check(host: &dyn TestForge) {
     let scene = Scene::on(host);
-    let own = OwnChecks { status: "shepherd", job: None };
+    let own = OwnChecks { status: "shepherd", jobs: &[], workflow_file: "shepherd.yml" };
     let verdict = || scene.snapshot().ci.without(own).verdict();
     assert_eq!(verdict(), CiVerdict::NothingSucceeded);
 

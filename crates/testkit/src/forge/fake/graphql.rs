@@ -4,9 +4,9 @@
 use serde_json::{Value, json};
 
 use super::REPO_NAME;
-use super::rest::{Answer, not_found, permit, refuse};
+use super::rest::{Answer, NOT_ACCESSIBLE, not_found, permit, refuse};
 use super::shapes::{job_url, note_url, page_url, web_url};
-use super::state::{Issue, Note, Place, Pull, State, Thread, is_app, may_write};
+use super::state::{Barred, Issue, Note, Place, Pull, State, Thread, is_app, may_write};
 use crate::forge::Who;
 
 const PAGE_SIZE: usize = 100;
@@ -29,9 +29,37 @@ pub(super) fn answer(state: &mut State, who: Who, request: &Value) -> Answer {
             };
             json!({ "data": null, "errors": [{ "type": kind, "message": refusal.body["message"] }] })
         },
-        |data| json!({ "data": data }),
+        |data| withhold(state, who, data),
     );
     Answer::new(200, body)
+}
+
+/// A field that the token may not read is null, beside an error with its path. The rest is sent.
+fn withhold(state: &State, who: Who, mut data: Value) -> Value {
+    let mut refused = Vec::new();
+    let rules = "/repository/pullRequest/baseRef/rules".to_owned();
+    if state.bars(who, Barred::RulesetsByPlan) {
+        let text = "Upgrade to GitHub Pro or make this repository public to enable this feature.";
+        refused.push((rules, text));
+    } else if state.bars(who, Barred::Rulesets) {
+        refused.push((rules, NOT_ACCESSIBLE));
+    }
+    for owner in ["pullRequest", "object"].iter().filter(|_| state.bars(who, Barred::CheckRuns)) {
+        let list = format!("/repository/{owner}/statusCheckRollup/contexts/nodes");
+        let nodes = data.pointer(&list).and_then(Value::as_array).into_iter().flatten();
+        let runs = nodes.enumerate().filter(|(_, node)| node["__typename"] == "CheckRun");
+        refused.extend(runs.map(|(index, _)| (format!("{list}/{index}"), NOT_ACCESSIBLE)));
+    }
+    let errors = refused.into_iter().filter_map(|(pointer, message)| {
+        data.pointer_mut(&pointer)?.take();
+        let step = |step: &str| step.parse::<u64>().map_or_else(|_| json!(step), Value::from);
+        let path: Vec<_> = pointer.split('/').skip(1).map(step).collect();
+        Some(json!({ "type": "FORBIDDEN", "path": path, "message": message }))
+    });
+    match errors.collect::<Vec<_>>().as_slice() {
+        [] => json!({ "data": data }),
+        errors => json!({ "data": data, "errors": errors }),
+    }
 }
 
 fn thread_id(variables: &Value) -> u64 {
@@ -226,8 +254,14 @@ impl View<'_> {
     }
 
     fn base_ref(&self) -> Value {
-        let rules = (self.state.required_by_ruleset.iter())
-            .map(|name| json!({ "parameters": { "requiredStatusChecks": [{ "context": name }] } }));
+        let checks = self.state.required_by_ruleset.iter().map(|name| {
+            let kind = "RequiredStatusChecksParameters";
+            json!({ "__typename": kind, "requiredStatusChecks": [{ "context": name }] })
+        });
+        let workflows = (self.state.required_workflows.iter()).map(
+            |it| json!({ "__typename": "WorkflowsParameters", "workflows": [{ "path": it }] }),
+        );
+        let rules = checks.chain(workflows).map(|rule| json!({ "parameters": rule }));
         json!({ "rules": connection(rules, self.after) })
     }
 
@@ -256,7 +290,7 @@ impl View<'_> {
                 "detailsUrl": job_url(self.state, job),
                 "checkSuite": {
                     "app": { "slug": "github-actions" },
-                    "workflowRun": { "event": "push", "workflow": workflow },
+                    "workflowRun": { "databaseId": job.run, "event": "push", "workflow": workflow },
                 },
             })
         });

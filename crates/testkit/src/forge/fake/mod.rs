@@ -23,8 +23,8 @@ use gate::Trigger;
 use rest::RestRequest;
 pub use site::Exchange;
 use site::Site;
-use state::{Job, State};
-pub use state::{Note, Place};
+pub use state::{Barred, Note, Place};
+use state::{Job, Run, State};
 
 const REPO_NAME: &str = "widget";
 
@@ -131,6 +131,29 @@ impl FakeGitHub {
             state.jobs.push(Job { id, run, attempt: 1, commit: commit.to_owned(), report });
         }
         run
+    }
+
+    /// Reports a run that has no job, and so is absent from the commit's checks: one that is queued
+    /// (`None`), that waits for approval (`action_required`), or that ended in `startup_failure`.
+    pub fn report_jobless_run(
+        &self,
+        commit: &str,
+        workflow: &str,
+        conclusion: Option<&'static str>,
+    ) {
+        let mut state = self.state();
+        let (id, commit, workflow) = (state.small_id(), commit.to_owned(), workflow.to_owned());
+        state.jobless_runs.push(Run { id, commit, workflow, attempt: 1, conclusion });
+    }
+
+    /// Replaces what is kept from the token of [`Who::Bot`].
+    pub fn bar(&self, barred: &[Barred]) {
+        self.state().barred = barred.to_vec();
+    }
+
+    /// Requires by a ruleset that the workflow at `path` passes.
+    pub fn require_workflow(&self, path: &str) {
+        self.state().required_workflows.push(path.to_owned());
     }
 
     /// Ends the jobs of `run` that are still running, as after a re-run.

@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::state::{EVERYONE, Issue, Job, Place, Pull, State, Status, is_app, may_write};
+use super::state::{Barred, EVERYONE, Issue, Job, Place, Pull, State, Status, is_app, may_write};
 use super::{reviews, shapes};
 use crate::forge::Who;
 use crate::http::Response;
+
+pub(super) const NOT_ACCESSIBLE: &str = "Resource not accessible by personal access token";
 
 pub(super) struct RestRequest<'a> {
     pub(super) who: Who,
@@ -107,6 +109,15 @@ pub(super) fn route(state: &mut State, call: &RestRequest) -> Handled {
     let segments: Vec<_> = segments.iter().map(String::as_str).collect();
     let id = |text: &str| text.parse::<u64>().map_err(|_| not_found());
     let found = |body: Option<Value>| body.map(|body| Answer::new(200, body)).ok_or_else(not_found);
+    let barred = match segments.as_slice() {
+        [.., "check-runs"] => Some(Barred::CheckRuns),
+        ["actions", ..] => Some(Barred::WorkflowRuns),
+        [.., "dismissals"] => Some(Barred::Dismissing),
+        _ => None,
+    };
+    if barred.is_some_and(|what| state.bars(call.who, what)) {
+        return Err(refuse(403, NOT_ACCESSIBLE));
+    }
     match (call.method, segments.as_slice()) {
         ("GET", ["branches", name]) => found(shapes::branch(state, name)),
         ("GET", ["collaborators", login, "permission"]) => permission(call, login),
@@ -153,6 +164,10 @@ pub(super) fn route(state: &mut State, call: &RestRequest) -> Handled {
             Ok(Answer::empty(204))
         }
 
+        ("GET", ["pulls"]) => {
+            let open = state.issues.iter().rev().filter(|issue| issue.is_open);
+            Ok(call.paged(open.filter_map(|issue| shapes::pull(state, issue.number))))
+        }
         ("POST", ["pulls"]) => open_pull(state, call),
         ("GET", ["pulls", n]) => found(shapes::pull(state, id(n)?)),
         ("GET", ["pulls", n, "files"]) => {
@@ -184,13 +199,13 @@ pub(super) fn route(state: &mut State, call: &RestRequest) -> Handled {
             Ok(page.counted("check_runs", jobs.len()))
         }
         ("GET", ["actions", "runs"]) => {
-            let jobs = state.jobs.iter().rev().filter(|job| call.body["head_sha"] == job.commit);
-            let mut runs: Vec<_> = jobs.map(|job| job.run).collect();
-            runs.dedup();
-            let page = call.paged(runs.iter().filter_map(|run| shapes::run(state, *run)));
+            let runs = state.runs_on(call.body["head_sha"].as_str().unwrap_or_default());
+            let page = call.paged(runs.iter().map(|run| shapes::run(state, run)));
             Ok(page.counted("workflow_runs", runs.len()))
         }
-        ("GET", ["actions", "runs", run]) => found(shapes::run(state, id(run)?)),
+        ("GET", ["actions", "runs", run]) => {
+            found(state.run(id(run)?).map(|run| shapes::run(state, &run)))
+        }
         ("GET", ["actions", "runs", run, "jobs"]) => {
             let run = id(run)?;
             let jobs: Vec<_> = state.jobs.iter().filter(|job| job.run == run).collect();

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::REPO_NAME;
 use super::hosting::Patch;
-use super::state::{Issue, Job, Note, Place, State, Status, is_app};
+use super::state::{Issue, Job, Note, Place, Run, State, Status, is_app};
 use crate::forge::Who;
 
 pub(super) const TIME: &str = "2026-01-01T00:00:00Z";
@@ -225,24 +225,19 @@ pub(super) fn job(state: &State, job: &Job) -> Value {
     )
 }
 
-pub(super) fn run(state: &State, id: u64) -> Option<Value> {
-    let jobs: Vec<_> = state.jobs.iter().filter(|job| job.run == id).collect();
-    let first = jobs.first()?;
-    let conclusions: Option<Vec<_>> = jobs.iter().map(|job| job.report.conclusion).collect();
-    let conclusion = conclusions.map(|all| {
-        all.into_iter().find(|it| !matches!(*it, "success" | "skipped")).unwrap_or("success")
-    });
-    let is_on_main = state.hosting.contains("main", &first.commit);
+pub(super) fn run(state: &State, run: &Run) -> Value {
+    let Run { id, commit, workflow, attempt, conclusion } = run.clone();
+    let is_on_main = state.hosting.contains("main", &commit);
     let run = json!({
-        "id": id, "node_id": "W", "run_number": id, "run_attempt": first.attempt, "workflow_id": 1,
-        "display_title": first.report.workflow, "event": "push", "head_sha": first.commit,
+        "id": id, "node_id": "W", "run_number": id, "run_attempt": attempt, "workflow_id": 1,
+        "name": workflow, "display_title": workflow, "event": "push", "head_sha": commit,
         "head_branch": is_on_main.then_some("main"), "head_commit": null, "pull_requests": [],
-        "path": format!(".github/workflows/{}.yml", first.report.workflow.to_lowercase()),
+        "path": format!(".github/workflows/{}.yml", workflow.to_lowercase()),
         "status": progress(conclusion), "conclusion": conclusion,
         "created_at": TIME, "updated_at": TIME,
     });
     let urls = "url html_url jobs_url logs_url check_suite_url cancel_url rerun_url artifacts_url
         workflow_url";
     let url = json!(page_url(state, &format!("actions/runs/{id}")));
-    Some(fill(run, &[(urls, url), ("repository head_repository", repository(state, Who::Author))]))
+    fill(run, &[(urls, url), ("repository head_repository", repository(state, Who::Author))])
 }

@@ -1,6 +1,6 @@
 //! What the fake remembers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::JobReport;
 use super::hosting::Hosting;
@@ -99,6 +99,29 @@ pub(super) struct Job {
     pub(super) report: JobReport,
 }
 
+/// A workflow run as the REST API lists it.
+#[derive(Clone)]
+pub(super) struct Run {
+    pub(super) id: u64,
+    pub(super) commit: String,
+    pub(super) workflow: String,
+    pub(super) attempt: u32,
+    pub(super) conclusion: Option<&'static str>,
+}
+
+/// Something that GitHub keeps from the token of [`Who::Bot`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Barred {
+    /// As for a fine-grained personal token on a private repository.
+    CheckRuns,
+    WorkflowRuns,
+    Rulesets,
+    /// The repository is private, on a plan without rulesets.
+    RulesetsByPlan,
+    /// The branch's protection names who may dismiss a review.
+    Dismissing,
+}
+
 #[derive(Default)]
 pub(super) struct State {
     pub(super) url: String,
@@ -113,7 +136,11 @@ pub(super) struct State {
     pub(super) reactions: BTreeMap<(u64, &'static str, String), u64>,
     pub(super) required: Vec<String>,
     pub(super) required_by_ruleset: Vec<String>,
+    pub(super) required_workflows: Vec<String>,
     pub(super) requires_up_to_date: bool,
+    /// Runs that have no job, and so no check run.
+    pub(super) jobless_runs: Vec<Run>,
+    pub(super) barred: Vec<Barred>,
     last_id: u64,
 }
 
@@ -127,6 +154,32 @@ impl State {
     /// Other ids outgrew 32 bits long ago.
     pub(super) fn next_id(&mut self) -> u64 {
         5_000_000_000 + self.small_id()
+    }
+
+    pub(super) fn bars(&self, who: Who, what: Barred) -> bool {
+        who == Who::Bot && self.barred.contains(&what)
+    }
+
+    pub(super) fn run(&self, id: u64) -> Option<Run> {
+        if let Some(run) = self.jobless_runs.iter().find(|run| run.id == id) {
+            return Some(run.clone());
+        }
+        let jobs: Vec<_> = self.jobs.iter().filter(|job| job.run == id).collect();
+        let first = jobs.first()?;
+        let conclusions: Option<Vec<_>> = jobs.iter().map(|job| job.report.conclusion).collect();
+        let conclusion = conclusions.map(|all| {
+            all.into_iter().find(|it| !matches!(*it, "success" | "skipped")).unwrap_or("success")
+        });
+        let (commit, workflow) = (first.commit.clone(), first.report.workflow.clone());
+        Some(Run { id, commit, workflow, attempt: first.attempt, conclusion })
+    }
+
+    /// Newest first.
+    pub(super) fn runs_on(&self, commit: &str) -> Vec<Run> {
+        let ids = self.jobs.iter().map(|job| job.run);
+        let ids: BTreeSet<_> = ids.chain(self.jobless_runs.iter().map(|run| run.id)).collect();
+        let runs = ids.into_iter().rev().filter_map(|id| self.run(id));
+        runs.filter(|run| run.commit == commit).collect()
     }
 
     pub(super) fn add_note(

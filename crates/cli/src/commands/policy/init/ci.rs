@@ -1,12 +1,15 @@
 //! `shepherd init --ci`: the workflow that runs the loop on the forge's own runners.
 
-use shepherd_engine::pull::OWN_JOB;
+mod steps;
+
+use shepherd_engine::pull::OWN_WORKFLOW_FILE;
 use shepherd_forge::{Kind, Repo};
 use shepherd_policy::FixMode;
 use shepherd_repo::Network;
 use shepherd_team as team;
 use shepherd_toolchain::workflow;
 
+use self::steps::Plan;
 use crate::checkout::{FETCH_TIMEOUT, places};
 use crate::commands::policy::table::{Table, listed};
 use crate::commands::policy::working_files;
@@ -18,6 +21,9 @@ use crate::terminal::{self, GOOD};
 
 const GITHUB: &str = include_str!("github.yml");
 const GITEA: &str = include_str!("gitea.yml");
+/// Only github.com is sure to know this key, and a forge refuses a workflow with an unknown one.
+const QUEUE: &str =
+    "      # Otherwise a newer event cancels the one that waits.\n      queue: max\n";
 /// With no remote to say whose copy of the action is meant.
 const LOCAL_ACTION: &str = "./.shepherd/action";
 
@@ -75,7 +81,7 @@ pub(super) fn write_workflow(invocation: &Invocation, flags: &Flags) -> Result<(
     } else {
         ".github"
     };
-    let path = format!("{folder}/workflows/{}.yml", OWN_JOB.workflow);
+    let path = format!("{folder}/workflows/{OWN_WORKFLOW_FILE}");
     let root = repository.root();
     if root.join(&path).symlink_metadata().is_ok() {
         let hint = "delete it to have a new one written".to_owned();
@@ -90,8 +96,15 @@ pub(super) fn write_workflow(invocation: &Invocation, flags: &Flags) -> Result<(
     let awaited: Vec<_> =
         others.iter().map(|it| it.name().unwrap_or_else(|| it.path.clone())).collect();
     let action = flags.action.clone().unwrap_or_else(|| default_action(repo.as_ref(), host));
-    let pushes = team.policy.fixes.mode.value == FixMode::Push;
-    create(root, &path, &text(host, &action, &awaited, pushes))?;
+    let plan = Plan {
+        host,
+        is_github_com: host == Host::Github
+            && repo.as_ref().map_or(remote.is_none(), |repo| repo.site.host() == "github.com"),
+        action: &action,
+        pushes: team.policy.fixes.mode.value == FixMode::Push,
+        approves: team.policy.stamp.approve.value,
+    };
+    create(root, &path, &text(&plan, &awaited))?;
 
     let mut table = Table::indented();
     table.row("action", &action, "");
@@ -100,17 +113,11 @@ pub(super) fn write_workflow(invocation: &Invocation, flags: &Flags) -> Result<(
         if awaited.is_empty() { "no workflow was found".to_owned() } else { listed(&awaited) },
         "",
     );
-    let token = match (host, pushes) {
-        (Host::Gitea, _) => "SHEPHERD_TOKEN, of an account with write access; and ",
-        (Host::Github, true) => "SHEPHERD_TOKEN, so that its pushes start CI; and ",
-        (Host::Github, false) => "",
-    };
-    table.row("secrets", format!("{token}ANTHROPIC_API_KEY or OPENAI_API_KEY"), "");
-    terminal::out(format_args!(
-        "{GOOD}Wrote{GOOD:#} {path}\n{table}\n\
-         The action must be a copy of shepherd's repository that you trust; if it is elsewhere, change `uses:`.\n\
-         Add the secrets, then merge the workflow into the default branch.\n"
-    ))
+    let mut remaining = Table::indented();
+    for (number, step) in (1..).zip(plan.steps()) {
+        remaining.row(format!("{number}."), step, "");
+    }
+    terminal::out(format_args!("{GOOD}Wrote{GOOD:#} {path}\n{table}\nWhat remains:\n{remaining}"))
 }
 
 /// A copy under the repository's own owner, since nobody else can take that name.
@@ -123,15 +130,16 @@ fn default_action(repo: Option<&Repo>, host: Host) -> String {
     format!("{place}@v{}", env!("CARGO_PKG_VERSION"))
 }
 
-fn text(host: Host, action: &str, awaited: &[String], pushes: bool) -> String {
+fn text(plan: &Plan, awaited: &[String]) -> String {
     let names: Vec<_> = awaited.iter().map(|name| literal(name)).collect();
     let after_ci = match names.as_slice() {
         [] => "  # Name your CI workflows here once you have some.\n  # workflow_run: { workflows: [CI], types: [completed] }".to_owned(),
         names => format!("  workflow_run:\n    workflows: [{}]\n    types: [completed]", names.join(", ")),
     };
-    let template = if host == Host::Gitea { GITEA } else { GITHUB };
-    (template.replace("@ACCESS@", if pushes { "write" } else { "read" }))
-        .replace("@ACTION@", action)
+    let template = if plan.host == Host::Gitea { GITEA } else { GITHUB };
+    (template.replace("@ACCESS@", if plan.pushes { "write" } else { "read" }))
+        .replace("@QUEUE@", if plan.is_github_com { QUEUE } else { "" })
+        .replace("@ACTION@", plan.action)
         .replace("@AFTER_CI@", &after_ci)
 }
 

@@ -14,7 +14,8 @@ permissions:
   contents: read
 
 jobs:
-  shepherd:
+  # Require the commit status `shepherd`, and never this job: a skipped job counts as passed.
+  loop:
     # A fork's own events carry no secrets. It is reviewed when a writer comments `/shepherd run`.
     if: >-
       (github.event.issue.pull_request && contains(github.event.comment.body, '/shepherd'))
@@ -38,8 +39,14 @@ jobs:
       - uses: @ACTION@
         with:
           token: ${{ secrets.SHEPHERD_TOKEN }}
-          # Without a release archive, shepherd is built on every run, which needs Rust.
           archive: ${{ vars.SHEPHERD_ARCHIVE }}
+          # Switch this on if CI runs outside Actions: its end starts no job.
+          watch: false
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          # For a key that spans workspaces, or a gateway.
+          ANTHROPIC_WORKSPACE_ID: ${{ secrets.ANTHROPIC_WORKSPACE_ID }}
+          ANTHROPIC_BASE_URL: ${{ secrets.ANTHROPIC_BASE_URL }}
+          ANTHROPIC_AUTH_TOKEN: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
+          ANTHROPIC_CUSTOM_HEADERS: ${{ secrets.ANTHROPIC_CUSTOM_HEADERS }}
