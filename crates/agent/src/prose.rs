@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod fuzz;
 mod thinking;
+mod written_call;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -12,6 +13,7 @@ use serde_json::{Map, Value};
 use shepherd_text::pattern;
 
 use self::thinking::{Spoken, without_thinking};
+pub(crate) use self::written_call::written_calls;
 
 /// A reply may be long, and each `{` or `[` in it starts a parse.
 const MAX_STARTS: usize = 2_000;

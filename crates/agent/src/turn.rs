@@ -14,8 +14,9 @@ use crate::compaction::Urgency;
 use crate::dispatch::StepEnd;
 use crate::event::{Event, ToolEnd};
 use crate::prompt::briefing::Briefing;
+use crate::prose::{spoken, written_calls};
 use crate::session::{Record, Settings};
-use crate::{Input, Outcome, quoted_secrets};
+use crate::{Input, Outcome, Tool, quoted_secrets};
 
 /// How often one request may overflow and be compacted further.
 const OVERFLOW_RETRIES: usize = 3;
@@ -24,6 +25,10 @@ const MOST_CUT_IN_A_ROW: u32 = 3;
 const CUT_OFF: &str = "[Your reply reached the output limit, and any tool call in it was dropped. \
                        Go on from where it stopped, in smaller pieces.]";
 const EMPTY: &str = "[Your reply was empty. Go on with the work, or give your answer.]";
+/// How often a model is told that it wrote a tool call as text.
+const REMINDERS: u32 = 2;
+const WRITTEN_CALL: &str = "[Your reply holds a tool call as text, and nothing ran. Make it a real \
+                            tool call. If it was an example, put it in a code block and explain it below.]";
 const INTERRUPTED: &str = "The user interrupted your last turn.";
 
 impl Agent {
@@ -111,7 +116,7 @@ impl Agent {
         let mut denied = None;
         // The engine has its own way of asking a role again.
         let mut may_nudge = !matches!(self.job, Job::Role { .. });
-        let mut cut_in_a_row = 0;
+        let (mut cut_in_a_row, mut reminders) = (0, 0);
         for steps_left in (1..=self.max_steps()).rev() {
             self.before_step(steps_left);
             let reply = match self.ask_model(None, cancel) {
@@ -140,9 +145,19 @@ impl Agent {
                 self.add(Message::user(EMPTY));
                 continue;
             }
+            if calls.is_empty() && self.is_written_call(&answer) {
+                if reminders == REMINDERS {
+                    return ModelError::CallsAsText { model: self.model.id().to_owned() }.into();
+                }
+                reminders += 1;
+                answer.clear();
+                self.add(Message::user(WRITTEN_CALL));
+                continue;
+            }
             if calls.is_empty() {
                 return Outcome::Answered(answer);
             }
+            reminders = 0;
             answer.clear();
             let (ends, end) = self.dispatch(&calls, cancel);
             self.messages.push(Message::tool_results(ends.iter().map(ToolEnd::to_result)));
@@ -154,6 +169,12 @@ impl Agent {
             }
         }
         Outcome::StepCap
+    }
+
+    /// A role's `submit` is left out, since the engine reads and checks that from text too.
+    fn is_written_call(&self, text: &str) -> bool {
+        let tools = Vec::from_iter(self.specs.iter().map(|spec| spec.name.as_str()));
+        written_calls(&spoken(text), &tools).iter().any(|tool| *tool != Some(Tool::Submit.name()))
     }
 
     fn before_step(&mut self, steps_left: u32) {

@@ -29,6 +29,7 @@ pub(crate) fn setup(invocation: &Invocation, sandbox: Arc<Sandbox>) -> HarnessSe
     HarnessSetup {
         harnesses: models.harnesses.clone(),
         environment: variables,
+        may_bill_keys: config.harness_api_keys,
         home: environment.home.clone(),
         cache: environment.cache_dir.clone(),
         sandbox,

@@ -69,6 +69,7 @@ impl Invocation {
         let allowed = &team.policy.budget;
         let budget = Budget::new(Limits {
             usd: Some(models.flags.max_usd.unwrap_or(allowed.usd.value)),
+            needs_prices: models.flags.max_usd.is_some(),
             tokens: Some(allowed.tokens.value),
             deadline: Instant::now()
                 .checked_add(Duration::from_secs(allowed.minutes.value.saturating_mul(60))),

@@ -9,6 +9,7 @@ mod generated;
 mod harnesses;
 mod interrupt;
 mod invocation;
+mod key_command;
 mod models;
 mod progress;
 mod report;

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use shepherd_engine::runner::{Harness, Harnesses, Route};
-use shepherd_model::Providers;
+use shepherd_model::{ModelError, Providers};
 use shepherd_policy::{Ladder, LadderOptions, Policy};
-use shepherd_secrets::{Masker, is_credential_variable};
+use shepherd_secrets::{LaterSecrets, Masker, is_credential_variable};
 
 use crate::environment::Environment;
 use crate::failure::Failure;
+use crate::key_command;
 use crate::user_config::UserConfig;
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -56,6 +57,8 @@ pub(crate) struct Models {
     pub(crate) flags: ModelFlags,
     /// Kept from models and commands like the providers' keys, whatever their variables are called.
     pub(crate) forge_tokens: Vec<String>,
+    /// The keys that commands have printed so far.
+    fetched_keys: LaterSecrets,
 }
 
 impl Models {
@@ -65,6 +68,8 @@ impl Models {
         environment: &Environment,
     ) -> Result<Self, Failure> {
         let mut providers = Providers::new(&config.providers, &|name| environment.variable(name))?;
+        let fetched_keys = LaterSecrets::default();
+        providers.run_key_commands_with(key_command::runner(environment, fetched_keys.clone()));
         if let Some(url) = &flags.base_url {
             let model = flags.model.as_ref().ok_or_else(|| {
                 Failure::new(
@@ -108,6 +113,7 @@ impl Models {
         };
         Ok(Self {
             forge_tokens,
+            fetched_keys,
             providers: Arc::new(providers),
             chosen,
             harnesses,
@@ -165,6 +171,30 @@ impl Models {
                 .chain(inherited)
                 .chain(self.forge_tokens.clone()),
         )
+        .with_later(self.fetched_keys.clone())
+    }
+
+    /// Fails if `--max-usd` is given and could not count some model that a run may use.
+    pub(crate) fn check_limit_can_hold(&self, policy: &Policy) -> Result<(), Failure> {
+        let Some(ladder) = self.flags.max_usd.and_then(|_| self.ladder(policy)) else {
+            return Ok(());
+        };
+        let mut ids = ladder.rungs().iter().chain(ladder.pins().values().map(|pin| &pin.value));
+        ids.try_for_each(|id| self.check_cost_is_known(id))
+    }
+
+    pub(crate) fn check_cost_is_known(&self, id: &str) -> Result<(), Failure> {
+        match (self.harnesses.route(id, &self.providers), self.providers.resolve(id)) {
+            (Route::Harness { harness, .. }, _) if !harness.reports_cost() => Err(Failure::new(
+                format!("{harness} may not report its cost, so --max-usd cannot limit it"),
+                "leave --max-usd out, and set `budget.tokens` in the policy".to_owned(),
+            )),
+            (Route::Own, Ok(model)) if !model.has_known_cost() => {
+                let error = ModelError::Unpriced { model: model.id().to_owned() };
+                Err(Failure::new(&error, error.hint()))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -29,6 +29,7 @@ pub(crate) struct UserConfig {
     pub(crate) sandbox: SandboxConfig,
     pub(crate) web_fetch: WebFetchConfig,
     pub(crate) harnesses: Vec<Harness>,
+    pub(crate) harness_api_keys: bool,
     pub(crate) harness_timeout_seconds: Option<NonZeroU32>,
     pub(crate) providers: BTreeMap<String, ProviderConfig>,
     pub(crate) forges: BTreeMap<String, ForgeConfig>,
@@ -90,11 +91,30 @@ pub(crate) fn read_json<T: DeserializeOwned + Default>(
         return Ok(T::default());
     }
     serde_json::from_str(text).map_err(|error| {
-        let hint = if error.is_data() {
+        let message = without_values(&error.to_string());
+        let hint = if message.starts_with("unknown field `apiKey`") {
+            "a key never goes in the file: put it in a variable, and name that in `apiKeyEnv`"
+        } else if message.contains("struct Price") {
+            r#"write a price as {"input": 1, "output": 5}, in USD per million tokens"#
+        } else if error.is_data() {
             "correct or remove that setting"
         } else {
             "the file is strict JSON: straight double quotes, no comments, no comma after a last item"
         };
-        Failure::new(format!("{shown}: {error}"), hint.to_owned())
+        Failure::new(format!("{shown}: {message}"), hint.to_owned())
+    })
+}
+
+/// The parser quotes a wrong value, which may be a key in the wrong place. Its line and column remain.
+fn without_values(message: &str) -> String {
+    let hide = |part: &str| {
+        let is_like_a_key = part.len() >= 16 && part.contains(|c: char| c.is_ascii_digit());
+        if is_like_a_key { "…".to_owned() } else { part.to_owned() }
+    };
+    ['`', '"'].into_iter().fold(message.to_owned(), |message, quote| {
+        let parts = message.split(quote).enumerate();
+        let parts =
+            parts.map(|(index, part)| if index % 2 == 1 { hide(part) } else { part.to_owned() });
+        Vec::from_iter(parts).join(&quote.to_string())
     })
 }

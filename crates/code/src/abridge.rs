@@ -21,6 +21,8 @@ const MAX_LINE_BYTES: usize = 30_000;
 const MARGIN_BYTES: usize = 60;
 /// A run of encoded bytes or of numbers that is this long is data.
 const SHORTEST_DATA_BYTES: usize = 500;
+/// How much of a line's edit is shown with all of its numbers.
+const MAX_NUMBER_BYTES: usize = 4_000;
 /// A data file with less change than this is read whole.
 const SAMPLE_FROM_BYTES: usize = 64_000;
 /// Rows from each end, and of each shape.
@@ -32,10 +34,10 @@ const MAX_SHAPES: usize = 60;
 const TABLES: [&str; 6] = ["csv", "tsv", "psv", "jsonl", "ndjson", "log"];
 const DOCUMENTS: [&str; 4] = ["json", "geojson", "svg", "map"];
 
-/// Base64, or numbers with the single letters of an SVG path.
-static RUNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-    [r"[A-Za-z0-9+/_-]{40,}", r"(?:[-0-9., \t\[\]]+[MLHVCSQTAZmlhvcsqtaze]?)+"].map(pattern)
-});
+static ENCODED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9+/_-]{40,}"));
+/// Numbers, with the single letters of an SVG path.
+static NUMBERS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?:[-0-9., \t\[\]]+[MLHVCSQTAZmlhvcsqtaze]?)+"));
 
 /// How a file that was reviewed was shortened for it. Greater ones leave out more that matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -71,23 +73,35 @@ pub fn line<'a>(text: &'a str, others: &[String]) -> (Cow<'a, str>, Option<Abrid
     if text.len() <= LONG_LINE_BYTES {
         return (text.into(), None);
     }
-    let mut shown = without_data(text);
-    let mut abridged = (shown.len() < text.len()).then_some(Abridged::EmbeddedData);
-    if shown.len() > MAX_LINE_BYTES {
-        let shared = |other: &String| {
-            let start = text.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
-            let ends = text.bytes().skip(start).rev().zip(other.bytes().skip(start).rev());
-            (start, ends.take_while(|(a, b)| a == b).count())
-        };
-        let (start, end) = others.iter().map(shared).max_by_key(|(a, b)| a + b).unwrap_or_default();
-        let (before, rest) = text.split_at(text.floor_char_boundary(start));
-        let (middle, after) =
-            rest.split_at(rest.ceil_char_boundary(rest.len().saturating_sub(end)));
-        let [before, after] = [before, after].map(|part| ends_of(part, 5 * MARGIN_BYTES));
-        shown = [before, ends_of(&without_data(middle), MAX_LINE_BYTES / 3), after].concat();
-        abridged = Some(Abridged::LongLines);
+    let whole = without_data(text);
+    if whole.len() == text.len() && whole.len() <= MAX_LINE_BYTES {
+        return (whole.into(), None);
     }
-    (shown.into(), abridged)
+    let shared = |other: &String| {
+        let start = text.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+        let ends = text.bytes().skip(start).rev().zip(other.bytes().skip(start).rev());
+        (start, ends.take_while(|(a, b)| a == b).count())
+    };
+    let (start, end) = others.iter().map(shared).max_by_key(|(a, b)| a + b).unwrap_or_default();
+    let (before, rest) = text.split_at(text.floor_char_boundary(start));
+    let (edit, after) = rest.split_at(rest.ceil_char_boundary(rest.len().saturating_sub(end)));
+    if whole.len() > MAX_LINE_BYTES {
+        let [before, after] = [before, after].map(|part| ends_of(part, 5 * MARGIN_BYTES));
+        let shown = [before, ends_of(&without_data(edit), MAX_LINE_BYTES / 3), after].concat();
+        return (shown.into(), Some(Abridged::LongLines));
+    }
+    // A list of numbers may be ids, ports or addresses, so those that changed are read if they fit.
+    let edit = shortened(edit, &ENCODED);
+    let (edit, how) = match edit.len() <= MAX_NUMBER_BYTES {
+        true => (edit, Abridged::EmbeddedData),
+        false => match shortened(&edit, &NUMBERS) {
+            short if short.len() < edit.len() => (short, Abridged::LongLines),
+            short => (short, Abridged::EmbeddedData),
+        },
+    };
+    let shown = [without_data(before), edit, without_data(after)].concat();
+    let how = (shown != text).then_some(how);
+    (shown.into(), how)
 }
 
 /// A line that is only there for context.
@@ -96,11 +110,15 @@ pub fn context(text: &str) -> String {
 }
 
 fn without_data(text: &str) -> String {
+    shortened(&shortened(text, &ENCODED), &NUMBERS)
+}
+
+fn shortened(text: &str, runs: &Regex) -> String {
     let shorten = |run: &Captures| match &run[0] {
         run if run.len() < SHORTEST_DATA_BYTES => run.to_owned(),
         run => ends_of(run, MARGIN_BYTES),
     };
-    RUNS.iter().fold(text.to_owned(), |text, run| run.replace_all(&text, shorten).into_owned())
+    runs.replace_all(text, shorten).into_owned()
 }
 
 fn ends_of(text: &str, each: usize) -> String {
@@ -165,6 +183,15 @@ mod tests {
         );
         let (shown, how) = line(&text, &[]);
         assert!(shown.len() < 600 && shown.contains("run();"), "{shown}");
+        assert_eq!(how, Some(Abridged::LongLines));
+    }
+
+    #[test]
+    fn a_changed_number_in_a_long_list_is_shown() {
+        let old = format!("ADMINS = {:?}", Vec::from_iter(10_000..12_000));
+        let new = old.replace("11000", "66666");
+        let (shown, how) = line(&new, &[old]);
+        assert!(shown.len() < 600 && shown.contains("10999, 66666, 11001"), "{shown}");
         assert_eq!(how, Some(Abridged::EmbeddedData));
     }
 

@@ -155,6 +155,8 @@ pub enum Ending {
     Overflow,
     /// The model cannot be used for the rest of this run. The text includes the way out.
     Unavailable(String),
+    /// The model is rate limited. Another takes this job, and the next job tries it again.
+    Busy(String),
     BudgetSpent(String),
     Interrupted,
 }

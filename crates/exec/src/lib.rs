@@ -33,7 +33,7 @@ pub use launcher::{own_launcher, run_launcher_if_asked};
 pub use outcome::{Ending, Outcome, StartError};
 pub use output::Output;
 pub use planner::{Grants, Inherited, Origins, Provision, entries};
-pub use sandbox::{Host, Sandbox};
+pub use sandbox::{BrokenProgram, Host, Sandbox};
 pub use secret_files::SecretFiles;
 pub use services::{Service, ServiceCause, ServiceFailure};
 pub use tier::{Support, Tier};

@@ -6,6 +6,7 @@ mod git_config;
 mod grants;
 mod inherited;
 mod installations;
+mod macos;
 mod origins;
 mod overlays;
 mod private;
@@ -89,7 +90,12 @@ impl Planner {
             draft.keep_read_only(&draft.locate(path));
         }
 
-        let env = environment::build(&draft, command, confinement);
+        let mut env = environment::build(&draft, command, confinement);
+        if let Some((_, path)) =
+            env.iter_mut().find(|(name, _)| method == Method::Seatbelt && name == "PATH")
+        {
+            *path = [macos::stand_ins(&draft)?.as_os_str(), path].join(":".as_ref());
+        }
         let (program, arguments) = command.resolve(&env)?;
         let user = rustix::process::geteuid();
         Ok(Plan {
@@ -127,6 +133,9 @@ impl Planner {
         let (rules, env) = known.entry(writable).or_insert_with_key(|writable| {
             let mut rules = Rules::distrusting(writable.clone());
             system::grant(&mut rules, host);
+            if cfg!(target_os = "macos") {
+                macos::grant(&mut rules, host);
+            }
             let env = installations::grant(&mut rules, host);
             (rules, env)
         });

@@ -2,6 +2,7 @@
 
 mod detect;
 mod launch;
+mod programs;
 
 use std::io;
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use crate::{
 use detect::Detected;
 pub(crate) use detect::try_out;
 use launch::{Launcher, Needs};
+pub use programs::BrokenProgram;
 
 /// What a sandbox needs to know about the user and the machine.
 #[derive(Clone)]

@@ -1,7 +1,11 @@
-//! The HTTP rules that the model and forge clients share: which proxy to use, and how long to wait.
+//! The HTTP rules that the clients share: which proxy to use, which certificates to trust, and how
+//! long to wait.
 
 mod proxy;
 mod retry;
+mod tls;
+mod trust;
 
 pub use crate::proxy::{ProxySettings, UnusableProxy, is_loopback};
 pub use crate::retry::retry_after;
+pub use crate::tls::connector;

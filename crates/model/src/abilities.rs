@@ -8,10 +8,15 @@ use crate::{Api, Effort, ModelConfig, Thinking};
 const REMOTE_CONTEXT: u64 = 128_000;
 const LOCAL_CONTEXT: u64 = 32_768;
 const ASSUMED_OUTPUT: u64 = 8192;
+/// What is tried on a model of which nothing is known: OpenAI's names, which most servers took.
+const ASSUMED_EFFORTS: [Effort; 5] =
+    [Effort::None, Effort::Low, Effort::Medium, Effort::High, Effort::Xhigh];
 
 /// A part of a request that the call can do without.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Feature {
+    /// One cache breakpoint for the whole request, in place of one on its last block.
+    TopLevelCacheMark,
     CacheHints,
     StreamUsage,
     /// Summaries of reasoning, and its encrypted form.
@@ -19,13 +24,21 @@ pub(crate) enum Feature {
     Schema,
     /// Chat's `max_tokens`, which OpenAI renamed.
     MaxTokensName,
+    /// A user's message straight after a tool's, which Mistral's chat template forbids.
+    UserAfterTool,
+    /// The key as `x-api-key`, and not as a bearer token.
+    KeyHeader,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Abilities {
     pub context: u64,
     max_output: Option<u64>,
+    /// A reply has been cut at the limit that is usually asked for.
+    pub needs_long_output: bool,
+    pub has_answered: bool,
     efforts: Vec<Effort>,
+    efforts_are_assumed: bool,
     pub thinking_budget: bool,
     cache_marks: bool,
     rejected: BTreeSet<Feature>,
@@ -38,6 +51,7 @@ pub(crate) struct Abilities {
 pub(crate) enum Lesson {
     Without(Feature),
     WithoutEffort(Effort),
+    OnlyEfforts(Vec<Effort>),
     NoThinking,
     ThinkingBudget(bool),
     OutputCap(u64),
@@ -49,8 +63,12 @@ impl Abilities {
         Self {
             context: known.context.unwrap_or(if is_local { LOCAL_CONTEXT } else { REMOTE_CONTEXT }),
             max_output: known.max_output,
-            efforts: known.thinking.unwrap_or_default(),
-            thinking_budget: known.thinking_budget.unwrap_or(false),
+            needs_long_output: false,
+            has_answered: false,
+            efforts_are_assumed: known.thinking.is_none(),
+            // Anthropic's imitators know only the older form.
+            thinking_budget: known.thinking_budget.unwrap_or(known.thinking.is_none()),
+            efforts: known.thinking.unwrap_or_else(|| ASSUMED_EFFORTS.into()),
             cache_marks: known.cache_marks.unwrap_or(known.api == Some(Api::Messages)),
             rejected: BTreeSet::new(),
             stale_reasoning: BTreeSet::new(),
@@ -83,6 +101,7 @@ impl Abilities {
         match lesson {
             Lesson::Without(feature) => self.rejected.extend([*feature]),
             Lesson::WithoutEffort(effort) => self.efforts.retain(|accepted| accepted != effort),
+            Lesson::OnlyEfforts(named) => self.efforts.retain(|accepted| named.contains(accepted)),
             Lesson::NoThinking => self.efforts.clear(),
             Lesson::ThinkingBudget(budget) => self.thinking_budget = *budget,
             Lesson::OutputCap(cap) => self.max_output = Some(*cap),
@@ -123,6 +142,14 @@ impl Abilities {
         // Many servers that lack schemas reject one without saying what is wrong.
         suspects.push(Lesson::Without(Feature::Schema));
         suspects
+            .extend((self.efforts_are_assumed && !self.has_answered).then_some(Lesson::NoThinking));
+        suspects
+    }
+
+    /// Whether a server's own failure names a thinking field that it was sent on trust.
+    pub(crate) fn may_have_broken(&self, failure: &str, level: Thinking) -> bool {
+        let names_it = Complaint(failure.to_lowercase()).says(&["effort", "think", "reasoning"]);
+        names_it && self.efforts_are_assumed && self.effort(level).is_some()
     }
 
     fn thinking_suspects(&self, complaint: &Complaint, sent: Effort) -> Vec<Lesson> {
@@ -139,9 +166,16 @@ impl Abilities {
             && complaint.words().all(|word| word != sent.as_str());
         let form_is_wrong =
             complaint.says(&["adaptive"]) || (field_is_unknown && !self.thinking_budget);
+        let is_named = |effort: &Effort| complaint.words().any(|word| word == effort.as_str());
+        let others: Vec<_> =
+            self.efforts.iter().copied().filter(|it| *it != sent && is_named(it)).collect();
+        // A server that never claimed to take a level is not asked for each in turn.
+        let is_rare = matches!(sent, Effort::None | Effort::Xhigh) && is_named(&sent);
         let suspects = [
             form_is_wrong.then_some(Lesson::ThinkingBudget(!self.thinking_budget)),
-            (!field_is_unknown).then_some(Lesson::WithoutEffort(sent)),
+            (self.efforts_are_assumed && !others.is_empty()).then_some(Lesson::OnlyEfforts(others)),
+            (!field_is_unknown && (!self.efforts_are_assumed || is_rare))
+                .then_some(Lesson::WithoutEffort(sent)),
             Some(Lesson::NoThinking),
         ];
         suspects.into_iter().flatten().collect()
@@ -158,7 +192,9 @@ const UNKNOWN_FIELD_WORDS: &[&str] = &[
     "support thinking",
     "support the effort",
 ];
-const FEATURE_WORDS: [(Feature, &[&str]); 5] = [
+const FEATURE_WORDS: [(Feature, &[&str]); 7] = [
+    (Feature::TopLevelCacheMark, &["cache_control"]),
+    (Feature::UserAfterTool, &["after role", "must alternate", "last role"]),
     (Feature::CacheHints, &["cache_control", "prompt_cache"]),
     (Feature::StreamUsage, &["stream_options", "include_usage"]),
     (Feature::ReasoningOutput, &["summar", "display", "encrypted"]),

@@ -52,10 +52,15 @@ impl BaseUrl {
         format!("{base}{version}{}", api.path())
     }
 
-    pub(crate) fn endpoint_with_query(&self, api: Api) -> String {
-        self.0
-            .query()
-            .map_or_else(|| self.endpoint(api), |query| format!("{}?{query}", self.endpoint(api)))
+    pub(crate) fn with_query(&self, endpoint: String) -> String {
+        self.0.query().map(|query| format!("{endpoint}?{query}")).unwrap_or(endpoint)
+    }
+
+    /// Those that are long enough to be a key.
+    pub(crate) fn query_values(&self) -> impl Iterator<Item = String> {
+        let pairs = self.0.query().unwrap_or_default().split('&');
+        let values = pairs.filter_map(|pair| Some(pair.split_once('=')?.1));
+        values.filter(|value| value.len() >= 20).map(str::to_owned)
     }
 
     pub(crate) fn is_loopback(&self) -> bool {
@@ -90,7 +95,7 @@ mod tests {
                 "https://h.test/ai/responses?api-version=2",
             ),
         ] {
-            assert_eq!(url(base).endpoint_with_query(api), expected);
+            assert_eq!(url(base).with_query(url(base).endpoint(api)), expected);
         }
     }
 }

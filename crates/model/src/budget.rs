@@ -11,6 +11,8 @@ use crate::Usage;
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Limits {
     pub usd: Option<f64>,
+    /// The user gave `usd` for this very run, so a model that it cannot count is not called.
+    pub needs_prices: bool,
     /// Input and output tokens, not counting cache reads.
     pub tokens: Option<u64>,
     pub deadline: Option<Instant>,

@@ -10,10 +10,12 @@ use crate::cancel::POLL;
 use crate::fault::{Fault, Kind};
 use crate::model::Profile;
 use crate::retry::{Advice, Retries};
+use crate::server::Post;
 use crate::transport::{Arrival, Exchange};
 use crate::wire::{self, Answer, Encoded, Metered, Stream, Target};
 use crate::{
-    Block, Budget, Cancel, Dialect, Event, Exhausted, Message, ModelError, Reply, Request, Usage,
+    Api, Auth, Block, Budget, Cancel, Dialect, Event, Exhausted, Message, ModelError, Reply,
+    Request, Stop, Thinking, Usage, cut,
 };
 
 /// After one call runs out of retries, others get a single attempt for this long. Otherwise every
@@ -27,6 +29,8 @@ pub(crate) struct ModelCall<'a> {
     pub budget: &'a Budget,
     pub cancel: &'a Cancel,
     pub events: &'a dyn Fn(Event),
+    /// Only its token count is wanted.
+    pub is_probe: bool,
 }
 
 /// Why an attempt gave no reply.
@@ -38,7 +42,8 @@ enum Setback {
 
 impl From<Fault> for Setback {
     fn from(fault: Fault) -> Self {
-        Self::Failed(fault, Advice::default())
+        let advice = Advice { after: fault.wait, ..Advice::default() };
+        Self::Failed(fault, advice)
     }
 }
 
@@ -51,21 +56,35 @@ impl ModelCall<'_> {
                 memory.gave_up.is_some_and(|when| when.elapsed() < OUTAGE_MEMORY),
             )
         };
-        let mut retries = Retries::new(if in_outage { 0 } else { self.model.server.max_retries });
+        if self.budget.limits().needs_prices && !self.model.has_known_cost() {
+            return Err(ModelError::Unpriced { model: self.model.id.clone() });
+        }
+        let mut retries = Retries::new(in_outage.then_some(0).or(self.model.server.max_retries));
         let mut lessons = Vec::new();
+        let mut refused_key = None;
         loop {
             self.check_stop()?;
             self.budget.check()?;
+            let key = self.key(None)?;
             let mut stream = Stream::new(self.model.api);
-            let (fault, advice) = match self.attempt(&abilities, &mut stream) {
+            let (fault, advice) = match self.attempt(&abilities, key.as_deref(), &mut stream) {
                 Ok(reply) => {
-                    self.remember(&abilities, &lessons);
+                    self.check_prompt_was_read(&reply.usage)
+                        .inspect_err(|_| (self.events)(Event::Discard))?;
+                    self.remember(&abilities, &lessons, &reply);
                     return Ok(reply);
                 }
                 Err(Setback::Stopped(error)) => return Err(error),
                 Err(Setback::Failed(fault, advice)) => (fault, advice),
             };
             let discard = || stream.began().then(|| (self.events)(Event::Discard));
+            if fault.kind == Kind::BadKey && refused_key.is_none() {
+                refused_key = key;
+                if self.key(refused_key.as_deref())? != refused_key {
+                    discard();
+                    continue;
+                }
+            }
             if let Some(lesson) = self.correction(&abilities, &fault, &lessons) {
                 abilities.learn(&lesson);
                 lessons.push(lesson);
@@ -89,17 +108,38 @@ impl ModelCall<'_> {
         )
     }
 
-    fn attempt(&self, abilities: &Abilities, stream: &mut Stream) -> Result<Reply, Setback> {
+    /// The key to send, which is a new one if `refused` has expired and a command can renew it.
+    fn key(&self, refused: Option<&str>) -> Result<Option<String>, ModelError> {
+        let Some(key) = &self.model.server.key else { return Ok(None) };
+        let value = key.get(refused, self.cancel);
+        self.check_stop()?;
+        let failed =
+            |why: String| self.give_up(&Fault::new(Kind::BadKey, why), Advice::default(), 0);
+        value.map(Some).map_err(failed)
+    }
+
+    fn attempt(
+        &self,
+        abilities: &Abilities,
+        key: Option<&str>,
+        stream: &mut Stream,
+    ) -> Result<Reply, Setback> {
         let Encoded { body, binding, answers_by_call } = self.encode(abilities);
-        let exchange = self.model.server.post(self.model.api, self.request.cache_key, body);
+        let Profile { name, api, server, .. } = self.model;
+        let auth = server.auth.unwrap_or(match api {
+            Api::Messages if abilities.takes(Feature::KeyHeader) => Auth::XApiKey,
+            _ => Auth::Bearer,
+        });
+        let (key, cache_key) = (key.map(|key| (auth, key)), self.request.cache_key);
+        let exchange = server.post(Post { api: *api, model: name, key, cache_key, body });
         let outcome = self.receive(&exchange, stream);
         drop(exchange);
-        let metered =
-            stream.metered().or_else(|| outcome.as_ref().ok().map(|answer| self.estimate(answer)));
+        let metered = stream.metered().or_else(|| {
+            outcome.as_ref().ok().filter(|_| !self.is_probe).map(|answer| self.estimate(answer))
+        });
         let (usage, usd) = metered.map(|metered| self.charge(metered)).unwrap_or_default();
         let Answer { mut blocks, stop } =
             if answers_by_call { outcome?.with_call_as_text() } else { outcome? };
-        self.check_prompt_was_read(&usage)?;
         self.label(&mut blocks, &binding);
         Ok(Reply { blocks, stop, usage, usd })
     }
@@ -110,7 +150,9 @@ impl ModelCall<'_> {
                 Arrival::Head { status: 200..300, .. } => {}
                 Arrival::Head { status, headers } => {
                     let fault = Fault::from_response(status, &self.error_body(exchange)?);
-                    return Err(Setback::Failed(fault, Advice::read(&headers, SystemTime::now())));
+                    let mut advice = Advice::read(&headers, SystemTime::now());
+                    advice.after = advice.after.max(fault.wait);
+                    return Err(Setback::Failed(fault, advice));
                 }
                 Arrival::Bytes(bytes) => stream.push(&bytes, self.events)?,
                 Arrival::End => return Ok(stream.finish(self.events)?),
@@ -174,6 +216,7 @@ impl ModelCall<'_> {
 
     fn charge(&self, Metered { usage, usd }: Metered) -> (Usage, Option<f64>) {
         let usd = usd.or(self.model.price.map(|price| price.cost(&usage)));
+        self.model.memory.lock().sends_no_cost |= usd.is_none() && usage.output_tokens > 0;
         if usd.is_none() && self.budget.limits().usd.is_some() {
             self.notify("has no known price, so the USD limit does not count it; set its `price` in your config");
         }
@@ -182,23 +225,39 @@ impl ModelCall<'_> {
         (usage, usd)
     }
 
-    /// Ollama cuts a prompt down to its context size without a word, and a reply to part of a
-    /// prompt must not pass for a reply to all of it.
-    fn check_prompt_was_read(&self, usage: &Usage) -> Result<(), Fault> {
-        if self.model.server.dialect != Dialect::Ollama {
+    /// A reply to part of a prompt must not pass for a reply to all of it. A low count may also be a
+    /// server's way of counting, so unless it is Ollama's window, a longer prompt is sent to find out.
+    fn check_prompt_was_read(&self, usage: &Usage) -> Result<(), ModelError> {
+        let (read, bytes) = (usage.input_tokens, cut::bytes(self.request));
+        if self.is_probe || !cut::is_suspected(read, bytes, self.model.memory.lock().trusted_bytes)
+        {
             return Ok(());
         }
-        let (read, estimate) = (usage.input_tokens, self.request.estimate_tokens());
-        let fills_a_usual_window = read.next_power_of_two() - read <= 8;
-        if read >= 1024
-            && (read * 3 < estimate || (fills_a_usual_window && read * 3 < estimate * 2))
-        {
-            let message = format!(
-                "the server read {read} of about {estimate} tokens; raise OLLAMA_CONTEXT_LENGTH"
-            );
-            return Err(Fault::new(Kind::Overflow(Some(read.next_power_of_two())), message));
+        let is_ollama = self.model.server.dialect == Dialect::Ollama;
+        let is_plain = is_ollama && cut::window(read).is_power_of_two();
+        if !is_plain && cut::is_cleared(read, self.count_padded()?, bytes) {
+            self.model.memory.lock().trusted_bytes = 2 * bytes;
+            return Ok(());
         }
-        Ok(())
+        let setting = if is_ollama { "OLLAMA_CONTEXT_LENGTH" } else { "its context size" };
+        let estimate = self.request.estimate_tokens();
+        let message = format!("the server read {read} of about {estimate} tokens; raise {setting}");
+        self.notify(&format!("cuts long prompts, so it is sent shorter ones; raise {setting}"));
+        let fault = Fault::new(Kind::Overflow(Some(cut::window(read))), message);
+        Err(self.give_up(&fault, Advice::default(), 0))
+    }
+
+    fn count_padded(&self) -> Result<u64, ModelError> {
+        let (system, messages) = cut::padded(self.request);
+        let request =
+            Request { system: &system, messages: &messages, max_output: Some(16), ..*self.request };
+        let events = |event| {
+            if matches!(event, Event::Charged { .. } | Event::Retrying { .. }) {
+                (self.events)(event);
+            }
+        };
+        let probe = ModelCall { request: &request, events: &events, is_probe: true, ..*self };
+        Ok(probe.run()?.usage.input_tokens)
     }
 
     /// Binds reasoning to its place, and gives each call an id of its own: some servers send none,
@@ -222,8 +281,22 @@ impl ModelCall<'_> {
 
     /// An untried change that the server's complaint points to, and that alters the request.
     fn correction(&self, abilities: &Abilities, fault: &Fault, tried: &[Lesson]) -> Option<Lesson> {
-        if fault.kind != Kind::Invalid {
-            return None;
+        match fault.kind {
+            Kind::Invalid => {}
+            Kind::BadKey
+                if abilities.takes(Feature::KeyHeader)
+                    && self.model.server.may_want_bearer(self.model.api) =>
+            {
+                return Some(Lesson::Without(Feature::KeyHeader));
+            }
+            // A chat template that trips over a field fails as a fault of the server's own.
+            Kind::Outage if abilities.may_have_broken(&fault.message, self.request.thinking) => {
+                return Some(Lesson::NoThinking);
+            }
+            Kind::NoMoney if !tried.iter().any(|it| matches!(it, Lesson::OutputCap(_))) => {
+                return fault.affordable_output().map(Lesson::OutputCap);
+            }
+            _ => return None,
         }
         let bindings =
             self.request.messages.iter().flat_map(Message::blocks).filter_map(
@@ -246,16 +319,19 @@ impl ModelCall<'_> {
     }
 
     /// Keeps the corrections that led to a reply, and says where the request differed from what was asked.
-    fn remember(&self, abilities: &Abilities, lessons: &[Lesson]) {
+    fn remember(&self, abilities: &Abilities, lessons: &[Lesson], reply: &Reply) {
         {
             let mut memory = self.model.memory.lock();
             memory.gave_up = None;
+            memory.abilities.has_answered = true;
+            memory.abilities.needs_long_output |=
+                reply.stop == Stop::MaxTokens && self.request.max_output.is_none();
             lessons.iter().for_each(|lesson| memory.abilities.learn(lesson));
         }
         let level = self.request.thinking;
-        let was_rejected = lessons
-            .iter()
-            .any(|lesson| matches!(lesson, Lesson::WithoutEffort(_) | Lesson::NoThinking));
+        let was_rejected = lessons.iter().any(|lesson| {
+            matches!(lesson, Lesson::WithoutEffort(_) | Lesson::OnlyEfforts(_) | Lesson::NoThinking)
+        });
         match abilities.effort(level) {
             Some(effort) if was_rejected || !level.is_met_by(effort) => {
                 self.notify(&format!(
@@ -263,8 +339,13 @@ impl ModelCall<'_> {
                     effort.as_str()
                 ));
             }
-            None if was_rejected => self.notify("takes no thinking level; used its default"),
+            None if was_rejected || level == Thinking::Max => {
+                self.notify("takes no thinking level; used its default")
+            }
             _ => {}
+        }
+        if lessons.contains(&Lesson::Without(Feature::CacheHints)) {
+            self.notify("rejected cache hints, so repeated input may be billed in full");
         }
         if lessons.contains(&Lesson::Without(Feature::Schema)) {
             self.notify("rejected a response schema; asked for the format in the prompt instead");
@@ -272,7 +353,8 @@ impl ModelCall<'_> {
     }
 
     fn notify(&self, text: &str) {
-        let is_new = self.model.memory.lock().notices_given.insert(text.to_owned());
+        let is_new =
+            !self.is_probe && self.model.memory.lock().notices_given.insert(text.to_owned());
         if is_new {
             (self.events)(Event::Notice(format!("{} {text}", self.model.id)));
         }
@@ -280,11 +362,12 @@ impl ModelCall<'_> {
 
     fn give_up(&self, fault: &Fault, advice: Advice, retries: u32) -> ModelError {
         let server = &self.model.server;
-        let (model, url) = (self.model.id.clone(), server.url.endpoint(self.model.api));
+        let (model, url) =
+            (self.model.id.clone(), server.endpoint(self.model.api, &self.model.name));
         let mut message = server.quote(&fault.message);
         if matches!(
             fault.kind,
-            Kind::RateLimited | Kind::Outage | Kind::Unreachable | Kind::Stalled
+            Kind::RateLimited | Kind::Overloaded | Kind::Outage | Kind::Unreachable | Kind::Stalled
         ) && retries > 0
         {
             self.model.memory.lock().gave_up = Some(Instant::now());
@@ -295,11 +378,7 @@ impl ModelCall<'_> {
         }
         match fault.kind {
             Kind::UnknownModel => ModelError::UnknownModel { model, message },
-            Kind::BadKey => ModelError::BadKey {
-                model,
-                variable: server.key.as_ref().map(|key| key.variable.clone()),
-                message,
-            },
+            Kind::BadKey => ModelError::BadKey { model, variable: server.key_origin(), message },
             Kind::NoMoney => ModelError::NoMoney { model, message },
             Kind::Overflow(context) => {
                 let known = &mut self.model.memory.lock().abilities.context;
@@ -308,7 +387,7 @@ impl ModelCall<'_> {
             }
             Kind::Refusal => ModelError::Refusal { model, message },
             Kind::RateLimited => ModelError::RateLimited { model, message },
-            Kind::Outage | Kind::Unreachable | Kind::Stalled => {
+            Kind::Overloaded | Kind::Outage | Kind::Unreachable | Kind::Stalled => {
                 ModelError::Outage { model, url, message }
             }
             Kind::Invalid | Kind::WrongEndpoint => ModelError::Rejected { model, url, message },

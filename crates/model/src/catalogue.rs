@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use crate::cloud::{Cloud, makers_name};
 use crate::{Api, Dialect, ModelConfig, ProviderConfig};
 
 /// A built-in provider: what a user could have configured, and a few things that only presets have.
@@ -19,6 +20,14 @@ pub(crate) struct Preset {
     pub aliases: BTreeMap<String, String>,
     /// The variable with which the provider's own SDKs are pointed at a gateway.
     pub base_url_env: Option<String>,
+    /// Its address comes from the variables of this cloud's SDK.
+    pub cloud: Option<Cloud>,
+    /// The SDK's variable for a bearer token, which is used where there is no key.
+    pub token_env: Option<String>,
+    /// The SDK's variable with a `name: value` header on each line.
+    pub headers_env: Option<String>,
+    /// Headers, each with the SDK's variable for its value.
+    pub header_envs: BTreeMap<String, String>,
     /// The format of the models whose names start so.
     pub routes: BTreeMap<String, Api>,
 }
@@ -50,23 +59,30 @@ pub(crate) fn describe(
         .or(defaults.api)
         .or(provider.api)
         .unwrap_or_default();
-    let resold = resold(name, api, provider.dialect.unwrap_or_default()).unwrap_or_default();
+    let is_cloud = preset.is_some_and(|preset| preset.cloud.is_some());
+    let resold =
+        resold(name, api, provider.dialect.unwrap_or_default(), is_cloud).unwrap_or_default();
     ModelConfig { api: Some(api), ..own.or(resold).or(defaults) }
 }
 
-/// A gateway's model has the limits and thinking levels of its maker's, but not the price.
-fn resold(name: &str, api: Api, dialect: Dialect) -> Option<ModelConfig> {
-    let plain =
-        |name: &str| without_date(name.rsplit('/').next().unwrap_or(name)).replace('.', "-");
-    let wanted = plain(name);
+/// A gateway's model has the limits and thinking levels of its maker's. A cloud's has the price too.
+fn resold(name: &str, api: Api, dialect: Dialect, is_cloud: bool) -> Option<ModelConfig> {
+    let plain = |name: &str| without_date(name).replace('.', "-");
+    let name = name.rsplit('/').next().unwrap_or(name);
+    let renamed = makers_name(name);
+    let wanted = plain(renamed.as_deref().unwrap_or(name));
+    let is_cloud = is_cloud || renamed.is_some();
+    let (maker, model) = PRESETS.values().filter(|it| !it.ladder.is_empty()).find_map(|maker| {
+        let (_, model) = maker.config.models.iter().find(|(known, _)| plain(known) == wanted)?;
+        Some((maker, model))
+    })?;
+    let model = ModelConfig { price: model.price.filter(|_| is_cloud), ..model.clone() };
     // Only OpenRouter translates a maker's features into another format.
-    let makers = PRESETS.values().filter(|preset| {
-        !preset.ladder.is_empty()
-            && (preset.config.api == Some(api) || dialect == Dialect::OpenRouter)
-    });
-    let (_, model) =
-        makers.flat_map(|maker| &maker.config.models).find(|(known, _)| plain(known) == wanted)?;
-    Some(ModelConfig { price: None, ..model.clone() })
+    if maker.config.api == Some(api) || dialect == Dialect::OpenRouter {
+        return Some(model);
+    }
+    let ModelConfig { context, max_output, price, .. } = model;
+    is_cloud.then(|| ModelConfig { context, max_output, price, ..ModelConfig::default() })
 }
 
 /// `claude-haiku-4-5-20251001` is a snapshot of `claude-haiku-4-5`.

@@ -49,9 +49,22 @@ pub enum Dialect {
     DeepSeek,
     Gemini,
     Ollama,
+    /// Anthropic's models on Google's cloud.
+    Vertex,
     /// Also right for vLLM.
     #[serde(rename = "llama.cpp")]
     LlamaCpp,
+}
+
+/// The header that carries a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Auth {
+    /// `Authorization: Bearer KEY`.
+    #[serde(alias = "Bearer")]
+    Bearer,
+    XApiKey,
+    ApiKey,
 }
 
 /// A server. Under a preset's name, each field given replaces the preset's.
@@ -65,6 +78,14 @@ pub struct ProviderConfig {
     /// The name of the environment variable that holds the key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api_key_env: Option<String>,
+    /// A shell command that prints the key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_key_command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Auth>,
+    /// Sent with every request. `${NAME}` in a value stands for that variable.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dialect: Option<Dialect>,
     /// How long the server may send nothing at all.
@@ -94,7 +115,7 @@ pub struct ModelConfig {
     pub max_output: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub price: Option<Price>,
-    /// The efforts that the model accepts. With none, no thinking field is sent.
+    /// The efforts that the model accepts. With an empty list, no thinking field is sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking: Option<Vec<Effort>>,
     /// Messages only: thinking is a token budget and not a named effort.
@@ -115,7 +136,12 @@ impl ProviderConfig {
         Self {
             api: self.api.or(base.api),
             base_url: self.base_url.or(base.base_url),
-            api_key_env: self.api_key_env.or(base.api_key_env),
+            // A command of the user's own beats a preset's variable.
+            api_key_env: (self.api_key_env)
+                .or(base.api_key_env.filter(|_| self.api_key_command.is_none())),
+            api_key_command: self.api_key_command.or(base.api_key_command),
+            auth: self.auth.or(base.auth),
+            headers: base.headers.into_iter().chain(self.headers).collect(),
             dialect: self.dialect.or(base.dialect),
             idle_timeout_seconds: self.idle_timeout_seconds.or(base.idle_timeout_seconds),
             max_retries: self.max_retries.or(base.max_retries),
@@ -127,11 +153,24 @@ impl ProviderConfig {
     /// Checks what the types cannot. `at` is this provider's path in the config.
     pub(crate) fn validate(&self, at: &str) -> Result<(), SetupError> {
         // The value is not echoed: the usual mistake is to paste the key itself.
-        if self.api_key_env.as_deref().is_some_and(|name| !is_variable_name(name)) {
+        if self
+            .api_key_env
+            .as_deref()
+            .is_some_and(|name| !is_variable_name(name) || is_like_a_key(name))
+        {
             let hint = "write the name of the variable that holds the key, such as MY_API_KEY";
             return Err(SetupError::invalid(
                 format!("{at}.apiKeyEnv"),
                 "not the name of a variable",
+                hint,
+            ));
+        }
+        let is_pasted = |text: &str| !text.contains([' ', '/']) && is_like_a_key(text);
+        if self.api_key_command.as_deref().is_some_and(is_pasted) {
+            let hint = "put the key in a variable and name that in `apiKeyEnv`, or give a command that prints it";
+            return Err(SetupError::invalid(
+                format!("{at}.apiKeyCommand"),
+                "looks like a key",
                 hint,
             ));
         }
@@ -184,4 +223,10 @@ impl ModelConfig {
 fn is_variable_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// No name has so long a word with digits in it.
+fn is_like_a_key(text: &str) -> bool {
+    let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    words.any(|word| word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit()))
 }

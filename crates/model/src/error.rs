@@ -61,7 +61,7 @@ pub enum ModelError {
     /// The provider has no such model, or does not offer it to this account.
     #[error("{model} is not available: {message}")]
     UnknownModel { model: String, message: String },
-    /// `variable` is where the key came from, or `None` if no key was sent.
+    /// `variable` is the variable or setting that the key came from, or `None` if no key was sent.
     #[error("{model}: access denied: {message}")]
     BadKey { model: String, variable: Option<String>, message: String },
     #[error("{model}: out of credit: {message}")]
@@ -75,6 +75,10 @@ pub enum ModelError {
     Refusal { model: String, message: String },
     #[error("{model} is rate limited: {message}")]
     RateLimited { model: String, message: String },
+    #[error("{model} has no known price, so --max-usd cannot limit it")]
+    Unpriced { model: String },
+    #[error("{model} keeps writing its tool calls as text, so none of them ran")]
+    CallsAsText { model: String },
     /// The server was unreachable, failed, stalled or cut its answer short on every attempt.
     #[error("{model} did not answer: {message}")]
     Outage { model: String, url: String, message: String },
@@ -92,6 +96,12 @@ impl ModelError {
             Self::UnknownModel { .. } => {
                 "check the name and your account's access to it; `shepherd models --all` lists known models".to_owned()
             }
+            Self::BadKey { message, .. } if message.to_lowercase().contains("workspace") => {
+                "set ANTHROPIC_WORKSPACE_ID, or `anthropic-workspace-id` in the provider's `headers`".to_owned()
+            }
+            Self::BadKey { variable: Some(setting), .. } if setting.contains('.') => {
+                format!("check that {setting} prints a valid key, and the provider's `auth`")
+            }
             Self::BadKey { variable: Some(variable), .. } => format!("check the key in {variable}"),
             Self::BadKey { variable: None, .. } => {
                 "no key was sent; give the server an `apiKeyEnv` under `providers` in your config".to_owned()
@@ -103,8 +113,20 @@ impl ModelError {
             }
             Self::Refusal { .. } => "reword the request or use another model".to_owned(),
             Self::RateLimited { .. } => "wait and run again, or use another provider".to_owned(),
+            Self::Unpriced { .. } => {
+                r#"leave --max-usd out, or give the model a "price": {"input": 0, "output": 0}, in USD per million tokens, under `providers` in your config, and name it as PROVIDER/MODEL with no --base-url"#.to_owned()
+            }
+            Self::CallsAsText { .. } => {
+                "turn on the server's tool-call parser (`--jinja` for llama.cpp, `--enable-auto-tool-choice --tool-call-parser` for vLLM), or use a model that is trained for tools".to_owned()
+            }
+            Self::Outage { message, .. } if message.contains("certificate") => {
+                "for a private certificate, SSL_CERT_FILE must name a PEM file that holds it or its authority".to_owned()
+            }
+            Self::Outage { message, .. } if message.contains("CONNECT proxy") => {
+                "check HTTPS_PROXY and the password in it, or name the host in NO_PROXY".to_owned()
+            }
             Self::Outage { url, .. } => format!("check that {url} is up and reachable, then run again"),
-            Self::Rejected { url, message, .. } if message.contains("HTTP 404") && !url.contains("/v1") => {
+            Self::Rejected { url, message, .. } if (message.contains("HTTP 404") || message.contains("endpoint")) && !url.contains("/v1") => {
                 format!("the base URL may need `/v1` at its end; the request went to {url}")
             }
             Self::Rejected { url, .. } => format!("check the base URL and the provider's `api`; the request went to {url}"),
@@ -118,11 +140,13 @@ impl ModelError {
             | Self::BadKey { .. }
             | Self::NoMoney { .. }
             | Self::RateLimited { .. }
+            | Self::Unpriced { .. }
             | Self::Outage { .. } => true,
             Self::Cancelled
             | Self::Budget(_)
             | Self::Overflow { .. }
             | Self::Refusal { .. }
+            | Self::CallsAsText { .. }
             | Self::Rejected { .. } => false,
         }
     }

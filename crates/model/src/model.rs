@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::abilities::Abilities;
 use crate::call::ModelCall;
 use crate::server::Server;
-use crate::{Api, Budget, Cancel, Event, ModelConfig, ModelError, Price, Reply, Request};
+use crate::{Api, Budget, Cancel, Dialect, Event, ModelConfig, ModelError, Price, Reply, Request};
 
 /// Cheap to clone. Clones share connections and whatever the server has taught about the model.
 #[derive(Clone)]
@@ -32,14 +32,22 @@ pub(crate) struct Memory {
     pub notices_given: BTreeSet<String>,
     /// When a call last ran out of retries, unless one has succeeded since.
     pub gave_up: Option<Instant>,
+    /// The size in bytes up to which a low token count has been shown not to mean a cut.
+    pub trusted_bytes: u64,
+    pub sends_no_cost: bool,
 }
 
 impl Model {
     pub(crate) fn new(id: String, name: &str, server: Arc<Server>, known: ModelConfig) -> Self {
         let (api, price) = (known.api.unwrap_or_default(), known.price);
         let abilities = Abilities::new(known, server.url.is_loopback());
-        let memory =
-            Mutex::new(Memory { abilities, notices_given: BTreeSet::new(), gave_up: None });
+        let memory = Mutex::new(Memory {
+            abilities,
+            notices_given: BTreeSet::new(),
+            gave_up: None,
+            trusted_bytes: 0,
+            sends_no_cost: false,
+        });
         Self(Arc::new(Profile { id, name: name.to_owned(), api, price, server, memory }))
     }
 
@@ -54,7 +62,7 @@ impl Model {
 
     /// Where requests go. Safe to print.
     pub fn url(&self) -> String {
-        self.0.server.url.endpoint(self.0.api)
+        self.0.server.endpoint(self.0.api, &self.0.name)
     }
 
     /// In tokens, prompt and reply together. It shrinks if an overflow error names a smaller size.
@@ -71,6 +79,11 @@ impl Model {
         self.0.price
     }
 
+    /// Whether a limit in USD can count its calls: it has a price, or its provider sends each cost.
+    pub fn has_known_cost(&self) -> bool {
+        self.0.has_known_cost()
+    }
+
     /// Sends `request` and waits for the whole reply, retrying what may pass. Every attempt is
     /// checked against `budget` first and charged to it afterwards.
     pub fn complete(
@@ -80,7 +93,14 @@ impl Model {
         cancel: &Cancel,
         events: &dyn Fn(Event),
     ) -> Result<Reply, ModelError> {
-        ModelCall { model: &self.0, request, budget, cancel, events }.run()
+        ModelCall { model: &self.0, request, budget, cancel, events, is_probe: false }.run()
+    }
+}
+
+impl Profile {
+    pub(crate) fn has_known_cost(&self) -> bool {
+        self.price.is_some()
+            || (self.server.dialect == Dialect::OpenRouter && !self.memory.lock().sends_no_cost)
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use shepherd_http::ProxySettings;
@@ -11,14 +9,10 @@ use shepherd_http::ProxySettings;
 use crate::address::BaseUrl;
 use crate::catalogue::{PRESETS, describe};
 use crate::id::{aliases, likely_meant, split};
-use crate::server::{Key, Server};
-use crate::transport::Pool;
-use crate::{Api, Effort, Model, ModelConfig, Price, ProviderConfig, SetupError};
-
-/// Reasoning models can be silent for minutes, and a local server reading a long prompt for longer.
-const REMOTE_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
-const LOCAL_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
-const DEFAULT_RETRIES: u32 = 4;
+use crate::provider::Provider;
+use crate::{
+    Api, Effort, KeyCommandRunner, Model, ModelConfig, Price, ProviderConfig, SetupError, headers,
+};
 
 /// Every provider the user could use. Building it contacts none of them.
 pub struct Providers {
@@ -26,19 +20,11 @@ pub struct Providers {
     /// The servers given by `--base-url`, under the id of the model that each serves.
     direct: BTreeMap<String, Provider>,
     proxies: ProxySettings,
+    key_commands: Option<KeyCommandRunner>,
     key_variables: BTreeSet<String>,
     key_values: BTreeSet<String>,
     /// Each id resolves once, so that all its users share what is learned about it.
     resolved: Mutex<BTreeMap<String, Model>>,
-}
-
-struct Provider {
-    config: ProviderConfig,
-    /// A bad URL in the environment is no error until the provider is used.
-    url: Result<BaseUrl, SetupError>,
-    key: Option<Key>,
-    needs_key: bool,
-    server: OnceLock<Result<Arc<Server>, SetupError>>,
 }
 
 /// A provider, for a listing or a picker.
@@ -46,7 +32,9 @@ struct Provider {
 pub struct ProviderInfo {
     pub name: String,
     pub api: Api,
+    /// Or why there is none.
     pub base_url: String,
+    pub has_address: bool,
     pub key_variable: Option<String>,
     /// Its key is set, or it needs none. Says nothing of whether the server is up.
     pub ready: bool,
@@ -81,29 +69,36 @@ impl Providers {
                 Provider::new(name, config.get(name).cloned().unwrap_or_default(), &variable)?,
             );
         }
-        // A preset's variable stays secret even where the config names another.
+        // A preset's variables stay secret even where the config names others.
         let all = PRESETS.values().map(|preset| &preset.config).chain(config.values());
-        let key_variables: BTreeSet<_> =
-            all.filter_map(|provider| provider.api_key_env.clone()).collect();
+        let keys: BTreeSet<_> = (all.filter_map(|provider| provider.api_key_env.clone()))
+            .chain(PRESETS.values().filter_map(|preset| preset.token_env.clone()))
+            .chain(config.values().flat_map(|provider| headers::variables(&provider.headers)))
+            .collect();
+        let sent = named.values().filter_map(|provider| provider.headers.as_ref().ok());
+        let key_values =
+            keys.iter().filter_map(|name| variable(name)).chain(sent.flat_map(headers::secrets));
+        let lists = PRESETS.values().filter_map(|preset| preset.headers_env.clone());
         Ok(Self {
+            key_values: key_values.collect(),
+            key_variables: keys.into_iter().chain(lists).collect(),
             named,
             direct: BTreeMap::new(),
             proxies: ProxySettings::read(&variable),
-            key_values: key_variables.iter().filter_map(|name| variable(name)).collect(),
-            key_variables,
+            key_commands: None,
             resolved: Mutex::default(),
         })
+    }
+
+    /// Without this, a provider with an `apiKeyCommand` fails on its first call.
+    pub fn run_key_commands_with(&mut self, runner: KeyCommandRunner) {
+        self.key_commands = Some(runner);
     }
 
     /// Serves the id `model` from a Chat Completions server. The id goes on the wire as written,
     /// even if it looks like an alias or `provider/model`, and no key goes with it.
     pub fn add_server(&mut self, base_url: &str, model: &str) -> Result<(), SetupError> {
-        let url = Ok(BaseUrl::parse(base_url, "--base-url")?);
-        let config = ProviderConfig::default();
-        self.direct.insert(
-            model.to_owned(),
-            Provider { config, url, key: None, needs_key: false, server: OnceLock::new() },
-        );
+        self.direct.insert(model.to_owned(), Provider::at(BaseUrl::parse(base_url, "--base-url")?));
         self.resolved.get_mut().remove(model);
         Ok(())
     }
@@ -125,7 +120,7 @@ impl Providers {
                     known: self.named.keys().cloned().collect(),
                     meant: likely_meant(id, &self.list()),
                 })?;
-            let description = describe(&provider.config, PRESETS.get(provider_name), name);
+            let description = describe(&provider.config, provider.preset, name);
             (format!("{provider_name}/{name}"), provider, name, description)
         };
         if !provider.is_ready() {
@@ -134,7 +129,7 @@ impl Providers {
                 variable: provider.config.api_key_env.clone().unwrap_or_default(),
             });
         }
-        let server = provider.server.get_or_init(|| provider.connect(&self.proxies)).clone()?;
+        let server = provider.server(&self.proxies, self.key_commands.as_ref())?;
         let mut resolved = self.resolved.lock();
         Ok(resolved
             .entry(id.clone())
@@ -169,11 +164,10 @@ impl Providers {
         Some(format!("{provider}/{}", PRESETS.get(provider)?.default_model.as_ref()?))
     }
 
-    /// The one model that the user's own providers list, if they list exactly one.
+    /// The one model that the config adds, if it adds exactly one.
     fn only_own_model(&self) -> Option<String> {
-        let own = self.named.iter().filter(|(name, _)| !PRESETS.contains_key(*name));
-        let mut ids = own.flat_map(|(name, provider)| {
-            provider.config.models.keys().map(move |model| format!("{name}/{model}"))
+        let mut ids = self.named.iter().flat_map(|(name, provider)| {
+            provider.own_models.iter().map(move |model| format!("{name}/{model}"))
         });
         ids.next().filter(|_| ids.next().is_none())
     }
@@ -182,7 +176,7 @@ impl Providers {
         let with_line_up = PRESETS.iter().filter(|(_, preset)| !preset.ladder.is_empty());
         with_line_up
             .map(|(name, _)| name.as_str())
-            .find(|name| self.named.get(*name).is_some_and(|it| it.key.is_some()))
+            .find(|name| self.named.get(*name).is_some_and(Provider::has_key))
     }
 
     /// The presets and the configured providers, by name.
@@ -204,89 +198,5 @@ impl Providers {
 impl fmt::Debug for Providers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.named.keys()).entries(self.direct.keys()).finish()
-    }
-}
-
-impl Provider {
-    fn new(
-        name: &str,
-        user: ProviderConfig,
-        variable: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Self, SetupError> {
-        let at = format!("providers.{name}");
-        if name.is_empty() || name.contains('/') {
-            return Err(SetupError::invalid(at, "not a provider name", "use a name without `/`"));
-        }
-        user.validate(&at)?;
-        let preset = PRESETS.get(name);
-        let needs_key = user.api_key_env.is_some()
-            || (user.base_url.is_none()
-                && preset.is_some_and(|preset| preset.config.api_key_env.is_some()));
-        // A key that the config ties to a URL must not follow a variable to another host.
-        let is_tied = user.base_url.is_some() && user.api_key_env.is_some();
-        let gateway = (preset.and_then(|preset| preset.base_url_env.as_ref()).filter(|_| !is_tied))
-            .and_then(|name| Some(BaseUrl::parse(&variable(name)?, name)));
-
-        let config = user.or(preset.map(|preset| preset.config.clone()).unwrap_or_default());
-        let Some(base_url) = &config.base_url else {
-            let presets = PRESETS.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-            let hint = format!(
-                "add one, such as http://127.0.0.1:8080/v1; only these have their own: {presets}"
-            );
-            return Err(SetupError::invalid(at, "`baseUrl` is missing", &hint));
-        };
-        let url = gateway.unwrap_or(Ok(BaseUrl::parse(base_url, &format!("{at}.baseUrl"))?));
-        let key =
-            config.api_key_env.as_ref().and_then(|name| Some(Key::new(name, variable(name)?)));
-        Ok(Self { config, url, key, needs_key, server: OnceLock::new() })
-    }
-
-    fn is_ready(&self) -> bool {
-        self.key.is_some() || !self.needs_key
-    }
-
-    fn connect(&self, proxies: &ProxySettings) -> Result<Arc<Server>, SetupError> {
-        let url = self.url.clone()?;
-        self.key.iter().try_for_each(Key::validate)?;
-        let usual_timeout =
-            if url.is_loopback() { LOCAL_IDLE_TIMEOUT } else { REMOTE_IDLE_TIMEOUT };
-        let idle_timeout =
-            self.config.idle_timeout_seconds.map_or(usual_timeout, Duration::from_secs_f64);
-        Ok(Arc::new(Server {
-            pool: Pool::new(url.proxy(proxies)?, idle_timeout),
-            url,
-            key: self.key.clone(),
-            dialect: self.config.dialect.unwrap_or_default(),
-            max_retries: self.config.max_retries.unwrap_or(DEFAULT_RETRIES),
-            session: fastrand::u64(..),
-        }))
-    }
-
-    fn info(&self, name: &str) -> ProviderInfo {
-        let preset = PRESETS.get(name);
-        let models = self.config.models.keys().map(|model| {
-            let known = describe(&self.config, preset, model);
-            let alias = preset
-                .into_iter()
-                .flat_map(|preset| &preset.aliases)
-                .find(|(_, target)| *target == model);
-            ModelInfo {
-                id: format!("{name}/{model}"),
-                alias: alias.map(|(alias, _)| alias.clone()),
-                context: known.context,
-                price: known.price,
-                thinking: known.thinking.unwrap_or_default(),
-            }
-        });
-        ProviderInfo {
-            name: name.to_owned(),
-            api: self.config.api.unwrap_or_default(),
-            base_url: self.url.as_ref().map_or_else(ToString::to_string, BaseUrl::shown),
-            key_variable: self.config.api_key_env.clone(),
-            ready: self.is_ready(),
-            models: models.collect(),
-            default_model: preset
-                .and_then(|preset| Some(format!("{name}/{}", preset.default_model.as_ref()?))),
-        }
     }
 }

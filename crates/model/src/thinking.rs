@@ -59,6 +59,15 @@ impl Thinking {
         })
     }
 
+    /// The output tokens to ask for, thinking included, until a reply shows that it needs more.
+    pub(crate) fn usual_output(self) -> u64 {
+        match self {
+            Self::Off | Self::Low => 16_000,
+            Self::Medium | Self::High => 32_000,
+            Self::Max => 64_000,
+        }
+    }
+
     /// Whether `effort` is what a user who asked for this level expects.
     pub(crate) fn is_met_by(self, effort: Effort) -> bool {
         match self {

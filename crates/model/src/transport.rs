@@ -7,15 +7,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use ureq::http::HeaderMap;
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::unversioned::resolver::DefaultResolver;
-use ureq::unversioned::transport::{
-    Buffers, ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport,
-};
+use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
 use ureq::{Agent, Proxy, Timeout};
 
 use crate::Cancel;
 use crate::fault::{Fault, Kind};
+use crate::headers::Headers;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const BUFFER_BYTES: usize = 32 * 1024;
@@ -46,7 +44,6 @@ impl Pool {
     pub(crate) fn new(proxy: Option<Proxy>, idle_timeout: Duration) -> Self {
         let config = Agent::config_builder()
             .proxy(proxy)
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             // A redirect could carry the key and the prompt to another host.
             .max_redirects(0)
             .http_status_as_error(false)
@@ -61,19 +58,14 @@ impl Pool {
             .max_idle_connections_per_host(IDLE_CONNECTIONS)
             .max_idle_age(Duration::from_secs(50))
             .build();
-        let connector = DefaultConnector::new().chain(Abandonable(()));
+        let connector = shepherd_http::connector().chain(Abandonable(()));
         Self {
             agent: Agent::with_parts(config, connector, DefaultResolver::default()),
             idle_timeout,
         }
     }
 
-    pub(crate) fn post(
-        &self,
-        url: String,
-        headers: Vec<(&'static str, String)>,
-        body: Vec<u8>,
-    ) -> Exchange {
+    pub(crate) fn post(&self, url: String, headers: Headers, body: Vec<u8>) -> Exchange {
         let (sender, arrivals) = sync_channel(16);
         let abandoned = Cancel::new();
         let request = headers

@@ -63,7 +63,7 @@ impl Error {
     /// The way out, where there is one.
     pub fn hint(&self) -> Option<String> {
         let hint = match self {
-            Self::GitMissing => "install git 2.31 or later",
+            Self::GitMissing => "install git 2.32 or later",
             Self::NotARepository { .. } => {
                 "run this inside a repository, or make one with `git init`"
             }

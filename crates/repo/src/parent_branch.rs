@@ -61,8 +61,14 @@ impl Repository {
         // `git push -u` has the branch track that copy, and only the reflog then knows its parent.
         let moves = self.reflog(&format!("refs/heads/{own}"))?;
         let cut = moves.lines().next_back().and_then(cut_from);
+        let is_own = |name: &str| {
+            name == own || moves.contains_str(format!(" Branch: renamed refs/heads/{name} to "))
+        };
         for (remote, name) in [(remote, name)].into_iter().chain(cut) {
-            if name != own && !is_default(remote, name) && !self.was_pushed(&moves, remote, name)? {
+            if !is_own(name)
+                && !is_default(remote, name)
+                && !self.was_pushed(&moves, remote, name)?
+            {
                 return self.remote_branch(remote, name);
             }
         }

@@ -84,7 +84,7 @@ impl Repository {
             [b"sha256", a, b, c, d, e] => (ObjectFormat::Sha256, [a, b, c, d, e]),
             _ => {
                 return Err(Error::Malformed(
-                    "the repository's layout (git 2.31 or later is needed)",
+                    "the repository's layout (git 2.32 or later is needed)",
                 ));
             }
         };

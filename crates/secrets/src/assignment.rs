@@ -32,13 +32,17 @@ static LINKS: LazyLock<Regex> = LazyLock::new(|| {
         r#"|(["']?[)\]]?[ \t]*(?:\|\||\?\?|\?:|:-|or\b)[ \t]*)"#,
         // `x = …`, with a type or without, and YAML's value on the next line.
         r#"|(\\?["']?\]?(?:\[\d*\]|\??: ?[&'\w\[\] ]{3,16}?| string)?[ \t]*(?:[:?!=]?==?>?|<-)[ \t]*(?:\r?\n[ \t]+)?"#,
-        r#"|\\?["']?[ \t]*:[ \t]*(?:[|>][-+]?[ \t]*\r?\n[ \t]+)?)"#,
+        r#"|\\?["']?[ \t]*:[ \t]*(?:[|>][-+]?[ \t]*\r?\n[ \t]+|\r?\n[ \t]*(?:- |[ \t]))?)"#,
         // `define('X', …)` and `setPassword(…)`
         r#"|(["'][ \t]*,\s*(?:default ?= ?)?|\(\s*)"#,
         // `ENV X …` and `--password …`
         r#"|("?[ \t]+))"#,
     ))
 });
+
+/// From the end of one item of a YAML list, the next one.
+static NEXT_ITEM: LazyLock<Regex> =
+    LazyLock::new(|| bytes(r#"^["']?[ \t]*\r?\n[ \t]*- ["']?([[:graph:]&&[^"']]{8,})"#));
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Link {
@@ -72,7 +76,18 @@ pub(crate) fn find(text: &str) -> Vec<Credential> {
             (end - start <= LONGEST_NAME && !is_our_mask).then(|| given_to(text, start..end));
         let credential = named.flatten();
         from = credential.as_ref().map_or(end, |it| it.range.end);
+        let is_listed = credential
+            .as_ref()
+            .is_some_and(|it| text[..it.range.start].trim_end_matches(['"', '\'']).ends_with("- "));
         found.extend(credential);
+        while let Some(item) = NEXT_ITEM.captures(&text.as_bytes()[from..]).filter(|_| is_listed) {
+            let range = item.get(1).map_or(0..0, |it| from + it.start()..from + it.end());
+            if !crate::values::looks_random(&text[range.clone()]) {
+                break;
+            }
+            from = range.end;
+            found.push(Credential { kind: CredentialKind::Possible, range });
+        }
     }
     found
 }
@@ -100,8 +115,8 @@ fn given_to(text: &str, at: Range<usize>) -> Option<Credential> {
     }
     let (mut range, is_quoted) = value_at(text, start, link)?;
     // A setting on a line of its own runs to the line's end, whatever punctuation it holds.
-    let tail =
-        &text[range.end..][..run_length(&text.as_bytes()[range.end..], |it| it.is_ascii_graphic())];
+    let near = &text.as_bytes()[range.end..text.len().min(range.end + LONGEST_GAP)];
+    let tail = &text[range.end..][..run_length(near, |it| it.is_ascii_graphic())];
     let starts_line = before
         .trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "._".contains(c))
         .trim_end_matches([' ', '\t', '-']);
@@ -125,9 +140,19 @@ fn given_to(text: &str, at: Range<usize>) -> Option<Credential> {
     let is_setting = is_tight
         && (before.ends_with([';', '?', '&', '.', ':']) && !before.ends_with("self.")
             || is_constant);
+    // After a colon, the next line may as well be a nested key or a block of code.
+    let is_wrapped = written.as_bytes().contains(&b'\n')
+        && link == Link::Operator
+        && !written.as_bytes().iter().any(|it| b"=|><".contains(it));
+    let ends_item =
+        ends_line || (is_quoted && rest.get(1..).is_some_and(|it| !it.starts_with(':')));
+    if is_wrapped && !(ends_item && crate::values::looks_random(value)) {
+        return None;
+    }
+    let ends_in_a_year = value.bytes().rev().take_while(u8::is_ascii_digit).count() >= 4;
     let is_yaml_word = written.as_bytes() == b": "
         && ends_line
-        && value.bytes().all(|it| it.is_ascii_lowercase() || it == b'-');
+        && (ends_in_a_year || value.bytes().all(|it| it.is_ascii_lowercase() || it == b'-'));
     let is_text =
         is_yaml_word || link == Link::Element || (link == Link::Pair && rest.starts_with("</"));
     let form = if is_quoted || is_flag || is_setting || is_text || written.as_bytes() == b":-" {

@@ -21,6 +21,6 @@ mod values;
 
 pub use crate::redaction::Redaction;
 pub use credential::{Credential, CredentialKind, find_credentials};
-pub use mask::{Masker, contains_mask, count_masks};
+pub use mask::{LaterSecrets, Masker, contains_mask, count_masks};
 pub use names::is_credential_variable;
 pub use secret_file::{is_secret_file, mask_secret_file, may_hold_login};

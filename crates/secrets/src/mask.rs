@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use crate::credential::{Credential, CredentialKind, detect, merge_overlaps};
 use crate::private_key;
@@ -17,6 +18,19 @@ const SHORTEST_KNOWN_VALUE: usize = 8;
 #[derive(Clone, Default)]
 pub struct Masker {
     known: Vec<String>,
+    later: LaterSecrets,
+}
+
+/// Secrets that turn up during a run, such as a key that a command prints. Clones share them.
+#[derive(Clone, Default)]
+pub struct LaterSecrets(Arc<RwLock<Vec<String>>>);
+
+impl LaterSecrets {
+    pub fn add(&self, secret: &str) {
+        if secret.len() >= SHORTEST_KNOWN_VALUE && !secret.contains('\n') {
+            self.0.write().unwrap_or_else(PoisonError::into_inner).push(secret.to_owned());
+        }
+    }
 }
 
 impl Masker {
@@ -31,13 +45,21 @@ impl Masker {
                 .filter(|line| line.len() >= SHORTEST_KNOWN_VALUE);
             lines.extend(long_lines.map(str::to_owned));
         }
-        Self { known: lines }
+        Self { known: lines, later: LaterSecrets::default() }
+    }
+
+    /// Also masks whatever is added to `later`.
+    #[must_use]
+    pub fn with_later(self, later: LaterSecrets) -> Self {
+        Self { later, ..self }
     }
 
     /// Where the values that it was given stand in `text`.
     pub fn known_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
-        let found = self.known.iter().flat_map(move |value| text.match_indices(value.as_str()));
-        found.map(|(at, value)| at..at + value.len())
+        let later = self.later.0.read().unwrap_or_else(PoisonError::into_inner);
+        let values = self.known.iter().chain(later.iter());
+        let found = values.flat_map(|value| text.match_indices(value.as_str()));
+        Vec::from_iter(found.map(|(at, value)| at..at + value.len())).into_iter()
     }
 
     /// Masks `text`. Every line stays a line, and the same text always gives the same result.

@@ -30,19 +30,27 @@ pub(crate) fn judge(
     // `Password12!` is what a throwaway database is given.
     let has_every_class = has_every_class(value) && !value.to_ascii_lowercase().contains("pass");
     let is_chosen = || !is_structured(value) && !is_a_name(value, form, name);
+    // A generator's alphabet has brackets too, and no pattern or format has so many kinds of symbol.
+    let mut symbols: Vec<_> = value.bytes().filter(|it| b"!@#$%^&*+=".contains(it)).collect();
+    symbols.sort_unstable();
+    symbols.dedup();
+    let is_generated = form == Form::Literal
+        && !value.contains(['\\', '[', '{', '|'])
+        && (has_every_class || (value.len() >= 20 && symbols.len() >= 4));
     let (is_likely, is_possible) = match promise {
         Promise::Password => {
             let is_chosen = is_chosen();
             (
                 value.len() >= 10 && (is_random || (is_chosen && has_every_class)),
-                is_random || is_chosen,
+                is_random || is_chosen || is_generated,
             )
         }
         Promise::Key => {
             let is_chosen = form == Form::Literal && has(u8::is_ascii_digit) && is_chosen();
             (
                 value.len() >= 16 && is_random,
-                (value.len() >= 8 && is_random) || (value.len() >= 12 && is_chosen),
+                (value.len() >= 8 && is_random)
+                    || (value.len() >= 12 && (is_chosen || is_generated)),
             )
         }
         Promise::Perhaps => (

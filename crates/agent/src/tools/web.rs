@@ -8,9 +8,8 @@ use serde::Deserialize;
 use shepherd_text::count;
 use ureq::config::Config;
 use ureq::http::Uri;
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+use ureq::unversioned::transport::NextTimeout;
 use url::Url;
 
 use super::catalogue::Tool;
@@ -112,9 +111,8 @@ fn fetch(url: &Url, allowed_hosts: &[String]) -> Result<Hop, String> {
         .http_status_as_error(false)
         .timeout_global(Some(TIMEOUT))
         .user_agent(concat!("shepherd/", env!("CARGO_PKG_VERSION")))
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .build();
-    let client = ureq::Agent::with_parts(config, DefaultConnector::new(), Checked(sockets));
+    let client = ureq::Agent::with_parts(config, shepherd_http::connector(), Checked(sockets));
     let response = client.get(url.as_str()).call().map_err(|error| failed(&error))?;
 
     let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());

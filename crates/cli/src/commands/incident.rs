@@ -83,6 +83,7 @@ fn investigate(
         FixMode::Push => Some(after_the_incident(&policy.recipe(Some("incident"))?)?),
         FixMode::Local | FixMode::Suggest => None,
     };
+    invocation.models.check_limit_can_hold(&checkout.team.policy)?;
     let run = connection
         .as_ref()
         .map_or(invocation, |connection| &connection.invocation)

@@ -51,6 +51,7 @@ pub(crate) fn run_recipe(
         && (policy.file.is_none() || policy.fixes.mode.value == FixMode::Local);
     let recipe =
         policy.recipe_under(recipe, if only_reviews { FixMode::Suggest } else { FixMode::Push })?;
+    connection.invocation.models.check_limit_can_hold(policy)?;
     let mut run = connection.invocation.start_run(checkout, cancel, view);
     (run.skip_checks, run.rerun_checks) = (request.no_checks, request.fresh);
     if request.dry_run {

@@ -154,6 +154,7 @@ pub(crate) fn run_recipe(
         if request.working_tree { PolicyFrom::WorkingTree } else { PolicyFrom::DefaultBranch };
     let checkout = Checkout::open(invocation, from, cancel)?;
     let recipe = checkout.team.policy.recipe_under(recipe, FixMode::Local)?;
+    invocation.models.check_limit_can_hold(&checkout.team.policy)?;
     let change = checkout.capture(request.base.as_deref())?;
     let mut run = invocation.start_run(checkout, cancel, view);
     (run.skip_checks, run.rerun_checks) = (request.no_checks, request.fresh);

@@ -58,7 +58,7 @@ static HASH: LazyLock<Regex> = LazyLock::new(|| {
 pub enum Alarm {
     /// `package` is the first that comes from there.
     NewHost { host: String, package: Option<String>, is_new_file: bool },
-    /// The package's version is the same, and its host, or its address there, is not.
+    /// The package has another host than before or, at the same version, another address there.
     Moved { package: String, host: String },
     /// The package's version is the same, and a hash is not. With `is_replaced`, the content has
     /// changed; without, there may only be one more file, or another algorithm.
@@ -85,7 +85,9 @@ pub(super) fn alarms(old: &Lock, new: &Lock) -> Vec<Alarm> {
         }
         let package = key.map(|(name, version)| format!("{name} {version}"));
         let earlier_alarms = alarms.len();
-        let earlier_hosts = before.map(hosts).unwrap_or_default();
+        let versions = key.into_iter().flat_map(|(name, _)| old.versions(name));
+        let earlier_hosts =
+            before.map_or_else(|| versions.flat_map(|(_, it)| hosts(it)).collect(), hosts);
         for host in
             hosts(fields).into_iter().filter(|it| !is_usual(it) && !earlier_hosts.contains(it))
         {
@@ -93,7 +95,7 @@ pub(super) fn alarms(old: &Lock, new: &Lock) -> Vec<Alarm> {
                 (false, _) if reported.insert(host.clone()) => {
                     alarms.push(Alarm::NewHost { host, package: package.clone(), is_new_file });
                 }
-                (true, Some(package)) if before.is_some() => {
+                (true, Some(package)) if before.is_some() || !earlier_hosts.is_empty() => {
                     alarms.push(Alarm::Moved { package: package.clone(), host });
                 }
                 _ => {}

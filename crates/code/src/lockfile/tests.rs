@@ -159,3 +159,23 @@ fn another_archive_on_the_same_host_at_the_same_version_is_an_alarm() {
         assert!(matches!(alarms[..], [Alarm::Moved { .. }]), "{alarms:?}");
     }
 }
+
+#[test]
+fn a_private_package_whose_next_version_is_public_is_an_alarm() {
+    let lock = |host: &str, version: &str| {
+        let entry = |name: &str, host: &str, version: &str| {
+            let resolved = format!("https://{host}/{name}/-/{name}-{version}.tgz");
+            serde_json::json!({"version": version, "resolved": resolved})
+        };
+        let packages = serde_json::json!({
+            "node_modules/pad": entry("pad", "registry.npmjs.org", "1.0.0"),
+            "node_modules/auth": entry("auth", host, version),
+        });
+        serde_json::json!({"lockfileVersion": 3, "packages": packages}).to_string()
+    };
+    let old = lock("npm.acme.test", "1.0.0");
+    let alarms =
+        |host| LockChange::between("package-lock.json", &old, &lock(host, "1.0.1")).alarms();
+    let moved = Alarm::Moved { package: "auth 1.0.1".into(), host: "registry.npmjs.org".into() };
+    assert_eq!([alarms("npm.acme.test"), alarms("registry.npmjs.org")], [vec![], vec![moved]]);
+}

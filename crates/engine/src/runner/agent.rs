@@ -6,7 +6,7 @@ use shepherd_agent::prose::spoken;
 use shepherd_agent::{
     Agent, Event, Input, Outcome, Role, Rules, Services, Submit, Tool, Workspace,
 };
-use shepherd_model::{Budget, Cancel, Providers, Reply, Stop};
+use shepherd_model::{Budget, Cancel, ModelError, Providers, Reply, Stop};
 use shepherd_repo::Repository;
 use shepherd_secrets::Masker;
 
@@ -75,6 +75,9 @@ impl AgentRunner {
             }
             Outcome::Interrupted => Ending::Interrupted,
             Outcome::Overflow => Ending::Overflow,
+            Outcome::Failed(error @ ModelError::RateLimited { .. }) => {
+                Ending::Busy(with_hint(&error, error.hint()))
+            }
             Outcome::Failed(error) if error.is_unavailable() => {
                 Ending::Unavailable(with_hint(&error, error.hint()))
             }

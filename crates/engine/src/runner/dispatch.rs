@@ -143,7 +143,7 @@ impl Dispatcher {
         for model in models.iter().map(AsRef::as_ref) {
             let ending = self.attempt(job, Form::of::<T>(), model, drafts);
             if let (Some(first), false) =
-                (passed_over.first(), matches!(ending, Ending::Unavailable(_)))
+                (passed_over.first(), matches!(ending, Ending::Unavailable(_) | Ending::Busy(_)))
             {
                 let note = format!("{} fell back from {first} to {model}", job.role);
                 self.recorder.role_note(job.role, note, None);
@@ -155,7 +155,7 @@ impl Dispatcher {
                     Err(reason) => reason,
                 },
                 Ending::NoAnswer(reason) | Ending::Spoiled(reason) => reason,
-                Ending::Unavailable(reason) => {
+                Ending::Unavailable(reason) | Ending::Busy(reason) => {
                     let note = format!("{model} is unavailable");
                     self.recorder.role_note(job.role, note.clone(), Some(&reason));
                     failure.get_or_insert(Failure::Unavailable(note));
@@ -195,6 +195,7 @@ impl Dispatcher {
             Ending::Overflow => Some("too large for its context"),
             Ending::BudgetSpent(_) => Some("budget spent"),
             Ending::Interrupted => Some("interrupted"),
+            Ending::Busy(_) => Some("rate limited"),
             Ending::Unavailable(reason) => {
                 lock(&self.down).entry(model.to_owned()).or_insert_with(|| reason.clone());
                 Some("unavailable")

@@ -45,6 +45,8 @@ pub struct HarnessSetup {
     pub harnesses: Harnesses,
     /// The user's environment less every forge token. Each harness gets only its part of it.
     pub environment: Environment,
+    /// The user lets a harness pay with an API key from the environment.
+    pub may_bill_keys: bool,
     pub home: PathBuf,
     /// Shepherd's cache folder.
     pub cache: PathBuf,

@@ -15,15 +15,18 @@ pub(super) fn run(plan: &Plan, control: &UnixStream) -> io::Result<Status> {
     Starter { plan, control, wrapper, spawn: &|mut command| command.spawn() }.run()
 }
 
-/// In a profile the last match wins, which is the order that `rules` already has.
+/// In a profile the last match wins, which is the order that `rules` already has. But a rule for
+/// one operation beats any with a wildcard, so a grant names what a limit above it has denied.
 fn profile(rules: &[Rule], network: bool) -> String {
     let mut profile = [BASE, if network { NETWORK } else { "" }].concat();
     for rule in rules {
         let path = format!("(subpath {})", quoted(&rule.path));
         profile += &match rule.access {
-            Access::Read => format!("(allow file-read* {path})\n(deny file-write* {path})\n"),
+            Access::Read => format!(
+                "(allow file-read* file-read-data file-read-xattr {path})\n(deny file-write* {path})\n"
+            ),
             Access::Write => format!(
-                "(allow file-read* file-write* {path})\n\
+                "(allow file-read* file-read-data file-read-xattr file-write* {path})\n\
                  (allow network-bind network-inbound (local unix-socket {path}))\n\
                  (allow network-outbound (remote unix-socket {path}))\n"
             ),
@@ -68,10 +71,10 @@ mod tests {
         assert_eq!(
             lines,
             [
-                r#"(allow file-read* file-write* (subpath "/w"))"#,
+                r#"(allow file-read* file-read-data file-read-xattr file-write* (subpath "/w"))"#,
                 r#"(allow network-bind network-inbound (local unix-socket (subpath "/w")))"#,
                 r#"(allow network-outbound (remote unix-socket (subpath "/w")))"#,
-                r#"(allow file-read* (subpath "/w/.git"))"#,
+                r#"(allow file-read* file-read-data file-read-xattr (subpath "/w/.git"))"#,
                 r#"(deny file-write* (subpath "/w/.git"))"#,
                 r#"(deny file-read-data file-read-xattr file-write* (subpath "/w/api/.env"))"#,
                 r#"(deny network-outbound (remote unix-socket (subpath "/w/api/.env")))"#,

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::de::DeserializeOwned;
 use shepherd_http::ProxySettings;
 use ureq::http::{Method, Request, Response};
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::unversioned::resolver::DefaultResolver;
 use ureq::{AsSendBody, Proxy};
 use url::Url;
 
@@ -81,12 +81,20 @@ impl Api {
             .http_status_as_error(false)
             .max_redirects(0)
             .proxy(None)
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .user_agent(concat!("shepherd/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(SILENCE / 4))
             .timeout_per_read(Some(SILENCE))
             .timeout_per_write(Some(SILENCE));
-        Self { repo, agent: config.build().new_agent(), token, options }
+        Self {
+            repo,
+            agent: ureq::Agent::with_parts(
+                config.build(),
+                shepherd_http::connector(),
+                DefaultResolver::default(),
+            ),
+            token,
+            options,
+        }
     }
 
     /// The same repository, through [`Options::ci_token`].

@@ -32,7 +32,7 @@ fn hit<'a>(file: &'a FileChange, alarm: &Alarm) -> Hit<'a> {
         Alarm::Moved { package, host } => (
             Severity::High,
             format!("`{package}` now comes from `{host}`"),
-            "Its version is the same.".to_owned(),
+            "It came from elsewhere before this change.".to_owned(),
             Some(host),
         ),
         Alarm::NewHash { package, hash, is_replaced } => (

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value, json};
 
 use super::history::{Turn, UserText};
+use super::inline_thinking::InlineThinking;
 use super::messages::text_block;
 use super::stream::{Decoder, Ending, Metered, Progress, append};
 use super::{Outgoing, arguments, count, items, portable_id, schema, string};
@@ -14,6 +15,9 @@ use crate::{Block, Dialect, Effort, Event, Reasoning, ToolCall, Usage};
 
 /// Servers use either for reasoning text, and want it back under the same one.
 const REASONING_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
+/// How the reasons begin with which a filter ends a reply.
+const FILTERED: [&str; 6] =
+    ["content_filter", "safety", "recitation", "blocklist", "prohibited", "refusal"];
 /// Where a reasoning payload keeps Gemini's signatures, one entry for each call.
 const CALL_EXTRAS: &str = "call_extras";
 /// What Gemini documents as the signature for a call that it did not make itself.
@@ -33,7 +37,7 @@ pub(super) fn encode(outgoing: &Outgoing<'_>) -> Value {
             abilities.context.saturating_sub(request.estimate_tokens()).max(abilities.context / 16);
         body[if renamed { "max_completion_tokens" } else { "max_tokens" }] = limit.min(room).into();
     }
-    if abilities.takes_cache_marks() {
+    if abilities.takes_cache_marks() && abilities.takes(Feature::TopLevelCacheMark) {
         body["cache_control"] = json!({"type": "ephemeral"});
     }
     if let Some(key) = request
@@ -57,10 +61,15 @@ pub(super) fn encode(outgoing: &Outgoing<'_>) -> Value {
     }
     let system = (!request.system.trim().is_empty())
         .then(|| json!({"role": "system", "content": request.system}));
-    body["messages"] = system
-        .into_iter()
-        .chain(outgoing.history.turns.iter().flat_map(|turn| messages(turn, outgoing)))
-        .collect();
+    let mut sent = Vec::from_iter(system);
+    for message in outgoing.history.turns.iter().flat_map(|turn| messages(turn, outgoing)) {
+        let follows_tool = sent.last().is_some_and(|last| last["role"] == "tool");
+        if follows_tool && message["role"] == "user" && !abilities.takes(Feature::UserAfterTool) {
+            sent.push(json!({"role": "assistant", "content": "I have the results."}));
+        }
+        sent.push(message);
+    }
+    body["messages"] = sent.into();
     body
 }
 
@@ -73,7 +82,13 @@ fn add_thinking(body: &mut Value, effort: Effort, dialect: Dialect) {
     match dialect {
         Dialect::OpenRouter => body["reasoning"] = json!({"effort": name}),
         Dialect::LlamaCpp => {
-            body["chat_template_kwargs"] = json!({"enable_thinking": !effort.is_off()})
+            // A chat template reads one or the other.
+            body["chat_template_kwargs"] = match effort.is_off() {
+                true => json!({"enable_thinking": false}),
+                false => {
+                    json!({"enable_thinking": true, "reasoning_effort": effort.min(Effort::High)})
+                }
+            }
         }
         Dialect::DeepSeek if effort.is_off() => body["thinking"] = json!({"type": "disabled"}),
         Dialect::DeepSeek => {
@@ -148,13 +163,18 @@ fn assistant_message(blocks: &[Cow<'_, Block>], outgoing: &Outgoing<'_>) -> Valu
 
 #[derive(Default)]
 pub(super) struct Reader {
-    text: String,
+    content: InlineThinking,
     refusal: String,
     reasoning: String,
     reasoning_key: Option<&'static str>,
     /// OpenRouter's signed form of the reasoning.
     details: Vec<Value>,
     calls: Vec<OpenCall>,
+    /// How many events have held an output count.
+    counts: u32,
+    /// The latest event held a count and no part of the reply.
+    ends_with_count: bool,
+    has_whole_message: bool,
 }
 
 #[derive(Default)]
@@ -174,24 +194,35 @@ impl Decoder for Reader {
         let choice = &event["choices"][0];
         // A server that does not stream sends the whole message in the place of a delta.
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
+        let has_count = count(&event["usage"]["completion_tokens"]).is_some_and(|it| it > 0);
+        let is_part = |value: &Value| !string(value).is_empty() || !items(value).is_empty();
+        self.counts = self.counts.saturating_add(has_count.into());
+        self.ends_with_count =
+            has_count && !is_part(&delta["content"]) && !is_part(&delta["tool_calls"]);
+        self.has_whole_message |= choice["message"].is_object();
         if let Some(key) = REASONING_KEYS.into_iter().find(|key| !string(&delta[key]).is_empty()) {
             self.reasoning_key.get_or_insert(key);
             append(&mut self.reasoning, string(&delta[key]), Event::Reasoning, emit);
         }
         items(&delta["reasoning_details"]).iter().for_each(|detail| self.add_detail(detail));
-        append(&mut self.text, string(&delta["content"]), Event::Text, emit);
+        self.content.push(string(&delta["content"]), emit);
         for part in items(&delta["content"]) {
-            append(&mut self.text, string(&part["text"]), Event::Text, emit);
+            self.content.push(string(&part["text"]), emit);
         }
         self.refusal.push_str(string(&delta["refusal"]));
         items(&delta["tool_calls"]).iter().for_each(|piece| self.add_call(piece));
 
-        let ending = match string(&choice["finish_reason"]) {
+        let ending = match string(&choice["finish_reason"]).to_lowercase().as_str() {
             "" => return,
             _ if !self.refusal.is_empty() => Err(Fault::new(Kind::Refusal, &self.refusal)),
-            "length" => Ok(Ending::OutputLimit),
-            reason if reason.starts_with("content_filter") => {
+            reason if reason.ends_with("length") || reason.starts_with("max_") => {
+                Ok(Ending::OutputLimit)
+            }
+            reason if FILTERED.iter().any(|start| reason.starts_with(start)) => {
                 Err(Fault::new(Kind::Refusal, "a content filter stopped the reply"))
+            }
+            reason if reason.contains("malformed") || reason.contains("unexpected") => {
+                Err(Fault::new(Kind::Outage, "the model wrote a malformed tool call"))
             }
             "error" if choice["error"].is_object() => Err(Fault::from_event(choice)),
             reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource") => {
@@ -205,8 +236,30 @@ impl Decoder for Reader {
         }
     }
 
-    fn take_blocks(&mut self) -> Vec<Block> {
-        let Self { text, reasoning, reasoning_key, details, calls, .. } = std::mem::take(self);
+    fn end_without_reason(&self, progress: &Progress) -> Option<Result<Ending, Fault>> {
+        // A proxy may add `[DONE]` to a broken stream, and some servers count in every event. One
+        // count, after all the rest, comes only with the model's end.
+        let was_counted = progress.done && self.counts == 1 && self.ends_with_count;
+        if !(was_counted || progress.is_one_body && self.has_whole_message) {
+            return None;
+        }
+        if !self.refusal.is_empty() {
+            return Some(Err(Fault::new(Kind::Refusal, &self.refusal)));
+        }
+        let is_open = |call: &OpenCall| {
+            let parsed = serde_json::from_str::<Value>(&call.arguments);
+            !call.arguments.is_empty() && parsed.is_err_and(|error| error.is_eof())
+        };
+        Some(Ok(if self.calls.iter().any(is_open) {
+            Ending::OutputLimit
+        } else {
+            Ending::Finished
+        }))
+    }
+
+    fn take_blocks(&mut self, emit: &dyn Fn(Event)) -> Vec<Block> {
+        let Self { content, reasoning, reasoning_key, details, calls, .. } = std::mem::take(self);
+        let (inline, text) = content.finish(reasoning.is_empty(), emit);
         let mut payload = Map::new();
         payload.extend(reasoning_key.map(|key| (key.to_owned(), reasoning.as_str().into())));
         if !details.is_empty() {
@@ -218,10 +271,10 @@ impl Decoder for Reader {
                 calls.iter().map(|call| call.extra.clone()).collect(),
             );
         }
-        let reasoning = (!payload.is_empty()).then(|| {
+        let reasoning = (!payload.is_empty() || !inline.is_empty()).then(|| {
             Block::Reasoning(Reasoning {
-                text: reasoning,
-                payload: payload.into(),
+                text: reasoning + &inline,
+                payload: if payload.is_empty() { Value::Null } else { payload.into() },
                 ..Reasoning::default()
             })
         });
@@ -242,7 +295,7 @@ impl Reader {
             let call = &self.calls[at];
             let is_named_again = !name.is_empty() && !call.name.is_empty();
             if id.is_empty() {
-                !(is_named_again && index.is_none())
+                !(is_named_again && index.is_none() && !call.arguments.is_empty())
             } else {
                 call.id == id || !is_named_again
             }
@@ -252,10 +305,14 @@ impl Reader {
             self.calls.len() - 1
         });
         let call = &mut self.calls[at];
-        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
-            if field.is_empty() {
-                field.push_str(value);
-            }
+        if call.id.is_empty() {
+            id.clone_into(&mut call.id);
+        }
+        // A name may come in pieces, or whole with every piece of the arguments.
+        if name.starts_with(&call.name) {
+            name.clone_into(&mut call.name);
+        } else if call.arguments.is_empty() {
+            call.name.push_str(name);
         }
         call.arguments.push_str(&arguments(&piece["function"]["arguments"]));
         if piece["extra_content"].is_object() {

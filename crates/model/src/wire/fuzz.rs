@@ -89,9 +89,9 @@ fn an_answer_is_finished_and_consistent(api: Api, body: &[u8], decoded: &Decoded
     let Ok(answer) = &decoded.answer else { return };
 
     let last_words: &[&str] = match api {
-        Api::Chat => &["finish_reason"],
-        Api::Responses => &["response.completed", "response.incomplete"],
-        Api::Messages => &["message_stop"],
+        Api::Chat => &["finish_reason", "[DONE]", "\"message\""],
+        Api::Responses => &["completed", "incomplete"],
+        Api::Messages => &["message_stop", "stop_reason"],
     };
     let body = String::from_utf8_lossy(body);
     assert!(body.contains("\\u") || last_words.iter().any(|word| body.contains(word)));

@@ -6,21 +6,29 @@ use serde_json::{Value, json};
 
 use super::history::Turn;
 use super::stream::{Decoder, Ending, Progress, append};
-use super::{Outgoing, arguments, count, portable_id, schema, string};
+use super::{Outgoing, arguments, count, items, portable_id, schema, string};
 use crate::abilities::Feature;
 use crate::fault::{Fault, Kind};
-use crate::{Block, Effort, Event, Reasoning, ToolCall, Usage};
+use crate::{Block, Dialect, Effort, Event, Reasoning, ToolCall, Usage};
+
+const VERTEX_VERSION: &str = "vertex-2023-10-16";
 
 pub(super) fn encode(outgoing: &Outgoing<'_>) -> Value {
     let Outgoing { request, target, .. } = outgoing;
     let caches = target.abilities.takes_cache_marks();
     let max_tokens = outgoing.max_output.unwrap_or(target.abilities.assumed_output());
     let mut body = json!({"model": target.name, "max_tokens": max_tokens, "stream": true});
-    if caches {
+    if target.dialect == Dialect::Vertex {
+        // The model is in the address, and the version in the body.
+        body =
+            json!({"anthropic_version": VERTEX_VERSION, "max_tokens": max_tokens, "stream": true});
+    }
+    let marks_top = caches && target.abilities.takes(Feature::TopLevelCacheMark);
+    if marks_top {
         // At the top level the breakpoint follows the last block, so no earlier byte has to move.
         body["cache_control"] = ephemeral();
     }
-    add_thinking(&mut body, outgoing, max_tokens);
+    add_thinking(&mut body, outgoing);
     if let Some(schema) = outgoing.schema.filter(|_| !outgoing.answers_by_call()) {
         body["output_config"]["format"] =
             json!({"type": "json_schema", "schema": schema::for_anthropic(schema)});
@@ -34,6 +42,12 @@ pub(super) fn encode(outgoing: &Outgoing<'_>) -> Value {
         body["system"] = json!([text_block(request.system, caches)]);
     }
     body["messages"] = outgoing.history.turns.iter().map(message).collect();
+    if caches && !marks_top {
+        let last = body["messages"].as_array_mut().and_then(|messages| messages.last_mut());
+        if let Some(block) = last.and_then(|it| it["content"].as_array_mut()?.last_mut()) {
+            block["cache_control"] = ephemeral();
+        }
+    }
     if let Some(schema) = outgoing.schema.filter(|_| outgoing.answers_by_call()) {
         force_answer_call(&mut body, schema);
     }
@@ -53,14 +67,14 @@ fn force_answer_call(body: &mut Value, plain: &Value) {
     body["chat_template_kwargs"] = json!({"enable_thinking": false});
 }
 
-fn add_thinking(body: &mut Value, outgoing: &Outgoing<'_>, max_tokens: u64) {
+fn add_thinking(body: &mut Value, outgoing: &Outgoing<'_>) {
     let abilities = outgoing.target.abilities;
     let Some(effort) = outgoing.effort else { return };
     body["thinking"] = match effort {
         Effort::None => json!({"type": "disabled"}),
         Effort::BetweenTools => json!({"type": "between_tools"}),
         // A model on a budget must find its own reasoning at the start of a run of tool calls.
-        _ if abilities.thinking_budget => match effort.budget(max_tokens) {
+        _ if abilities.thinking_budget => match outgoing.budget {
             Some(budget) if !outgoing.history.resumes_without_reasoning() => {
                 json!({"type": "enabled", "budget_tokens": budget})
             }
@@ -165,6 +179,17 @@ impl Decoder for Reader {
                         .clone_into(&mut self.explanation);
                 }
             }
+            // A server that does not stream sends the whole message at once.
+            "message" => {
+                for (index, whole) in (0..).zip(items(&event["content"])) {
+                    let block = self.blocks.entry(index).or_default();
+                    (block.start, block.stopped) = (whole.clone(), true);
+                    block.extend(whole, emit);
+                }
+                self.count(&event["usage"], &mut progress.metered.usage);
+                string(&event["stop_reason"]).clone_into(&mut self.stop_reason);
+                progress.ending = Some(self.ending());
+            }
             "message_stop" => {
                 progress.ending = Some(self.ending());
                 progress.done = true;
@@ -173,7 +198,7 @@ impl Decoder for Reader {
         }
     }
 
-    fn take_blocks(&mut self) -> Vec<Block> {
+    fn take_blocks(&mut self, _: &dyn Fn(Event)) -> Vec<Block> {
         std::mem::take(&mut self.blocks).into_values().filter_map(OpenBlock::close).collect()
     }
 }

@@ -4,6 +4,7 @@ mod chat;
 #[cfg(test)]
 mod fuzz;
 mod history;
+mod inline_thinking;
 mod messages;
 mod responses;
 pub(crate) mod schema;
@@ -19,6 +20,9 @@ use self::history::History;
 pub(crate) use self::stream::{Answer, Metered, Stream};
 use crate::abilities::{Abilities, Feature};
 use crate::{Api, Dialect, Effort, Request};
+
+/// The tokens left for a reply beside its thinking budget.
+const AFTER_THINKING: u64 = 8192;
 
 /// The model that a request is written for.
 #[derive(Clone, Copy)]
@@ -46,6 +50,8 @@ struct Outgoing<'a> {
     effort: Option<Effort>,
     /// `None` leaves the limit to the server.
     max_output: Option<u64>,
+    /// The thinking budget, for a model that takes one.
+    budget: Option<u64>,
     /// The schema for the server to enforce.
     schema: Option<&'a Value>,
 }
@@ -66,12 +72,23 @@ pub(crate) fn encode(request: &Request<'_>, target: Target<'_>) -> Encoded {
     let shows_schema =
         has_schemas && matches!(target.dialect, Dialect::Anthropic | Dialect::OpenAi);
     let instruction = request.response_schema.filter(|_| !shows_schema).map(schema::instruction);
+    let effort = abilities.effort(request.thinking);
+    let most = request.max_output.into_iter().chain(abilities.known_output()).min();
+    let budget = effort
+        .filter(|_| abilities.thinking_budget && target.api == Api::Messages)
+        .and_then(|effort| effort.budget(most.unwrap_or(abilities.assumed_output())));
+    // Providers count the limit against a rate limit or a balance, whether or not it is used.
+    let needed = match (abilities.needs_long_output, request.max_output) {
+        (false, None) => request.thinking.usual_output().max(budget.unwrap_or(0) + AFTER_THINKING),
+        _ => u64::MAX,
+    };
     let outgoing = Outgoing {
         request,
         target,
         history: History::new(request, target, instruction),
-        effort: abilities.effort(request.thinking),
-        max_output: request.max_output.into_iter().chain(abilities.known_output()).min(),
+        effort,
+        max_output: most.map(|most| most.min(needed)),
+        budget,
         schema: request.response_schema.filter(|_| has_schemas),
     };
     let body = match target.api {

@@ -104,7 +104,16 @@ pub(super) struct Reader {
 impl Decoder for Reader {
     fn feed(&mut self, event: &Value, progress: &mut Progress, emit: &dyn Fn(Event)) {
         let delta = string(&event["delta"]);
-        match string(&event["type"]).strip_prefix("response.").unwrap_or_default() {
+        // A server that does not stream sends only what the last event would hold.
+        let is_whole = event["object"] == "response";
+        let (kind, response) = match is_whole {
+            true => (string(&event["status"]), event),
+            false => (
+                string(&event["type"]).strip_prefix("response.").unwrap_or_default(),
+                &event["response"],
+            ),
+        };
+        match kind {
             "output_item.added" => self.added += 1,
             "output_item.done" => {
                 self.done.push((event["output_index"].as_u64(), event["item"].clone()))
@@ -117,7 +126,6 @@ impl Decoder for Reader {
                 append(&mut self.reasoning, "\n\n", Event::Reasoning, emit);
             }
             outcome @ ("completed" | "incomplete" | "failed") => {
-                let response = &event["response"];
                 if items(&response["output"]).len() > self.done.len() {
                     self.done = items(&response["output"])
                         .iter()
@@ -132,7 +140,7 @@ impl Decoder for Reader {
         }
     }
 
-    fn take_blocks(&mut self) -> Vec<Block> {
+    fn take_blocks(&mut self, _: &dyn Fn(Event)) -> Vec<Block> {
         self.done.sort_by_key(|(place, _)| *place);
         let mut blocks: Vec<_> = self.done.drain(..).filter_map(|(_, item)| block(item)).collect();
         // A message cut at the output limit may never be declared done.
@@ -154,7 +162,7 @@ impl Reader {
                 Err(Fault::new(Kind::Outage, "the response failed"))
             }
             ("failed", _) => Err(Fault::from_event(&response["error"])),
-            (_, "max_output_tokens") => Ok(Ending::OutputLimit),
+            (_, "max_output_tokens" | "reasoning_deadline_exceeded") => Ok(Ending::OutputLimit),
             (_, "content_filter") => {
                 Err(Fault::new(Kind::Refusal, "a content filter stopped the reply"))
             }

@@ -1,9 +1,9 @@
 //! Reads one response body in any format, and decides whether it is a whole answer.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::sse::Splitter;
-use super::{chat, messages, responses};
+use super::{chat, inline_thinking, messages, responses};
 use crate::fault::{Fault, Kind};
 use crate::{Api, Block, Event, Stop, Usage};
 
@@ -50,12 +50,19 @@ pub(super) struct Progress {
     pub ending: Option<Result<Ending, Fault>>,
     /// The format's last event has arrived.
     pub done: bool,
+    /// The response was one JSON value, and no stream.
+    pub is_one_body: bool,
 }
 
 /// Puts one format's events together.
 pub(super) trait Decoder {
     fn feed(&mut self, event: &Value, progress: &mut Progress, emit: &dyn Fn(Event));
-    fn take_blocks(&mut self) -> Vec<Block>;
+    /// How a stream ended that never said so, if anything else shows it.
+    fn end_without_reason(&self, _: &Progress) -> Option<Result<Ending, Fault>> {
+        None
+    }
+
+    fn take_blocks(&mut self, emit: &dyn Fn(Event)) -> Vec<Block>;
 }
 
 /// Appends a piece of text or reasoning, and passes it on.
@@ -130,13 +137,34 @@ impl Stream {
         if !self.splitter.recognised && !self.unrecognised.is_empty() {
             // Some servers answer 200 with a plain JSON error, or ignore the request to stream.
             let body = String::from_utf8_lossy(&self.unrecognised).into_owned();
-            self.feed(body.trim_start_matches('\u{feff}'), emit)?;
-            if self.progress.ending.is_none() {
-                return Err(Fault::new(Kind::WrongEndpoint, "the response is not an event stream"));
+            let body = body.trim_start_matches('\u{feff}');
+            self.feed(body, emit)?;
+            self.progress.is_one_body = true;
+            if self.progress.ending.is_none()
+                && self.decoder.end_without_reason(&self.progress).is_none()
+            {
+                let json: Value = serde_json::from_str(body).unwrap_or_default();
+                let says_why = [&json["message"], &json["detail"], &json[0]["error"]["message"]];
+                return Err(match says_why.into_iter().any(Value::is_string) {
+                    true => Fault::from_event(&json),
+                    false => Fault::new(Kind::WrongEndpoint, "the response is not an event stream"),
+                });
             }
         }
-        let ending = self.progress.ending.take().ok_or_else(Fault::cut_short)??;
-        let mut blocks = self.decoder.take_blocks();
+        let ending = (self.progress.ending.take())
+            .or_else(|| self.decoder.end_without_reason(&self.progress))
+            .ok_or_else(Fault::cut_short)??;
+        let mut blocks = self.decoder.take_blocks(emit);
+        if let Some(Block::Text { text, .. }) = blocks.first_mut() {
+            *text = inline_thinking::spoken(text);
+        }
+        for block in &mut blocks {
+            if let Block::ToolCall(call) = block
+                && let Some(once) = sent_again(&call.arguments)
+            {
+                call.arguments = once;
+            }
+        }
         blocks.retain(|block| match block {
             Block::Text { text, .. } => !text.is_empty(),
             Block::ToolCall(_) => ending == Ending::Finished,
@@ -165,7 +193,7 @@ impl Stream {
         // Skipping a broken event would lose part of the reply unnoticed.
         let event: Value = serde_json::from_str(data)
             .map_err(|_| Fault::new(Kind::Outage, "the stream is garbled"))?;
-        if event["type"] == "error" || !event["error"].is_null() {
+        if event["type"] == "error" || event["object"] == "error" || !event["error"].is_null() {
             self.decoder.feed(&event, &mut self.progress, &|_| {});
             return Err(Fault::from_event(&event));
         }
@@ -175,4 +203,16 @@ impl Stream {
         self.decoder.feed(&event, &mut self.progress, emit);
         Ok(())
     }
+}
+
+/// The arguments, if a server sent them more than once, or after an empty object that held their place.
+fn sent_again(arguments: &str) -> Option<String> {
+    let values = serde_json::Deserializer::from_str(arguments).into_iter::<Map<String, Value>>();
+    let mut values: Vec<_> = values.collect::<Result<_, _>>().ok()?;
+    if values.len() < 2 {
+        return None;
+    }
+    values.retain(|value| !value.is_empty());
+    values.dedup();
+    (values.len() < 2).then(|| Value::from(values.pop().unwrap_or_default()).to_string())
 }

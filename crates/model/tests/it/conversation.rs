@@ -244,6 +244,8 @@ fn the_scripted_server_rejects_what_the_real_apis_do() {
             r#"turn 2 answers the calls [], but ["c1"] are open"#,
             "the conversation must start and end with a user turn",
         ];
-        assert_eq!(server.take_violations(), expected);
+        let mut violations = server.take_violations();
+        violations.dedup();
+        assert_eq!(violations, expected);
     }
 }

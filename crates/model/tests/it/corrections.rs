@@ -104,11 +104,11 @@ fn an_optional_field_that_the_server_names_is_dropped() {
 
 #[test]
 fn an_output_limit_that_is_too_high_drops_to_the_one_named() {
-    let complaint = "max_tokens: 64000 > 8192, which is the maximum for claude-3-20241022";
+    let complaint = "max_tokens: 32000 > 8192, which is the maximum for claude-3-20241022";
     let server = picky("/max_tokens", |it| it.as_u64() > Some(8192), complaint);
     let model = preset(&server, "anthropic/claude-old");
     hello(&model).reply();
-    assert_eq!((sent(&server, "/max_tokens"), model.max_output()), (json!([64_000, 8192]), 8192));
+    assert_eq!((sent(&server, "/max_tokens"), model.max_output()), (json!([32_000, 8192]), 8192));
 }
 
 #[test]
@@ -138,6 +138,7 @@ fn a_rejected_schema_moves_into_the_prompt() {
 #[test]
 fn a_guess_that_did_not_help_is_forgotten() {
     let server = ModelServer::queue([
+        Answer::error(400, "Bad"),
         Answer::error(400, "Bad"),
         Answer::error(400, "Bad"),
         Answer::text("{}"),

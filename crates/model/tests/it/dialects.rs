@@ -112,7 +112,7 @@ fn thinking_levels() {
 }
 
 #[test]
-fn an_unknown_model_on_an_unknown_server_is_sent_the_bare_minimum() {
+fn an_unknown_model_on_an_unknown_server_is_sent_little_more_than_the_thinking_level() {
     let server = ModelServer::always(Answer::text("Fine"));
     let sent = Wire::ALL.map(|wire| {
         send(&unknown(&server, wire), Request { thinking: Thinking::Max, ..Request::default() })
@@ -120,9 +120,9 @@ fn an_unknown_model_on_an_unknown_server_is_sent_the_bare_minimum() {
         settings(&server, &[])
     });
     let expected = [
-        json!({"stream_options": {"include_usage": true}}),
-        json!({"store": false}),
-        json!({"max_tokens": 8192, "cache_control": {"type": "ephemeral"}}),
+        json!({"stream_options": {"include_usage": true}, "reasoning_effort": "xhigh"}),
+        json!({"store": false, "reasoning": {"effort": "xhigh", "summary": "auto"}, "include": ["reasoning.encrypted_content"]}),
+        json!({"max_tokens": 8192, "cache_control": {"type": "ephemeral"}, "thinking": {"type": "enabled", "budget_tokens": 7372}}),
     ];
     assert_eq!(sent, expected);
 }
@@ -189,7 +189,7 @@ fn gemini_gets_its_signatures_back_and_calls_without_ids_get_their_own() {
 fn a_prompt_that_ollama_cut_in_silence_is_an_overflow() {
     let messages = [Message::user("some words ".repeat(3000))];
     let server = ModelServer::queue([
-        Answer::text("Read it all").usage(6000, 5),
+        Answer::text("Read it all").usage(6100, 5),
         Answer::text("Looks fine").usage(4095, 5),
     ]);
     let model = preset(&server, "ollama/llama3");

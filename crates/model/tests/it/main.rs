@@ -1,10 +1,13 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod clouds;
 mod conversation;
 mod corrections;
 mod dialects;
 mod failures;
 mod fixture;
+mod keys;
 mod limits;
+mod own_servers;
 mod providers;
 mod real_llama;

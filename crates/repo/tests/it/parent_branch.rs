@@ -82,3 +82,13 @@ fn commits_that_only_this_user_has_made_or_pushed_stay_in_the_change() {
         assert!(measured(&repo).1.contains("mine"), "{steps:?}");
     }
 }
+
+#[test]
+fn a_renamed_branch_is_not_measured_from_its_own_copy() {
+    let repo = cut_from_develop();
+    repo.git(&["branch", "-qD", "develop"]);
+    repo.git(&["switch", "-q", "develop"]);
+    repo.git(&["branch", "--move", "better"]);
+    repo.write("later", "3").commit("Later");
+    assert_eq!(measured(&repo).1, "later, theirs");
+}

@@ -245,3 +245,21 @@ fn a_doubtful_value_is_masked_and_is_no_finding() {
         assert!(contains_mask(&Masker::default().mask(&line)) && found(&line).is_empty(), "{line}");
     }
 }
+
+#[test]
+fn a_value_on_the_next_line_or_full_of_punctuation_is_masked() {
+    let random = noise(24);
+    for (text, value) in [
+        ("apiKey:\n    \"~\",\n", random.as_str()),
+        ("api_keys:\n  - ~\n  - '~'\n", &random),
+        ("password: ~\n", "myDog2019"),
+        ("password: ~\n", "Summer.2024"),
+        ("PASSWORD = \"~\"\n", "&Winter2024x"),
+        ("SECRET_KEY = \"~\"\n", "k#v(wzz!x@err^t)uui&oap*ess$df=gah+jl%qam-n_bxx"),
+    ] {
+        assert_eq!(Masker::default().mask(&text.replace('~', value)), text.replace('~', MASK));
+    }
+    for code in ["if not password:\n    raise Refused\n", "password:\n  minimum-length: 12\n"] {
+        assert_eq!(Masker::default().mask(code), code);
+    }
+}

@@ -23,6 +23,8 @@ pub(super) fn check(request: &ModelRequest) -> Result<(), String> {
         .tools
         .iter()
         .try_for_each(|name| require(is_plain(name), format!("invalid tool name `{name}`")))?;
+    let keys = ["authorization", "x-api-key"].map(|name| request.header(name).is_some());
+    require(keys != [true, true], "a request must not hold two key headers")?;
     check_history(request)?;
     request.response_schema.iter().try_for_each(|schema| check_schema(schema, request.wire))?;
     match request.wire {

@@ -30,7 +30,9 @@ pub(super) fn set_properties(sandbox: &mut Provision<'_, '_>, more: Vec<(&str, P
     let options = own.into_iter().chain(more).filter_map(|(name, path)| {
         path.to_str().filter(|it| !it.contains('"')).map(|it| format!("-D{name}=\"{it}\""))
     });
-    sandbox.set("JAVA_TOOL_OPTIONS", Vec::from_iter(options).join(" "));
+    // Java would bind `::ffff:127.0.0.1`, which the macOS sandbox does not take for loopback.
+    let on_a_mac = cfg!(target_os = "macos").then(|| "-Djava.net.preferIPv4Stack=true".to_owned());
+    sandbox.set("JAVA_TOOL_OPTIONS", Vec::from_iter(options.chain(on_a_mac)).join(" "));
     if !sandbox.has_network() {
         sandbox.set("SHEPHERD_OFFLINE", "1");
     }

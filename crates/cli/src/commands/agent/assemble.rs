@@ -53,14 +53,13 @@ pub(crate) fn assemble(
         settings::choose(flags, last, ProjectConfig::load(&project.root, environment)?, config);
     let mut warnings = chosen.warnings;
     let model = model(invocation, last.map(|settings| settings.model.as_str()), &mut warnings)?;
-    if models.flags.max_usd.is_some() && model.price().is_none() {
-        warnings.push(format!(
-            "{} has no known price, so --max-usd cannot limit it; give it a `price` in your config",
-            model.id()
-        ));
+    let needs_prices = models.flags.max_usd.is_some();
+    if needs_prices {
+        models.check_cost_is_known(model.id())?;
     }
 
-    let budget = Budget::new(Limits { usd: models.flags.max_usd, ..Limits::default() });
+    let budget =
+        Budget::new(Limits { usd: models.flags.max_usd, needs_prices, ..Limits::default() });
     let setup = Setup {
         shell: shell(invocation, &project),
         project,

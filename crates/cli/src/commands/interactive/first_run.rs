@@ -7,7 +7,7 @@ mod questions;
 use std::io;
 
 use serde_json::{Map, Value, json};
-use shepherd_model::{Cancel, ProviderConfig};
+use shepherd_model::{Budget, Cancel, ProviderConfig};
 use shepherd_repo::replace_file;
 use shepherd_tui::{Choice, Picker, Terminal, Typing};
 
@@ -105,7 +105,9 @@ fn try_out(terminal: &mut Terminal, plan: &Plan, ready: &Invocation) -> io::Resu
         return Ok(Next::Save);
     }
     let label = format!("Testing {}", plan.model);
-    let test = |cancel: &Cancel| test_call(&ready.models.providers, &plan.model, cancel);
+    let test = |cancel: &Cancel| {
+        test_call(&ready.models.providers, &plan.model, &Budget::unlimited(), cancel)
+    };
     let Err(failure) = terminal.wait(&label, test)? else {
         terminal.confirm(&format!("{} answers.", plan.model));
         return Ok(Next::Save);

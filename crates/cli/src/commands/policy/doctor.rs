@@ -5,10 +5,11 @@ mod checks;
 mod forge;
 mod models;
 mod report;
+mod trial;
 
 use std::sync::Arc;
 
-use shepherd_exec::{Support, Tier};
+use shepherd_exec::{BrokenProgram, Support, Tier};
 use shepherd_model::Cancel;
 use shepherd_policy::{Policy, Scope};
 use shepherd_repo::{Change, Freshness, Repository};
@@ -26,7 +27,7 @@ use crate::invocation::Invocation;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
-    /// Also send each model one short request, to test its address, key and name
+    /// Also take each model through a tool call, a submission and a cache hit
     #[arg(long)]
     call: bool,
 
@@ -40,7 +41,7 @@ pub(crate) struct Arguments {
 
 pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit, Failure> {
     let cancel = cancel_on_signals()?;
-    let mut report = Report::default();
+    let mut report = Report::new(invocation.models.masker(&invocation.environment));
     let repository = invocation.repository();
     report.add("git", [git(&repository, invocation)])?;
     let checkout = match &repository {
@@ -51,7 +52,17 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     let policy = checkout.as_ref().map_or(&fallback, |checkout| &checkout.team.policy);
     let depth = if arguments.call { Depth::Call(&cancel) } else { Depth::KeysOnly };
     report.add("models", models::examine(invocation, policy, depth))?;
-    report.add("sandbox", [sandbox(invocation.environment.sandbox().support())])?;
+    let confined = invocation.environment.sandbox();
+    report.add("sandbox", [sandbox(confined.support())])?;
+    let broken = confined.broken_programs().into_iter().map(|BrokenProgram { command, cause }| {
+        let hint =
+            "this is a fault of the sandbox, not of your project; checks that need it will fail";
+        Item::warning(
+            format!("`{command}` works here, but not in the sandbox: {cause}"),
+            Some(hint.into()),
+        )
+    });
+    report.add("sandbox", broken)?;
     if let Ok(repository) = &repository {
         report.add("forge", [forge::examine(invocation, repository, &cancel)])?;
     }

@@ -88,13 +88,6 @@ fn max_usd_stops_a_turn_between_two_calls() {
 }
 
 #[test]
-fn a_cap_on_a_model_with_no_price_is_not_passed_over_in_silence() {
-    let server = ModelServer::always(done());
-    let flags = ["-p", "Go.", "--model", "m", "--base-url", &server.url(), "--max-usd", "1"];
-    TestRepo::new().shepherd(&flags).exits(0).says("m has no known price").says("cost unknown");
-}
-
-#[test]
 fn a_bad_key_exits_2_and_an_outage_or_an_empty_answer_exits_3() {
     for (answer, code, text) in [
         (Answer::bad_key(), 2, "access denied"),

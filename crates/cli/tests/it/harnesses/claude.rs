@@ -388,3 +388,23 @@ fn the_agent_says_that_it_cannot_use_a_harness() {
     Ran::of(&mut machine.command(&["-p", "Hello"])).exits(2).says("`claude:opus` names a harness");
     assert_eq!(machine.calls().len(), 0);
 }
+
+#[test]
+fn an_api_key_is_passed_only_if_the_user_asks_and_a_clouds_login_if_its_settings_use_that_cloud() {
+    for asks in [false, true] {
+        let mut config = allowed();
+        config["harnessApiKeys"] = asks.into();
+        let machine = Machine::new("", config, "");
+        let settings = machine.repo.outside("claude-settings");
+        fs::create_dir(&settings).unwrap();
+        let switches =
+            json!({"env": {"CLAUDE_CODE_USE_FOUNDRY": "1", "CLAUDE_CODE_USE_BEDROCK": "0"}});
+        fs::write(settings.join("settings.json"), switches.to_string()).unwrap();
+        let names = ["ANTHROPIC_API_KEY", "AZURE_CLIENT_SECRET", "AWS_SECRET_ACCESS_KEY"];
+        let mut command = machine.command(&["review", "--ladder", "claude"]);
+        command.env("CLAUDE_CONFIG_DIR", settings).envs(names.map(|name| (name, "made-up-value")));
+        Ran::of(&mut command).exits(0);
+        let seen = machine.calls()[0].read("environment");
+        assert_eq!(names.map(|name| seen.contains(name)), [asks, true, false]);
+    }
+}

@@ -186,7 +186,7 @@ fn a_reply_taller_than_the_screen_ends_up_whole_in_the_scrollback() {
 
 #[test]
 fn a_failed_request_says_why_and_the_session_goes_on() {
-    let server = ModelServer::queue([Answer::error(400, "no such luck"), Answer::text("Better.")]);
+    let server = ModelServer::queue([Answer::error(403, "no such luck"), Answer::text("Better.")]);
     let repo = project(&server);
     open(&repo, &[]).ask("go", "no such luck").ask("again", "Better.");
 }

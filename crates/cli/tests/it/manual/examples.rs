@@ -40,6 +40,12 @@ fn getting_started_leads_from_a_review_through_a_fix_and_a_policy_to_the_agent()
         if !request.offers("submit") {
             return Answer::text("It averages numbers.");
         }
+        if request.contains("word.txt") {
+            return match request.tool_results().pop() {
+                Some(word) => Answer::call("submit", serde_json::json!({"word": word})),
+                None => Answer::call("read_file", serde_json::json!({"path": "word.txt"})),
+            };
+        }
         match role(request).as_str() {
             "triage" => writing(request, &[("stats.py", FIXED)]),
             "validator" => opinion("accept"),

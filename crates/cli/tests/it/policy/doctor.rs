@@ -22,16 +22,15 @@ fn a_sound_set_up_has_no_failure_and_no_model_is_called() {
 #[test]
 fn asked_to_call_it_finds_a_wrong_key_or_name_without_retrying() {
     let server = ModelServer::start(|request| match request.model.as_str() {
-        "r0" => Answer::text("ready"),
+        "r0" => Answer::no_money(),
         "r1" => Answer::unknown_model(),
         "r2" => Answer::outage(),
         _ => Answer::bad_key(),
     });
     let repo = with_policy(LADDER);
     repo.use_server(&server, Wire::Chat);
-    let ran =
-        repo.shepherd(&["doctor", "--call"]).exits(1).says("ok    models   local/r0 answered");
-    assert_eq!(ran.stdout.matches("FAIL  models").count(), 3, "{}", ran.stdout);
+    let ran = repo.shepherd(&["doctor", "--call"]).exits(1).says("local/r0: out of credit");
+    assert_eq!(ran.stdout.matches("FAIL  models").count(), 4, "{}", ran.stdout);
     assert_eq!(server.requests().len(), 4);
 }
 

@@ -19,7 +19,9 @@ pub(super) struct Adapter {
     /// Whether a runner may run commands, which takes a sandbox in the harness.
     pub has_shell: bool,
     /// Whether a credential in the environment is one that it logs in with.
-    pub owns_credential: fn(name: &str, &Environment) -> bool,
+    pub owns_credential: fn(name: &str, &Environment, settings: &str) -> bool,
+    /// The variables with a key that it would bill in place of the user's subscription.
+    pub billed_keys: &'static [&'static str],
     /// The user's settings, which may name further credentials. Each is a variable that moves a
     /// folder, that folder's usual place in the home folder, and a file in it.
     pub settings: &'static [[&'static str; 3]],

@@ -17,14 +17,34 @@ pub(super) const ADAPTER: Adapter = Adapter {
     context_window: 160_000,
     has_shell: false,
     owns_credential,
+    billed_keys: &["ANTHROPIC_API_KEY"],
     settings: &[["CLAUDE_CONFIG_DIR", ".claude", "settings.json"]],
     launch,
     read,
 };
 
-fn owns_credential(name: &str, environment: &Environment) -> bool {
-    let clouds = [("CLAUDE_CODE_USE_BEDROCK", "AWS_"), ("CLAUDE_CODE_USE_VERTEX", "GOOGLE_")];
-    let in_use = clouds.into_iter().filter(|(switch, _)| variable(environment, switch).is_some());
+/// The switch for each cloud, and how the names of that cloud's credentials begin.
+const CLOUDS: [(&str, &str); 6] = [
+    ("CLAUDE_CODE_USE_BEDROCK", "AWS_"),
+    ("CLAUDE_CODE_USE_MANTLE", "AWS_"),
+    ("CLAUDE_CODE_USE_ANTHROPIC_AWS", "AWS_"),
+    ("CLAUDE_CODE_USE_VERTEX", "GOOGLE_"),
+    ("CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "GOOGLE_"),
+    ("CLAUDE_CODE_USE_FOUNDRY", "AZURE_"),
+];
+
+fn owns_credential(name: &str, environment: &Environment, settings: &str) -> bool {
+    let settings: Value = serde_json::from_str(settings).unwrap_or_default();
+    let is_on = |switch: &str| {
+        let value = match &settings["env"][switch] {
+            Value::Null => {
+                variable(environment, switch).unwrap_or_default().to_string_lossy().into_owned()
+            }
+            set => set.to_string(),
+        };
+        !["", "0", "false"].contains(&value.trim_matches('"'))
+    };
+    let in_use = CLOUDS.into_iter().filter(|(switch, _)| is_on(switch));
     let mut prefixes = in_use.map(|(_, prefix)| prefix).chain(["ANTHROPIC_", "CLAUDE_"]);
     prefixes.any(|prefix| name.starts_with(prefix))
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use shepherd_exec::{Environment, variable};
 use shepherd_secrets::{Masker, is_credential_variable};
 
+use super::HarnessSetup;
 use super::adapter::Adapter;
 
 /// `CLAUDECODE` marks a shell inside Claude Code, which then refuses to start again.
@@ -14,11 +15,11 @@ const WITHHELD: [&str; 3] = ["CLAUDECODE", "OLDPWD", "PWD"];
 /// `keys` are the variables that hold shepherd's own provider keys, whatever they are called.
 pub(super) fn for_harness(
     adapter: &Adapter,
-    users: &Environment,
+    setup: &HarnessSetup,
     keys: &[String],
-    home: &Path,
     root: &Path,
 ) -> Environment {
+    let HarnessSetup { environment: users, home, may_bill_keys, .. } = setup;
     let settings: String = (adapter.settings.iter())
         .filter_map(|[moved_by, usual, file]| {
             let folder = variable(users, moved_by).map_or_else(|| home.join(usual), PathBuf::from);
@@ -31,10 +32,12 @@ pub(super) fn for_harness(
         let is_credential = is_credential_variable(name)
             || keys.iter().any(|key| key == name)
             || (!is_proxy && Masker::default().mask(value) != *value);
+        let is_own = (adapter.owns_credential)(name, users, &settings)
+            && (*may_bill_keys || !adapter.billed_keys.contains(&name));
         // Git's variables, as set in a hook, lead back to the user's repository.
         !WITHHELD.contains(&name)
             && !name.starts_with("GIT_")
-            && (!is_credential || (adapter.owns_credential)(name, users) || names(&settings, name))
+            && (!is_credential || is_own || names(&settings, name))
     };
     let passed = (users.iter())
         .filter(|(name, value)| passes(&name.to_string_lossy(), &value.to_string_lossy()))

@@ -17,7 +17,8 @@ pub(super) const ADAPTER: Adapter = Adapter {
     context_window: 100_000,
     // It has no sandbox, so a command could read any file and write past the guard.
     has_shell: false,
-    owns_credential: |name, _| name.starts_with("OPENCODE_") || name.ends_with("_API_KEY"),
+    owns_credential: |name, _, _| name.starts_with("OPENCODE_") || name.ends_with("_API_KEY"),
+    billed_keys: &["ANTHROPIC_API_KEY", "OPENAI_API_KEY"],
     settings: &[
         ["XDG_CONFIG_HOME", ".config", "opencode/opencode.json"],
         ["XDG_CONFIG_HOME", ".config", "opencode/opencode.jsonc"],

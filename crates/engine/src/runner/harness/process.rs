@@ -51,9 +51,8 @@ struct Watch {
 impl Process<'_> {
     pub(super) fn ask(&self, task: &Task, prompt: &str, variant: Variant) -> Reply {
         let (adapter, root) = (self.harness.adapter(), task.tree.root());
-        let HarnessSetup { environment: users, home, .. } = self.setup;
         let keys = self.own.providers.key_variables();
-        let env = environment::for_harness(adapter, users, &keys, home, root);
+        let env = environment::for_harness(adapter, self.setup, &keys, root);
         let launch = match (adapter.launch)(task, &self.program, &env) {
             Ok(launch) => launch,
             Err(error) => return Reply::Ended(self.unavailable(&error.to_string())),

@@ -7,7 +7,8 @@ use strum::{Display, IntoStaticStr};
 use super::adapter::Adapter;
 use super::{claude, codex, opencode};
 
-const CLAUDE_LADDER: [&str; 4] = ["haiku", "sonnet", "opus", "fable"];
+/// Not `fable`, which a subscription may bill as extra usage without asking.
+const CLAUDE_LADDER: [&str; 3] = ["haiku", "sonnet", "opus"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Display, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +41,11 @@ impl Harness {
             Self::Claude => CLAUDE_LADDER.iter().map(|model| format!("{self}:{model}")).collect(),
             Self::Codex | Self::OpenCode => vec![self.to_string()],
         }
+    }
+
+    /// Whether it always says what its calls cost.
+    pub fn reports_cost(self) -> bool {
+        self == Self::Claude
     }
 
     pub(super) fn adapter(self) -> &'static Adapter {

@@ -44,7 +44,7 @@ pub(super) fn change_model(
 
 /// Providers whose key is already set come first.
 fn provider_picker(providers: &[ProviderInfo]) -> Picker<Option<&ProviderInfo>> {
-    let mut sorted: Vec<_> = providers.iter().collect();
+    let mut sorted: Vec<_> = providers.iter().filter(|it| it.has_address).collect();
     sorted.sort_by_key(|it| {
         (
             !it.ready || it.key_variable.is_none(),
@@ -60,7 +60,7 @@ fn provider_picker(providers: &[ProviderInfo]) -> Picker<Option<&ProviderInfo>> 
         };
         Choice::new(&provider.name, detail, Some(provider))
     });
-    let other = Choice::new("another server", "vLLM, LM Studio, a gateway", None);
+    let other = Choice::new("another server", "a gateway, or any other", None);
     Picker::new("Where does the model run?", choices.chain([other]).collect(), Typing::Filters)
 }
 

@@ -1,9 +1,10 @@
 //! Whether each model on the ladder can be used.
 
-use shepherd_model::Cancel;
+use shepherd_model::{Budget, Cancel, Limits};
 use shepherd_policy::Policy;
 
 use super::report::Item;
+use super::trial;
 use crate::commands::policy::model_availability::ModelAvailability;
 use crate::commands::policy::table::listed;
 use crate::invocation::Invocation;
@@ -22,15 +23,20 @@ pub(super) fn examine(invocation: &Invocation, policy: &Policy, depth: Depth<'_>
         Ok(availability) => availability,
         Err(failure) => return vec![Item::fault(failure.message, failure.hint)],
     };
+    let usd = invocation.models.flags.max_usd;
+    let budget = Budget::new(Limits { usd, needs_prices: usd.is_some(), ..Limits::default() });
     let mut items = Vec::new();
     let mut untried = Vec::new();
     for (id, status) in availability.models.iter().filter(|(id, _)| availability.is_usable(id)) {
         match depth {
             Depth::Call(cancel) if status.harness.is_none() => {
-                items.push(match test_call(&invocation.models.providers, id, cancel) {
-                    Ok(()) => Item::fine(format!("{id} answered")),
-                    Err(failure) => Item::fault(failure.message, failure.hint),
-                });
+                let providers = &invocation.models.providers;
+                match test_call(providers, id, &budget, cancel)
+                    .and_then(|()| Ok(providers.resolve(id)?))
+                {
+                    Ok(model) => items.extend(trial::examine(&model, &budget, cancel)),
+                    Err(failure) => items.push(Item::fault(failure.message, failure.hint)),
+                }
             }
             _ => untried.push(id),
         }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use shepherd_secrets::Masker;
 use shepherd_text::count;
 
 use crate::failure::{Exit, Failure};
@@ -41,12 +42,17 @@ impl Item {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Report {
     seen: Vec<Health>,
+    /// The report is what users paste when they ask for help.
+    masker: Masker,
 }
 
 impl Report {
+    pub(super) fn new(masker: Masker) -> Self {
+        Self { seen: Vec::new(), masker }
+    }
+
     pub(super) fn add(
         &mut self,
         topic: &str,
@@ -55,6 +61,8 @@ impl Report {
         let hung = |text: &str| inert(text).replace('\n', &format!("\n{:MARGIN$}", ""));
         for Item { health, message, hint } in items {
             self.seen.push(health);
+            let (message, hint) =
+                (self.masker.mask(&message), hint.as_ref().map(|it| self.masker.mask(it)));
             let (style, word) = match health {
                 Health::Fine => (GOOD, "ok"),
                 Health::Warning => (CAUTION, "warn"),
