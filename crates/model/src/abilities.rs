@@ -129,12 +129,10 @@ impl Abilities {
         suspects.extend(named.map(|(feature, _)| Lesson::Without(*feature)));
         if complaint.says(&["max_tokens", "max_output_tokens", "max_completion_tokens"]) {
             let numbers = complaint.words().filter_map(|word| word.parse().ok());
-            suspects.extend(
-                numbers
-                    .filter(|cap| (1024..self.assumed_output()).contains(cap))
-                    .max()
-                    .map(Lesson::OutputCap),
-            );
+            let caps: BTreeSet<u64> =
+                numbers.filter(|cap| (1024..self.assumed_output()).contains(cap)).collect();
+            // The largest may be the limit that was asked for.
+            suspects.extend(caps.into_iter().rev().take(2).map(Lesson::OutputCap));
         }
         if let Some(effort) = self.effort(level).filter(|_| !about_history) {
             suspects.extend(self.thinking_suspects(&complaint, effort));

@@ -69,7 +69,7 @@ fn getting_started_leads_from_a_review_through_a_fix_and_a_policy_to_the_agent()
     let readme = Page::read("README.md");
     let finding = readme.blocks("text")[0];
     let expected = [
-        "answered",
+        "called a tool",
         "Estimated cost",
         finding,
         "fixes_uncommitted: no open findings",
