@@ -75,10 +75,11 @@ impl Api {
         self.list_in(&format!("actions/runs{query}"), items)
     }
 
-    /// The runs on `commit`, newest first, less those that a later run replaced.
+    /// The runs on `commit`, newest first, less those that a later run replaced. A skipped run
+    /// replaces none, and comes last.
     pub(crate) fn latest_runs(&self, commit: &str) -> Result<Vec<WireRun>> {
         let mut runs = self.runs(&format!("?head_sha={}", encode(commit)))?;
-        runs.sort_by_key(|run| std::cmp::Reverse(run.id));
+        runs.sort_by_key(|run| (run.state() == CheckState::Skipped, std::cmp::Reverse(run.id)));
         let mut seen = HashSet::new();
         runs.retain(|run| {
             run.head_sha == commit && seen.insert((run.path.clone(), run.event.clone()))

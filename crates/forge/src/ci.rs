@@ -41,6 +41,8 @@ pub struct Check {
     pub state: CheckState,
     /// The workflow's name, for a job of GitHub Actions. Gitea puts it into `name`.
     pub workflow: Option<String>,
+    /// It is a commit status, and not a job or an app's check run.
+    pub is_status: bool,
     /// Outside text; empty if there is none.
     pub description: String,
     pub url: Option<String>,
@@ -133,13 +135,18 @@ impl Ci {
     pub fn without(&self, own: OwnChecks) -> Self {
         let (ours, checks): (Vec<_>, Vec<_>) =
             self.checks.iter().cloned().partition(|check| own.covers(check));
-        let is_ours = |name: &str| name == own.status || ours.iter().any(|own| own.name == name);
+        let is_ours = |name: &str| {
+            name == own.status
+                || name.ends_with(&format!("/workflows/{}", own.workflow_file))
+                || ours.iter().any(|own| own.name == name)
+        };
         let required = self.required.iter().filter(|name| !is_ours(name)).cloned().collect();
         Self { checks, required, unread: self.unread.clone() }
     }
 
     /// The state of the commit status `name`. A workflow's job of that name is not it.
     pub fn status(&self, name: &str) -> Option<CheckState> {
+        self.checks.iter().find(|it| it.name == name && it.is_status)?;
         let named = self.checks.iter().filter(|it| it.name == name && it.workflow.is_none());
         // An app's check run can share the name, and then both must have passed.
         named.map(|check| check.state).min_by_key(|state| *state == CheckState::Succeeded)
@@ -223,6 +230,7 @@ mod tests {
             name: name.into(),
             state: CheckState::from_word(word),
             workflow: workflow.map(Into::into),
+            is_status: workflow.is_none(),
             description: String::new(),
             url: None,
         });
@@ -251,6 +259,20 @@ mod tests {
     }
 
     #[test]
+    fn an_apps_check_run_is_not_the_status_of_its_name() {
+        let (name, state) = ("us".to_owned(), CheckState::Succeeded);
+        let run = Check {
+            name,
+            state,
+            workflow: None,
+            is_status: false,
+            description: String::new(),
+            url: None,
+        };
+        assert_eq!(Ci { checks: vec![run], ..Ci::default() }.status("us"), None);
+    }
+
+    #[test]
     fn only_our_own_status_and_job_are_left_out() {
         let mut checks = vec![
             (Some("Loop"), "run", "cancelled"),
@@ -258,7 +280,10 @@ mod tests {
             (Some("Loop"), "loop.yml", "action_required"),
             (Some("Loop"), "test", "success"),
         ];
-        assert_eq!(verdict(&checks, &["us", "run"]), CiVerdict::Green);
+        assert_eq!(
+            verdict(&checks, &["us", "run", ".github/workflows/loop.yml"]),
+            CiVerdict::Green
+        );
         checks.push((Some("Other"), "run", "timed_out"));
         assert_eq!(verdict(&checks, &[]), CiVerdict::Red(vec!["run".into()]));
     }

@@ -137,6 +137,10 @@ impl ModelCall<'_> {
         let metered = stream.metered().or_else(|| {
             outcome.as_ref().ok().filter(|_| !self.is_probe).map(|answer| self.estimate(answer))
         });
+        // A stream that breaks before its count has still been paid for.
+        let usage = || Usage { input_tokens: self.request.estimate_tokens(), ..Usage::default() };
+        let was_paid = outcome.is_err() && stream.began() && self.model.price.is_some();
+        let metered = metered.or_else(|| was_paid.then(|| Metered { usage: usage(), usd: None }));
         let (usage, usd) = metered.map(|metered| self.charge(metered)).unwrap_or_default();
         let Answer { mut blocks, stop } =
             if answers_by_call { outcome?.with_call_as_text() } else { outcome? };
@@ -226,19 +230,25 @@ impl ModelCall<'_> {
     }
 
     /// A reply to part of a prompt must not pass for a reply to all of it. A low count may also be a
-    /// server's way of counting, so unless it is Ollama's window, a longer prompt is sent to find out.
+    /// server's way of counting, so a longer prompt is sent to find out.
     fn check_prompt_was_read(&self, usage: &Usage) -> Result<(), ModelError> {
         let (read, bytes) = (usage.input_tokens, cut::bytes(self.request));
         if self.is_probe || !cut::is_suspected(read, bytes, self.model.memory.lock().trusted_bytes)
         {
             return Ok(());
         }
-        let is_ollama = self.model.server.dialect == Dialect::Ollama;
-        let is_plain = is_ollama && cut::window(read).is_power_of_two();
-        if !is_plain && cut::is_cleared(read, self.count_padded()?, bytes) {
+        let (system, padded) = cut::padded(self.request);
+        // Under another system prompt no reasoning goes back, so the first count is no baseline.
+        let mut blocks = self.request.messages.iter().flat_map(Message::blocks);
+        let baseline = match blocks.any(|block| matches!(block, Block::Reasoning(_))) {
+            true => self.count(&system, self.request.messages)?,
+            false => read,
+        };
+        if cut::is_cleared(baseline, self.count(&system, &padded)?, bytes) {
             self.model.memory.lock().trusted_bytes = 2 * bytes;
             return Ok(());
         }
+        let is_ollama = self.model.server.dialect == Dialect::Ollama;
         let setting = if is_ollama { "OLLAMA_CONTEXT_LENGTH" } else { "its context size" };
         let estimate = self.request.estimate_tokens();
         let message = format!("the server read {read} of about {estimate} tokens; raise {setting}");
@@ -247,10 +257,8 @@ impl ModelCall<'_> {
         Err(self.give_up(&fault, Advice::default(), 0))
     }
 
-    fn count_padded(&self) -> Result<u64, ModelError> {
-        let (system, messages) = cut::padded(self.request);
-        let request =
-            Request { system: &system, messages: &messages, max_output: Some(16), ..*self.request };
+    fn count(&self, system: &str, messages: &[Message]) -> Result<u64, ModelError> {
+        let request = Request { system, messages, max_output: Some(16), ..*self.request };
         let events = |event| {
             if matches!(event, Event::Charged { .. } | Event::Retrying { .. }) {
                 (self.events)(event);

@@ -33,7 +33,9 @@ pub(crate) fn written_calls<'a>(text: &str, tools: &[&'a str]) -> Vec<Option<&'a
     let plain = QUOTED.replace_all(text, |quoted: &regex::Captures| {
         let block = quoted.get(1).map(|it| it.as_str().trim_start());
         let is_last = quoted.get_match().end() == text.len();
-        let markup = block.filter(|it| is_last && it.starts_with(['<', '{', '[']));
+        let markup = block.filter(|it| {
+            is_last && (it.starts_with(['<', '{', '[']) || quoted[0].starts_with("```tool"))
+        });
         markup.map(|it| format!("\n{it}")).unwrap_or_default()
     });
     let tool_in = |place: &str| {
@@ -68,6 +70,7 @@ mod tests {
             "<｜tool▁call▁begin｜>function<｜tool▁sep｜>grep",
             "<|channel|>commentary to=functions.grep <|message|>{}",
             "I will search:\n```json\n{\n  \"name\": \"grep\",\n  \"arguments\": {}\n}\n```\n",
+            "```tool_code\ngrep(pattern=\"x\")\n```",
             "[grep(pattern=\"x\")]",
             "<grep>\n<pattern>x</pattern>\n</grep>",
         ] {

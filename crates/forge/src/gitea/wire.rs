@@ -175,6 +175,7 @@ impl From<Status> for forge::Check {
             name: status.context,
             state: CheckState::from_word(&status.status),
             workflow: None,
+            is_status: true,
             description: status.description,
             url: Some(status.target_url).filter(|url| !url.is_empty()),
         }

@@ -83,12 +83,27 @@ impl GitHub {
         for rule in rules.into_iter().filter_map(|rule| rule.parameters) {
             required.extend(rule.required_status_checks.into_iter().map(|check| check.context));
             // A run's path may start with the repository that the workflow comes from.
-            let has_started = |path: &str| runs.iter().any(|it| it.workflow_file().ends_with(path));
+            let counted =
+                runs.iter().filter(|it| it.event != "push" && it.state() != CheckState::Skipped);
+            let has_started =
+                |path: &str| counted.clone().any(|it| it.workflow_file().ends_with(path));
             let paths = rule.workflows.into_iter().map(|workflow| workflow.path);
             required.extend(paths.filter(|path| !has_started(path)));
         }
 
-        let whole_runs: Vec<_> = runs.iter().filter_map(|run| as_check(run, &checks)).collect();
+        // With a concurrency group, a pull request's run cancels that of the same push.
+        let gave_way = |run: &WireRun| {
+            let has_passed = |it: &WireRun| {
+                it.workflow_file() == run.workflow_file() && it.state() == CheckState::Succeeded
+            };
+            run.state() == CheckState::Cancelled
+                && runs.iter().any(|it| it.id > run.id && has_passed(it))
+        };
+        let whole_runs: Vec<_> = runs
+            .iter()
+            .filter(|run| !gave_way(run))
+            .filter_map(|run| as_check(run, &checks))
+            .collect();
         let checks = checks.into_iter().map(|it| it.check).chain(whole_runs).collect();
         Ok(Ci { checks, required: Vec::from_iter(required), unread })
     }
@@ -176,7 +191,11 @@ fn as_check(run: &WireRun, checks: &[CheckInRun]) -> Option<Check> {
         name: file.to_owned(),
         state,
         workflow: Some(run.name.clone().unwrap_or_else(|| file.to_owned())),
-        description: String::new(),
+        is_status: false,
+        description: match state {
+            CheckState::Failed => "no job failed, so the workflow's file may be invalid".to_owned(),
+            _ => String::new(),
+        },
         url: Some(run.html_url.clone()),
     })
 }

@@ -322,11 +322,14 @@ pub(super) struct CheckInRun {
     pub(super) run: Option<u64>,
 }
 
-/// A workflow that ran twice on a commit leaves both runs in the list. Only the later one counts.
+/// A workflow that ran twice on a commit leaves both runs in the list. Only the later one counts,
+/// unless it was skipped, as for a label's event: that shows nothing.
 pub(super) fn latest_checks(mut checks: Vec<Check>) -> Vec<CheckInRun> {
     checks.sort_by_key(|check| match check {
-        Check::CheckRun { database_id, .. } => *database_id,
-        Check::StatusContext { .. } => None,
+        Check::CheckRun { database_id, conclusion, .. } => {
+            (conclusion.as_deref() != Some("SKIPPED"), *database_id)
+        }
+        Check::StatusContext { .. } => (true, None),
     });
     let keyed = checks.into_iter().map(|check| {
         let (name, word, description, url, app, run) = match check {
@@ -344,6 +347,7 @@ pub(super) fn latest_checks(mut checks: Vec<Check>) -> Vec<CheckInRun> {
             name: name.clone(),
             state: CheckState::from_word(&word.unwrap_or_default()),
             workflow: run.map(|run| run.workflow.name),
+            is_status: app.is_none(),
             description: description.unwrap_or_default(),
             url,
         };

@@ -37,6 +37,8 @@ fn a_required_workflow_is_waited_for_before_it_has_started() {
     let (scene, path) = (Scene::on(&github), ".github/workflows/ci.yml");
     github.set_status(&scene.head, "cla", "success");
     github.require_workflow(path);
+    github.report_push_run(&scene.head, "CI", "success");
+    github.report_jobless_run(&scene.head, "CI", Some("skipped"));
     assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Waiting(vec![path.to_owned()]));
     github.report_run(&scene.head, passing());
     assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Green);
@@ -72,4 +74,27 @@ fn a_token_that_cannot_read_checks_still_watches_a_workflow_turn_red() {
     github.finish_run(run, "failure");
     let now = scene.forge.poll(&mut watch).unwrap().unwrap();
     assert_eq!(now.ci.verdict(), CiVerdict::Red(vec!["ci.yml".to_owned()]));
+}
+
+#[test]
+fn a_skipped_run_hides_neither_a_held_run_nor_a_failed_job() {
+    let github = FakeGitHub::start();
+    let scene = Scene::on(&github);
+    github.set_status(&scene.head, "cla", "success");
+    github.report_jobless_run(&scene.head, "CI", Some("action_required"));
+    github.report_jobless_run(&scene.head, "CI", Some("skipped"));
+    assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Held(vec!["ci.yml".to_owned()]));
+    for conclusion in ["failure", "skipped"] {
+        github.report_run(&scene.head, vec![JobReport::new("test", Some(conclusion), "")]);
+    }
+    assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Red(vec!["test".to_owned()]));
+}
+
+#[test]
+fn a_push_run_that_gave_way_to_the_pull_requests_is_not_red() {
+    let github = FakeGitHub::start();
+    let scene = Scene::on(&github);
+    github.report_push_run(&scene.head, "CI", "cancelled");
+    github.report_run(&scene.head, passing());
+    assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Green);
 }

@@ -193,13 +193,14 @@ impl Decoder for Reader {
         }
         let choice = &event["choices"][0];
         // A server that does not stream sends the whole message in the place of a delta.
-        let delta = choice.get("delta").unwrap_or(&choice["message"]);
+        let is_whole = progress.is_one_body && choice["message"].is_object();
+        let delta = choice.get("delta").filter(|_| !is_whole).unwrap_or(&choice["message"]);
         let has_count = count(&event["usage"]["completion_tokens"]).is_some_and(|it| it > 0);
         let is_part = |value: &Value| !string(value).is_empty() || !items(value).is_empty();
         self.counts = self.counts.saturating_add(has_count.into());
         self.ends_with_count =
             has_count && !is_part(&delta["content"]) && !is_part(&delta["tool_calls"]);
-        self.has_whole_message |= choice["message"].is_object();
+        self.has_whole_message |= is_whole;
         if let Some(key) = REASONING_KEYS.into_iter().find(|key| !string(&delta[key]).is_empty()) {
             self.reasoning_key.get_or_insert(key);
             append(&mut self.reasoning, string(&delta[key]), Event::Reasoning, emit);
@@ -213,7 +214,7 @@ impl Decoder for Reader {
         items(&delta["tool_calls"]).iter().for_each(|piece| self.add_call(piece));
 
         let ending = match string(&choice["finish_reason"]).to_lowercase().as_str() {
-            "" => return,
+            "" | "null" => return,
             _ if !self.refusal.is_empty() => Err(Fault::new(Kind::Refusal, &self.refusal)),
             reason if reason.ends_with("length") || reason.starts_with("max_") => {
                 Ok(Ending::OutputLimit)
@@ -221,14 +222,8 @@ impl Decoder for Reader {
             reason if FILTERED.iter().any(|start| reason.starts_with(start)) => {
                 Err(Fault::new(Kind::Refusal, "a content filter stopped the reply"))
             }
-            reason if reason.contains("malformed") || reason.contains("unexpected") => {
-                Err(Fault::new(Kind::Outage, "the model wrote a malformed tool call"))
-            }
             "error" if choice["error"].is_object() => Err(Fault::from_event(choice)),
-            reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource") => {
-                Err(Fault::new(Kind::Outage, format!("the reply ended with `{reason}`")))
-            }
-            _ => Ok(Ending::Finished),
+            reason => progress.ending_for(reason),
         };
         // Some gateways add a `stop` of their own after the real reason.
         if matches!(progress.ending, None | Some(Ok(Ending::Finished))) {
@@ -240,7 +235,7 @@ impl Decoder for Reader {
         // A proxy may add `[DONE]` to a broken stream, and some servers count in every event. One
         // count, after all the rest, comes only with the model's end.
         let was_counted = progress.done && self.counts == 1 && self.ends_with_count;
-        if !(was_counted || progress.is_one_body && self.has_whole_message) {
+        if !(was_counted || self.has_whole_message) {
             return None;
         }
         if !self.refusal.is_empty() {

@@ -188,10 +188,10 @@ impl Decoder for Reader {
                 }
                 self.count(&event["usage"], &mut progress.metered.usage);
                 string(&event["stop_reason"]).clone_into(&mut self.stop_reason);
-                progress.ending = Some(self.ending());
+                progress.ending = Some(self.ending(progress));
             }
             "message_stop" => {
-                progress.ending = Some(self.ending());
+                progress.ending = Some(self.ending(progress));
                 progress.done = true;
             }
             _ => {}
@@ -204,7 +204,7 @@ impl Decoder for Reader {
 }
 
 impl Reader {
-    /// Counts are running totals, and an event may repeat only some of them.
+    /// Counts are running totals, and an event may leave some out or give them as 0.
     fn count(&mut self, reported: &Value, usage: &mut Usage) {
         for (total, value) in [
             (&mut self.uncached_tokens, &reported["input_tokens"]),
@@ -213,27 +213,24 @@ impl Reader {
             (&mut usage.output_tokens, &reported["output_tokens"]),
             (&mut usage.reasoning_tokens, &reported["output_tokens_details"]["thinking_tokens"]),
         ] {
-            *total = count(value).unwrap_or(*total);
+            *total = count(value).filter(|tokens| *tokens > 0).unwrap_or(*total);
         }
         usage.input_tokens = self.uncached_tokens + usage.cached_tokens + usage.cache_write_tokens;
     }
 
-    fn ending(&self) -> Result<Ending, Fault> {
+    fn ending(&self, progress: &mut Progress) -> Result<Ending, Fault> {
         match self.stop_reason.as_str() {
             "max_tokens" => Ok(Ending::OutputLimit),
             "refusal" if self.explanation.is_empty() => {
                 Err(Fault::new(Kind::Refusal, "it gave no reason"))
             }
             "refusal" => Err(Fault::new(Kind::Refusal, &self.explanation)),
-            "model_context_window_exceeded" => {
-                Err(Fault::new(Kind::Overflow(None), "the reply filled the context"))
-            }
             "schema_enforcement_failed" => {
                 Err(Fault::new(Kind::Outage, "the server could not enforce the schema"))
             }
             "" => Err(Fault::cut_short()),
             _ if self.blocks.values().any(|block| !block.stopped) => Err(Fault::cut_short()),
-            _ => Ok(Ending::Finished),
+            reason => progress.ending_for(reason),
         }
     }
 }

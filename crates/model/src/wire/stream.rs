@@ -52,6 +52,24 @@ pub(super) struct Progress {
     pub done: bool,
     /// The response was one JSON value, and no stream.
     pub is_one_body: bool,
+    /// The reason for ending was that a tool is to be called.
+    promises_call: bool,
+}
+
+impl Progress {
+    /// For a reason that is no limit and no refusal. Only one that is known to mean so is a finish.
+    pub(super) fn ending_for(&mut self, reason: &str) -> Result<Ending, Fault> {
+        let is_call = ["tool_calls", "tool_call", "tool_use", "function_call"].contains(&reason);
+        self.promises_call |= is_call;
+        match reason.split('_').next().unwrap_or_default() {
+            _ if is_call => Ok(Ending::Finished),
+            "stop" | "end" | "eos" | "complete" | "completed" | "finished" => Ok(Ending::Finished),
+            _ if reason == "model_context_window_exceeded" => {
+                Err(Fault::new(Kind::Overflow(None), "the reply filled the context"))
+            }
+            _ => Err(Fault::new(Kind::Outage, format!("the reply ended with `{reason}`"))),
+        }
+    }
 }
 
 /// Puts one format's events together.
@@ -138,8 +156,8 @@ impl Stream {
             // Some servers answer 200 with a plain JSON error, or ignore the request to stream.
             let body = String::from_utf8_lossy(&self.unrecognised).into_owned();
             let body = body.trim_start_matches('\u{feff}');
-            self.feed(body, emit)?;
             self.progress.is_one_body = true;
+            self.feed(body, emit)?;
             if self.progress.ending.is_none()
                 && self.decoder.end_without_reason(&self.progress).is_none()
             {
@@ -177,6 +195,16 @@ impl Stream {
             Ending::OutputLimit => Stop::MaxTokens,
             Ending::Finished if blocks.iter().any(|block| block.as_tool_call().is_some()) => {
                 Stop::ToolUse
+            }
+            // With markup in the text, the call may be there, and the caller deals with that.
+            Ending::Finished
+                if self.progress.promises_call
+                    && !blocks
+                        .iter()
+                        .filter_map(Block::as_text)
+                        .any(|it| it.contains(['{', '<'])) =>
+            {
+                return Err(Fault::new(Kind::Outage, "the server lost the model's tool call"));
             }
             Ending::Finished => Stop::EndTurn,
         };

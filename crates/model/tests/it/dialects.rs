@@ -191,6 +191,7 @@ fn a_prompt_that_ollama_cut_in_silence_is_an_overflow() {
     let server = ModelServer::queue([
         Answer::text("Read it all").usage(6100, 5),
         Answer::text("Looks fine").usage(4095, 5),
+        Answer::text("Looks fine").usage(4095, 5),
     ]);
     let model = preset(&server, "ollama/llama3");
     send(&model, Request { messages: &messages, ..Request::default() }).reply();

@@ -4,11 +4,15 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use shepherd_model::{Budget, Cancel, Event, Message, ModelError, Request, Stop, Thinking};
+use shepherd_model::{
+    Budget, Cancel, Event, Exhausted, Limits, Message, ModelError, Request, Stop, Thinking,
+};
 use shepherd_testkit::http::{Response, Server};
 use shepherd_testkit::model::{Answer, ModelServer, Wire};
 
-use crate::fixture::{answer_calls, configured, hello, preset, raw_chat, send, tools, unknown};
+use crate::fixture::{
+    answer_calls, configured, hello, preset, raw_chat, send, send_within, tools, unknown,
+};
 
 fn delta(delta: Value, finish: Option<&str>) -> Value {
     json!({"choices": [{"delta": delta, "finish_reason": finish}]})
@@ -164,4 +168,27 @@ fn the_output_limit_is_modest_until_a_reply_needs_more_and_never_over_the_balanc
     assert_eq!([(); 2].map(|()| hello(&model).reply().stop), [Stop::MaxTokens, Stop::EndTurn]);
     let limits = server.requests().into_iter().map(|it| it.json["max_output_tokens"].clone());
     assert_eq!(Vec::from_iter(limits), [32_000, 128_000, 9000]);
+}
+
+#[test]
+fn only_a_reason_that_means_finished_gives_an_answer() {
+    let is_answer = |reason| {
+        let server = raw_chat(&[delta(json!({"content": "It is safe to"}), Some(reason))]);
+        hello(&configured(json!({"baseUrl": server.url(), "maxRetries": 0}))).result.is_ok()
+    };
+    assert_eq!(["STOP", "eos_token", "end_turn"].map(is_answer), [true; 3]);
+    assert_eq!(
+        ["timeout", "model_context_window_exceeded", "tool_calls"].map(is_answer),
+        [false; 3]
+    );
+}
+
+#[test]
+fn a_stream_that_breaks_before_its_count_is_charged_for_its_prompt() {
+    let server = raw_chat(&[delta(json!({"content": "It is"}), None)]);
+    let price = json!({"price": {"input": 1_000_000, "output": 0}});
+    let budget = Budget::new(Limits { usd: Some(1.0), ..Limits::default() });
+    let model = configured(json!({"baseUrl": server.url(), "defaults": price}));
+    let error = send_within(&budget, &model, Request::default()).error();
+    assert_eq!((error, server.requests().len()), (Exhausted::Usd { limit: 1.0 }.into(), 1));
 }

@@ -361,7 +361,7 @@ fn init_lists_the_steps_that_remain_and_queues_events_only_on_github_com() {
     let repo = with_origin(&[WORKFLOW]);
     repo.shepherd(&["init", "--ci"])
         .exits(0)
-        .says("1.  Push a copy of shepherd's repository to acme/shepherd, with v")
+        .says("1.  Push a copy of shepherd's repository to acme/shepherd, with Actions on")
         .says("has published the archives")
         .says("require the commit status `shepherd`");
     assert_eq!(queue(&repo), "max");

@@ -146,6 +146,14 @@ impl FakeGitHub {
         state.jobless_runs.push(Run { id, commit, workflow, attempt: 1, conclusion });
     }
 
+    /// As [`Self::report_jobless_run`], for the `push` event.
+    pub fn report_push_run(&self, commit: &str, workflow: &str, conclusion: &'static str) {
+        self.report_jobless_run(commit, workflow, Some(conclusion));
+        let mut state = self.state();
+        let id = state.jobless_runs.last().unwrap().id;
+        state.push_runs.push(id);
+    }
+
     /// Replaces what is kept from the token of [`Who::Bot`].
     pub fn bar(&self, barred: &[Barred]) {
         self.state().barred = barred.to_vec();

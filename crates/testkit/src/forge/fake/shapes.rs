@@ -228,9 +228,10 @@ pub(super) fn job(state: &State, job: &Job) -> Value {
 pub(super) fn run(state: &State, run: &Run) -> Value {
     let Run { id, commit, workflow, attempt, conclusion } = run.clone();
     let is_on_main = state.hosting.contains("main", &commit);
+    let event = if is_on_main || state.push_runs.contains(&id) { "push" } else { "pull_request" };
     let run = json!({
         "id": id, "node_id": "W", "run_number": id, "run_attempt": attempt, "workflow_id": 1,
-        "name": workflow, "display_title": workflow, "event": "push", "head_sha": commit,
+        "name": workflow, "display_title": workflow, "event": event, "head_sha": commit,
         "head_branch": is_on_main.then_some("main"), "head_commit": null, "pull_requests": [],
         "path": format!(".github/workflows/{}.yml", workflow.to_lowercase()),
         "status": progress(conclusion), "conclusion": conclusion,

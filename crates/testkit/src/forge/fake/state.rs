@@ -140,6 +140,8 @@ pub(super) struct State {
     pub(super) requires_up_to_date: bool,
     /// Runs that have no job, and so no check run.
     pub(super) jobless_runs: Vec<Run>,
+    /// The runs on a branch that a push started. Its pull request started the others.
+    pub(super) push_runs: Vec<u64>,
     pub(super) barred: Vec<Barred>,
     last_id: u64,
 }

@@ -28,6 +28,7 @@ jobs:
       || (github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
       && (github.event_name != 'pull_request_review_comment' || contains(github.event.comment.body, '/shepherd')))
       || github.event.workflow_run.pull_requests[0].number
+      || github.event.workflow_run.event == 'pull_request'
       || github.event.check_suite.pull_requests[0].number
       || github.event_name == 'merge_group'
       || (github.event_name == 'status' && github.event.state != 'pending' && github.event.context != 'shepherd')
@@ -38,7 +39,7 @@ jobs:
         shepherd-${{ github.event.pull_request.number || github.event.issue.number
         || github.event.workflow_run.pull_requests[0].number
         || github.event.check_suite.pull_requests[0].number
-        || github.event.merge_group.head_sha || github.event.sha }}
+        || github.event.workflow_run.head_sha || github.event.merge_group.head_sha || github.event.sha }}
       cancel-in-progress: false
 @QUEUE@    permissions:
       # Fix mode `push` needs `write` on these two, to push a fix and to re-run a flaky job.

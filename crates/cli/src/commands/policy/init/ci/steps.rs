@@ -32,7 +32,8 @@ impl Plan<'_> {
     fn action_step(&self) -> String {
         let Some((place, version)) = self.action.rsplit_once('@') else {
             return format!(
-                "Copy action.yml, action/ and install.sh from shepherd's repository into {}.",
+                "Copy action.yml, action/ and install.sh from shepherd's repository into {}, and merge them \
+                 with the workflow. Its job fails until they are on the default branch.",
                 self.action
             );
         };
@@ -42,14 +43,17 @@ impl Plan<'_> {
             }
             Host::Gitea => "Your runners must be able to clone it.",
         };
-        format!("Push a copy of shepherd's repository to {place}, with {version} in it. {sharing}")
+        format!(
+            "Push a copy of shepherd's repository to {place}, with Actions on, and push the tag or commit {version} there. {sharing}"
+        )
     }
 
     fn archive_step(&self) -> String {
         let has_release = self.action.rsplit_once('@').is_some_and(|(_, it)| it.starts_with('v'));
         let text = if self.is_github_com && has_release {
             "Check that the tag's `release` workflow has published the archives there. If the copy is \
-             private, add the secret SHEPHERD_TOKEN, with a token that can also read it."
+             private, add the secret SHEPHERD_TOKEN, with a token that reads it, and that writes pull \
+             requests and commit statuses here."
         } else {
             "Build an archive with `tools/release`, put it and its .sha256 file where runners can download \
              them, and set the Actions variable SHEPHERD_ARCHIVE to the archive's URL."
