@@ -14,6 +14,7 @@ mod history;
 mod inline;
 mod offer;
 mod outcome;
+mod passed;
 mod posting;
 mod public_reason;
 mod pushing;
@@ -41,6 +42,7 @@ use shepherd_repo::{Change, Commit, Endpoint, Repository};
 
 pub(crate) use self::history::message as commit_message;
 use self::outcome::Next;
+pub use self::passed::has_passed;
 use self::public_reason::PublicReason;
 pub use self::session::STATUS;
 pub use self::subject::network;

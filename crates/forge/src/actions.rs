@@ -76,13 +76,15 @@ impl Api {
     }
 
     /// The runs on `commit`, newest first, less those that a later run replaced. A skipped run
-    /// replaces none, and comes last.
+    /// replaces none and comes last, and an unfinished one is never replaced.
     pub(crate) fn latest_runs(&self, commit: &str) -> Result<Vec<WireRun>> {
         let mut runs = self.runs(&format!("?head_sha={}", encode(commit)))?;
         runs.sort_by_key(|run| (run.state() == CheckState::Skipped, std::cmp::Reverse(run.id)));
         let mut seen = HashSet::new();
         runs.retain(|run| {
-            run.head_sha == commit && seen.insert((run.path.clone(), run.event.clone()))
+            run.head_sha == commit
+                && (seen.insert((run.path.clone(), run.event.clone()))
+                    || run.state() == CheckState::Pending)
         });
         Ok(runs)
     }

@@ -33,10 +33,11 @@ pub(crate) fn written_calls<'a>(text: &str, tools: &[&'a str]) -> Vec<Option<&'a
     let plain = QUOTED.replace_all(text, |quoted: &regex::Captures| {
         let block = quoted.get(1).map(|it| it.as_str().trim_start());
         let is_last = quoted.get_match().end() == text.len();
-        let markup = block.filter(|it| {
-            is_last && (it.starts_with(['<', '{', '[']) || quoted[0].starts_with("```tool"))
-        });
-        markup.map(|it| format!("\n{it}")).unwrap_or_default()
+        match block.filter(|_| is_last) {
+            Some(code) if quoted[0].starts_with("```tool_c") => format!("\n<tool_call>{code}"),
+            Some(markup) if markup.starts_with(['<', '{', '[']) => format!("\n{markup}"),
+            _ => String::new(),
+        }
     });
     let tool_in = |place: &str| {
         let mut words = place.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
@@ -70,7 +71,7 @@ mod tests {
             "<｜tool▁call▁begin｜>function<｜tool▁sep｜>grep",
             "<|channel|>commentary to=functions.grep <|message|>{}",
             "I will search:\n```json\n{\n  \"name\": \"grep\",\n  \"arguments\": {}\n}\n```\n",
-            "```tool_code\ngrep(pattern=\"x\")\n```",
+            "```tool_code\nprint(default_api.grep(pattern=\"x\"))\n```",
             "[grep(pattern=\"x\")]",
             "<grep>\n<pattern>x</pattern>\n</grep>",
         ] {

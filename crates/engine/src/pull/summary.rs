@@ -6,6 +6,7 @@ use shepherd_ledger::{Conclusion, Finding, Outcome, Severity};
 use shepherd_policy::FixMode;
 
 use super::comment::AUTOMATED;
+use super::passed::verdict_for;
 use super::session::{STATUS, Session};
 use super::state::{self, PieceSet, SUMMARY_MARK, State};
 use super::target::PullRequest;
@@ -89,7 +90,12 @@ impl PullRequest<'_> {
             set if is_same_state => set,
             set => set.other(),
         };
-        let summary = encoded.store_in(Body::new(page.render(MAX_PAGE_CHARS)), set, forge, number);
+        let summary = encoded.store_in(
+            verdict_for(Body::new(page.render(MAX_PAGE_CHARS)), &self.session.snapshot.pull),
+            set,
+            forge,
+            number,
+        );
         let unresolved = tally(findings.iter().filter(|it| it.is_open_at(Severity::Nit)));
         let detail = missing.first().cloned().unwrap_or(unresolved);
         let name = match (conclusion.outcome, status) {

@@ -62,7 +62,7 @@ impl GitHub {
                 if_visible(self.statuses(&pull.head))?.unwrap_or_default()
             }
         };
-        let checks = wire::latest_checks(checks);
+        let mut checks = wire::latest_checks(checks);
 
         let runs = match self.by_either_token(|it| it.api.latest_runs(&pull.head)) {
             // An Enterprise Server may have no Actions.
@@ -96,9 +96,14 @@ impl GitHub {
             let has_passed = |it: &WireRun| {
                 it.workflow_file() == run.workflow_file() && it.state() == CheckState::Succeeded
             };
-            run.state() == CheckState::Cancelled
+            run.event == "push"
+                && run.state() == CheckState::Cancelled
                 && runs.iter().any(|it| it.id > run.id && has_passed(it))
         };
+        checks.retain(|job| {
+            job.check.state != CheckState::Cancelled
+                || !runs.iter().any(|run| job.run == Some(run.id) && gave_way(run))
+        });
         let whole_runs: Vec<_> = runs
             .iter()
             .filter(|run| !gave_way(run))

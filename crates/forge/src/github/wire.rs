@@ -323,13 +323,11 @@ pub(super) struct CheckInRun {
 }
 
 /// A workflow that ran twice on a commit leaves both runs in the list. Only the later one counts,
-/// unless it was skipped, as for a label's event: that shows nothing.
+/// but a job that was skipped, as for a label's event, does not replace one that has a result.
 pub(super) fn latest_checks(mut checks: Vec<Check>) -> Vec<CheckInRun> {
     checks.sort_by_key(|check| match check {
-        Check::CheckRun { database_id, conclusion, .. } => {
-            (conclusion.as_deref() != Some("SKIPPED"), *database_id)
-        }
-        Check::StatusContext { .. } => (true, None),
+        Check::CheckRun { database_id, .. } => *database_id,
+        Check::StatusContext { .. } => None,
     });
     let keyed = checks.into_iter().map(|check| {
         let (name, word, description, url, app, run) = match check {
@@ -353,7 +351,14 @@ pub(super) fn latest_checks(mut checks: Vec<Check>) -> Vec<CheckInRun> {
         };
         ((name, app, trigger), CheckInRun { check, run: run_id })
     });
-    let mut latest = BTreeMap::new();
-    latest.extend(keyed);
+    let mut latest: BTreeMap<_, CheckInRun> = BTreeMap::new();
+    for (key, later) in keyed {
+        let has_a_result = |it: &CheckInRun| {
+            !matches!(it.check.state, CheckState::Skipped | CheckState::Cancelled)
+        };
+        if later.check.state != CheckState::Skipped || !latest.get(&key).is_some_and(has_a_result) {
+            latest.insert(key, later);
+        }
+    }
     latest.into_values().collect()
 }

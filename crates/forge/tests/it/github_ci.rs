@@ -17,7 +17,6 @@ fn a_run_without_jobs_counts_until_a_later_run_replaces_it() {
     let names = || vec!["ci.yml".to_owned()];
     for (conclusion, verdict) in [
         (Some("action_required"), CiVerdict::Held(names())),
-        (None, CiVerdict::Waiting(names())),
         (Some("startup_failure"), CiVerdict::Red(names())),
     ] {
         github.report_jobless_run(&scene.head, "CI", conclusion);
@@ -28,6 +27,9 @@ fn a_run_without_jobs_counts_until_a_later_run_replaces_it() {
 
     // The jobs of the run before do not speak for a new one.
     github.report_jobless_run(&scene.head, "CI", None);
+    assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Waiting(names()));
+    // Nor do those of a later one, which may have skipped the tests.
+    github.report_run(&scene.head, passing());
     assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Waiting(names()));
 }
 
@@ -96,5 +98,19 @@ fn a_push_run_that_gave_way_to_the_pull_requests_is_not_red() {
     let scene = Scene::on(&github);
     github.report_push_run(&scene.head, "CI", "cancelled");
     github.report_run(&scene.head, passing());
+    assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Green);
+}
+
+#[test]
+fn a_cancelled_job_that_a_later_run_skips_is_not_red() {
+    let github = FakeGitHub::start();
+    let scene = Scene::on(&github);
+    for [test, deploy] in [["cancelled", "cancelled"], ["success", "skipped"]] {
+        let jobs = vec![
+            JobReport::new("test", Some(test), ""),
+            JobReport::new("deploy", Some(deploy), ""),
+        ];
+        github.report_run(&scene.head, jobs);
+    }
     assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Green);
 }

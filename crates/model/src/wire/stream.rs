@@ -11,6 +11,9 @@ use crate::{Api, Block, Event, Stop, Usage};
 const LARGEST_EVENT: usize = 16 << 20;
 const LARGEST_STREAM: usize = 256 << 20;
 
+/// What shows that a promised call is in the text.
+const CALL_MARKUP: [&str; 4] = ["\"arguments\"", "<tool_call>", "<function=", "[TOOL_CALLS]"];
+
 /// A reply before it is priced and bound to its conversation.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Answer {
@@ -202,7 +205,7 @@ impl Stream {
                     && !blocks
                         .iter()
                         .filter_map(Block::as_text)
-                        .any(|it| it.contains(['{', '<'])) =>
+                        .any(|it| CALL_MARKUP.iter().any(|markup| it.contains(markup))) =>
             {
                 return Err(Fault::new(Kind::Outage, "the server lost the model's tool call"));
             }

@@ -173,7 +173,7 @@ fn the_output_limit_is_modest_until_a_reply_needs_more_and_never_over_the_balanc
 #[test]
 fn only_a_reason_that_means_finished_gives_an_answer() {
     let is_answer = |reason| {
-        let server = raw_chat(&[delta(json!({"content": "It is safe to"}), Some(reason))]);
+        let server = raw_chat(&[delta(json!({"content": "I will use Vec<u8> to"}), Some(reason))]);
         hello(&configured(json!({"baseUrl": server.url(), "maxRetries": 0}))).result.is_ok()
     };
     assert_eq!(["STOP", "eos_token", "end_turn"].map(is_answer), [true; 3]);

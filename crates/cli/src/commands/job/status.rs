@@ -1,6 +1,6 @@
 //! The commit statuses that a job sets without a review.
 
-use shepherd_engine::pull::STATUS;
+use shepherd_engine::pull::{STATUS, has_passed};
 use shepherd_forge::{CheckState, Error, Forge, Pull, PullState, Status, StatusState, Unread};
 
 use crate::failure::Failure;
@@ -9,7 +9,8 @@ use crate::failure::Failure;
 /// name, such as this job, can pass a required check.
 pub(super) fn mark_waiting(forge: &Forge, pull: &Pull) -> Result<(), Failure> {
     let now = forge.snapshot(pull.number)?;
-    if now.pull.state != PullState::Open || now.ci.status(STATUS).is_some() {
+    let is_not_green = now.ci.status(STATUS).is_some_and(|state| state != CheckState::Succeeded);
+    if now.pull.state != PullState::Open || is_not_green || has_passed(&now) {
         return Ok(());
     }
     let description = "waits for `/shepherd run` from someone with write access";
@@ -26,7 +27,7 @@ pub(super) fn answer_queue(forge: &Forge, number: u64, commit: &str) -> Result<S
     let queued = forge.snapshot(number)?;
     let may_be_required = queued.ci.required.iter().any(|name| name == STATUS)
         || queued.ci.unread.contains(&Unread::BranchRules);
-    let (state, description) = if queued.ci.status(STATUS) == Some(CheckState::Succeeded) {
+    let (state, description) = if has_passed(&queued) {
         (StatusState::Success, format!("pull request {number} passed at {}", queued.pull.head))
     } else if may_be_required {
         // No run will follow on this commit, so `pending` would hold up the whole queue.

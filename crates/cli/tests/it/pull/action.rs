@@ -228,6 +228,9 @@ fn a_merge_queue_gets_a_pass_only_from_the_status_on_the_pull_requests_head() {
     assert_eq!(answer(), None);
     github.require(&["shepherd"], false);
     assert_eq!(answer(), Some(CheckState::Failed));
+    // As when the same commit has passed in another pull request.
+    github.set_status(&scene.head(), "shepherd", "success");
+    assert_eq!(answer(), Some(CheckState::Failed));
     assert!(scene.server.requests().is_empty());
     scene.review().exits(0);
     assert_eq!(answer(), Some(CheckState::Succeeded));
