@@ -34,7 +34,7 @@ pub(crate) fn written_calls<'a>(text: &str, tools: &[&'a str]) -> Vec<Option<&'a
         let block = quoted.get(1).map(|it| it.as_str().trim_start());
         let is_last = quoted.get_match().end() == text.len();
         match block.filter(|_| is_last) {
-            Some(code) if quoted[0].starts_with("```tool_c") => format!("\n<tool_call>{code}"),
+            Some(code) if quoted[0].starts_with("```tool") => format!("\n<tool_call>{code}"),
             Some(markup) if markup.starts_with(['<', '{', '[']) => format!("\n{markup}"),
             _ => String::new(),
         }

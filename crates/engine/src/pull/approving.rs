@@ -91,7 +91,7 @@ impl PullRequest<'_> {
         let accepted =
             self.stored.state.verdict.clone().filter(|it| it.decision == Decision::Accept);
         let Some(verdict) = accepted else { return Ok(()) };
-        if !self.gates(state)?.is_empty() || !self.may_approve(state)? {
+        if self.head_moved() || !self.gates(state)?.is_empty() || !self.may_approve(state)? {
             return Ok(());
         }
         let text = format!(

@@ -163,7 +163,10 @@ fn missing(facts: &Facts) -> Vec<(Needs, String)> {
 fn head(head: &Head) -> Option<(Needs, String)> {
     let text = match head {
         Head::Same => return None,
-        Head::Moved => "the head moved during the run; the new one is not reviewed".to_owned(),
+        Head::Moved => {
+            "the head moved during the run, or its base changed; the new change is not reviewed"
+                .to_owned()
+        }
         Head::Closed => "the pull request was closed during the run".to_owned(),
         Head::Unread(reason) => format!("the head could not be read again: {reason}"),
     };

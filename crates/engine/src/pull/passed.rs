@@ -1,7 +1,7 @@
 //! Whether a green status is this pull request's own. A status belongs to a commit, and the commit
 //! may have passed in another pull request, or against another base, with a smaller diff.
 
-use shepherd_forge::{Body, CheckState, Pull, PullSnapshot};
+use shepherd_forge::{Body, CheckState, PullSnapshot};
 use shepherd_text::short_hash;
 
 use super::STATUS;
@@ -10,8 +10,8 @@ use super::state::SUMMARY_MARK;
 /// On the summary: the base branch that its verdict is about.
 const BASE_MARK: &str = "base";
 
-pub(super) fn verdict_for(summary: Body, pull: &Pull) -> Body {
-    summary.mark(BASE_MARK, short_hash(&pull.base_branch))
+pub(super) fn verdict_for(summary: Body, base_branch: &str) -> Body {
+    summary.mark(BASE_MARK, short_hash(base_branch))
 }
 
 /// The head's status is green, and links to this pull request's summary for its present base.

@@ -91,7 +91,7 @@ impl PullRequest<'_> {
             set => set.other(),
         };
         let summary = encoded.store_in(
-            verdict_for(Body::new(page.render(MAX_PAGE_CHARS)), &self.session.snapshot.pull),
+            verdict_for(Body::new(page.render(MAX_PAGE_CHARS)), &self.base_branch),
             set,
             forge,
             number,

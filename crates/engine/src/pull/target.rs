@@ -28,6 +28,8 @@ pub(super) struct PullRequest<'a> {
     pub(super) recipe: &'a Recipe,
     /// The tip of the base branch.
     pub(super) base: ObjectId,
+    /// The branch that the change was measured from.
+    pub(super) base_branch: String,
     pub(super) session: Session<'a>,
     pub(super) stored: Stored<'a>,
     pub(super) pushes: PushState<'a>,
@@ -48,6 +50,7 @@ impl<'a> PullRequest<'a> {
         let (mut subject, base) = subject::fetch(run, setup, &mut snapshot)?;
         let (history, sources) =
             (History::read(&run.repository, &subject.change)?, subject.sources(run));
+        let base_branch = snapshot.pull.base_branch.clone();
         let session = Session::new(run, setup, snapshot);
         let (stored, record) =
             Stored::load(run, &session, &history, &sources, first_note, earlier)?;
@@ -60,8 +63,17 @@ impl<'a> PullRequest<'a> {
         let mut pushes = PushState::new(run, recipe, history);
         pushes.check_working_tree(&session, &subject.change)?;
 
-        let mut pull =
-            Self { run, recipe, base, session, stored, pushes, stamp, ci: CiState::default() };
+        let mut pull = Self {
+            run,
+            recipe,
+            base,
+            base_branch,
+            session,
+            stored,
+            pushes,
+            stamp,
+            ci: CiState::default(),
+        };
         let mut state = RunState::new(subject, record);
         // A dismissal that is heard now saves a verifier, or gets the one that it needs.
         pull.listen(&mut state, true)?;
@@ -69,8 +81,10 @@ impl<'a> PullRequest<'a> {
         Ok((pull, state))
     }
 
+    /// Another base counts too: it makes the same head another change.
     pub(super) fn head_moved(&self) -> bool {
-        self.session.snapshot.pull.head != self.stored.state.head
+        let now = &self.session.snapshot.pull;
+        now.head != self.stored.state.head || now.base_branch != self.base_branch
     }
 
     /// Takes in what other runs have stored or posted since this one last looked.

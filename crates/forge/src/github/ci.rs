@@ -100,8 +100,12 @@ impl GitHub {
                 && run.state() == CheckState::Cancelled
                 && runs.iter().any(|it| it.id > run.id && has_passed(it))
         };
+        let passed = checks.iter().filter(|it| it.check.state == CheckState::Succeeded);
+        let passed: HashSet<_> =
+            passed.map(|it| (it.check.workflow.clone(), it.check.name.clone())).collect();
         checks.retain(|job| {
             job.check.state != CheckState::Cancelled
+                || !passed.contains(&(job.check.workflow.clone(), job.check.name.clone()))
                 || !runs.iter().any(|run| job.run == Some(run.id) && gave_way(run))
         });
         let whole_runs: Vec<_> = runs

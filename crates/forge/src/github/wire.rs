@@ -323,7 +323,7 @@ pub(super) struct CheckInRun {
 }
 
 /// A workflow that ran twice on a commit leaves both runs in the list. Only the later one counts,
-/// but a job that was skipped, as for a label's event, does not replace one that has a result.
+/// but a job that was skipped, as for a label's event, replaces none of another run.
 pub(super) fn latest_checks(mut checks: Vec<Check>) -> Vec<CheckInRun> {
     checks.sort_by_key(|check| match check {
         Check::CheckRun { database_id, .. } => *database_id,
@@ -353,10 +353,8 @@ pub(super) fn latest_checks(mut checks: Vec<Check>) -> Vec<CheckInRun> {
     });
     let mut latest: BTreeMap<_, CheckInRun> = BTreeMap::new();
     for (key, later) in keyed {
-        let has_a_result = |it: &CheckInRun| {
-            !matches!(it.check.state, CheckState::Skipped | CheckState::Cancelled)
-        };
-        if later.check.state != CheckState::Skipped || !latest.get(&key).is_some_and(has_a_result) {
+        let is_of_another_run = latest.get(&key).is_some_and(|it| it.run != later.run);
+        if later.check.state != CheckState::Skipped || !is_of_another_run {
             latest.insert(key, later);
         }
     }

@@ -102,7 +102,7 @@ fn a_push_run_that_gave_way_to_the_pull_requests_is_not_red() {
 }
 
 #[test]
-fn a_cancelled_job_that_a_later_run_skips_is_not_red() {
+fn a_cancelled_job_that_a_later_run_skips_has_still_not_passed() {
     let github = FakeGitHub::start();
     let scene = Scene::on(&github);
     for [test, deploy] in [["cancelled", "cancelled"], ["success", "skipped"]] {
@@ -112,5 +112,5 @@ fn a_cancelled_job_that_a_later_run_skips_is_not_red() {
         ];
         github.report_run(&scene.head, jobs);
     }
-    assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Green);
+    assert_eq!(scene.snapshot().ci.verdict(), CiVerdict::Red(vec!["deploy".to_owned()]));
 }

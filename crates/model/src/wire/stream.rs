@@ -12,7 +12,7 @@ const LARGEST_EVENT: usize = 16 << 20;
 const LARGEST_STREAM: usize = 256 << 20;
 
 /// What shows that a promised call is in the text.
-const CALL_MARKUP: [&str; 4] = ["\"arguments\"", "<tool_call>", "<function=", "[TOOL_CALLS]"];
+const CALL_MARKUP: [&str; 4] = ["\"arguments\":", "<tool_call>", "<function=", "[TOOL_CALLS]"];
 
 /// A reply before it is priced and bound to its conversation.
 #[derive(Debug, PartialEq)]

@@ -210,6 +210,24 @@ fn a_push_while_stamp_thinks_is_neither_approved_nor_ready_on_github() {
 }
 
 #[test]
+fn a_new_base_while_stamp_thinks_is_neither_approved_nor_ready_on_github() {
+    let github = Arc::new(FakeGitHub::start());
+    let (mut scene, editor) = (Scene::harmless(&*github, APPROVE), Arc::clone(&github));
+    github.push(Who::Author, "release", "Prepare", &[("notes.txt", "Soon.\n")]);
+    let number = scene.number;
+    scene.server = ModelServer::start(move |request| {
+        if role(request) == "stamp" {
+            editor.retarget(number, "release");
+        }
+        competent("high", request)
+    });
+    scene.pass_ci();
+    scene.run().exits(3).says("the head moved during the run, or its base changed");
+    assert!(approved(&scene).is_empty());
+    assert_ne!(scene.status(), Some(shepherd_forge::CheckState::Succeeded));
+}
+
+#[test]
 fn an_acceptance_that_stamp_only_quotes_approves_nothing_on_github() {
     let github = FakeGitHub::start();
     let scene = Scene::open(&github, APPROVE, HARMLESS, |request| match role(request).as_str() {

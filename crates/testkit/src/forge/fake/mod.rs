@@ -154,6 +154,12 @@ impl FakeGitHub {
         state.push_runs.push(id);
     }
 
+    /// Changes the branch that a pull request is to be merged into.
+    pub fn retarget(&self, number: u64, base: &str) {
+        let mut state = self.state();
+        base.clone_into(&mut state.issues[number as usize - 1].pull.as_mut().unwrap().base_branch);
+    }
+
     /// Replaces what is kept from the token of [`Who::Bot`].
     pub fn bar(&self, barred: &[Barred]) {
         self.state().barred = barred.to_vec();
