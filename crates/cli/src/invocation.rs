@@ -95,6 +95,7 @@ impl Invocation {
             sandbox,
             cancel: cancel.clone(),
             folders: environment.folders(),
+            depth: team.policy.depth.value,
             skip_checks: false,
             rerun_checks: false,
             checks_seen: Default::default(),

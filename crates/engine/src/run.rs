@@ -9,7 +9,7 @@ use shepherd_code::sources::Sources;
 use shepherd_exec::{Sandbox, Tier};
 use shepherd_ledger::Ledger;
 use shepherd_model::{Budget, Cancel};
-use shepherd_policy::{Ladder, Role};
+use shepherd_policy::{Depth, Ladder, Role};
 use shepherd_repo::{Change, ObjectId, Position, Repository, Snapshot};
 use shepherd_secrets::Masker;
 use shepherd_team::TeamPolicy;
@@ -46,6 +46,8 @@ pub struct Run {
     pub folders: Folders,
     /// The user's environment less every credential, for their own checks where there is no sandbox.
     pub plain_environment: Vec<(OsString, OsString)>,
+    /// The policy's, unless the user asks for another.
+    pub depth: Depth,
     pub skip_checks: bool,
     /// No check's result is taken from an earlier run.
     pub rerun_checks: bool,

@@ -160,6 +160,13 @@ impl<'a> Field<'a> {
         })
     }
 
+    /// As [`Self::count`], and zero too.
+    pub(crate) fn number(&self, problems: &mut Problems) -> Option<Sourced<u64>> {
+        self.parsed("a whole number", "write digits alone, such as `10`", problems, |text| {
+            text.replace('_', "").parse::<u32>().ok().map(u64::from)
+        })
+    }
+
     pub(crate) fn port(&self, problems: &mut Problems) -> Option<Sourced<u16>> {
         let hint = "write the one number on which it listens, such as `6379`";
         self.parsed("a port from 1 to 65535", hint, problems, |text| {

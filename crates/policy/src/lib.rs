@@ -13,6 +13,7 @@ mod policy;
 mod problem;
 mod recipe;
 mod resolve;
+mod review;
 mod services;
 mod settings;
 mod skill;
@@ -34,6 +35,7 @@ pub use policy::{
 pub use problem::{Document, Problem, Severity};
 pub use recipe::{BrokenRule, FixMode, Recipe, Step, Unavailable};
 pub use resolve::{Files, MAX_FILE_BYTES, POLICY_FILES, ReadError, Resolution, read_text, resolve};
+pub use review::{Depth, Findings, Threshold};
 pub use services::Service;
 pub use skill::{RuleFilter, SkillError, SkillFile};
 pub use source::{Layer, Source, Sourced};

@@ -48,6 +48,10 @@ impl Merge {
         }
         policy.ladder = file.ladder.or(policy.ladder.take());
         policy.escalate.reason = file.escalate_reason.or(policy.escalate.reason.take());
+        replace(&mut policy.depth, file.depth);
+        replace(&mut policy.findings.post, file.post);
+        replace(&mut policy.findings.block, file.block);
+        replace(&mut policy.findings.max_comments, file.max_comments);
         replace(&mut policy.fixes.mode, file.mode);
         replace(&mut policy.fixes.after, file.after);
         replace(&mut policy.budget.usd, file.usd);

@@ -8,7 +8,8 @@ use serde::{Serialize, Serializer};
 
 use crate::recipe::BUILT_IN_RECIPES;
 use crate::{
-    FixMode, Globs, Location, Recipe, Role, RuleFilter, Service, Sourced, Step, Unavailable,
+    Depth, Findings, FixMode, Globs, Location, Recipe, Role, RuleFilter, Service, Sourced, Step,
+    Unavailable,
 };
 
 /// The lenses that come with the program.
@@ -32,6 +33,8 @@ pub struct Policy {
     pub built_in_lenses: Vec<&'static str>,
     /// Custom lenses by name.
     pub lenses: BTreeMap<String, Sourced<Lens>>,
+    pub depth: Sourced<Depth>,
+    pub findings: Findings,
     /// With none, a review infers its checks from the manifests.
     pub checks: BTreeMap<String, Sourced<Check>>,
     /// Installs dependencies in a scratch tree, with network.
@@ -192,6 +195,8 @@ impl Default for Policy {
             pins: BTreeMap::new(),
             built_in_lenses: BUILT_IN_LENSES.to_vec(),
             lenses: BTreeMap::new(),
+            depth: Sourced::built_in(Depth::Standard),
+            findings: Findings::default(),
             checks: BTreeMap::new(),
             setup: None,
             fixes: Fixes {

@@ -4,13 +4,13 @@ use crate::fields::{Field, Record};
 use crate::problem::Problems;
 use crate::yaml::Node;
 use crate::{
-    BrokenRule, Check, FixMode, Globs, Layer, Lens, Location, RuleFilter, Scope, Skill, Source,
-    Sourced, Step, services, unsupported, variables,
+    BrokenRule, Check, Depth, FixMode, Globs, Layer, Lens, Location, RuleFilter, Scope, Skill,
+    Source, Sourced, Step, Threshold, services, unsupported, variables,
 };
 
-pub(crate) const KEYS: [&str; 13] = [
-    "extends", "tiers", "ladder", "models", "lenses", "checks", "setup", "fixes", "escalate",
-    "ignore", "budget", "stamp", "recipes",
+pub(crate) const KEYS: [&str; 15] = [
+    "extends", "tiers", "ladder", "models", "lenses", "depth", "findings", "checks", "setup",
+    "fixes", "escalate", "ignore", "budget", "stamp", "recipes",
 ];
 const PERSONAL_KEYS: [&str; 4] = ["tiers", "ladder", "models", "lenses"];
 
@@ -61,6 +61,10 @@ pub(crate) struct Settings {
     pub ladder: Option<Sourced<Vec<String>>>,
     pub pins: Edits<String>,
     pub lenses: Edits<LensEntry>,
+    pub depth: Option<Sourced<Depth>>,
+    pub post: Option<Sourced<Threshold>>,
+    pub block: Option<Sourced<Threshold>>,
+    pub max_comments: Option<Sourced<u64>>,
     pub checks: Edits<Check>,
     pub recipes: Edits<Vec<Sourced<Step>>>,
     pub setup: Option<Edit<Sourced<String>>>,
@@ -125,6 +129,14 @@ impl Settings {
         self.recipes = edits(top, "recipes", "quick: [swarm, stamp]", problems, recipe);
         self.setup = top.get("setup").map(|field| edit(&field, || field.text(problems)));
         self.ignore = top.get("ignore").map(|it| it.patterns(problems)).unwrap_or_default();
+        self.depth = top.get("depth").and_then(|it| it.word("depth", &Depth::ALL, problems));
+        if let Some(field) = top.get("findings") {
+            let findings = field.record(&["post", "block", "max_comments"], problems);
+            let mut threshold = |key, valid| findings.get(key)?.word("level", valid, problems);
+            self.post = threshold("post", &Threshold::ALL);
+            self.block = threshold("block", &Threshold::VERIFIED);
+            self.max_comments = findings.get("max_comments").and_then(|it| it.number(problems));
+        }
         if let Some(field) = top.get("fixes") {
             let fixes = field.record(&["mode", "after"], problems);
             self.mode = fixes.get("mode").and_then(|it| it.word("mode", &FixMode::ALL, problems));

@@ -71,6 +71,7 @@ pub(crate) fn run_in(repo: &TestRepo, tier: Tier, variables: &[(&str, OsString)]
         cancel: Cancel::new(),
         folders: Folders { config, cache, state },
         plain_environment: env,
+        depth: shepherd_policy::Depth::Standard,
         skip_checks: false,
         rerun_checks: false,
         checks_seen: Default::default(),

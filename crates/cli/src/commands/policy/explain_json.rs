@@ -23,6 +23,8 @@ pub(super) fn explain(team: &TeamPolicy, read_from: &str, edited: &[String]) -> 
         "models": policy.pins,
         "built_in_lenses": policy.built_in_lenses,
         "lenses": lenses(team),
+        "depth": policy.depth,
+        "findings": policy.findings,
         "checks": policy.checks,
         "setup": policy.setup.as_ref().map_or(unset.clone(), |setup| json!(setup)),
         "fixes": policy.fixes,

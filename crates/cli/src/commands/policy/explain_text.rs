@@ -23,6 +23,10 @@ pub(super) fn explain(team: &TeamPolicy, environment: &Environment) -> Table {
         value(&mut table, &format!("models.{name}"), pin);
     }
     lenses(&mut table, team, environment);
+    value(&mut table, "depth", &policy.depth);
+    value(&mut table, "findings.post", &policy.findings.post);
+    value(&mut table, "findings.block", &policy.findings.block);
+    value(&mut table, "findings.max_comments", &policy.findings.max_comments);
     checks(&mut table, policy);
     fixing(&mut table, policy);
     limits(&mut table, policy);
