@@ -1,7 +1,7 @@
 //! The command line. Each command's own flags are in its file.
 
 use crate::commands::{
-    agent, apply, dismiss, incident, job, opencode_agents, policy, review, show, status, undo,
+    agent, apply, dismiss, eval, incident, job, opencode_agents, policy, review, show, status, undo,
 };
 use crate::models::ModelFlags;
 
@@ -42,6 +42,9 @@ pub(crate) enum Command {
     Run(review::RunArguments),
     /// Reproduce a failure on the default branch, find the commit behind it, and fix it
     Incident(incident::Arguments),
+    /// Measure the review on bugs from this repository's history, and compare models
+    #[command(subcommand)]
+    Eval(eval::Command),
     /// Show a finding, who did what to it, and its test and patch
     Show(show::Arguments),
     /// Set a wrong finding aside until its code changes

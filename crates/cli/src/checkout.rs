@@ -27,6 +27,7 @@ pub(crate) enum PolicyFrom {
     WorkingTree,
 }
 
+#[derive(Clone)]
 pub(crate) struct Checkout {
     pub(crate) repository: Repository,
     pub(crate) position: Position,

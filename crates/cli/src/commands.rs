@@ -3,6 +3,7 @@
 pub(crate) mod agent;
 pub(crate) mod apply;
 pub(crate) mod dismiss;
+pub(crate) mod eval;
 pub(crate) mod incident;
 pub(crate) mod interactive;
 pub(crate) mod job;
@@ -30,6 +31,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit, Failure> {
         Command::Review(arguments) => review::review(&invocation()?, &arguments),
         Command::Run(arguments) => review::run(&invocation()?, &arguments),
         Command::Incident(arguments) => incident::run(&invocation()?, &arguments),
+        Command::Eval(command) => eval::run(&invocation()?, &command),
         Command::Show(arguments) => show::run(&invocation()?, &arguments),
         Command::Dismiss(arguments) => dismiss::run(&invocation()?, &arguments),
         Command::Apply(arguments) => apply::run(&invocation()?, &arguments),

@@ -28,6 +28,10 @@ pub(crate) struct ModelFlags {
     #[arg(long, global = true, value_name = "A,B,C", value_delimiter = ',', value_parser = model_name)]
     pub(crate) ladder: Vec<String>,
 
+    /// The same, with each `--ladder` apart, for `eval run` to compare.
+    #[arg(skip)]
+    pub(crate) ladders: Vec<Vec<String>>,
+
     /// Make no further model call once this much is spent
     #[arg(long, global = true, value_name = "USD", value_parser = dollars)]
     pub(crate) max_usd: Option<f64>,

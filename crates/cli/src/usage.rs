@@ -7,8 +7,8 @@ use crate::arguments::Arguments;
 use crate::failure::Failure;
 
 /// The global flags are accepted after every command, but only these commands' help lists them.
-const COMMANDS_WITH_MODELS: [&str; 7] =
-    ["review", "run", "incident", "preview", "models", "doctor", "opencode-agents"];
+const COMMANDS_WITH_MODELS: [&str; 8] =
+    ["review", "run", "incident", "eval", "preview", "models", "doctor", "opencode-agents"];
 
 /// Words that other tools take as a command, and what to do here.
 const NEAR_MISSES: [(&str, &str); 9] = [
@@ -27,7 +27,12 @@ const NO_LOGIN: &str =
 
 /// Exits for `--help`, `--version` and the errors that clap explains well.
 pub(crate) fn parse() -> Result<Arguments, Failure> {
-    let parsed = command().try_get_matches().and_then(|found| Arguments::from_arg_matches(&found));
+    let parsed = command().try_get_matches().and_then(|found| {
+        let mut arguments = Arguments::from_arg_matches(&found)?;
+        let ladders = found.get_occurrences::<String>("ladder").into_iter().flatten();
+        arguments.models.ladders = ladders.map(|rungs| rungs.cloned().collect()).collect();
+        Ok(arguments)
+    });
     parsed.map_err(|mut error| {
         let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
         explain(&error, &words.collect::<Vec<_>>()).unwrap_or_else(|| {

@@ -1,5 +1,6 @@
 //! What every other module builds on.
 
+pub(crate) mod bisect;
 mod error;
 mod event;
 pub(crate) mod parallel;
@@ -24,8 +25,13 @@ pub struct Folders {
 impl Folders {
     /// Where local runs keep what they know of one repository.
     pub(crate) fn reviews(&self, repository: &Repository) -> PathBuf {
+        self.state_of("reviews", repository)
+    }
+
+    /// One repository's folder for one `kind` of state.
+    pub(crate) fn state_of(&self, kind: &str, repository: &Repository) -> PathBuf {
         let name = Digest::of([repository.common_dir().as_os_str().as_encoded_bytes()]);
-        self.state.join("reviews").join(name.as_str())
+        self.state.join(kind).join(name.as_str())
     }
 }
 

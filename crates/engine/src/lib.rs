@@ -8,6 +8,7 @@ mod approve;
 pub mod base;
 pub mod checks;
 pub mod ci;
+pub mod eval;
 pub mod fix;
 pub mod incident;
 pub mod local;

@@ -22,7 +22,7 @@ const LAYERS: [&[&str]; 15] = [
     &["report"],
     &["local"],
     &["pull"],
-    &["incident"],
+    &["eval", "incident"],
 ];
 
 fn layer(module: &str) -> Option<usize> {

@@ -59,6 +59,8 @@ pub struct BlameLine {
     pub commit: ObjectId,
     pub author: String,
     pub subject: String,
+    /// The file and the line's number as they were in `commit`.
+    pub origin: (RepoPath, u32),
 }
 
 impl Repository {
@@ -103,8 +105,33 @@ impl Repository {
     ) -> Result<Vec<BlameLine>> {
         let range =
             lines.map(|lines| format!("-L{},{}", lines.start().max(&1), lines.end().max(&1)));
+        self.blame_with(commit, path, range)
+    }
+
+    /// Who first wrote each line of `path`. It looks past changes of white space, past lines that
+    /// were moved within a file or from another, and past the `ignored` commits where it can.
+    pub fn first_writers(
+        &self,
+        commit: &ObjectId,
+        path: &RepoPath,
+        ignored: &[ObjectId],
+    ) -> Result<Vec<BlameLine>> {
+        let ignored = ignored.iter().map(|id| format!("--ignore-rev={id}"));
+        self.blame_with(
+            commit,
+            path,
+            ["-w", "-M", "-C"].map(String::from).into_iter().chain(ignored),
+        )
+    }
+
+    fn blame_with(
+        &self,
+        commit: &ObjectId,
+        path: &RepoPath,
+        options: impl IntoIterator<Item = String>,
+    ) -> Result<Vec<BlameLine>> {
         let call =
-            self.store.call("blame").arg("--porcelain").args(range).args([commit.as_str(), "--"]);
+            self.store.call("blame").arg("--porcelain").args(options).args([commit.as_str(), "--"]);
         parse_blame(&call.arg(path.as_path()).run()?).ok_or(Error::Malformed("a blame"))
     }
 
@@ -143,14 +170,14 @@ fn parse_commit(
 
 /// Reads `git blame --porcelain`, which describes each commit only the first time that it comes up.
 fn parse_blame(output: &[u8]) -> Option<Vec<BlameLine>> {
-    let mut described: HashMap<ObjectId, (String, String)> = HashMap::new();
+    let mut described: HashMap<ObjectId, (String, String, Option<RepoPath>)> = HashMap::new();
     let mut blamed = Vec::new();
     let mut lines = output.lines();
     while let Some(header) = lines.next() {
-        let [commit, _, numbers] = fields(header, b' ')?;
+        let [commit, first_number, numbers] = fields(header, b' ')?;
         let commit = ObjectId::from_output(commit).ok()?;
         let number = numbers.fields().next()?.to_str().ok()?.parse().ok()?;
-        let (author, subject) = described.entry(commit.clone()).or_default();
+        let (author, subject, path) = described.entry(commit.clone()).or_default();
         let text = loop {
             let line = lines.next()?.to_str_lossy();
             if let Some(text) = line.strip_prefix('\t') {
@@ -159,6 +186,7 @@ fn parse_blame(output: &[u8]) -> Option<Vec<BlameLine>> {
             match line.split_once(' ') {
                 Some(("author", name)) => name.clone_into(author),
                 Some(("summary", summary)) => summary.clone_into(subject),
+                Some(("filename", name)) => *path = RepoPath::parse(name).ok().or(path.take()),
                 _ => {}
             }
         };
@@ -168,6 +196,7 @@ fn parse_blame(output: &[u8]) -> Option<Vec<BlameLine>> {
             commit,
             author: author.clone(),
             subject: subject.clone(),
+            origin: (path.clone()?, first_number.to_str().ok()?.parse().ok()?),
         });
     }
     Some(blamed)

@@ -24,6 +24,8 @@ pub struct Repository {
     index: Arc<Path>,
     pub(crate) config: Arc<Config>,
     pub(crate) store: Arc<Store>,
+    /// See [`Repository::as_of`].
+    last_commit: Option<ObjectId>,
 }
 
 /// A remote as the user configured it. Its URLs may hold a token, so they are not for showing.
@@ -101,7 +103,15 @@ impl Repository {
             index: path(index).into(),
             config: Arc::new(config),
             store,
+            last_commit: None,
         })
+    }
+
+    /// The repository with `commit` as its HEAD. No ref or id resolves to anything but that commit
+    /// and its ancestors, so whoever must name a commit to read it cannot see later history.
+    #[must_use]
+    pub fn as_of(&self, commit: &ObjectId) -> Self {
+        Self { last_commit: Some(commit.clone()), ..self.clone() }
     }
 
     /// The top of the working tree, with symbolic links resolved.
@@ -200,6 +210,25 @@ impl Repository {
     }
 
     pub(crate) fn find_commit(&self, revision: &str) -> Result<Option<ObjectId>> {
+        let Some(last) = &self.last_commit else { return self.find_any_commit(revision) };
+        let (name, steps) = revision.split_at(revision.find(['~', '^']).unwrap_or(revision.len()));
+        // Git's other forms search messages and reflogs, which would tell of later commits.
+        if name.contains([':', '{']) || !steps.chars().all(|c| "~^0123456789".contains(c)) {
+            return Ok(None);
+        }
+        let start = match name {
+            "HEAD" | "@" => Some(last.clone()),
+            _ => self.find_any_commit(name)?,
+        };
+        match start {
+            Some(start) if self.is_ancestor(&start, last)? => {
+                self.find_any_commit(&format!("{start}{steps}"))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn find_any_commit(&self, revision: &str) -> Result<Option<ObjectId>> {
         if revision.starts_with(['-', '^']) || revision.contains(char::is_control) {
             return Ok(None);
         }

@@ -8,7 +8,7 @@ mod explain_text;
 mod init;
 mod model_availability;
 mod models;
-mod preview;
+pub(super) mod preview;
 mod snippet;
 mod table;
 mod validate;

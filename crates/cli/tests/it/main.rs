@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod agent;
+mod eval;
 #[cfg(target_os = "linux")]
 mod failing_git;
 mod faults;

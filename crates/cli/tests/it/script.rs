@@ -33,6 +33,7 @@ pub(crate) fn role(request: &ModelRequest) -> String {
         ("You fix the cause of a failure", "incident"),
         ("You repair one red CI check", "ci-repair"),
         ("You give the last word", "stamp"),
+        ("You compare one finding", "judge"),
     ];
     match openings.iter().find(|(opening, _)| request.system.starts_with(opening)) {
         Some((_, role)) => (*role).to_owned(),

@@ -1,6 +1,6 @@
 //! `shepherd preview`.
 
-mod cost;
+pub(in crate::commands) mod cost;
 mod writes;
 
 use std::sync::Arc;

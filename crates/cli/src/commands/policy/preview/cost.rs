@@ -11,17 +11,22 @@ use crate::commands::policy::table::{Table, listed};
 const REPLY_TOKENS: u64 = 1_500;
 
 #[derive(Debug, Default, PartialEq)]
-struct Estimate {
+pub(in crate::commands) struct Estimate {
     requests: usize,
     input_tokens: u64,
     /// Of the priced requests.
-    usd: f64,
+    pub(in crate::commands) usd: f64,
     unpriced: Vec<String>,
 }
 
 impl Estimate {
     /// Adds `role` being sent what `load` is sent.
-    fn add(&mut self, role: &Role, load: &LensPreview, price: Option<Price>) {
+    pub(in crate::commands) fn add(
+        &mut self,
+        role: &Role,
+        load: &LensPreview,
+        price: Option<Price>,
+    ) {
         let Some(each) = load.input_tokens.checked_div(load.requests as u64) else { return };
         self.requests += load.requests;
         self.input_tokens += load.input_tokens;
@@ -29,11 +34,12 @@ impl Estimate {
         let usage = Usage { input_tokens: each, output_tokens: REPLY_TOKENS, ..Usage::default() };
         match price {
             Some(price) => self.usd += price.cost(&usage) * load.requests as f64,
+            None if self.unpriced.contains(&role.to_string()) => {}
             None => self.unpriced.push(role.to_string()),
         }
     }
 
-    fn describe(&self) -> String {
+    pub(in crate::commands) fn describe(&self) -> String {
         let size = format!(
             "{}, about {} input tokens",
             count(self.requests, "request"),
