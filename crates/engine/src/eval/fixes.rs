@@ -25,7 +25,7 @@ static NEW_WORK: LazyLock<Regex> =
 static NO_BUG: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i)\b(typos?|spelling|grammar|wording|doc(s|strings?|umentation)?|javadoc|readme|changelog",
-        r"|(es|go)?lint(er|ers|ing|s)?|clippy|mypy|pyright|flake8|rubocop|vet|staticcheck|checkstyle",
+        r"|(es|go)?lint(er|ers|ing|s)?|clippy|ruff|mypy|pyright|flake8|rubocop|(go)?vet|staticcheck|checkstyle",
         r"|typing|type (hints?|annotations?)|warnings?|deprecat\w+|code ?style|coverage|ci|nits?",
         r"|review comments?|merge conflicts?)\b",
         r"|\bfix(e[sd]|ing)?:? (a |the |some )?(failing |flaky |broken )?",
@@ -43,8 +43,8 @@ static TIDYING: LazyLock<Regex> = LazyLock::new(|| {
 /// Whether the message reads like that of a bug fix.
 pub(super) fn is_fix(message: &str) -> bool {
     let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
-    let says_so = FIX.is_match(subject) || CLOSES.is_match(body) && !NEW_WORK.is_match(subject);
-    says_so && !OTHER_TYPE.is_match(subject) && !NO_BUG.is_match(subject)
+    let says_so = FIX.is_match(subject) || CLOSES.is_match(body);
+    says_so && ![&OTHER_TYPE, &NEW_WORK, &NO_BUG].iter().any(|other| other.is_match(subject))
 }
 
 /// Whether the subject is that of a commit which rewrites lines and means to change no behaviour.
@@ -73,7 +73,8 @@ mod tests {
             "fix tests (#9)",
             "Fix clippy warnings",
             "docs: fix the example",
-            "Add a prefix to fixtures",
+            "Give fixtures a prefix",
+            "Add MustParse, which panics",
             "Add a --json flag\n\nFixes #41",
             "Revert \"Fix the crash\"",
             "Merge pull request #3 from a/fix-crash",

@@ -11,6 +11,10 @@ use shepherd_repo::{Change, DiffLine, FileKind, LineKind, RepoPath, Result};
 use shepherd_text::pattern;
 use similar::{Algorithm, DiffTag};
 
+use crate::run::Run;
+
+/// A larger culprit is an import or a rewrite, which costs much to review and is no usual change.
+const MAX_CULPRIT_LINES: usize = 2_000;
 /// How far from an insertion the code beside it may be.
 const NEARBY: u32 = 3;
 /// A rewritten line maps to all that it replaced, unless that is more lines than this.
@@ -21,6 +25,12 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
         r#"^\s*(import\b|from \S+ import\b|(pub )?use \S+::|using [\w.]+;|#\s*include\b|require ["'])"#,
     )
 });
+
+pub(super) fn is_too_large(run: &Run, culprit: &Change) -> bool {
+    let read = culprit.files.iter().filter(|file| run.team.skip_reason(&file.path).is_none());
+    let size: usize = read.map(|file| file.additions() + file.deletions()).sum();
+    culprit.excess.is_some() || size > MAX_CULPRIT_LINES
+}
 
 /// What a fix did to the product's code in one file.
 #[derive(Debug, PartialEq)]

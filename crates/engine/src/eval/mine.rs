@@ -11,7 +11,7 @@ use shepherd_text::{count, shorten};
 use super::blame::Blamed;
 use super::case::Case;
 use super::fixes::{is_fix, is_tidying};
-use super::lines::touched;
+use super::lines::{is_too_large, touched};
 use super::proving::{self, Evidence};
 use crate::base::Event;
 use crate::run::Run;
@@ -20,8 +20,6 @@ const MAX_COMMITS: usize = 20_000;
 /// A larger fix holds other work too, and a finding could land on its lines by chance.
 const MAX_FIX_FILES: usize = 3;
 const MAX_FIX_LINES: usize = 60;
-/// A larger culprit is an import or a rewrite, which costs much to review and is no usual change.
-const MAX_CULPRIT_LINES: usize = 2_000;
 
 pub struct Mining {
     /// The most cases to find.
@@ -50,7 +48,7 @@ enum LeftOut {
     LargeFix,
     #[strum(to_string = "its lines point to no one commit")]
     NoCulprit,
-    #[strum(to_string = "its test passes on the commit that blame names")]
+    #[strum(to_string = "its test passes on the commit that blame names, or fails before it")]
     Refuted,
     #[strum(to_string = "the bug is as old as the first commit in this clone")]
     FirstCommit,
@@ -164,16 +162,14 @@ fn case_of(
         (Evidence::Proved(culprit), _) => (repository.commit(&culprit)?, None),
         (Evidence::Nothing(why), Some(suspect)) => (repository.commit(suspect)?, Some(why)),
         (Evidence::Nothing(_), None) => return Ok(Err(LeftOut::NoCulprit)),
-        (Evidence::SuspectIsClean, _) => return Ok(Err(LeftOut::Refuted)),
+        (Evidence::AgainstSuspect, _) => return Ok(Err(LeftOut::Refuted)),
     };
     if unproved.is_some() && is_tidying(culprit.subject()) {
         return Ok(Err(LeftOut::NoCulprit));
     }
     let Some(base) = culprit.parents.first() else { return Ok(Err(LeftOut::FirstCommit)) };
     let change = run.pull_change(base, &culprit.id)?;
-    let read = change.files.iter().filter(|file| run.team.skip_reason(&file.path).is_none());
-    let size: usize = read.map(|file| file.additions() + file.deletions()).sum();
-    if change.excess.is_some() || size > MAX_CULPRIT_LINES {
+    if is_too_large(run, &change) {
         return Ok(Err(LeftOut::LargeCulprit));
     }
     let mut also = blamed.locate(repository, &culprit.id)?;

@@ -69,16 +69,39 @@ fn the_fixs_own_test_proves_the_culprit_where_blame_names_another_commit() {
 }
 
 #[test]
-fn a_test_that_never_failed_or_never_passed_before_proves_nothing() {
-    for (test, why) in [
-        ("true", "the tests pass without the fix"),
-        ("false", "do not pass with it"),
-        ("grep -qF '2 * $1' double.sh", "pass on no earlier commit"),
-    ] {
+fn a_test_that_does_not_go_from_red_to_green_with_the_fix_proves_nothing() {
+    for (test, why) in
+        [("true", "the tests pass without the fix"), ("false", "do not pass with it")]
+    {
         let (repo, _, blamed) = with_a_misleading_blame(test);
         let case = &cases(&repo.shepherd(MINE).exits(0).says(why))[0];
         assert_eq!(json!([case["culprit"], case["proved"]]), json!([blamed, false]));
     }
+}
+
+#[test]
+fn a_merged_branch_is_the_culprit_as_a_whole_unless_it_is_too_large_to_review() {
+    for notes in [1, 3_000] {
+        let repo = TestRepo::with_files(&[
+            ("double.sh", "echo $(($1 * 2))\n"),
+            (".shepherd/config.yml", "checks: {test: sh tests/double.sh}\n"),
+        ]);
+        repo.branch("topic").write("notes.txt", "note\n".repeat(notes)).commit("Take notes");
+        let inner = repo.write("double.sh", "echo $(($1 + 2))\n").commit("Avoid multiplying");
+        repo.switch("main").git(&["merge", "--no-ff", "--no-edit", "topic"]);
+        let culprit = if notes == 1 { repo.head() } else { inner };
+        repo.write("double.sh", "echo $((2 + $1))\n").commit("Put the constant first");
+        repo.write("tests/double.sh", tap_test(r#"[ "$(sh double.sh 5)" = 10 ]"#, "wrong"));
+        repo.write("double.sh", "echo $((2 * $1))\n").commit("Fix doubling");
+        let case = &cases(&repo.shepherd(MINE).exits(0))[0];
+        assert_eq!(json!([case["culprit"], case["proved"]]), json!([culprit, true]));
+    }
+}
+
+#[test]
+fn a_commit_is_not_blamed_for_a_test_that_fails_before_it_too() {
+    let (repo, ..) = with_a_misleading_blame("grep -qF '2 * $1' double.sh");
+    assert_eq!(repo.shepherd(MINE).exits(0).says("or fails before it").stdout, "");
 }
 
 #[test]
