@@ -1,6 +1,6 @@
 //! The results as one page, with no script and nothing to fetch.
 
-use shepherd_text::{count, inert};
+use shepherd_text::{count, inert, shorten};
 
 use super::results::{Attempt, CaseResult, Reported, Results, Side};
 use super::score::{COLUMNS, Score, dollars, percent};
@@ -135,12 +135,13 @@ fn case(result: &CaseResult, scores: &[Score]) -> String {
         });
         format!("{}:{}", it.path, Vec::from_iter(runs).join(", "))
     });
+    let places = Vec::from_iter(places).join("; ");
     format!(
-        "<details><summary><code>{}</code> {}{marks}</summary><div>\n\
-         <p class=\"dim\"><code>{}</code>. {}{}</p>\n{body}</div></details>\n",
+        "<details><summary>{}{marks}</summary><div>\n\
+         <p class=\"dim\"><code>{}</code> in {}. {}{}</p>\n{body}</div></details>\n",
+        text(shorten(if case.description.is_empty() { &places } else { &case.description }, 160)),
+        text(&places),
         case.culprit.short(),
-        text(shepherd_text::shorten(&case.description, 160)),
-        text(Vec::from_iter(places).join("; ")),
         case.fix.as_ref().map_or(String::new(), |fix| format!("Fixed by {}. ", fix.short())),
         if case.proved { "A test proves the culprit." } else { "No test proves the culprit." },
     )

@@ -19,9 +19,11 @@ use crate::base::{Event, Trust};
 use crate::checks;
 use crate::proof::{Prover, Trial};
 use crate::run::{Run, Subject};
+use crate::runner::Failure;
 
 const MAX_COMMITS: usize = 4_096;
 const MAX_TRIALS: usize = 24;
+const OUT_OF_TIME: &str = "ran out of time; --test-seconds allows more";
 
 /// A command that ends in a runner which takes the files to run as further arguments.
 static TAKES_FILES: LazyLock<Regex> =
@@ -186,6 +188,7 @@ impl Search<'_> {
             Trial::Passed => (Mark::Good, "passes".to_owned()),
             Trial::Failed(..) => (Mark::Bad, "fails".to_owned()),
             Trial::Inconclusive(why) => (Mark::Unknown, format!("shows nothing: {why}")),
+            Trial::Stopped(Failure::BudgetSpent(_)) => (Mark::Unknown, OUT_OF_TIME.to_owned()),
             Trial::Stopped(why) => (Mark::Unknown, format!("did not finish: {why}")),
         };
         let text = format!("on {}, its test {}", commit.short(), shorten(&one_line(&how), 120));

@@ -95,7 +95,8 @@ pub(super) fn percent(share: f64) -> String {
 /// With enough digits to tell two cheap models apart.
 pub(super) fn dollars(usd: f64) -> String {
     let digits = if usd > 0.0 && usd < 0.1 { 4 } else { 2 };
-    format!("${usd:.digits$}")
+    let text = format!("${usd:.digits$}");
+    text.strip_suffix("00").filter(|_| digits == 4).unwrap_or(&text).to_owned()
 }
 
 fn hits(reviews: &[&Reviewed]) -> usize {
