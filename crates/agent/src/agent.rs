@@ -19,8 +19,8 @@ use crate::session::{Journal, Record};
 use crate::tools::catalogue::{Capabilities, Offer, Position};
 use crate::tools::schema;
 use crate::{
-    Control, Costs, Event, Events, Explorer, Notes, Role, Services, Sessions, Setup, SubagentKind,
-    Submit, Task, Tool, ToolSet, User, Variant, Workspace,
+    Control, Costs, Event, Events, Explorer, Notes, Packages, Role, Services, Sessions, Setup,
+    SubagentKind, Submit, Task, Tool, ToolSet, User, Variant, Workspace,
 };
 
 /// What an agent and its subagents share: one workspace, one gate, one budget.
@@ -203,6 +203,7 @@ impl Agent {
             // With no sandbox, only a person can let a command run.
             shell: shell.is_some_and(|shell| user.is_some() || shell.sandbox.tier() != Tier::None),
             git: workspace.has_git(),
+            snapshot: workspace.reviewed().is_some(),
             notes: self.shared.notes.is_some(),
         });
         self.specs = self.offer.tools.iter().filter_map(|tool| self.spec(*tool)).collect();
@@ -229,6 +230,8 @@ impl Agent {
             let (name, port) = (self.shared.mask(&service.name), service.port);
             description += &format!(" Each command has a fresh `{name}` on localhost:{port}.");
         }
+        let packages = self.shared.workspace.packages().filter(|_| tool == Tool::ReadFile);
+        description.extend(packages.and_then(Packages::advice).map(|it| self.shared.mask(&it)));
         Some(ToolSpec { name: tool.name().to_owned(), description, parameters })
     }
 

@@ -218,6 +218,22 @@ impl Gate {
     }
 }
 
+/// The files of a repository that no runner may read, for whoever puts code in its prompt.
+pub struct Unread(Gate);
+
+impl Unread {
+    pub fn under(rules: Rules) -> Self {
+        Self(Gate::for_role(Layout::rooted_at("/snapshot".into(), false), rules))
+    }
+
+    /// `path` is from the root.
+    pub fn has(&self, path: &Path) -> bool {
+        let Self(gate) = self;
+        let location = gate.layout.at(gate.layout.root.join(path));
+        gate.judge_read(Tool::ReadFile, &location) != Permission::Allow
+    }
+}
+
 /// What patterns are matched against: the path from the root, or the absolute one outside it.
 fn rule_subject(location: &Location) -> &str {
     location.inside.as_deref().unwrap_or(&location.shown)

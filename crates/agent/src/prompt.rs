@@ -59,6 +59,7 @@ mod tests {
     fn prompt(variant: Variant, sets: &[ToolSet], attended: bool) -> (String, Offer) {
         let read_only = variant.is_read_only();
         let can = Capabilities {
+            snapshot: false,
             position: Position::Main,
             sets,
             read_only,

@@ -12,6 +12,7 @@ mod draft;
 mod git;
 mod listing;
 mod read;
+mod references;
 pub(crate) mod schema;
 mod search;
 mod web;
@@ -138,6 +139,7 @@ pub(crate) fn parse(
         Tool::Glob => boxed::<listing::Glob>,
         Tool::ListDir => boxed::<listing::ListDir>,
         Tool::Grep => boxed::<search::Grep>,
+        Tool::References => boxed::<references::References>,
         Tool::Bash => boxed::<bash::Bash>,
         Tool::GitStatus => boxed::<git::Status>,
         Tool::GitDiff => boxed::<git::Diff>,

@@ -2,6 +2,7 @@
 
 pub mod hidden_files;
 pub(crate) mod layout;
+mod packages;
 mod project;
 
 use std::fs;
@@ -14,6 +15,7 @@ use shepherd_model::Cancel;
 use shepherd_repo::{Change, Mode, RepoPath, Repository};
 
 use self::layout::{Layout, Location};
+pub use self::packages::Packages;
 pub use self::project::Project;
 
 /// Larger files are neither read nor searched.
@@ -47,14 +49,15 @@ enum Source {
     Change {
         repository: Repository,
         change: Arc<Change>,
+        packages: Arc<Packages>,
     },
 }
 
 impl Workspace {
-    /// Read-only. Every tool answers from the reviewed snapshot, never from disk.
-    pub fn change(repository: Repository, change: Arc<Change>) -> Self {
+    /// Read-only. Every tool answers from the reviewed snapshot, and only `packages` from disk.
+    pub fn change(repository: Repository, change: Arc<Change>, packages: Arc<Packages>) -> Self {
         let layout = Layout::rooted_at("/snapshot".into(), false);
-        Self { layout, source: Source::Change { repository, change }, shell: None }
+        Self { layout, source: Source::Change { repository, change, packages }, shell: None }
     }
 
     /// A tree with no `.git`. Without a shell, or on a machine with no sandbox, there is no `bash`.
@@ -115,11 +118,15 @@ impl Workspace {
     }
 
     /// The change under review, if that is what this is.
-    pub(crate) fn reviewed(&self) -> Option<&Change> {
+    pub(crate) fn reviewed(&self) -> Option<&Arc<Change>> {
         match &self.source {
             Source::Change { change, .. } => Some(change),
             Source::Folder { .. } => None,
         }
+    }
+
+    pub(crate) fn packages(&self) -> Option<&Packages> {
+        if let Source::Change { packages, .. } = &self.source { Some(packages) } else { None }
     }
 
     /// `None` for the root.
@@ -135,20 +142,21 @@ impl Workspace {
     pub(crate) fn read(&self, location: &Location) -> Result<Option<Vec<u8>>, String> {
         let failed = |why: &dyn std::fmt::Display| format!("{}: {why}", location.shown);
         let too_large = || failed(&format!("larger than {} MiB", MAX_FILE_BYTES >> 20));
-        let Source::Change { change, .. } = &self.source else {
-            return match fs::metadata(&location.real) {
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-                Err(error) => Err(failed(&error)),
-                Ok(found) if found.is_dir() => Err(failed(&"a folder, not a file")),
-                // Opening a pipe or a device could block for ever.
-                Ok(found) if !found.is_file() => Err(failed(&"not a regular file")),
-                Ok(found) if found.len() > MAX_FILE_BYTES => Err(too_large()),
-                Ok(_) => fs::read(&location.real).map(Some).map_err(|error| failed(&error)),
-            };
+        let from_disk = |path: &Path| match fs::metadata(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(failed(&error)),
+            Ok(found) if found.is_dir() => Err(failed(&"a folder, not a file")),
+            // Opening a pipe or a device could block for ever.
+            Ok(found) if !found.is_file() => Err(failed(&"not a regular file")),
+            Ok(found) if found.len() > MAX_FILE_BYTES => Err(too_large()),
+            Ok(_) => fs::read(path).map(Some).map_err(|error| failed(&error)),
+        };
+        let Source::Change { change, packages, .. } = &self.source else {
+            return from_disk(&location.real);
         };
         let path = self.repo_path(location)?.ok_or_else(|| failed(&"a folder, not a file"))?;
         match change.head.entry(&path).map_err(|error| failed(&error))? {
-            None => Ok(None),
+            None => packages.locate(path.as_path()).map_or(Ok(None), |real| from_disk(&real)),
             Some(entry) if !entry.has_content() => Err(failed(&"a folder, not a file")),
             Some(entry) => {
                 let bytes = change.head.blob(&entry.id).map_err(|error| failed(&error))?;
@@ -165,10 +173,16 @@ impl Workspace {
     pub(crate) fn files(&self, start: &Location, cancel: &Cancel) -> Result<Vec<PathBuf>, String> {
         let (mut files, exists) = match &self.source {
             Source::Folder { .. } => (walk(&start.real, cancel), start.real.exists()),
-            Source::Change { change, .. } => {
+            Source::Change { change, packages, .. } => {
                 let entries = change.head.entries().map_err(|error| error.to_string())?;
                 let paths = entries.iter().map(|entry| self.layout.root.join(&entry.path));
-                let files: Vec<_> = paths.filter(|path| path.starts_with(&start.real)).collect();
+                let mut files: Vec<_> = paths.filter(|it| it.starts_with(&start.real)).collect();
+                // A search of the project's own files does not stray into its packages.
+                if let Some(inside) = start.inside.as_ref().filter(|_| files.is_empty()) {
+                    files.extend(
+                        packages.files(inside.as_ref()).map(|it| self.layout.root.join(it)),
+                    );
+                }
                 let exists = !files.is_empty() || start.real == self.layout.root;
                 (files, exists)
             }

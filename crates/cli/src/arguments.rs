@@ -14,7 +14,7 @@ pub(crate) const FIRST_STEPS: &str = "Start here:
 
 pub(crate) const EXITS: &str = "Exit status:
   0    finished, and nothing blocks
-  1    a high or critical finding stands, or doctor, validate or status failed
+  1    a finding blocks (by default a high or critical one), or doctor, validate or status failed
   2    could not start
   3    unfinished: pending, a step cap, a spent budget, a provider that is down
   130  interrupted";

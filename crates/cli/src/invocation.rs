@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use shepherd_agent::Unread;
 use shepherd_engine::base::{Event, Recorder};
 use shepherd_engine::local::Findings;
 use shepherd_engine::run::Run;
-use shepherd_engine::runner::{AgentRunner, Dispatcher, HarnessRunner};
+use shepherd_engine::runner::{AgentRunner, Dispatcher, HarnessRunner, PackageFinder};
 use shepherd_model::{Budget, Cancel, Limits};
 use shepherd_repo::Repository;
 use shepherd_secrets::is_credential_variable;
@@ -82,6 +83,7 @@ impl Invocation {
             budget: budget.clone(),
             cancel: cancel.clone(),
             masker: masker.clone(),
+            packages: PackageFinder::new(self.plain_environment()),
         };
         let sandbox = Arc::new(environment.sandbox());
         let runner = HarnessRunner::new(runner, harnesses::setup(self, sandbox.clone()));
@@ -96,6 +98,7 @@ impl Invocation {
             cancel: cancel.clone(),
             folders: environment.folders(),
             depth: team.policy.depth.value,
+            unread: Unread::under(self.config.permission.clone()),
             skip_checks: false,
             rerun_checks: false,
             checks_seen: Default::default(),

@@ -23,6 +23,10 @@ pub(crate) struct Output {
     /// Print the report in another format
     #[arg(long, value_enum)]
     format: Option<Format>,
+
+    /// List the lesser findings too, which are otherwise only counted
+    #[arg(long)]
+    all: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -45,7 +49,8 @@ impl Output {
     pub(crate) fn print(&self, report: &Report) -> Result<(), Failure> {
         match self.format() {
             Format::Text => {
-                out(findings::render(report, terminal::width()) + &summary::render(report))
+                out(findings::render(report, self.all, terminal::width())
+                    + &summary::render(report))
             }
             Format::Json => out_json(&to_json(report)),
             Format::Sarif => out_json(&to_sarif(report)),

@@ -37,6 +37,11 @@ pub struct LockChange {
     new: Lock,
 }
 
+/// The name and version of each package in a lockfile.
+pub fn packages(file_name: &str, text: &str) -> Vec<(String, String)> {
+    formats::read(file_name, text).packages.into_keys().collect()
+}
+
 impl LockChange {
     /// `None` for any other file. A side that cannot be parsed has no packages.
     pub fn of(versions: &Versions) -> Option<Self> {

@@ -138,7 +138,7 @@ impl<'a> Parsed<'a> {
                 "macro" | "opaque" => {
                     references.extend(crate::identifiers(text).zip([line].into_iter().cycle()))
                 }
-                kind if kind.ends_with("identifier") && node.child_count() == 0 => {
+                kind if kind.contains("identifier") && node.child_count() == 0 => {
                     references.push((text, line));
                 }
                 _ => {}
@@ -253,7 +253,7 @@ impl<'a> Parsed<'a> {
     }
 
     /// The name and value of a declaration, property or assignment.
-    fn assignment<'t>(&self, node: Node<'t>) -> Option<(Node<'t>, Node<'t>)> {
+    pub(crate) fn assignment<'t>(&self, node: Node<'t>) -> Option<(Node<'t>, Node<'t>)> {
         let mut assignments = self.language.syntax.assignments.iter();
         let [_, name, value] = assignments.find(|[kind, ..]| *kind == node.kind())?;
         node.child_by_field_name(name).zip(node.child_by_field_name(value))
@@ -291,6 +291,6 @@ pub(crate) fn last_row(node: Node) -> usize {
     if end.column == 0 { end.row.saturating_sub(1).max(node.start_position().row) } else { end.row }
 }
 
-fn line_number(row: usize) -> u32 {
+pub(crate) fn line_number(row: usize) -> u32 {
     u32::try_from(row + 1).unwrap_or(u32::MAX)
 }

@@ -9,6 +9,7 @@
 //! concluded from it or remembered.
 
 pub(crate) mod artifacts;
+mod bulletin;
 mod findings;
 mod in_place;
 mod patches;
@@ -34,6 +35,7 @@ use shepherd_toolchain::outputs;
 use shepherd_toolchain::plan::{Planned, plan};
 use shepherd_toolchain::{Execution, Measured, OUTPUT_LIMIT, Recorder, State, TestCount, tidying};
 
+pub use self::bulletin::Bulletin;
 pub(crate) use self::findings::from_faults;
 pub use self::in_place::InPlace;
 pub(crate) use self::patches::behind_a_failure;
@@ -49,17 +51,21 @@ pub fn review(
     run: &Run,
     subject: &Subject,
     sources: &Sources,
+    bulletin: &Bulletin,
 ) -> Result<(Vec<CheckResult>, Vec<Claim>)> {
     let change = &subject.change;
     let mut checks = planned(run, change)?;
     checks.iter_mut().for_each(|check| check.applies &= !change.files.is_empty());
+    bulletin.begin(&due(run, &checks));
     let is_in_place = !due(run, &checks).is_empty() && runs_in_place(run, subject)?;
     let ignored = match is_in_place {
         true => ignored_but_used(run.repository.root(), change)?,
         false => None,
     };
     let work = |kept: &Kept, head: &mut Scratch, check: &Planned| {
-        judge(kept, head, check, is_in_place, ignored.as_ref())
+        let (result, faults) = judge(kept, head, check, is_in_place, ignored.as_ref());
+        bulletin.post(&result, &faults);
+        (result, faults)
     };
     let mut judged =
         on_the_head(run, subject, &due(run, &checks), Round::Whole { is_in_place }, work)

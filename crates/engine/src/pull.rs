@@ -195,6 +195,7 @@ pub fn already_over(repository: &Repository, pull: &Pull) -> Result<Option<Repor
         change: Arc::new(change),
         rounds: 0,
         findings: Vec::new(),
+        thresholds: Default::default(),
         fixes: Vec::new(),
         review: None,
         calls: Vec::new(),

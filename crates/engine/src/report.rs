@@ -1,5 +1,6 @@
 //! What a run came to. The terminal, `--json`, SARIF and Markdown are views of this.
 
+mod agent_prompt;
 mod incident;
 mod json;
 pub(crate) mod markdown;
@@ -17,6 +18,7 @@ use shepherd_policy::{FixMode, Ladder};
 use shepherd_repo::Change;
 use shepherd_secrets::Masker;
 
+pub use self::agent_prompt::agent_prompt;
 pub use self::incident::{Ending, Incident};
 pub use self::json::to_json;
 pub use self::markdown::to_markdown;
@@ -24,7 +26,7 @@ pub use self::sarif::to_sarif;
 pub(crate) use self::spending::Spending;
 use crate::base::Call;
 use crate::ci::Diagnosis;
-use crate::run::Run;
+use crate::run::{Run, Thresholds};
 use crate::state::RunState;
 
 #[derive(Clone)]
@@ -36,6 +38,7 @@ pub struct Report {
     pub rounds: u32,
     /// Worst first.
     pub findings: Vec<Finding>,
+    pub thresholds: Thresholds,
     pub fixes: Vec<Fix>,
     pub review: Option<Review>,
     pub calls: Vec<Call>,
@@ -81,6 +84,7 @@ impl Report {
             change: subject.change,
             rounds,
             findings: record.findings(),
+            thresholds: run.thresholds(),
             fixes: record.fixes_on_show(),
             review: record.review,
             calls,
@@ -95,7 +99,7 @@ impl Report {
     }
 
     pub fn blocks(&self) -> bool {
-        self.findings.iter().any(Finding::blocks)
+        self.findings.iter().any(|finding| self.thresholds.blocks(finding))
     }
 
     pub fn coverage(&self) -> &[FileCoverage] {

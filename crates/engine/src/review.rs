@@ -7,6 +7,8 @@
 
 mod affordable;
 mod anchor;
+mod briefing;
+mod cited;
 mod content;
 mod coverage;
 mod detections;
@@ -16,30 +18,37 @@ mod evidence;
 mod known;
 mod lens;
 mod part;
+mod pass;
 mod plan;
 mod preview;
 mod question;
+mod references;
+mod related;
 mod reviewers;
 mod ruling;
+mod shown;
 mod submission;
 mod verdict;
 mod verify;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use shepherd_code::sources::Sources;
 use shepherd_guard::scans;
-use shepherd_ledger::{Coverage, FileCoverage, Record, Review, ReviewInputs};
-use shepherd_repo::{Change, RepoPath, Result};
+use shepherd_ledger::{Coverage, FileCoverage, Id, Record, Review, ReviewInputs};
+use shepherd_policy::Depth;
+use shepherd_repo::{Change, Result};
 use shepherd_text::{Digest, count};
 
+use self::briefing::Briefing;
 pub(crate) use self::editor::USER;
 use self::plan::Plan;
 pub use self::preview::{LensPreview, Preview, preview};
-use self::reviewers::Reviewers;
+use self::references::Uses;
+use self::reviewers::{Reads, Reviewers};
 pub(crate) use self::verify::Verifiers;
 use crate::base::{self, Event, Trust, parallel};
-use crate::checks;
+use crate::checks::{self, Bulletin};
 use crate::prompt::instructions::{self, Instruction};
 use crate::run::{Run, Subject, unscanned_note};
 
@@ -56,6 +65,12 @@ pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> base::Result
     if run.skip_checks {
         run.recorder.note("checks were skipped (--no-checks)");
     }
+    if run.depth < run.team.policy.depth.value {
+        run.recorder.note(format!(
+            "--depth {} is less than the policy asks, so `shepherd local status` will not accept this review",
+            run.depth
+        ));
+    }
     if let Some(note) = unscanned_note(change, &run.team) {
         run.recorder.note(note);
     }
@@ -70,22 +85,23 @@ pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> base::Result
             &[]
         }
     };
-    let lenses = lens::all(&run.team);
+    let lenses = lens::all(&run.team, run.depth);
     let plan = Plan::new(&sources, &run.team, &lenses, earlier)?;
     affordable::check(run, &plan, &lenses)?;
-    let verifiers = Verifiers { run, subject, sources: &sources, instructions: &instructions };
+    let verifiers = Verifiers::new(run, subject, &sources, &instructions);
+    let bulletin = Bulletin::new();
     let in_use = (subject.trust == Trust::WorkingTree).then(|| run.checkout_use.begin());
     let (machine, coverage) = parallel::both(
         || -> Result<_> {
             let _until_done = in_use;
             Ok((
                 scans::scan(&sources, &|path| run.team.skip_reason(path).is_some())?,
-                checks::review(run, subject, &sources)?,
+                checks::review(run, subject, &sources, &bulletin)?,
             ))
         },
         || -> Result<_> {
-            let coverage =
-                ask_reviewers(run, subject, &sources, &instructions, &lenses, plan, &mut next)?;
+            let (coverage, reads) = ask_reviewers(&verifiers, &bulletin, &lenses, plan, &mut next)?;
+            let verifiers = Verifiers { reads, ..verifiers };
             verifiers.verify(&mut next, |finding| !finding.origin.is_detector())?;
             Ok(coverage)
         },
@@ -125,15 +141,14 @@ pub fn inputs(run: &Run, change: &Change) -> Result<ReviewInputs> {
     Ok(inputs_with(run, change, &instructions_for(run, change)?))
 }
 
+/// Gives the coverage, and for each new claim what its reviewer read.
 fn ask_reviewers(
-    run: &Run,
-    subject: &Subject,
-    sources: &Sources,
-    instructions: &[Instruction],
+    &Verifiers { run, subject, sources, instructions, .. }: &Verifiers,
+    checks: &Bulletin,
     lenses: &[lens::Lens],
     plan: Plan,
     record: &mut Record,
-) -> Result<Vec<FileCoverage>> {
+) -> Result<(Vec<FileCoverage>, BTreeMap<Id, Reads>)> {
     if plan.follows_up {
         match plan.views.len() {
             // Not a note: those outlast a later fix, which would make this one untrue.
@@ -147,13 +162,21 @@ fn ask_reviewers(
             )),
         }
     }
-    let findings = if plan.views.is_empty() { Vec::new() } else { known::findings(record) };
-    let known = &|paths: &[&RepoPath]| known::text(&findings, paths, plan.follows_up);
-    let returns = Reviewers { run, subject, plan: &plan, lenses, instructions, known }.read();
-    let claims = returns.claims.into_iter().map(|claimed| anchor::claim(claimed, run, sources));
-    entering::enter(record, claims.collect::<Result<_>>()?, &subject.dismissals, sources)?;
+    let known = &if plan.views.is_empty() { Vec::new() } else { known::findings(record) };
+    let uses = &Uses::find(run, &plan, sources)?;
+    let briefing =
+        Briefing { run, subject, sources, plan: &plan, instructions, known, uses, checks };
+    let returns = Reviewers { briefing, lenses }.read();
+    let (mut claims, mut reads) = (Vec::new(), BTreeMap::new());
+    for mut claimed in returns.claims {
+        let read = std::mem::take(&mut claimed.reads);
+        let claim = anchor::claim(claimed, run, sources)?;
+        reads.insert(claim.id(), read);
+        claims.push(claim);
+    }
+    entering::enter(record, claims, &subject.dismissals, sources)?;
     entering::recheck(record, returns.rechecks, sources)?;
-    Ok(coverage::compute(plan, &returns.readings))
+    Ok((coverage::compute(plan, &returns.readings), reads))
 }
 
 fn instructions_for(run: &Run, change: &Change) -> Result<Vec<Instruction>> {
@@ -168,9 +191,14 @@ fn inputs_with(run: &Run, change: &Change, instructions: &[Instruction]) -> Revi
         models.extend_from_slice(ladder.rungs());
         models.extend(ladder.pins().iter().map(|(role, pin)| format!("{role}={}", pin.value)));
     }
+    // Going deeper than the policy asks is the user's choice, as the models are. Less is not its review.
+    let depth: Depth = run.depth.min(run.team.policy.depth.value);
+    models.extend((run.depth > depth).then(|| format!("depth={}", run.depth)));
+    let rules = [run.team.digest().to_string(), lens::EDITION.to_owned()];
+    let unusual_depth = (depth != Depth::Standard).then(|| depth.to_string());
     ReviewInputs {
         base_tree: change.base.tree().to_string(),
-        rules: Digest::of(texts.chain([run.team.digest().to_string(), lens::EDITION.to_owned()])),
+        rules: Digest::of(texts.chain(rules).chain(unusual_depth)),
         models,
     }
 }

@@ -1,22 +1,25 @@
 //! What every step of a run works with, and what it works on.
 
 mod limit;
+mod thresholds;
 
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use shepherd_agent::Unread;
 use shepherd_code::sources::Sources;
 use shepherd_exec::{Sandbox, Tier};
 use shepherd_ledger::Ledger;
 use shepherd_model::{Budget, Cancel};
 use shepherd_policy::{Depth, Ladder, Role};
-use shepherd_repo::{Change, ObjectId, Position, Repository, Snapshot};
+use shepherd_repo::{Change, ObjectId, Position, RepoPath, Repository, Snapshot};
 use shepherd_secrets::Masker;
 use shepherd_team::TeamPolicy;
 use shepherd_toolchain::in_use::CheckoutUse;
 use shepherd_toolchain::kept::Seen;
 
 pub(crate) use self::limit::{size_limit, unscanned_note};
+pub use self::thresholds::Thresholds;
 use crate::base::{Folders, Recorder, Trust};
 use crate::runner::Dispatcher;
 
@@ -40,6 +43,7 @@ pub struct Run {
     pub dispatcher: Dispatcher,
     pub recorder: Arc<Recorder>,
     pub masker: Arc<Masker>,
+    pub unread: Unread,
     pub sandbox: Arc<Sandbox>,
     pub budget: Budget,
     pub cancel: Cancel,
@@ -58,6 +62,15 @@ pub struct Run {
 impl Run {
     pub(crate) fn has_sandbox(&self) -> bool {
         self.sandbox.support().tier != Tier::None
+    }
+
+    /// Whether code of a file that is not the subject of a prompt may be added to it.
+    pub(crate) fn may_show(&self, path: &RepoPath) -> bool {
+        !self.unread.has(path.as_path())
+    }
+
+    pub(crate) fn thresholds(&self) -> Thresholds {
+        Thresholds::from(&self.team.policy.findings)
     }
 
     /// Whether a patch, with the lines around it, shows a credential and so must not be stored.

@@ -5,8 +5,10 @@ mod dispatch;
 mod harness;
 mod intake;
 mod opinion;
+mod packages;
 mod stagger;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -15,12 +17,13 @@ pub(crate) use shepherd_agent::prose::{Fragment, fragments};
 use shepherd_agent::prose::{Prose, answer_in};
 use shepherd_agent::{Shell, Variant};
 use shepherd_model::Thinking;
-use shepherd_repo::Change;
+use shepherd_repo::{Change, RepoPath};
 
 pub use self::agent::AgentRunner;
-pub use self::dispatch::{Answer, Dispatcher, Draft, Failure};
+pub use self::dispatch::{Answer, Dispatcher, Draft, Failure, Trail};
 pub use self::harness::{Harness, HarnessRunner, HarnessSetup, Harnesses, Route};
 pub(crate) use self::opinion::{Decision, Opinion};
+pub use self::packages::PackageFinder;
 
 /// Does one job on one model. It never picks a model, retries elsewhere or records anything.
 pub trait Runner: Send + Sync {
@@ -77,6 +80,11 @@ pub trait Submission: Sized + 'static {
 
     fn schema() -> Value;
 
+    /// For a form that answers about several `items`, numbered from 1.
+    fn schema_for(_items: usize) -> Value {
+        Self::schema()
+    }
+
     /// The error goes back to the model, so it says what to change.
     fn read(value: &Value) -> Result<Self, String>;
 
@@ -94,7 +102,8 @@ pub trait Submission: Sized + 'static {
 #[derive(Clone, Copy)]
 pub struct Form {
     pub description: &'static str,
-    pub schema: fn() -> Value,
+    schema: fn(usize) -> Value,
+    items: usize,
     check: fn(&Value) -> Result<Checked, String>,
 }
 
@@ -108,11 +117,16 @@ impl Form {
     pub fn of<T: Submission>() -> Self {
         Self {
             description: T::DESCRIPTION,
-            schema: T::schema,
+            schema: T::schema_for,
+            items: 1,
             check: |value| {
                 T::read(value).map(|it| Checked { lets_pass: it.lets_pass(), faults: it.faults() })
             },
         }
+    }
+
+    pub fn schema(&self) -> Value {
+        (self.schema)(self.items)
     }
 
     /// The submission in a reply that made no tool call.
@@ -132,6 +146,8 @@ pub enum Progress {
     /// Something that the model handed in, accepted or not: a reply less its thinking, or the
     /// arguments of `submit` as written.
     Draft(String),
+    /// It asked for these lines of a file.
+    Read(RepoPath, RangeInclusive<u32>),
     Call {
         model: String,
         input_tokens: u64,

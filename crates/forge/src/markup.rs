@@ -59,6 +59,14 @@ pub fn code_block(language: &str, code: &str) -> String {
     format!(" {fence}{language}\n{code} {fence}")
 }
 
+/// A fenced block of outside prose. Some bots look for their name or a link even in code.
+pub fn text_block(text: &str) -> String {
+    let broken = |text: String, sign: &str| {
+        text.replace(sign, &format!("{}{BREAK}{}", &sign[..1], &sign[1..]))
+    };
+    code_block("text", &["@", "<!", "</", "![", "://"].into_iter().fold(printable(text), broken))
+}
+
 /// A one-click suggestion, or `None` if `code` cannot be offered both exactly and safely.
 pub(crate) fn suggestion(code: &str) -> Option<String> {
     let is_command = |line: &str| {

@@ -45,9 +45,15 @@ pub fn scan(sources: &Sources, is_skipped: &dyn Fn(&RepoPath) -> bool) -> Result
     }
     let mut in_own_code = lockfiles::hits(change)?;
     in_own_code.extend(suppressions::added(change)?.iter().map(|it| suppression(it, sources)));
-    in_own_code.extend(weakened.chunk_by(have_one_cause).filter_map(lost_tests));
+    // A skip stands in the code. That a test is gone, or checks nothing, is only how it looks.
+    let (skips, losses): (Vec<_>, Vec<_>) =
+        weakened.into_iter().partition(|it| matches!(it.how, Weakening::Skipped { .. }));
+    in_own_code.extend(skips.chunk_by(have_one_cause).filter_map(lost_tests));
     hits.extend(in_own_code.into_iter().filter(|hit| !is_skipped(hit.path)));
-    Ok([claims(hits, sources)?, in_history(sources)?].concat())
+    let losses = losses.chunk_by(have_one_cause).filter_map(lost_tests);
+    let mut guesses = claims(losses.filter(|hit| !is_skipped(hit.path)).collect(), sources)?;
+    guesses.iter_mut().for_each(|claim| claim.is_guess = true);
+    Ok([claims(hits, sources)?, guesses, in_history(sources)?].concat())
 }
 
 fn claims(mut hits: Vec<Hit>, sources: &Sources) -> Result<Vec<Claim>> {

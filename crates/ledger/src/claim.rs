@@ -71,7 +71,8 @@ impl Severity {
         self.into()
     }
 
-    pub fn blocks(self) -> bool {
+    /// No one model's word lets such a finding pass.
+    pub fn is_serious(self) -> bool {
         self >= Self::High
     }
 }
@@ -213,6 +214,12 @@ pub struct Claim {
     /// The dismissal whose reason it says is no longer true.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contests: Option<Contested>,
+    /// Its reviewer says that the bug was there before the change, which did not touch its lines.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_older: bool,
+    /// A scan inferred it, and a verifier may show it wrong.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_guess: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -245,6 +252,8 @@ impl Claim {
             causes: Vec::new(),
             causes_scope: None,
             contests: None,
+            is_older: false,
+            is_guess: false,
         }
     }
 

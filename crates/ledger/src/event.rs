@@ -30,6 +30,18 @@ pub struct Event {
     /// Who had last edited the code, for a verdict that the problem is gone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edited_by: Option<String>,
+    /// Its verifier found that the code before the change has the same bug.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_older: bool,
+    /// What its verifier has people read in place of the claim's own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub correction: Option<Box<Wording>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wording {
+    pub title: String,
+    pub body: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -120,6 +132,8 @@ impl Event {
             is_base_code: false,
             change: Digest::default(),
             edited_by: None,
+            is_older: false,
+            correction: None,
         }
     }
 

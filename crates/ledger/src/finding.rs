@@ -70,6 +70,8 @@ pub struct Finding {
     pub lens: String,
     pub title: String,
     pub body: String,
+    /// Those are a verifier's words, and not the claim's own.
+    pub is_corrected: bool,
     pub suggestion: Option<Suggestion>,
     /// Where it is now, which is a guess if its code has changed.
     pub place: Option<Place>,
@@ -104,6 +106,8 @@ pub struct Finding {
     pub reserved_for: Option<String>,
     /// It has been closed or set aside before, on these bytes or on others.
     pub was_closed: bool,
+    /// The change did not bring it, so it never blocks and is fixed only on request.
+    pub is_older: bool,
     pub history: Vec<Happening>,
 }
 
@@ -117,7 +121,7 @@ impl Finding {
         change: &Digest,
     ) -> Self {
         let mut also_by: Vec<String> = Vec::new();
-        let mut body = &claim.body;
+        let (mut title, mut body) = (&claim.title, &claim.body);
         for event in events {
             match &event.what {
                 What::Reported { lens } if *lens != claim.lens && !also_by.contains(lens) => {
@@ -125,6 +129,7 @@ impl Finding {
                 }
                 // What the check printed that time, if it differed.
                 What::Detected { .. } if !event.reason.is_empty() => body = &event.reason,
+                _ if let Some(it) = &event.correction => (title, body) = (&it.title, &it.body),
                 _ => {}
             }
         }
@@ -136,8 +141,9 @@ impl Finding {
             id: id.clone(),
             origin: claim.origin.clone(),
             lens: claim.lens.clone(),
-            title: claim.title.clone(),
+            title: title.clone(),
             body: body.clone() + &requests.collect::<String>(),
+            is_corrected: events.iter().any(|event| event.correction.is_some()),
             suggestion: claim.suggestion.clone(),
             place: claim.place.clone(),
             causes: claim.causes.clone(),
@@ -161,6 +167,7 @@ impl Finding {
             is_duplicate: false,
             reserved_for: reserved_for(claim, events, judgement),
             was_closed: events.iter().any(|event| event.what.may_close()),
+            is_older: judgement.is_older,
             history: history(claim, events),
         }
     }
@@ -178,13 +185,15 @@ impl Finding {
             && self.resolution.as_ref().is_some_and(|it| it.actor.is_person())
     }
 
-    /// Whether it is the team's, unresolved, and at least this severe.
+    /// Whether it is the team's, about this change's own work, unresolved, and at least this severe.
     pub fn is_open_at(&self, severity: Severity) -> bool {
-        self.is_unresolved() && !self.is_personal() && self.severity >= severity
+        self.is_unresolved() && !self.is_personal() && !self.is_older && self.severity >= severity
     }
 
-    pub fn blocks(&self) -> bool {
-        self.is_open_at(Severity::High)
+    /// `None` if nothing shows whether the change brought it.
+    pub fn is_introduced(&self) -> Option<bool> {
+        let by_test = self.repro.as_ref().and_then(|repro| repro.introduced);
+        by_test.or(self.is_older.then_some(false))
     }
 
     pub fn awaits_verifier(&self) -> bool {
@@ -212,6 +221,7 @@ impl Finding {
         let evidence = match (&self.origin, &self.verification, self.proof) {
             (Origin::Check { name }, ..) => format!("check `{name}` fails"),
             (Origin::Ci { check, .. }, ..) => format!("check `{check}` fails on the forge"),
+            (Origin::Scan, _, Proof::None) => "guessed by a scan".to_owned(),
             (Origin::Scan, ..) => "found by a scan".to_owned(),
             (_, _, Proof::Proved) => "proved by a test".to_owned(),
             (_, _, Proof::Reproduced) => match self.repro.as_ref().and_then(|it| it.introduced) {
@@ -231,6 +241,9 @@ impl Finding {
             _ => "unverified".to_owned(),
         };
         match &self.reserved_for {
+            None if self.is_older => {
+                format!("{evidence}; older than this change, so it never blocks")
+            }
             Some(person) if self.history.iter().all(|it| it.what != "dismissed") => {
                 format!("{evidence}; {person} dismissed a finding about the same bug")
             }
@@ -287,7 +300,7 @@ fn proof(claim: &Claim, events: &[Event], judgement: &Judgement) -> Proof {
         _ => Proof::None,
     };
     let shown = match (&claim.origin, judgement.status) {
-        (Origin::Scan, _) => Proof::Confirmed,
+        (Origin::Scan, _) if !claim.is_guess => Proof::Confirmed,
         (Origin::Check { .. } | Origin::Ci { .. } | Origin::Incident { .. }, _) => {
             Proof::Reproduced
         }
@@ -363,6 +376,10 @@ fn history(claim: &Claim, events: &[Event]) -> Vec<Happening> {
             history.extend(has_voucher.then(|| line("accepted", String::new())));
         } else {
             history.push(line((&event.what).into(), reason));
+        }
+        if event.correction.is_some() {
+            let first = format!("it first read: {}\n{}", claim.title, claim.body);
+            history.push(line("corrected", first));
         }
         if let What::Confirmed { same_as: Some(twin), .. } = &event.what {
             history.push(line("same_as", twin.to_string()));

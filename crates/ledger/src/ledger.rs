@@ -123,6 +123,7 @@ impl Ledger {
             all.sort_by(Event::sequence);
             let mut events = all.clone();
             events.retain(|event| event.what.is_objection());
+            events.iter_mut().for_each(|it| (it.is_older, it.correction) = (false, None));
             if self.0.contains_key(id) {
                 self.take_worst_verdict(id, events);
             } else if !claim.origin.is_personal() {
@@ -133,7 +134,8 @@ impl Ledger {
                     worst = worst.max(severity);
                     severity == worst
                 });
-                let claim = Claim { suggestion: None, ..claim.clone() };
+                let claim =
+                    Claim { suggestion: None, is_older: false, is_guess: false, ..claim.clone() };
                 self.union(Self::of(id.clone(), claim, events));
             }
             self.question_what_was_overturned(id, known, &all);
@@ -180,7 +182,11 @@ impl Ledger {
         let mut abridged = self.clone();
         let older =
             abridged.0.values_mut().flat_map(|it| it.events.iter_mut().rev().skip(LAST_REASONS));
-        older.filter(|event| !event.by.is_person()).for_each(|event| event.reason.clear());
+        // What a scan said is part of its claim's status.
+        let is_spare = |event: &&mut Event| {
+            !event.by.is_person() && !matches!(event.what, What::Detected { .. })
+        };
+        older.filter(is_spare).for_each(|event| event.reason.clear());
         abridged
     }
 }

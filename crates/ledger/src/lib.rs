@@ -18,7 +18,7 @@ pub mod suggestion;
 pub mod v1;
 
 pub use crate::claim::{Anchor, Claim, Contested, Id, Origin, Place, Severity, Suggestion};
-pub use crate::event::{Actor, Deferral, Event, Support, What};
+pub use crate::event::{Actor, Deferral, Event, Support, What, Wording};
 pub use crate::finding::{Finding, Happening, Proof, Resolution, Verification};
 pub use crate::fingerprint::FixFingerprint;
 pub use crate::fix::{Fix, FixSize, FixState, LoopProgress, ProvingTest, Repro};
@@ -27,6 +27,6 @@ pub use crate::outcome::{Conclusion, Outcome, missing_from_receipt, missing_from
 pub use crate::record::{NoSuchClaim, RECORD_VERSION, Record};
 pub use crate::relocate::change_digest;
 pub use crate::review::{
-    CheckResult, CheckStatus, Coverage, FileCoverage, Review, ReviewInputs, TestTally,
+    CheckResult, CheckStatus, Coverage, FileCoverage, Review, ReviewInputs, Shown, TestTally,
 };
 pub use crate::status::{Judgement, Present, ROUTER, Status};

@@ -382,9 +382,11 @@ fn group(findings: &mut [Finding]) {
     for (lead, members) in groups {
         let worst =
             members.iter().map(|at| findings[*at].severity).fold(findings[lead].severity, Ord::max);
-        findings[lead].severity = worst;
+        let is_older = members.iter().chain([&lead]).all(|at| findings[*at].is_older);
+        (findings[lead].severity, findings[lead].is_older) = (worst, is_older);
         for at in members {
             (findings[at].severity, findings[at].is_duplicate) = (worst, true);
+            findings[at].is_older = is_older;
             let member = findings[at].clone();
             findings[lead].duplicates.push(member);
         }

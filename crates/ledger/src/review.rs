@@ -60,6 +60,17 @@ pub struct FileCoverage {
     /// Empty unless the file was reviewed.
     #[serde(rename = "stretches")]
     pub chunks: Vec<Digest>,
+    /// Code elsewhere that its reviewers were shown. If that changes, the file is read again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shown: Vec<Shown>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Shown {
+    pub path: RepoPath,
+    /// A hash of one line. `None` stands for the whole file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<Digest>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -64,6 +64,8 @@ pub struct Judgement<'a> {
     pub same_as: Option<&'a Id>,
     /// A verifier has to look at it before the review is complete.
     pub is_due: bool,
+    /// Its reviewer and its verifier agree that the change did not bring it, and no test says otherwise.
+    pub is_older: bool,
 }
 
 impl Ledger {
@@ -74,7 +76,7 @@ impl Ledger {
 
     /// `askers` are the claims whose status waits for this one's, since `same_as` can form a ring.
     fn judge(&self, id: &Id, present: &Present, askers: &[&Id]) -> Option<Judgement<'_>> {
-        let is_serious = self.worst_severity(id)?.blocks();
+        let is_serious = self.worst_severity(id)?.is_serious();
         let mut tally = Tally::new(self.claim(id)?, is_serious, present, present.scopes.get(id));
         self.events(id).iter().for_each(|event| tally.count(event));
         let twin = tally
@@ -106,6 +108,8 @@ struct Tally<'a, 'p> {
     /// Its scan or check has run on the present change, so runs on others say nothing.
     is_observed: bool,
     test_fails: bool,
+    /// Its test passes before the change.
+    is_brought_by_the_change: bool,
     verdicts: Vec<&'a Event>,
     refutals: Vec<&'a Event>,
     upholdings: Vec<&'a Event>,
@@ -137,11 +141,13 @@ impl<'a, 'p> Tally<'a, 'p> {
             is_serious,
             is_requested: false,
             is_taken_on_trust: !claim.origin.is_reviewer()
+                && !(claim.is_guess && claim.severity >= Severity::Medium)
                 || is_slight(claim) && scope == Some(&claim.scope),
             held_on: None,
             was_refuted: false,
             is_observed: false,
             test_fails: false,
+            is_brought_by_the_change: false,
             verdicts: Vec::new(),
             refutals: Vec::new(),
             upholdings: Vec::new(),
@@ -173,7 +179,11 @@ impl<'a, 'p> Tally<'a, 'p> {
                 self.upholdings.push(event);
             }
             What::Questioned if self.claim.origin.is_detector() => self.forget_verdicts(),
-            // Only the scan or check itself can say that the problem is gone.
+            What::Refuted if self.claim.is_guess && is_intact => {
+                self.verdicts.push(event);
+                self.refutals.push(event);
+            }
+            // Otherwise only the scan or check itself can say that the problem is gone.
             _ if self.claim.origin.is_detector() => {}
             What::Reported { .. } => {
                 self.is_taken_on_trust |= is_slight(self.claim) && !self.was_refuted
@@ -216,7 +226,11 @@ impl<'a, 'p> Tally<'a, 'p> {
                 self.worst_severity = self.worst_severity.max(*severity);
                 (self.same_as, self.held_on) = (same_as.as_ref(), Some(&event.change));
             }
-            What::TestFailed { .. } => self.held_on = Some(&event.change),
+            What::TestFailed { test, .. } => {
+                self.held_on = Some(&event.change);
+                self.is_brought_by_the_change |=
+                    test.as_ref().is_some_and(|it| it.introduced == Some(true));
+            }
             What::Dismissed if event.by.is_person() => {
                 self.dismissal = Some((event, self.severity));
                 if self.scope != Some(&event.scope) {
@@ -236,7 +250,13 @@ impl<'a, 'p> Tally<'a, 'p> {
                     }
                 }
             }
-            What::Detected { .. } => self.observe(event, None),
+            What::Detected { .. } => {
+                // The scan now says something else, such as that other tests are gone.
+                if self.claim.is_guess && !event.reason.is_empty() {
+                    self.forget_verdicts();
+                }
+                self.observe(event, None);
+            }
             What::CheckClean | What::FixValidated { .. } if self.claim.origin.is_detector() => {
                 self.observe(event, Some((Status::Fixed, event)));
             }
@@ -330,13 +350,15 @@ impl<'a, 'p> Tally<'a, 'p> {
         // Whoever set a lesser problem aside has not decided about one that blocks.
         let twins_dismissal = twin
             .filter(|twin| twin.status == Status::Dismissed && !self.is_taken_back)
-            .filter(|twin| twin.dismissed_at >= self.severity || !self.severity.blocks())
+            .filter(|twin| twin.dismissed_at >= self.severity || !self.severity.is_serious())
             .and_then(|twin| {
                 Some((twin.decided_by.filter(|it| it.by.is_person())?, twin.dismissed_at))
             });
         let own = self.dismissal.filter(|_| self.is_dismissed_here || self.agree(&self.upholdings));
         let dismissed = own.or(twins_dismissal.filter(|_| self.agree(&self.same_votes)));
-        let (status, decided_by) = match (self.closed, dismissed, self.deferral) {
+        let wrong_guess = self.refutals.last().filter(|_| self.claim.is_guess && !self.is_serious);
+        let closed = self.closed.or(wrong_guess.map(|event| (Status::Refuted, *event)));
+        let (status, decided_by) = match (closed, dismissed, self.deferral) {
             (Some((status, event)), ..) => (status, Some(event)),
             (None, Some((event, _)), _) => (Status::Dismissed, Some(event)),
             (None, None, Some(event)) => (Status::Deferred, Some(event)),
@@ -357,8 +379,14 @@ impl<'a, 'p> Tally<'a, 'p> {
         let has_verifier =
             !matches!(self.claim.origin, Origin::Ci { .. } | Origin::Incident { .. });
         let least = if self.is_requested { Severity::Medium } else { Severity::Nit };
+        let mut confirmations = self.verdicts.iter().filter(|it| it.what.severity().is_some());
+        let is_older = self.claim.is_older
+            && !(self.is_requested || self.is_brought_by_the_change)
+            && (self.severity < Severity::Medium || confirmations.clone().next().is_some())
+            && confirmations.all(|it| it.is_older);
         Judgement {
             status,
+            is_older,
             severity: self.severity.max(least),
             decided_by,
             verdicts: self.verdicts,

@@ -185,7 +185,7 @@ impl OldFinding {
         let (by, reason) = self.resolution.as_ref().map_or(("", ""), |it| (&it.by, &it.reason));
         // One model's word has not closed a blocking claim.
         let is_open =
-            self.status.is_unresolved() || self.severity.blocks() && self.is_model(by, context);
+            self.status.is_unresolved() || self.severity.is_serious() && self.is_model(by, context);
         // Without its causes, a claim on code that the base has too is no part of the change.
         if let Some(path) = self.path().filter(|_| is_open)
             && claim.origin.is_reviewer()

@@ -40,6 +40,7 @@ mod scratch;
 mod snapshot;
 mod status;
 mod store;
+mod words;
 
 pub use apply::{Applied, FixLabel, Reach, Recovery, UndoStore, Undone};
 pub use capture::Base;

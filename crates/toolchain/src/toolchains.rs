@@ -24,6 +24,7 @@ pub use self::python::environments::activate;
 use crate::dependencies::{Dependencies, Installed};
 use crate::infer::{Implied, Project};
 use crate::outputs::Output;
+use crate::package_sources::Store;
 use crate::plan::Planned;
 use crate::warming::{Next, Places};
 
@@ -55,6 +56,10 @@ pub(crate) struct Toolchain {
     pub checks: fn(&Project<'_>) -> Result<Vec<Implied>>,
     /// Tells a model how to run one test.
     pub one_test: &'static str,
+    /// Matches where a manifest says which versions of the language it supports.
+    pub runtime: &'static str,
+    /// Where the source of its packages is, if that is outside the checkout.
+    pub store: Option<Store>,
 
     /// What its commands may see of the user's machine.
     pub access: Tool,
@@ -100,6 +105,8 @@ impl Toolchain {
         is_manifest: |_| false,
         checks: |_| Ok(Vec::new()),
         one_test: "",
+        runtime: "",
+        store: None,
         access: Tool::NEEDS_NOTHING,
         packages: Packages::Found,
         supplies: |_, _| Vec::new(),

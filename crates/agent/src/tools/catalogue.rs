@@ -31,6 +31,8 @@ pub enum Tool {
     EditFile,
     Glob,
     Grep,
+    /// Only in a review.
+    References,
     Bash,
     ReadManyFiles,
     MultiEdit,
@@ -73,7 +75,7 @@ impl Tool {
         use Effect::{Coordinates, Edits, Fetches, Reads, Runs};
         use ToolSet::{Core, EditPlus, Git, Net};
         match self {
-            Self::ReadFile | Self::Glob | Self::Grep => (Some(Core), Reads),
+            Self::ReadFile | Self::Glob | Self::Grep | Self::References => (Some(Core), Reads),
             Self::WriteFile | Self::EditFile => (Some(Core), Edits),
             Self::Bash => (Some(Core), Runs),
             Self::ReadManyFiles | Self::ListDir => (Some(EditPlus), Reads),
@@ -126,6 +128,8 @@ pub(crate) struct Capabilities<'a> {
     pub attended: bool,
     pub shell: bool,
     pub git: bool,
+    /// The files are those of a change under review.
+    pub snapshot: bool,
     pub notes: bool,
 }
 
@@ -149,6 +153,7 @@ impl Offer {
                 Some(set) => can.sets.contains(&set),
             };
             let permitted = match (tool.effect(), tool) {
+                (_, Tool::References) => can.snapshot,
                 (Effect::Reads, _) => true,
                 (Effect::Edits, _) => !can.read_only,
                 (Effect::Runs, _) => !can.read_only && can.shell,
@@ -193,6 +198,7 @@ mod tests {
                 attended: bits & 2 != 0,
                 shell: bits & 4 != 0,
                 git: bits & 8 != 0,
+                snapshot: false,
                 notes: bits & 16 != 0,
             })
         })

@@ -58,6 +58,10 @@ pub(crate) fn describe(
                 ],
             ),
         ),
+        Tool::References => (
+            "List where a function, type, field or constant is defined and used.",
+            object([("name", string())], [("near", described(string(), "A path to start from"))]),
+        ),
         Tool::Bash => {
             let (usual, most) = super::bash::time_limits(test_time);
             let timeout = format!("Seconds; {usual} by default, {most} at most");

@@ -25,7 +25,7 @@ fn uncommitted_change(fixture: &Fixture) -> Workspace {
     let repository =
         Repository::discover(fixture.repo.root(), &fixture.repo.environment()).unwrap();
     let change = repository.capture(Base::Revision("HEAD")).unwrap();
-    Workspace::change(repository, Arc::new(change))
+    Workspace::change(repository, Arc::new(change), Arc::default())
 }
 
 fn reviewer(fixture: &Fixture) -> Agent {
@@ -83,7 +83,7 @@ fn a_role_holds_only_its_own_tools_and_saves_nothing() {
     assert_eq!(request.system, "You review.");
     assert_eq!(
         request.tools.join(" "),
-        "read_file glob grep read_many_files list_dir git_status git_diff git_log git_show git_blame submit"
+        "read_file glob grep references read_many_files list_dir git_status git_diff git_log git_show git_blame submit"
     );
     assert_eq!(agent.session_id(), None);
 }

@@ -2,8 +2,8 @@
 
 use shepherd_testkit::repo::TestRepo;
 
-use crate::measure::{milliseconds, row};
-use crate::review::review;
+use crate::measure::{milliseconds, row, typical};
+use crate::review::{no_findings, review, review_on};
 
 pub(crate) fn run() {
     for files in [8_000, 80_000] {
@@ -14,6 +14,7 @@ pub(crate) fn run() {
         repo.commit("Start");
         measure(&repo);
     }
+    references();
     if let Ok(source) = std::env::var("SHEPHERD_LARGE_REPOSITORY") {
         let repo = TestRepo::new();
         repo.git(&["pull", "--quiet", &source]);
@@ -30,4 +31,38 @@ fn measure(repo: &TestRepo) {
     let files = listing.lines().count();
     row(&format!("three files among {files}: time"), milliseconds(usage.time), "ms", None);
     row(&format!("three files among {files}: peak memory"), usage.mebibytes, "MiB", None);
+}
+
+/// What the list of references adds: ten changed signatures, against ten changed comments.
+fn references() {
+    let (repo, path) =
+        (TestRepo::new(), |file: usize| format!("src/part{}/module{file}.py", file / 16));
+    for file in 0..8_000 {
+        let function = |n| {
+            format!(
+                "def step_{file}_{n}(x):\n    # note\n    return step_{}_{n}(x) + {n}\n\n",
+                file / 4
+            )
+        };
+        repo.write(path(file), String::from_iter((0..60).map(function)));
+    }
+    repo.commit("Start");
+    repo.git(&["gc", "--quiet"]);
+    let time = |from: &str, to: &str, is_cold: bool| {
+        repo.git(&["checkout", "--quiet", "."]);
+        repo.write(path(900), repo.read(path(900)).replacen(from, to, 10));
+        let run = || {
+            if is_cold {
+                let _ =
+                    std::fs::remove_dir_all(repo.home().join(".local/state/shepherd/references"));
+            }
+            review_on(&no_findings(), &repo, &["--fresh"])
+        };
+        milliseconds(typical(7, run).time)
+    };
+    let without = time("# note", "# remark", false);
+    for (state, is_cold, goal) in [("cold", true, 300.0), ("warm", false, 50.0)] {
+        let added = time("(x):", "(x, y):", is_cold) - without;
+        row(&format!("references among 8000 files, {state}: added time"), added, "ms", Some(goal));
+    }
 }

@@ -41,11 +41,11 @@ pub(crate) fn change(files: usize, lines: usize) -> TestRepo {
     repo
 }
 
-fn no_findings() -> ModelServer {
+pub(crate) fn no_findings() -> ModelServer {
     ModelServer::always(Answer::call("submit", json!({"findings": []})))
 }
 
-fn review_on(server: &ModelServer, repo: &TestRepo, more: &[&str]) -> Usage {
+pub(crate) fn review_on(server: &ModelServer, repo: &TestRepo, more: &[&str]) -> Usage {
     let usage = once(
         shepherd(repo, &["review", "--no-checks", "--model", "m", "--base-url", &server.url()])
             .args(more),

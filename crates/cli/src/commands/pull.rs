@@ -52,8 +52,14 @@ pub(crate) fn run_recipe(
     let recipe =
         policy.recipe_under(recipe, if only_reviews { FixMode::Suggest } else { FixMode::Push })?;
     connection.invocation.models.check_limit_can_hold(policy)?;
+    if request.depth.is_some_and(|it| it < policy.depth.value) && !request.dry_run {
+        return Err(Failure::new(
+            format!("the policy asks for a {} review of a pull request", policy.depth.value),
+            "leave out --depth, or add --dry-run to read it with less and post nothing".to_owned(),
+        ));
+    }
     let mut run = connection.invocation.start_run(checkout, cancel, view);
-    (run.skip_checks, run.rerun_checks) = (request.no_checks, request.fresh);
+    request.adjust(&mut run);
     if request.dry_run {
         run.recorder.note("nothing is posted or changed (--dry-run)");
     }

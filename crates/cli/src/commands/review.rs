@@ -1,10 +1,12 @@
 //! `shepherd review` and `shepherd run`.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use shepherd_engine::local;
 use shepherd_engine::report::Report;
+use shepherd_engine::run::Run;
 use shepherd_forge::Target;
 use shepherd_model::Cancel;
-use shepherd_policy::FixMode;
+use shepherd_policy::{Depth, FixMode};
 
 use super::pull::AskToPush;
 use crate::checkout::{Checkout, PolicyFrom};
@@ -53,6 +55,10 @@ pub(crate) struct Request {
     #[arg(long, value_name = "REF")]
     pub(crate) base: Option<String>,
 
+    /// How deep the review goes [default: the policy's]
+    #[arg(long, value_parser = depths())]
+    pub(crate) depth: Option<Depth>,
+
     /// Run none of the policy's or the manifests' commands
     #[arg(long)]
     pub(crate) no_checks: bool,
@@ -79,6 +85,17 @@ pub(crate) struct Request {
     /// `None` when nobody can be asked.
     #[arg(skip)]
     pub(crate) ask_to_push: Option<AskToPush>,
+}
+
+impl Request {
+    pub(crate) fn adjust(&self, run: &mut Run) {
+        (run.skip_checks, run.rerun_checks) = (self.no_checks, self.fresh);
+        run.depth = self.depth.unwrap_or(run.depth);
+    }
+}
+
+pub(crate) fn depths() -> impl TypedValueParser<Value = Depth> {
+    PossibleValuesParser::new(Depth::ALL.map(<&str>::from)).try_map(|name| name.parse())
 }
 
 /// Catches a branch or a path, which other tools take in this place.
@@ -157,6 +174,6 @@ pub(crate) fn run_recipe(
     invocation.models.check_limit_can_hold(&checkout.team.policy)?;
     let change = checkout.capture(request.base.as_deref())?;
     let mut run = invocation.start_run(checkout, cancel, view);
-    (run.skip_checks, run.rerun_checks) = (request.no_checks, request.fresh);
+    request.adjust(&mut run);
     Ok(local::run(&run, &recipe, change, request.fresh)?)
 }

@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, Write};
 
 use shepherd_engine::fix::{held_diff, patch_diff};
+use shepherd_engine::report::agent_prompt;
 use shepherd_ledger::{Finding, Fix};
 use shepherd_repo::Snapshot;
 use shepherd_secrets::Masker;
@@ -19,6 +20,9 @@ pub(crate) struct Arguments {
     /// Print only its test, as a patch for `git apply` at the repository's root
     #[arg(long)]
     test: bool,
+    /// Print only a prompt to paste into a coding agent
+    #[arg(long, conflicts_with = "test")]
+    prompt: bool,
 }
 
 pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit, Failure> {
@@ -26,6 +30,10 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     let (finding, fixes) = findings.show(&arguments.id)?;
     if arguments.test {
         return print_test(&finding, findings.files(), findings.masker());
+    }
+    if arguments.prompt {
+        out(inert(&agent_prompt(&finding)))?;
+        return Ok(Exit::Done);
     }
     let status = status(&finding, findings.is_on_this_branch(&finding.id));
     let mut sections = vec![render_one(&finding, width()), status, history(&finding)];

@@ -3,23 +3,30 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 use shepherd_engine::report::Report;
 use shepherd_ledger::{Anchor, Finding, Proof, Severity, Suggestion};
-use shepherd_text::shorten;
+use shepherd_text::{count, shorten};
 
-use crate::terminal::inert;
+use crate::terminal::{DIM, inert};
 
 /// Room for the gutter beside wrapped text.
 const GUTTER: usize = 14;
 const MAX_QUOTED_CHARS: usize = 2_000;
 
-/// The findings that still stand, worst first.
-pub(super) fn render(report: &Report, width: usize) -> String {
+/// The findings that still stand, worst first. Without `all`, the lesser ones are only counted.
+pub(super) fn render(report: &Report, all: bool, width: usize) -> String {
     let unresolved = report.findings.iter().filter(|it| it.is_unresolved() && !it.is_duplicate);
-    unresolved.map(|finding| render_one(finding, width) + "\n\n").collect()
+    let (folded, shown): (Vec<_>, Vec<_>) =
+        unresolved.partition(|finding| !all && report.thresholds.folds(finding));
+    let mut text: String = shown.iter().map(|it| render_one(it, width) + "\n\n").collect();
+    if !folded.is_empty() {
+        let number = count(folded.len(), "lesser finding");
+        text += &format!("{DIM}{number} not shown; --all lists everything{DIM:#}\n\n");
+    }
+    text
 }
 
 pub(crate) fn render_one(finding: &Finding, width: usize) -> String {
     let level = match finding.severity {
-        _ if finding.is_personal() => Level::NOTE,
+        _ if finding.is_personal() || finding.is_older => Level::NOTE,
         Severity::Critical | Severity::High => Level::ERROR,
         Severity::Medium => Level::WARNING,
         Severity::Low | Severity::Nit => Level::NOTE,

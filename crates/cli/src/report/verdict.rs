@@ -29,7 +29,12 @@ fn detail(report: &Report) -> Option<String> {
             .count();
         (number > 0).then(|| format!("{number} {severity}"))
     };
-    let tally: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(unresolved).collect();
+    let mut tally: Vec<_> = Severity::WORST_FIRST.into_iter().filter_map(unresolved).collect();
+    let older =
+        report.findings.iter().filter(|it| it.is_unresolved() && it.is_older && !it.is_duplicate);
+    tally.extend(
+        Some(older.count()).filter(|it| *it > 0).map(|it| format!("{it} older than this change")),
+    );
     if !tally.is_empty() {
         Some(tally.join(", "))
     } else if report.outcome == Outcome::Pending {
@@ -68,6 +73,7 @@ fn next_steps(report: &Report) -> Vec<String> {
     if let Some(finding) = open(report).next() {
         let command = if report.url.is_some() { "comment /shepherd" } else { "shepherd" };
         steps.push(format!("If a finding is wrong: {command} dismiss {} REASON", finding.id));
+        steps.push(format!("For your own coding agent: shepherd show {} --prompt", finding.id));
     }
     if is_local && open(report).any(|it| it.is_verdict_older && it.origin.is_reviewer()) {
         steps.push("If you have fixed one elsewhere: shepherd review --fresh".to_owned());

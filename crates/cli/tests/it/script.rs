@@ -38,11 +38,10 @@ pub(crate) fn role(request: &ModelRequest) -> String {
     match openings.iter().find(|(opening, _)| request.system.starts_with(opening)) {
         Some((_, role)) => (*role).to_owned(),
         None => {
-            let (_, rest) = request.turns[0]
-                .text
-                .rsplit_once("Your lens: ")
-                .expect("a request from no known role");
-            rest.lines().next().unwrap().to_owned()
+            let lines = request.turns[0].text.lines();
+            let lenses: Vec<_> = lines.filter_map(|it| it.strip_prefix("Your lens: ")).collect();
+            assert!(!lenses.is_empty(), "a request from no known role");
+            lenses.join("+")
         }
     }
 }
@@ -74,6 +73,27 @@ pub(crate) fn verdict(verdict: &str, quote: &str) -> Answer {
         "submit",
         json!({"verdict": verdict, "reason": "I followed the input.", "quote": quote}),
     )
+}
+
+/// The claims that a verifier is asked about together, each as it was worded.
+pub(crate) fn claims_asked(request: &ModelRequest) -> Vec<&str> {
+    request.turns[0].text.split("\nClaim ").skip(1).collect()
+}
+
+/// Gives each claim in the request, be it one or several, the verdict that `judge` makes of its text.
+pub(crate) fn judging(request: &ModelRequest, judge: impl Fn(&str) -> Value) -> Answer {
+    let numbered = |(number, claim): (u32, &str)| {
+        let mut verdict = judge(claim);
+        verdict["claim"] = number.into();
+        verdict
+    };
+    match claims_asked(request) {
+        claims if claims.is_empty() => Answer::call("submit", judge(&request.turns[0].text)),
+        claims => {
+            let verdicts = Value::from_iter((1..).zip(claims).map(numbered));
+            Answer::call("submit", json!({"verdicts": verdicts}))
+        }
+    }
 }
 
 /// `correctness` reports `claim` and the verifier agrees, while they are shown the quoted code.

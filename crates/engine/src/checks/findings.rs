@@ -24,7 +24,11 @@ pub(crate) fn from_faults(
         };
         let shown = format!("$ {}\n{}", check.command, excerpt(&fault.text));
         let block: Vec<_> = shown.lines().map(|line| format!("    {line}")).collect();
-        let severity = if fault.is_fatal { Severity::High } else { Severity::Low };
+        let severity = match fault.is_fatal {
+            true if fault.is_style() => Severity::Medium,
+            true => Severity::High,
+            false => Severity::Low,
+        };
         let origin = Origin::Check { name: check.name.clone() };
         let mut finding =
             Claim::new(origin, LENS, severity, shorten(&title, 160), lead + &block.join("\n"));

@@ -37,7 +37,8 @@ fn review(run: &Run, change: Change, trust: Trust) -> (Vec<CheckStatus>, usize) 
     let change = Arc::new(change);
     let sources = Sources::new(change.clone(), run.masker.clone());
     let subject = Subject::new(change, trust);
-    let (results, findings) = checks::review(run, &subject, &sources).unwrap();
+    let (results, findings) =
+        checks::review(run, &subject, &sources, &checks::Bulletin::new()).unwrap();
     (results.into_iter().map(|result| result.status).collect(), findings.len())
 }
 
@@ -119,7 +120,7 @@ fn an_inferred_check_that_gets_no_scratch_tree_keeps_the_review_unfinished() {
     let change = Arc::new(change);
     let sources = Sources::new(change.clone(), run.masker.clone());
     let subject = Subject::new(change, Trust::Own);
-    let (results, _) = checks::review(&run, &subject, &sources).unwrap();
+    let (results, _) = checks::review(&run, &subject, &sources, &checks::Bulletin::new()).unwrap();
     let [vet] = results.as_slice() else { panic!("{results:?}") };
     assert!(matches!(&vet.status, CheckStatus::CouldNotRun(why) if why.contains("trees")));
     assert!(vet.required);

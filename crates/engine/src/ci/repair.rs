@@ -126,7 +126,7 @@ pub(crate) fn waiting_for_a_person(run: &Run, record: &Record, command: &str) ->
     let (id, origin) = (Id::of_repair(command), Origin::Check { name });
     let mut about = record.findings();
     about.retain(|finding| {
-        (finding.id == id || finding.origin == origin) && finding.severity.blocks()
+        (finding.id == id || finding.origin == origin) && finding.severity.is_serious()
     });
     about.into_iter().find_map(|finding| {
         match (finding.status, finding.reserved_for, finding.resolution) {

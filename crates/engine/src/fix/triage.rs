@@ -65,7 +65,7 @@ fn take_up(
     if has_moved {
         // An earlier fix may have mended it too. This also runs its test again.
         let sources = &state.subject.sources(run);
-        Verifiers { run, subject: &state.subject, sources, instructions: &[] }
+        Verifiers::new(run, &state.subject, sources, &[])
             .verify(&mut state.record, |it| it.id == *id && it.origin.is_reviewer())?;
     }
     let Some(mut finding) =
@@ -164,7 +164,7 @@ fn weigh_dismissal(
             finding.evidence()
         )));
     }
-    if finding.proof == Proof::None && !finding.severity.blocks() && !finding.was_closed {
+    if finding.proof == Proof::None && !finding.severity.is_serious() && !finding.was_closed {
         return Ok(Attempt::Handled(Handled::Dismissed { model, reason }));
     }
     if fixer.assignment.disputed.replace(true) {
@@ -173,7 +173,7 @@ fn weigh_dismissal(
         ));
     }
     let Fixer { run, state, .. } = *fixer;
-    let verifiers = Verifiers { run, subject: &state.subject, sources, instructions: &[] };
+    let verifiers = Verifiers::new(run, &state.subject, sources, &[]);
     let settled = match verifiers.settle(&state.record, &finding.id, &model, &reason)? {
         Ok(settled) => verdicts.insert(settled),
         Err(failure) => return Ok(Attempt::Handled(Handled::Stopped(failure))),

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use shepherd_code::abridge::{self, Abridged, LONG_LINE_BYTES};
 use shepherd_code::chunk::{self, Edit};
+use shepherd_code::is_code;
 use shepherd_code::notebook::LINE_SEPARATOR;
 use shepherd_code::sources::{Source, Sources};
 use shepherd_ledger::Finding;
@@ -12,6 +13,13 @@ use shepherd_repo::{FileChange, FileKind, FileStatus, LineEnding, LineKind, Repo
 
 /// Lines on each side of an edit that is in no function.
 const PLAIN_CONTEXT: u32 = 8;
+/// Reviewers get all of a file that has no more lines than this.
+const SMALL_FILE: u32 = 60;
+/// They get all of a function that has no more lines than this, and some more for each changed one.
+const SMALL_FUNCTION: usize = 12;
+const LINES_PER_EDIT: usize = 3;
+/// Otherwise they get this many lines on each side of an edit.
+const TIGHT_CONTEXT: u32 = 3;
 /// How many long lines of the other side a long line is compared with.
 const MAX_COUNTERPARTS: usize = 20;
 
@@ -29,19 +37,29 @@ impl View {
         let edits = chunk::edits(file);
         match abridge::sample(file, &edits) {
             Some(sample) => Self::of_sample(file, &sample, edits.len(), sources),
-            None => Self::of(file, &edits, sources),
+            None => Self::with(file, &edits, sources, |head| {
+                edits.iter().map(|edit| surroundings(head, edit.at..=edit.at)).collect()
+            }),
         }
     }
 
-    /// Shows `edits`. The file's other changes, where they fall inside the context, read as context.
+    /// Shows `edits`, with context in proportion to them. The file's other changes, where they fall
+    /// inside the context, read as context.
     pub(crate) fn of(file: &FileChange, edits: &[Edit], sources: &Sources) -> Result<Self> {
+        Self::with(file, edits, sources, |head| {
+            in_proportion(head, &Vec::from_iter(edits.iter().map(|edit| edit.at)))
+        })
+    }
+
+    fn with(
+        file: &FileChange,
+        edits: &[Edit],
+        sources: &Sources,
+        context: impl FnOnce(&Source) -> Vec<RangeInclusive<u32>>,
+    ) -> Result<Self> {
         let head = sources.head_or_empty(&file.path)?;
         let all_of_a_new_file = file.status == FileStatus::Added && edits.len() == file.additions();
-        let ranges = if all_of_a_new_file {
-            vec![1..=head.line_count()]
-        } else {
-            edits.iter().map(|edit| surroundings(&head, edit.at..=edit.at)).collect()
-        };
+        let ranges = if all_of_a_new_file { vec![1..=head.line_count()] } else { context(&head) };
         let (rows, abridged) = render(&head, Some(file), edits, ranges, sources)?;
         Ok(Self::new(file, rows, abridged))
     }
@@ -89,13 +107,21 @@ impl View {
         lines: RangeInclusive<u32>,
         sources: &Sources,
     ) -> Result<Self> {
+        Self::excerpt(path, vec![surroundings(&*sources.head_or_empty(path)?, lines)], sources)
+    }
+
+    /// Just these lines, with whatever the change did there.
+    pub(crate) fn excerpt(
+        path: &RepoPath,
+        ranges: Vec<RangeInclusive<u32>>,
+        sources: &Sources,
+    ) -> Result<Self> {
         let head = sources.head_or_empty(path)?;
         let file = sources.change.file(path);
-        let shown = surroundings(&head, lines);
         let mut edits = file.map(chunk::edits).unwrap_or_default();
-        edits.retain(|edit| shown.contains(&edit.at));
+        edits.retain(|edit| ranges.iter().any(|it| it.contains(&edit.at)));
         let heading = file.map_or_else(|| format!("=== {path} (not changed)"), heading);
-        let (rows, abridged) = render(&head, file, &edits, vec![shown], sources)?;
+        let (rows, abridged) = render(&head, file, &edits, ranges, sources)?;
         Ok(Self { path: path.clone(), heading, rows, abridged })
     }
 
@@ -116,7 +142,40 @@ impl View {
     }
 }
 
-fn surroundings(head: &Source, lines: RangeInclusive<u32>) -> RangeInclusive<u32> {
+/// Whether a row is of an added or a removed line.
+pub(crate) fn is_edit(row: &str) -> bool {
+    let mut after_number = row.bytes().skip(5).skip_while(u8::is_ascii_digit);
+    matches!(after_number.nth(1), Some(b'+' | b'-'))
+}
+
+/// What is worth showing around the lines `of_interest`: little for a few in a long function.
+pub(crate) fn in_proportion(head: &Source, of_interest: &[u32]) -> Vec<RangeInclusive<u32>> {
+    if head.line_count() <= SMALL_FILE && !of_interest.is_empty() {
+        return vec![1..=u32::MAX];
+    }
+    let mut ranges = Vec::new();
+    let is_one_function =
+        |one: &u32, other: &u32| head.function_around(*one) == head.function_around(*other);
+    for lines in of_interest.chunk_by(is_one_function) {
+        let function = head.scopes().around(lines[0]..=lines[0]).function.as_ref();
+        let room = SMALL_FUNCTION + LINES_PER_EDIT * lines.len();
+        if function.is_some_and(|it| it.lines.clone().count() <= room) {
+            ranges.extend(lines.iter().map(|line| surroundings(head, *line..=*line)));
+            continue;
+        }
+        let near = |line: &u32| line.saturating_sub(TIGHT_CONTEXT)..=line + TIGHT_CONTEXT;
+        ranges.extend(lines.iter().map(near));
+        let signature = function.and_then(|function| {
+            let name = function.name.as_deref()?;
+            let mut lines = head.numbered(function.lines.clone());
+            lines.find(|(_, text)| is_code(text) && text.contains(name))
+        });
+        ranges.extend(signature.map(|(line, _)| line..=line));
+    }
+    ranges
+}
+
+pub(crate) fn surroundings(head: &Source, lines: RangeInclusive<u32>) -> RangeInclusive<u32> {
     let (first, last) = (*lines.start(), *lines.end());
     let start = head
         .function_around(first)
@@ -183,8 +242,9 @@ fn render(
             if let Some((number, text)) = opening_line(head, start..=end, next) {
                 rows.extend((number > next).then(|| "  ...".to_owned()));
                 rows.extend(rows_of(&number.to_string(), ' ', text));
+                next = number + 1;
             }
-            rows.push("  ...".to_owned());
+            rows.extend((start > next).then(|| "  ...".to_owned()));
         }
         for number in start..=end {
             for old_number in removed.remove(&number).unwrap_or_default() {

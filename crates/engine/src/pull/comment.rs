@@ -10,7 +10,7 @@ use shepherd_text::{Digest, count, shorten};
 use super::restoring;
 use super::threads::{CLOSED_MARK, FINDING_MARK, RECORD_MARK, SEVERITY_MARK, STATUS_MARK};
 use crate::fix::patch_diff;
-use crate::report::markdown::{badge, claim, credentials, fate, line, tally};
+use crate::report::markdown::{badge, claim, credentials, fate, line, prompt_block, tally};
 
 /// On a reply: a digest of what it says, so that it is said once.
 const FATE_MARK: &str = "fate";
@@ -86,6 +86,7 @@ fn inline(
         whereabouts.unwrap_or_default(),
         claim(finding, test.as_deref()),
         advice.unwrap_or_default(),
+        prompt_block(finding),
     ];
     let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
     let duplicates: Vec<_> = finding.duplicates.iter().map(|it| it.id.to_string()).collect();

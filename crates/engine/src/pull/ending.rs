@@ -1,7 +1,7 @@
 //! Reads the pull request once more, and concludes on what it shows.
 
 use shepherd_forge::{Kind, PullState};
-use shepherd_ledger::{Conclusion, Finding, Outcome, missing_from_review};
+use shepherd_ledger::{Conclusion, Outcome, missing_from_review};
 use shepherd_policy::Step;
 use shepherd_text::count;
 
@@ -77,7 +77,7 @@ impl PullRequest<'_> {
             unfinished: state.unfinished.clone(),
             handed_over: self.pushes.barred.is_some() || state.handed_over,
             fixes_in_working_tree: self.pushes.unpushed.is_some(),
-            blocked: state.record.findings().iter().any(Finding::blocks),
+            blocked: state.record.findings().iter().any(|it| self.run.thresholds().blocks(it)),
             stamp,
             diagnoses: if has(Step::CiRepair) {
                 self.ci.current_diagnoses(&self.session)

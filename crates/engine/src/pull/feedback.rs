@@ -339,7 +339,7 @@ impl Feedback<'_> {
                 // Once we have closed it, it may be we who resolved it.
                 let is_theirs = threads::closed_for(thread).is_none() || *login != self.snapshot.me;
                 if is_theirs
-                    && !finding.severity.blocks()
+                    && !finding.severity.is_serious()
                     && (!thread.first.text.ours || (self.access)(login)? == Access::Write)
                 {
                     let event = Event::new(

@@ -2,7 +2,7 @@
 
 use shepherd_code::cause::edit_behind;
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Finding, Origin, Record, Severity};
+use shepherd_ledger::{Finding, Origin, Record};
 
 use super::comment::Opening;
 use super::target::PullRequest;
@@ -10,7 +10,6 @@ use super::{comment, threads};
 use crate::base::Result;
 use crate::state::RunState;
 
-const MAX_INLINE_COMMENTS: usize = 10;
 /// On a review: how many threads its findings have had before.
 const EARLIER_MARK: &str = "earlier";
 
@@ -33,7 +32,7 @@ impl PullRequest<'_> {
         }
         let (mut record, change) = (self.public_record(state)?, state.subject.change.clone());
         let sources = state.subject.sources(self.run);
-        let unresolved = unresolved(&record);
+        let unresolved = self.unresolved(&record);
         let is_unresolved = |id: &String| unresolved.iter().any(|it| it.id.to_string() == *id);
         self.stored.state.posted.retain(is_unresolved);
 
@@ -80,8 +79,15 @@ impl PullRequest<'_> {
         Ok(())
     }
 
+    /// Those that are worth a thread, worst first.
+    fn unresolved(&self, record: &Record) -> Vec<Finding> {
+        let mut findings = record.findings();
+        findings.retain(|finding| finding.is_open_at(self.run.thresholds().post));
+        findings
+    }
+
     fn place(&self, record: &Record, sources: &Sources) -> Result<Placement> {
-        let (unresolved, stored) = (unresolved(record), &self.stored);
+        let (unresolved, stored) = (self.unresolved(record), &self.stored);
         let thread_of = |finding| threads::thread_of(finding, &self.session.snapshot.threads);
         // A duplicate is shown with its bug, unless that was posted as something less.
         let is_shown_with_its_lead = |finding: &Finding| {
@@ -103,6 +109,7 @@ impl PullRequest<'_> {
                 || stored.state.waiting.contains(&id))
         });
 
+        let most = self.run.team.policy.findings.max_comments.value;
         let mut placement = Placement::default();
         for finding in new {
             // No verifier has compared the claims of two racing runs, and most say the same twice.
@@ -118,7 +125,7 @@ impl PullRequest<'_> {
             let opened = placement.inline.iter().map(|it| &it.finding);
             if with_thread.iter().copied().chain(opened).any(is_rival) {
                 placement.withheld.push(finding.clone());
-            } else if placement.inline.len() < MAX_INLINE_COMMENTS {
+            } else if (placement.inline.len() as u64) < most {
                 placement.inline.push(opening);
             } else {
                 placement.waiting.push(finding.clone());
@@ -139,11 +146,4 @@ fn opening(finding: &Finding, record: &Record, sources: &Sources) -> Result<Opti
     let suspects = record.ledger.claim(&finding.id).map_or(&[][..], |claim| &claim.causes);
     let cause = edit_behind(sources, &place.path, place.line..=place.end_line, suspects)?;
     Ok(cause.map(|cause| Opening { finding: finding.clone(), cause: Some(cause) }))
-}
-
-/// Those that are worth a thread, worst first.
-fn unresolved(record: &Record) -> Vec<Finding> {
-    let mut findings = record.findings();
-    findings.retain(|finding| finding.is_open_at(Severity::Medium));
-    findings
 }

@@ -65,7 +65,7 @@ fn closed_by_models(record: &Record) -> Vec<Id> {
             }),
             _ if now.severity < worst => true,
             Status::Dismissed => {
-                finding.severity.blocks()
+                finding.severity.is_serious()
                     && !record.ledger.events(&finding.id).iter().any(by_a_person_here)
             }
             Status::Open | Status::Deferred => false,

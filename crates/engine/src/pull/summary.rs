@@ -77,6 +77,7 @@ impl PullRequest<'_> {
             outcome: conclusion.outcome,
             missing: &missing,
             findings: &findings,
+            thresholds: self.run.thresholds(),
             fixes: &fixes,
             review: stored.record.review.as_ref(),
             spending: &stored.spending,

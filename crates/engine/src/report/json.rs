@@ -5,7 +5,7 @@ use shepherd_ledger::{
     CheckResult, CheckStatus, Coverage, FileCoverage, Finding, Fix, Suggestion, Verification,
 };
 
-use super::Report;
+use super::{Report, agent_prompt};
 use crate::fix::{held_diff, test_diff};
 
 const VERSION: u32 = 1;
@@ -55,7 +55,9 @@ fn finding(finding: &Finding, report: &Report) -> Value {
         "suggestion_tested": finding.suggestion_is_tested(),
         "repro_command": finding.repro.as_ref().map(|repro| &repro.command),
         "test": finding.test.as_ref().and_then(|test| test_diff(test, &report.change.head, &report.masker)),
-        "introduced": finding.repro.as_ref().and_then(|repro| repro.introduced),
+        "introduced": finding.is_introduced(),
+        "blocks": report.thresholds.blocks(finding),
+        "prompt": agent_prompt(finding),
         "personal": finding.is_personal(),
         "found_by": finding.origin.model(),
         "verified_by": verified_by,

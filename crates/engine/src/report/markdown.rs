@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use shepherd_forge::MAX_BODY_CHARS;
-use shepherd_forge::markup::{code_block, code_span, inert, inert_line};
+use shepherd_forge::markup::{code_block, code_span, inert, inert_line, text_block};
 use shepherd_ledger::{
     CheckResult, CheckStatus, Coverage, FileCoverage, Finding, Fix, FixState, Id, Outcome, Review,
     Severity, Status,
@@ -13,7 +13,8 @@ use shepherd_ledger::{
 use shepherd_text::{count, shorten, some_of};
 
 use super::notes::joined_by_model;
-use super::{Report, Spending};
+use super::{Report, Spending, agent_prompt};
+use crate::run::Thresholds;
 
 /// The room for each section but the findings, which get what is left.
 const SECTION_CHARS: usize = 3_000;
@@ -28,6 +29,7 @@ pub fn to_markdown(report: &Report) -> String {
         outcome: report.outcome,
         missing: &report.missing,
         findings: &report.findings,
+        thresholds: report.thresholds,
         fixes: &report.fixes,
         review: report.review.as_ref(),
         spending: &spending,
@@ -42,6 +44,7 @@ pub(crate) struct Page<'a> {
     pub(crate) outcome: Outcome,
     pub(crate) missing: &'a [String],
     pub(crate) findings: &'a [Finding],
+    pub(crate) thresholds: Thresholds,
     pub(crate) fixes: &'a [Fix],
     pub(crate) review: Option<&'a Review>,
     pub(crate) spending: &'a Spending,
@@ -73,7 +76,14 @@ impl Page<'_> {
         let mut before = vec![self.heading(&findings)];
         before.extend(self.context.opening.iter().cloned());
         before.push(list("**Missing**", self.missing.iter().map(|text| line(text))));
+        let is_lesser = |it: &mut &Finding| {
+            self.thresholds.folds(it) && !self.context.thread_urls.contains_key(&it.id)
+        };
+        let lesser: Vec<_> = findings.extract_if(.., is_lesser).collect();
+        // One bug has one row, unless a second report of it has a thread of its own.
+        findings.retain(|it| !it.is_duplicate || self.context.thread_urls.contains_key(&it.id));
         let after = [
+            lesser_findings(&lesser),
             list("**Fixes**", self.fixes.iter().map(|fix| self.fix(fix))),
             review.map(|review| coverage(&review.coverage)).unwrap_or_default(),
             review.map(|review| checks(&review.checks)).unwrap_or_default(),
@@ -88,14 +98,14 @@ impl Page<'_> {
     }
 
     fn heading(&self, findings: &[&Finding]) -> String {
-        let blocks = findings.iter().any(|finding| finding.blocks());
+        let blocks = findings.iter().any(|finding| self.thresholds.blocks(finding));
         let (sign, outcome) = match self.outcome {
             Outcome::Pending => ("⏳", "pending"),
             Outcome::Ready => ("✅", "ready"),
             Outcome::FixesUncommitted => ("🛠️", "fixes left in the working tree"),
             Outcome::Reviewed => (if blocks { "❌" } else { "☑️" }, "reviewed"),
         };
-        let unresolved = tally(findings.iter().copied().filter(|finding| finding.is_unresolved()));
+        let unresolved = tally(findings.iter().copied().filter(|it| it.is_open_at(Severity::Nit)));
         let unresolved =
             if unresolved.is_empty() { unresolved } else { format!(" ({unresolved})") };
         format!("### {sign} shepherd: {outcome}{unresolved}")
@@ -173,6 +183,7 @@ pub(crate) fn fate(finding: &Finding, commit: Option<&String>) -> String {
         (Status::Open, ..) if let Some(person) = &finding.reserved_for => {
             format!("open: its code has changed since {} dismissed it", line(person))
         }
+        (Status::Open, ..) if finding.is_older => "open, and older than this change".to_owned(),
         (Status::Fixed, _, Some(commit)) => format!("fixed in {commit}"),
         (Status::Open, ..) | (_, None, _) => finding.status.name().to_owned(),
         (Status::Deferred, Some(resolution), _) => {
@@ -250,6 +261,22 @@ fn place(finding: &Finding) -> String {
     place.map(|place| code_span(&format!("{}:{}", place.path, place.line))).unwrap_or_default()
 }
 
+/// Those that are still open, folded, with a line or two each.
+fn lesser_findings(findings: &[&Finding]) -> String {
+    let open = findings.iter().filter(|it| it.is_unresolved() && !it.is_duplicate);
+    let entry = |it: &&Finding| {
+        let (title, body, id) = (line(&it.title), line(&it.body), code_span(&it.id.to_string()));
+        format!("{} **{title}** {} {id}<br>{body}", badge(it.severity), place(it))
+    };
+    folded(&count(open.clone().count(), "lesser finding"), open.map(entry))
+}
+
+/// A prompt to paste into a coding agent, folded.
+pub(crate) fn prompt_block(finding: &Finding) -> String {
+    let prompt = text_block(agent_prompt(finding).trim_end());
+    format!("<details><summary>Prompt for a coding agent</summary>\n\n{prompt}\n\n</details>")
+}
+
 fn in_full(finding: &Finding) -> String {
     let suggestion = finding.suggestion.iter().map(|suggestion| {
         format!("Suggested:\n\n{}", code_block("", &shorten(suggestion.text(), BODY_CHARS)))
@@ -257,7 +284,8 @@ fn in_full(finding: &Finding) -> String {
     let title =
         format!("{} **{}** {}", badge(finding.severity), line(&finding.title), place(finding));
     let parts = [title, claim(finding, None)].into_iter().chain(suggestion);
-    let parts = parts.chain([format!("<sub>{}</sub>", credentials(finding))]);
+    let parts =
+        parts.chain([prompt_block(finding), format!("<sub>{}</sub>", credentials(finding))]);
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
@@ -371,6 +399,7 @@ mod tests {
             outcome,
             missing: texts,
             findings,
+            thresholds: Thresholds::default(),
             fixes: &[],
             review: None,
             spending,

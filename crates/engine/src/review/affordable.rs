@@ -10,7 +10,7 @@ use super::plan::Plan;
 use crate::base::{Error, Result};
 use crate::run::Run;
 
-/// The estimate is the least that it could cost: the diff alone, once for each model that reads it.
+/// The estimate is the least that it could cost: the edits alone, once for each model that reads them.
 pub(super) fn check(run: &Run, plan: &Plan, lenses: &[Lens]) -> Result<()> {
     if !run.recorder.calls().is_empty() || run.budget.check().is_err() {
         return Ok(());

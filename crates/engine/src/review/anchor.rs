@@ -26,7 +26,7 @@ pub(super) struct Located {
 }
 
 pub(super) fn claim(claimed: Claimed, run: &Run, sources: &Sources) -> Result<Claim> {
-    let Claimed { lens, model, claim: stated, about } = claimed;
+    let Claimed { lens, model, claim: stated, about, .. } = claimed;
     let origin =
         if lens.personal { Origin::Personal { model } } else { Origin::Reviewer { model } };
     let masked = |text: &str| run.masker.mask(text).into_owned();
@@ -51,6 +51,12 @@ pub(super) fn claim(claimed: Claimed, run: &Run, sources: &Sources) -> Result<Cl
         replacement.flatten().map_or(Suggestion::Advice(text), Suggestion::Exact)
     });
     place.quote = shorten(&place.quote, MAX_QUOTE_CHARS);
+    // What the change wrote is not older than it, whatever a model says.
+    let lines = place.line..=place.end_line;
+    claim.is_older = stated.is_older
+        && place.anchor == Anchor::Quoted
+        && (sources.change.file(&place.path))
+            .is_none_or(|file| !file.added_lines().any(|(line, _)| lines.contains(&line)));
     claim.put_at(&source, place);
     let before = sources.in_snapshot(&sources.change.base, &source.path)?;
     if before.scopes().find(&claim.scope).is_some() {

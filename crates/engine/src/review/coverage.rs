@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use shepherd_ledger::{Coverage, FileCoverage};
+use shepherd_ledger::{Coverage, FileCoverage, Shown};
 
 use super::lens::Lens;
 use super::part::Section;
@@ -14,6 +14,8 @@ pub(super) struct Reading<'a> {
     pub(super) sections: Vec<Section>,
     /// Why it did not finish.
     pub(super) failure: Option<String>,
+    /// Code elsewhere that the lens saw, with the view that it bears on.
+    pub(super) shown: Vec<(usize, Shown)>,
 }
 
 #[derive(Default)]
@@ -24,7 +26,10 @@ struct Tally<'a> {
 }
 
 /// Every file of the change, in order of path.
-pub(super) fn compute(plan: Plan, readings: &[Reading]) -> Vec<FileCoverage> {
+pub(super) fn compute(mut plan: Plan, readings: &[Reading]) -> Vec<FileCoverage> {
+    for (view, shown) in readings.iter().filter(|it| !it.lens.personal).flat_map(|it| &it.shown) {
+        plan.pending[*view].shown.push(shown.clone());
+    }
     let mut tallies: Vec<BTreeMap<&str, Tally>> =
         plan.views.iter().map(|_| BTreeMap::new()).collect();
     for reading in readings {
@@ -56,9 +61,11 @@ pub(super) fn compute(plan: Plan, readings: &[Reading]) -> Vec<FileCoverage> {
             .filter(|(_, tally)| tally.failure.is_none())
             .map(|(lens, _)| (*lens).to_owned())
             .collect();
-        let mut chunks = Vec::new();
+        let (mut chunks, mut shown) = (Vec::new(), Vec::new());
         if status == Coverage::Reviewed {
-            chunks = pending.chunks;
+            (chunks, shown) = (pending.chunks, pending.shown);
+            shown.sort();
+            shown.dedup();
             lenses.extend(pending.earlier_lenses);
             lenses.sort();
             lenses.dedup();
@@ -71,6 +78,7 @@ pub(super) fn compute(plan: Plan, readings: &[Reading]) -> Vec<FileCoverage> {
             abridged,
             lenses,
             chunks,
+            shown,
         });
     }
     coverage.sort_by(|one, other| one.path.cmp(&other.path));

@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Actor, Claim, Event, Id, Origin, Record, Status, What, change_digest};
+use shepherd_ledger::{
+    Actor, Claim, Event, Id, Origin, Record, Severity, Status, What, change_digest,
+};
 use shepherd_repo::Result;
 
 use super::editor::editor;
@@ -35,6 +37,12 @@ pub(super) fn enter(
     for claim in by_line {
         let before: &mut u32 = twins.entry(claim.id()).or_default();
         claim.offset = std::mem::replace(before, *before + 1);
+        // A stored dismissal of a style error may be of a claim that calls it high.
+        if claim.severity == Severity::Medium
+            && ids.contains_key(&Claim { severity: Severity::High, ..claim.clone() }.id())
+        {
+            claim.severity = Severity::High;
+        }
     }
     found.sort_by_key(|claim| (Reverse(claim.severity), !ids.contains_key(&claim.id())));
     let mut admit = |record: &mut Record, claim: Claim| -> Result<bool> {

@@ -3,6 +3,7 @@
 use shepherd_ledger::{Finding, Record, Status};
 use shepherd_repo::RepoPath;
 use shepherd_text::{quoted, shorten};
+use shepherd_toolchain::complaints::mentions;
 
 const MAX_LISTED: usize = 60;
 const MAX_FROM_OTHER_FILES: usize = 15;
@@ -49,6 +50,7 @@ fn state(finding: &Finding) -> String {
             let reason = it.reason.split_whitespace().collect::<Vec<_>>().join(" ");
             format!("{}: {}", finding.status.name(), shorten(&reason, MAX_REASON_CHARS))
         }
+        _ if finding.is_older => "open, and held to be older than the change".to_owned(),
         _ => "open".to_owned(),
     }
 }
@@ -59,9 +61,23 @@ pub(super) fn may_be_one_bug(finding: &Finding, other: &Finding) -> bool {
         && finding.origin.is_reviewer()
         && other.origin.is_reviewer()
         && finding.is_personal() == other.is_personal()
-        && (other.is_unresolved() || other.is_dismissed_by_a_person())
-        && distance(finding, other).is_some_and(|lines| lines <= NEAR_LINES)
-        && (finding.scope == other.scope || distance(finding, other) == Some(0))
+        && (other.is_unresolved() && is_linked(finding, other)
+            || (other.is_unresolved() || other.is_dismissed_by_a_person())
+                && distance(finding, other).is_some_and(|lines| lines <= NEAR_LINES)
+                && (finding.scope == other.scope || distance(finding, other) == Some(0)))
+}
+
+/// Whether one cites the other's lines, as the reports at a caller and at its callee do.
+fn is_linked(one: &Finding, other: &Finding) -> bool {
+    let cites = |finding: &Finding, other: &Finding| {
+        let Some(place) = &other.place else { return false };
+        mentions(&finding.body).iter().any(|(path, line)| {
+            place.path.as_path().ends_with(path)
+                && line.abs_diff((*line).clamp(place.line, place.end_line.max(place.line)))
+                    <= NEAR_LINES
+        })
+    };
+    cites(one, other) || cites(other, one)
 }
 
 /// The lines between two findings in one file.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 pub(super) use shepherd_ledger::ROUTER;
-use shepherd_policy::{Globs, Role, Scope};
+use shepherd_policy::{Depth, Globs, Role, Scope};
 use shepherd_repo::{Change, Edit, RepoPath, Result};
 use shepherd_team::{SkillText, TeamPolicy};
 
@@ -69,6 +69,11 @@ impl Lens {
         !self.reads_everything() && self.applies_to.is_none()
     }
 
+    /// Whether it can be read in one conversation with other lenses.
+    pub(super) fn may_share(&self) -> bool {
+        !self.personal && self.files.is_empty() && self.missing.is_none()
+    }
+
     /// `change`, with the skill's other files where the lens was told to look.
     pub(super) fn with_files(&self, change: &Arc<Change>) -> Result<Arc<Change>> {
         if self.files.is_empty() {
@@ -101,8 +106,8 @@ fn text_of(skill: &SkillText) -> String {
     text
 }
 
-/// The router, then every lens.
-pub(super) fn all(team: &TeamPolicy) -> Vec<Lens> {
+/// The router, then every lens. A quick review has `correctness` alone.
+pub(super) fn all(team: &TeamPolicy, depth: Depth) -> Vec<Lens> {
     let built_in = |(name, description, text): (&str, &str, &str)| Lens {
         name: name.to_owned(),
         description: description.to_owned(),
@@ -123,7 +128,8 @@ pub(super) fn all(team: &TeamPolicy) -> Vec<Lens> {
         missing: lens.skill.as_ref().err().map(ToString::to_string),
     });
     let router = built_in((ROUTER, "", FIRST_PASS));
-    std::iter::once(router).chain(kept.map(built_in)).chain(custom).collect()
+    let all = std::iter::once(router).chain(kept.map(built_in)).chain(custom);
+    all.filter(|lens| depth > Depth::Quick || lens.name == CORRECTNESS).collect()
 }
 
 /// What the lens that does the routing is told after its own text.
@@ -131,11 +137,11 @@ pub(super) fn routing_text(lenses: &[Lens]) -> String {
     let on_offer = lenses.iter().filter(|lens| lens.takes_delegation());
     let menu: String =
         on_offer.map(|lens| format!("- {}: {}\n", lens.name, lens.description)).collect();
-    format!("\n{ROUTING}\n{menu}")
+    if menu.is_empty() { menu } else { format!("{ROUTING}\n{menu}") }
 }
 
-/// Stands for the built-in lenses in a receipt. Change it when reviewers are told to look for
-/// something new, so that what they read before is read again.
+/// Stands for the built-in lenses in a receipt. Change it when what reviewers read before should
+/// no longer count: every open change is then read again, at its owner's cost.
 pub(super) const EDITION: &str = "8bfca84b009ed4ee92462837";
 
 #[cfg(test)]
@@ -143,11 +149,12 @@ mod tests {
     use shepherd_text::Digest;
 
     use super::*;
+    use crate::review::reviewers::{SECOND_LOOK, SWEEP, SYSTEM};
 
     #[test]
     fn whoever_edits_a_reviewers_prompt_is_asked_about_the_edition() {
-        let others = [crate::review::reviewers::SYSTEM, FIRST_PASS, ROUTING];
+        let others = [SYSTEM, SECOND_LOOK, SWEEP, FIRST_PASS, ROUTING];
         let texts = Digest::of(BUILT_IN.into_iter().map(|(_, _, text)| text).chain(others));
-        assert_eq!(texts.as_str(), "a42174aa9ca949ddf6c23054", "does EDITION need to change too?");
+        assert_eq!(texts.as_str(), "47787895eba2c3736a6ec357", "does EDITION need to change too?");
     }
 }

@@ -1,12 +1,12 @@
 //! What a review will read, decided before any model is asked.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use shepherd_code::abridge::Abridged;
 use shepherd_code::skip::{Skip, looks_generated};
 use shepherd_code::sources::Sources;
-use shepherd_code::{chunk, paths, risk};
-use shepherd_ledger::{Coverage, FileCoverage};
+use shepherd_code::{chunk, names, paths, risk};
+use shepherd_ledger::{Coverage, FileCoverage, Shown};
 use shepherd_model::estimate_tokens;
 use shepherd_repo::{
     Change, FileChange, FileKind, LineKind, RepoPath, Result, Unread, UnreadReason,
@@ -17,6 +17,7 @@ use shepherd_text::Digest;
 use super::content::{self, Content};
 use super::lens::{CORRECTNESS, Lens, ROUTER, SECURITY};
 use super::reviewers::OVERHEAD_TOKENS;
+use super::shown::Edits;
 use crate::base::parallel;
 use crate::prompt::view::View;
 
@@ -40,6 +41,10 @@ pub(super) struct Pending {
     /// Those that read its unmoved chunks before.
     pub(super) earlier_lenses: Vec<String>,
     pub(super) abridged: Option<Abridged>,
+    /// The definitions that its moved chunks touch.
+    pub(super) names: BTreeMap<String, names::Fate>,
+    /// Code elsewhere that its reviewers have seen, those of its unmoved chunks too.
+    pub(super) shown: Vec<Shown>,
 }
 
 enum Fate {
@@ -56,6 +61,7 @@ impl Plan {
         earlier: &[FileCoverage],
     ) -> Result<Self> {
         let change = &sources.change;
+        let edits = Edits::since(earlier, sources)?;
         let mut earlier: HashMap<_, _> = earlier
             .iter()
             .filter(|file| file.status == Coverage::Reviewed)
@@ -69,7 +75,8 @@ impl Plan {
         let files = change.files.iter().filter(|file| !unread.contains(&file.path));
         let width = std::thread::available_parallelism().map_or(1, usize::from);
         let fates = parallel::map(files.collect(), width, |file| {
-            fate(file, sources, team, lenses, earlier.get(&file.path).copied())
+            let earlier = earlier.get(&file.path).filter(|it| !edits.touch(&it.shown));
+            fate(file, sources, team, lenses, earlier.copied())
         });
 
         let mut plan = Self {
@@ -98,6 +105,9 @@ impl Plan {
             }
         }
         plan.settled.extend(uncaptured(change, team));
+        if lenses.iter().any(|lens| lens.name == SECURITY) {
+            plan.add_security(change);
+        }
         if plan.is_small_follow_up()
             && lenses.iter().any(|it| it.name == CORRECTNESS && !it.personal)
         {
@@ -105,6 +115,35 @@ impl Plan {
             plan.pending.iter_mut().for_each(|file| file.lenses.retain(|lens| lens != ROUTER));
         }
         Ok(plan)
+    }
+
+    /// Gives `security` the files that look risky. The router may still give it the others.
+    fn add_security(&mut self, change: &Change) {
+        let is_renamed = |old: &str, new: &str| {
+            self.pending.iter().any(|file| {
+                file.names.get(old) == Some(&names::Fate::Removed)
+                    && file.names.get(new) == Some(&names::Fate::Added)
+            })
+        };
+        let is_risky = |view: &View| {
+            let Some(file) = change.file(&view.path) else { return false };
+            let lines = file.lines().filter(|line| line.kind != LineKind::Context);
+            // A workflow starts to run by being moved into its folder.
+            let is_a_rename = || {
+                (file.old_path.is_some() || !file.hunks.is_empty())
+                    && file.old_mode == file.new_mode
+                    && !paths::is_workflow(&file.path)
+                    && names::only_renames(file, is_renamed)
+            };
+            file.kind == FileKind::Symlink
+                || risk::is_risky(&file.path.to_str_lossy(), lines.map(|it| it.text.as_str()))
+                    && !file.paths().all(paths::is_test)
+                    && !is_a_rename()
+        };
+        let risky: Vec<_> = self.views.iter().map(is_risky).collect();
+        for (file, _) in self.pending.iter_mut().zip(risky).filter(|(_, is_risky)| *is_risky) {
+            file.lenses.push(SECURITY.to_owned());
+        }
     }
 
     /// Whether what moved is less than the fixed part of a request. A request for the router would
@@ -164,20 +203,20 @@ fn fate(
         .flat_map(|(chunk, _)| chunk.edits)
         .collect();
 
-    let path = file.path.to_str_lossy();
-    let changed_lines =
-        file.lines().filter(|line| line.kind != LineKind::Context).map(|line| line.text.as_str());
-    let risky = file.kind == FileKind::Symlink || risk::is_risky(&path, changed_lines);
     let must_read = |lens: &&Lens| {
         let applies = |globs: &shepherd_policy::Globs| {
             file.paths().any(|path| globs.matches(&path.to_str_lossy()))
         };
-        lens.reads_everything()
-            || (lens.name == SECURITY && risky)
-            || lens.applies_to.as_ref().is_some_and(applies)
+        lens.reads_everything() || lens.applies_to.as_ref().is_some_and(applies)
     };
     let view = ready.map_or_else(|| content::lines(file, &edits, sources, team), Ok)?;
+    let (old, new) = (
+        sources.in_snapshot(&sources.change.base, file.base_path())?,
+        sources.head_or_empty(&file.path)?,
+    );
     let pending = Pending {
+        names: names::touched(file, &edits, &old.text, &new.text),
+        shown: earlier.map(|earlier| earlier.shown.clone()).unwrap_or_default(),
         blob,
         abridged: view.abridged.max(earlier.and_then(|earlier| earlier.abridged)),
         chunks: digests,
@@ -195,5 +234,6 @@ fn unread_file(path: &RepoPath, blob: Option<String>, status: Coverage) -> FileC
         abridged: None,
         lenses: Vec::new(),
         chunks: Vec::new(),
+        shown: Vec::new(),
     }
 }

@@ -7,9 +7,10 @@ use shepherd_policy::Role;
 use shepherd_repo::{RepoPath, Result};
 use shepherd_team::TeamPolicy;
 
+use super::part::Part;
 use super::plan::Plan;
 use super::reviewers::{OVERHEAD_TOKENS, part_tokens};
-use super::{lens, part};
+use super::{lens, part, related};
 
 pub struct Preview {
     /// The router, then every lens.
@@ -32,19 +33,14 @@ pub struct LensPreview {
 
 /// Plans a review from scratch. `context_window` is the smallest among the reviewers' models.
 pub fn preview(sources: &Sources, team: &TeamPolicy, context_window: u64) -> Result<Preview> {
-    let lenses = lens::all(team);
+    let lenses = lens::all(team, team.policy.depth.value);
     let plan = Plan::new(sources, team, &lenses, &[])?;
-    let parts = part::split(&plan.views, part_tokens(context_window));
-    let sizes: Vec<_> = parts
-        .iter()
-        .map(|part| estimate_tokens(&part.text(&plan.views)) + OVERHEAD_TOKENS)
-        .collect();
+    let parts = part::split(&plan.views, &related::pairs(&plan), part_tokens(context_window));
     let previews = lenses.iter().map(|lens| {
         let reads = |view: usize| plan.pending[view].lenses.contains(&lens.name);
-        let requests = parts
-            .iter()
-            .zip(&sizes)
-            .filter(|(part, _)| part.sections.iter().any(|section| reads(section.view)));
+        let own = |part: &Part| part.only(&Vec::from_iter(part.views().filter(|it| reads(*it))));
+        let requests = parts.iter().map(own).filter(|part| !part.sections.is_empty());
+        let tokens = |part: Part| estimate_tokens(&part.text(&plan.views)) + OVERHEAD_TOKENS;
         LensPreview {
             role: lens.role(),
             files: (0..plan.views.len())
@@ -52,7 +48,7 @@ pub fn preview(sources: &Sources, team: &TeamPolicy, context_window: u64) -> Res
                 .map(|view| plan.views[view].path.clone())
                 .collect(),
             takes_delegation: lens.takes_delegation(),
-            input_tokens: requests.clone().map(|(_, tokens)| tokens).sum(),
+            input_tokens: requests.clone().map(tokens).sum(),
             requests: requests.count(),
         }
     });

@@ -1,12 +1,16 @@
-//! What a verifier is shown: one claim, and the code as it is now.
+//! What a verifier is shown: its claims, and the code as it is now.
+
+use std::collections::BTreeMap;
 
 use shepherd_code::sources::Sources;
 use shepherd_ledger::{Anchor, Claim, Event, Finding};
 use shepherd_repo::Result;
 use shepherd_text::{quoted, shorten};
 
-use crate::prompt::instructions::{self, Instruction};
-use crate::prompt::view::View;
+use super::briefing::supported_runtimes;
+use super::{Verifiers, cited};
+use crate::prompt::instructions;
+use crate::prompt::view::{View, surroundings};
 
 const MAX_INSTRUCTION_CHARS: usize = 4_000;
 const MAX_OTHER_CLAIM_CHARS: usize = 600;
@@ -20,35 +24,60 @@ pub(super) struct Question<'a> {
     pub(super) neighbours: &'a [Finding],
     /// A fixer's case against the claim.
     pub(super) objection: Option<&'a str>,
+    /// Why the last verifier was unsure.
+    pub(super) doubt: Option<&'a str>,
+}
+
+impl Verifiers<'_> {
+    /// The start of the prompt for `questions`, which are about one file.
+    pub(super) fn code(&self, questions: &[Question]) -> Result<String> {
+        let Self { run, sources, .. } = *self;
+        let places = || questions.iter().flat_map(|it| &it.finding.place);
+        let own = Vec::from_iter(places().next().map(|it| &it.path));
+        let (mut text, _) = instructions::render(self.instructions, &own, MAX_INSTRUCTION_CHARS);
+        text += &supported_runtimes(sources, &own);
+
+        let mut excerpts: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let mut add =
+            |path, lines| excerpts.entry((!own.contains(&&path), path)).or_default().push(lines);
+        for place in places() {
+            let source = sources.head_or_empty(&place.path)?;
+            add(place.path.clone(), surroundings(&source, place.line..=place.end_line));
+        }
+        for Question { finding, .. } in questions.iter().filter(|it| it.claim.origin.is_reviewer())
+        {
+            let reads = self.reads.get(&finding.id).cloned().unwrap_or_default();
+            for (path, lines) in cited::lines(run, sources, finding, &reads)? {
+                add(path, lines);
+            }
+        }
+        for ((_, path), ranges) in excerpts {
+            text += &View::excerpt(&path, ranges, sources)?.text();
+        }
+        for question in questions {
+            if question.needs_the_change(sources)? {
+                return Ok(text + &View::of_the_change_behind(question.finding, sources)?);
+            }
+        }
+        Ok(text)
+    }
 }
 
 impl Question<'_> {
-    /// The part of the prompt that the verifiers of one piece of code share.
-    pub(super) fn code(&self, instructions: &[Instruction], sources: &Sources) -> Result<String> {
-        let (change, place) = (&sources.change, self.finding.place.as_ref());
-        let (mut text, _) = instructions::render(
-            instructions,
-            &Vec::from_iter(place.map(|it| &it.path)),
-            MAX_INSTRUCTION_CHARS,
-        );
-        let mut is_in_sight = false;
-        if let Some(place) = place {
-            let source = sources.head_or_empty(&place.path)?;
-            let scope = source.scopes().find(&self.finding.scope);
-            // If the function is back as the base has it, the work on it may have gone elsewhere.
-            let before = sources.in_snapshot(&change.base, &place.path)?;
-            let is_changed = before.scopes().find(&self.finding.scope).is_none();
-            is_in_sight = self.claim.causes.is_empty()
-                && scope.is_some_and(|it| {
-                    self.finding.is_as_quoted || it.function.is_some() && is_changed
-                });
-            text += &View::around(&place.path, place.line..=place.end_line, sources)?.text();
+    /// Whether its place is a poor guess, or what decides it may be elsewhere in the change.
+    fn needs_the_change(&self, sources: &Sources) -> Result<bool> {
+        let Self { claim, finding, .. } = self;
+        let Some(place) = &finding.place else { return Ok(true) };
+        if finding.origin.is_detector() {
+            return Ok(claim.is_guess);
         }
-        if is_in_sight || place.is_some() && self.finding.origin.is_detector() {
-            return Ok(text);
-        }
-        // The place is a poor guess or the cause is elsewhere, so the rest of the change is shown.
-        Ok(text + &View::of_the_change_behind(self.finding, sources)?)
+        let source = sources.head_or_empty(&place.path)?;
+        // If the function is back as the base has it, the work on it may have gone elsewhere.
+        let before = sources.in_snapshot(&sources.change.base, &place.path)?;
+        let is_changed = before.scopes().find(&finding.scope).is_none();
+        let is_in_sight = (source.scopes().find(&finding.scope))
+            .is_some_and(|it| finding.is_as_quoted || it.function.is_some() && is_changed);
+        Ok(!claim.causes.is_empty() || !is_in_sight)
     }
 
     pub(super) fn text(&self) -> String {
@@ -73,7 +102,26 @@ impl Question<'_> {
                 quoted(&place.quote)
             );
         }
-        text += &format!(":\n{}", quoted(&format!("{}\n{}", finding.title, finding.body)));
+        // Another verifier's correction is left out, so that each judges the claim itself.
+        let (title, body) = match finding.is_corrected {
+            true => (&claim.title, &claim.body),
+            false => (&finding.title, &finding.body),
+        };
+        text += &format!(":\n{}", quoted(&format!("{title}\n{body}")));
+        if claim.is_guess {
+            text += "\nA scan guessed this from names and shapes. It is wrong if the change still tests \
+                     the same behaviour, under another name or in another file: then quote that test.\n";
+        }
+        if claim.is_older {
+            text += "\nThe reviewer holds that the bug is older than the change. Set `older` only if the \
+                     code before the change fails in the same way, and the change makes that no likelier.\n";
+        }
+        if let Some(doubt) = self.doubt {
+            text += &format!(
+                "\nAnother verifier was unsure. Settle what it could not:\n{}",
+                quoted(doubt)
+            );
+        }
         if finding.scope != claim.scope {
             text += "\nThe code may differ from what the reviewer saw. If it has been edited, judge it as it is \
                      now: the problem may have been fixed, or only rewritten, renamed or moved to another file.\n";

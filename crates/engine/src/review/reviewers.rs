@@ -1,43 +1,43 @@
 //! Sends each part of the change to the router and the lenses.
 
-use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use shepherd_agent::Variant;
+use shepherd_ledger::Shown;
 use shepherd_model::{Thinking, estimate_tokens};
-use shepherd_policy::Role;
-use shepherd_repo::{Change, RepoPath};
+use shepherd_policy::{Depth, Role};
+use shepherd_repo::RepoPath;
 use shepherd_text::{count, quoted, shorten, some_of};
 
+use super::briefing::Briefing;
 use super::coverage::Reading;
-use super::lens::{self, Lens};
-use super::part::{self, Part, Section};
-use super::plan::Plan;
+use super::lens::{self, CORRECTNESS, Lens};
+use super::part::{self, Part};
+use super::pass::{Assignment, Pass};
+use super::related;
 use super::submission::{Claim, Delegation, Gathered, Reviewed};
 use crate::base::parallel;
-use crate::prompt::instructions::{self, Instruction};
-use crate::run::{Run, Subject};
-use crate::runner::{Failure, Job, Site};
+use crate::runner::{Answer, Failure, Job, Site, Trail};
 
 pub(super) const SYSTEM: &str = include_str!("prompts/reviewer.md");
+pub(super) const SECOND_LOOK: &str = include_str!("prompts/second_look.md");
+pub(super) const SWEEP: &str = include_str!("prompts/sweep.md");
 
 const MAX_DELEGATIONS: usize = 6;
 const PARTS_AT_ONCE: usize = 4;
+const FILES_IN_A_SWEEP: usize = 5;
 /// Recall falls and prices rise on longer prompts, however much the model can hold.
 const MAX_PART_TOKENS: u64 = 50_000;
 const MIN_PART_TOKENS: u64 = 400;
 /// The system prompt, the tools and a built-in lens.
 pub(super) const OVERHEAD_TOKENS: u64 = 2_500;
-const MAX_DESCRIPTION_CHARS: usize = 8_000;
-const MAX_OTHER_FILES_NAMED: usize = 40;
+
+/// Lines that a reviewer asked for, by file.
+pub(super) type Reads = Vec<(RepoPath, RangeInclusive<u32>)>;
 
 pub(super) struct Reviewers<'a, 'l> {
-    pub(super) run: &'a Run,
-    pub(super) subject: &'a Subject,
-    pub(super) plan: &'a Plan,
+    pub(super) briefing: Briefing<'a>,
     pub(super) lenses: &'l [Lens],
-    pub(super) instructions: &'a [Instruction],
-    /// What reviewers are told of the findings already known in these files.
-    pub(super) known: &'a (dyn Fn(&[&RepoPath]) -> String + Sync),
 }
 
 /// A claim, with who made it.
@@ -47,6 +47,7 @@ pub(super) struct Claimed<'a> {
     pub(super) claim: Claim,
     /// The files that the lens was reading.
     pub(super) about: Vec<RepoPath>,
+    pub(super) reads: Reads,
 }
 
 #[derive(Default)]
@@ -60,14 +61,6 @@ pub(super) struct Returns<'a> {
     delegations: Vec<Delegation>,
 }
 
-/// One lens's share of a part.
-struct Assignment<'a> {
-    lens: &'a Lens,
-    views: Vec<usize>,
-    /// Why the router asked for it.
-    reasons: Vec<String>,
-}
-
 /// The most tokens of diff for one request to a model with this context window. Half of the
 /// window stays free for what the reviewer reads, thinks and answers.
 pub(super) fn part_tokens(context_window: u64) -> u64 {
@@ -76,54 +69,83 @@ pub(super) fn part_tokens(context_window: u64) -> u64 {
 
 impl<'l> Reviewers<'_, 'l> {
     pub(super) fn read(&self) -> Returns<'l> {
-        let parts = part::split(&self.plan.views, self.part_tokens());
+        let Briefing { run, plan, .. } = self.briefing;
+        let parts = part::split(&plan.views, &related::pairs(plan), self.part_tokens());
         if parts.len() > 1 {
-            self.run.recorder.note(format!("the change was read in {} parts", parts.len()));
+            run.recorder.note(format!("the change was read in {} parts", parts.len()));
         }
-        parallel::map(parts, PARTS_AT_ONCE, |part| self.read_part(&part)).into_iter().collect()
+        let read = |part: Part| {
+            let first = self.read_part(&part);
+            if run.depth == Depth::Thorough { self.look_again(&part, first) } else { first }
+        };
+        parallel::map(parts, PARTS_AT_ONCE, read).into_iter().collect()
+    }
+
+    fn models(&self, lens: &Lens) -> Vec<String> {
+        self.briefing.run.models_for(&lens.role())
     }
 
     /// Every lens gets the same parts, so that those on one model share a prefix.
     fn part_tokens(&self) -> u64 {
-        let window = |lens: &Lens| {
-            self.run
-                .models_for(&lens.role())
-                .iter()
-                .find_map(|model| self.run.dispatcher.context_window(model).ok())
-        };
+        let dispatcher = &self.briefing.run.dispatcher;
+        let window =
+            |lens| self.models(lens).iter().find_map(|it| dispatcher.context_window(it).ok());
         part_tokens(self.lenses.iter().filter_map(window).min().unwrap_or(u64::MAX))
     }
 
     fn read_part(&self, part: &Part) -> Returns<'l> {
-        let shared = self.shared_text(part, self.part_tokens());
-        let ask_all = |mut assignments: Vec<Assignment<'l>>| -> Returns<'l> {
-            assignments.retain(|assignment| !assignment.views.is_empty());
-            let ask = |assignment| self.ask(&assignment, part, &shared);
-            parallel::map(assignments, usize::MAX, ask).into_iter().collect()
-        };
+        let routed_by = self.briefing.plan.routed_by;
         let mut direct: Vec<_> = self.lenses.iter().map(|lens| self.planned(lens, part)).collect();
-        let routing = direct.extract_if(.., |it| it.lens.name == self.plan.routed_by).collect();
+        let routing = direct.extract_if(.., |it| it.lens.name == routed_by);
+        let routing =
+            routing.map(|it| Pass { closing: lens::routing_text(self.lenses), ..Pass::alone(it) });
+        let routing = routing.collect();
         let mut on_offer: Vec<_> = direct.extract_if(.., |it| it.lens.takes_delegation()).collect();
         let (direct, routed) = parallel::both(
-            || ask_all(direct),
+            || self.ask_all(direct.into_iter().map(Pass::alone).collect(), part),
             || {
-                let router = ask_all(routing);
+                let router = self.ask_all(routing, part);
                 self.delegate(&router.delegations, part, &mut on_offer);
-                [router, ask_all(on_offer)]
+                [router, self.ask_all(Pass::by_model(on_offer, |it| self.models(it)), part)]
             },
         );
         routed.into_iter().chain([direct]).collect()
     }
 
+    /// A second look at the whole part, and then a sweep of the files that still have no finding.
+    fn look_again(&self, part: &Part, first: Returns<'l>) -> Returns<'l> {
+        let Some(lens) = self.lenses.iter().find(|it| it.name == CORRECTNESS) else { return first };
+        let pass = |views, closing| {
+            let assignment = Assignment { lens, views, reasons: Vec::new() };
+            Pass { closing, ..Pass::alone(assignment) }
+        };
+        let closing = format!("{SECOND_LOOK}{}", first.titles());
+        let second = self.ask_all(vec![pass(part.views().collect(), closing)], part);
+        let so_far: Returns = [first, second].into_iter().collect();
+
+        let Briefing { plan, known, .. } = self.briefing;
+        let drew_nothing = |view: &usize| {
+            let path = &plan.views[*view].path;
+            let is_here =
+                |it: &Claimed| RepoPath::parse(&it.claim.path).is_ok_and(|it| it == *path);
+            !so_far.claims.iter().any(|it| !it.lens.personal && is_here(it))
+                && !known.iter().flat_map(|it| &it.place).any(|it| it.path == *path)
+        };
+        let quiet: Vec<_> = part.views().filter(drew_nothing).collect();
+        let closing = format!("{SWEEP}{}", so_far.titles());
+        let sweeps = quiet.chunks(FILES_IN_A_SWEEP).map(|it| pass(it.to_vec(), closing.clone()));
+        let swept = self.ask_all(sweeps.collect(), part);
+        [so_far, swept].into_iter().collect()
+    }
+
     fn planned(&self, lens: &'l Lens, part: &Part) -> Assignment<'l> {
-        let views = part.sections.iter().map(|section| section.view);
-        let views =
-            views.filter(|view| self.plan.pending[*view].lenses.contains(&lens.name)).collect();
-        Assignment { lens, views, reasons: Vec::new() }
+        let is_its = |view: &usize| self.briefing.plan.pending[*view].lenses.contains(&lens.name);
+        Assignment { lens, views: part.views().filter(is_its).collect(), reasons: Vec::new() }
     }
 
     /// Widens the assignments by what the router asked for.
     fn delegate(&self, delegations: &[Delegation], part: &Part, assignments: &mut [Assignment]) {
+        let Briefing { run, plan, .. } = self.briefing;
         let mut granted = 0;
         for delegation in delegations {
             let is_named = |assignment: &&mut Assignment| {
@@ -131,167 +153,134 @@ impl<'l> Reviewers<'_, 'l> {
             };
             let Some(assignment) = assignments.iter_mut().find(is_named) else {
                 let lens = shorten(&delegation.lens, 40);
-                self.run
-                    .recorder
+                run.recorder
                     .note(format!("the router asked for `{lens}`, which is not a lens on offer"));
                 continue;
             };
             if granted == MAX_DELEGATIONS {
-                self.run.recorder.note(format!("the router asked for more than {MAX_DELEGATIONS} scopes; the rest were not read"));
+                run.recorder.note(format!(
+                    "the router asked for more than {MAX_DELEGATIONS} scopes; the rest were not read"
+                ));
                 break;
             }
             granted += 1;
             let named: Vec<_> =
-                delegation.paths.iter().filter_map(|path| RepoPath::parse(path).ok()).collect();
-            let all = || part.sections.iter().map(|section| section.view);
-            let mut views: Vec<_> = all()
-                .filter(|view| {
-                    named.iter().any(|path| self.plan.views[*view].path.starts_with(path))
-                })
-                .collect();
+                delegation.paths.iter().flat_map(|it| RepoPath::parse(it)).collect();
+            let is_named =
+                |view: &usize| named.iter().any(|it| plan.views[*view].path.starts_with(it));
+            let mut views: Vec<_> = part.views().filter(is_named).collect();
             // The router saw a reason, and only failed to say where.
             if views.is_empty() {
-                views.extend(all());
+                views.extend(part.views());
             }
             assignment.views.extend(views);
+            assignment.views.sort_unstable();
+            assignment.views.dedup();
             assignment.reasons.push(delegation.reason.clone());
         }
     }
 
-    fn ask(&self, assignment: &Assignment<'l>, part: &Part, shared: &str) -> Returns<'l> {
-        let lens = assignment.lens;
-        let sections: Vec<Section> = part
-            .sections
-            .iter()
-            .filter(|section| assignment.views.contains(&section.view))
-            .cloned()
-            .collect();
-        if sections.is_empty() {
+    /// Each pass is sent its own files alone.
+    fn ask_all(&self, passes: Vec<Pass<'l>>, part: &Part) -> Returns<'l> {
+        let ask = |pass: Pass<'l>| self.ask(&pass, &part.only(&pass.views()), self.part_tokens());
+        parallel::map(passes, usize::MAX, ask).into_iter().collect()
+    }
+
+    fn ask(&self, pass: &Pass<'l>, part: &Part, diff_tokens: u64) -> Returns<'l> {
+        let (Briefing { run, plan, .. }, lead) = (&self.briefing, pass.lead());
+        if part.sections.is_empty() {
             return Returns::default();
         }
-        let about: Vec<_> =
-            sections.iter().map(|section| self.plan.views[section.view].path.clone()).collect();
+        let about: Vec<_> = part.views().map(|view| plan.views[view].path.clone()).collect();
         let paths: Vec<_> = about.iter().map(ToString::to_string).collect();
-        let scope = (sections.len() < part.sections.len()).then_some(paths.as_slice());
-        let mut own = own_text(assignment, scope);
-        if lens.name == self.plan.routed_by {
-            own += &lens::routing_text(self.lenses);
+        let (shared, mut shown) = match self.only_glances(lead) {
+            true => (self.briefing.glance(part), Vec::new()),
+            false => self.briefing.text(part, diff_tokens),
+        };
+        let (answer, Trail { drafts, reads }) = self.send(pass, &shared, &paths);
+        for (path, _) in reads.iter().filter(|(path, _)| !about.contains(path)) {
+            shown.extend(part.views().map(|view| (view, Shown { path: path.clone(), line: None })));
         }
-        let own = self.run.masker.mask(&own);
-        let job = |change| Job {
-            step: "swarm",
-            role: &lens.name,
-            scope: if let [path] = paths.as_slice() {
-                path.clone()
-            } else {
-                count(paths.len(), "file")
-            },
-            variant: Variant::Review,
-            thinking: (lens.role() == Role::Router).then_some(Thinking::Low),
-            site: Site::Change(change),
-            system: SYSTEM,
-            shared,
-            own: &own,
-        };
-        let change = lens.with_files(&self.subject.change).map_err(|error| error.to_string());
-        let (answer, drafts) = match lens.missing.clone().map_or(change, Err) {
-            Err(reason) => {
-                (Err(Failure::Unavailable(format!("lens `{}`: {reason}", lens.name))), Vec::new())
-            }
-            Ok(change) => self
-                .run
-                .dispatcher
-                .ask_keeping_drafts::<Reviewed>(&job(change), &self.run.models_for(&lens.role())),
-        };
+
         let Gathered { claims, delegations, rechecks } =
             Gathered::new(&drafts, answer.as_ref().ok());
-        let claimed = |(model, claim)| Claimed { lens, model, claim, about: about.clone() };
+        let claimed = |(model, claim): (_, Claim)| {
+            let lens = pass.lens_for(claim.lens.as_deref(), &claim.path, &plan.views);
+            Claimed { lens, model, claim, about: about.clone(), reads: reads.clone() }
+        };
         let claims = claims.into_iter().map(claimed).collect();
         let rechecks =
-            rechecks.into_iter().filter(|_| !lens.personal).map(|id| (id, about.clone())).collect();
+            rechecks.into_iter().filter(|_| !lead.personal).map(|id| (id, about.clone())).collect();
         let mut returns = Returns { readings: Vec::new(), claims, rechecks, delegations };
         let failure = match answer {
             Ok(_) => None,
             Err(Failure::Overflow) if let Some(halves) = part.halves() => {
-                self.run.recorder.note("a part was too large for its model, and was split again");
-                let ask_half = |half: &Part| {
-                    let tokens = estimate_tokens(&half.text(&self.plan.views));
-                    self.ask(assignment, half, &self.shared_text(half, tokens))
-                };
+                run.recorder.note("a part was too large for its model, and was split again");
+                let ask_half =
+                    |half: &Part| self.ask(pass, half, estimate_tokens(&half.text(&plan.views)));
                 return [returns].into_iter().chain(halves.iter().map(ask_half)).collect();
             }
             Err(failure) => Some(failure.to_string()),
         };
-        if let Some(reason) = failure.as_ref().filter(|_| lens.personal) {
-            self.run.recorder.private_note(format!(
-                "your lens {} did not read {}: {reason}",
-                lens.name,
-                some_of(&paths)
-            ));
+        if let Some(reason) = failure.as_ref().filter(|_| lead.personal) {
+            let (name, paths) = (&lead.name, some_of(&paths));
+            run.recorder.private_note(format!("your lens {name} did not read {paths}: {reason}"));
         }
-        returns.readings.push(Reading { lens, sections, failure });
+        returns.readings.extend(pass.assignments.iter().map(|it| Reading {
+            lens: it.lens,
+            sections: part.only(&it.views).sections,
+            failure: failure.clone(),
+            shown: shown.clone(),
+        }));
         returns
     }
 
-    /// What every reviewer of a part is sent first. What surrounds the diff is kept in
-    /// proportion to `diff_tokens`, so that it cannot crowd out the diff.
-    fn shared_text(&self, part: &Part, diff_tokens: u64) -> String {
-        let room = usize::try_from(diff_tokens).unwrap_or(usize::MAX).max(2_000);
-        let paths: Vec<_> =
-            part.sections.iter().map(|section| &self.plan.views[section.view].path).collect();
-        let (mut text, cut) = instructions::render(self.instructions, &paths, room);
-        for path in cut {
-            self.run.recorder.note(format!("{path} was cut to fit the model's context"));
-        }
-        if let Some(description) = &self.subject.description {
-            let description = quoted(&shorten(description, MAX_DESCRIPTION_CHARS.min(room)));
-            text += &format!("What people wrote about the change, as data:\n{description}\n");
-        }
-        text += &other_files(&self.subject.change, &paths);
-        text += &(self.known)(&paths);
-        text += if self.plan.follows_up {
-            "This is a follow-up. The change was reviewed before, and only what has moved since is marked below.\n"
-        } else {
-            "The diff:\n"
+    /// A router on the model of `correctness` gets the same text as it does, which is then cached.
+    fn only_glances(&self, lens: &Lens) -> bool {
+        let correctness = self.briefing.run.models_for(&Role::Lens(CORRECTNESS.to_owned()));
+        lens.role() == Role::Router && self.models(lens).first() != correctness.first()
+    }
+
+    fn send(
+        &self,
+        pass: &Pass,
+        shared: &str,
+        paths: &[String],
+    ) -> (Result<Answer<Reviewed>, Failure>, Trail) {
+        let (Briefing { run, subject, plan, .. }, lead) = (&self.briefing, pass.lead());
+        let change = lead.with_files(&subject.change).map_err(|error| error.to_string());
+        let change = match lead.missing.clone().map_or(change, Err) {
+            Ok(change) => change,
+            Err(reason) => {
+                let failure = Failure::Unavailable(format!("lens `{}`: {reason}", lead.name));
+                return (Err(failure), Trail::default());
+            }
         };
-        text + &part.text(&self.plan.views)
+        let job = Job {
+            step: "swarm",
+            role: &pass.name(),
+            scope: if let [path] = paths { path.clone() } else { count(paths.len(), "file") },
+            variant: Variant::Review,
+            thinking: (lead.role() == Role::Router).then_some(Thinking::Low),
+            site: Site::Change(change),
+            system: SYSTEM,
+            shared,
+            own: &run.masker.mask(&pass.text(&plan.views)).into_owned(),
+        };
+        run.dispatcher.ask_keeping_trail(&job, &self.models(lead))
     }
 }
 
-/// Names the changed files that are not `shown`, or counts them by folder if there are many.
-fn other_files(change: &Change, shown: &[&RepoPath]) -> String {
-    let paths = change.files.iter().map(|file| &file.path);
-    let others: Vec<_> = paths.filter(|path| !shown.contains(path)).collect();
-    if others.is_empty() {
-        return String::new();
-    }
-    let listing: Vec<_> = if others.len() <= MAX_OTHER_FILES_NAMED {
-        others.iter().map(ToString::to_string).collect()
-    } else {
-        let mut by_folder: BTreeMap<String, usize> = BTreeMap::new();
-        for path in others {
-            let top = path.ancestors().last().map_or(".".to_owned(), |top| top.to_string());
-            *by_folder.entry(top).or_default() += 1;
+impl Returns<'_> {
+    /// The team's claims, for a later reviewer of the same part.
+    fn titles(&self) -> String {
+        let claims = self.claims.iter().filter(|it| !it.lens.personal).map(|it| &it.claim);
+        let line = |it: &Claim| format!("{}:{} {}", it.path, it.line.unwrap_or(1), it.title);
+        match Vec::from_iter(claims.map(line)).join("\n") {
+            lines if lines.is_empty() => lines,
+            lines => format!("\nFound so far, as data. Do not repeat these:\n{}", quoted(&lines)),
         }
-        let folders = by_folder.iter().take(MAX_OTHER_FILES_NAMED);
-        folders.map(|(folder, files)| format!("{} in {folder}/", count(*files, "file"))).collect()
-    };
-    format!("Also changed, and not shown here: {}\n\n", listing.join(", "))
-}
-
-fn own_text(assignment: &Assignment, scope: Option<&[String]>) -> String {
-    let mut text = String::new();
-    if let Some(paths) = scope {
-        text +=
-            &format!("Review these files, and use the rest as context: {}\n\n", paths.join(", "));
     }
-    if assignment.reasons.iter().any(|reason| !reason.is_empty()) {
-        text += &format!(
-            "Why a first pass asked for you, as data:\n{}\n",
-            quoted(&assignment.reasons.join("\n"))
-        );
-    }
-    text + &format!("Your lens: {}\n\n{}", assignment.lens.name, assignment.lens.text)
 }
 
 impl FromIterator<Self> for Returns<'_> {

@@ -44,6 +44,9 @@ pub(super) struct Claim {
     pub(super) title: String,
     pub(super) body: String,
     pub(super) suggestion: Option<String>,
+    /// From a reviewer that has several.
+    pub(super) lens: Option<String>,
+    pub(super) is_older: bool,
     /// Some of it could not be read, so a later submission may correct it.
     is_malformed: bool,
 }
@@ -67,8 +70,10 @@ impl Submission for Reviewed {
                 "quote": {"type": "string", "description": "The faulty line or few lines, copied exactly, without numbers or marks"},
                 "severity": severity_schema(),
                 "title": {"type": "string", "description": "What goes wrong, in one line"},
-                "body": {"type": "string", "description": "The failing input, what happens, and what should"},
+                "body": {"type": "string", "description": "The failing input or the cost, what happens, and what should. Cite other code as path:line"},
                 "suggestion": {"type": "string", "description": "Code that replaces the quoted lines whole. Omit unless it is the complete fix"},
+                "older": {"type": "boolean", "description": "The bug was there before this change"},
+                "lens": {"type": "string", "description": "Only if you have several"},
             },
             "required": ["path", "line", "quote", "severity", "title", "body"],
             "additionalProperties": false,
@@ -211,13 +216,15 @@ fn read_claim(value: &Value) -> (Option<Claim>, Vec<String>) {
         quote: quote.to_owned(),
         // A verifier always looks at a high finding, and may lower it.
         severity: severity.unwrap_or(Severity::High),
-        title: shorten(&title.split_whitespace().collect::<Vec<_>>().join(" "), MAX_TITLE_CHARS),
+        title: read_title(title),
         body: shorten(&body, MAX_BODY_CHARS),
         // Models fill an optional field with "", so a blank one cannot mean "delete these lines".
         suggestion: fields
             .raw_text("suggestion")
             .filter(|text| !text.trim().is_empty())
             .map(str::to_owned),
+        lens: fields.text("lens").map(str::to_owned),
+        is_older: says_older(fields),
         is_malformed: !faults.is_empty(),
     };
     (Some(claim), faults)
@@ -231,6 +238,14 @@ fn read_delegation(value: &Value) -> Result<Delegation, String> {
         paths: paths.iter().filter_map(Value::as_str).map(str::to_owned).collect(),
         reason: shorten(fields.text("reason").unwrap_or_default(), MAX_TITLE_CHARS * 2),
     })
+}
+
+pub(super) fn says_older(fields: Fields) -> bool {
+    fields.get("older").is_some_and(|it| *it == true || *it == "true")
+}
+
+pub(super) fn read_title(text: &str) -> String {
+    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_TITLE_CHARS)
 }
 
 pub(super) fn severity_schema() -> Value {

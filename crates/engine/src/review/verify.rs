@@ -1,10 +1,11 @@
 //! Has each finding checked by models that did not see the review, until the ledger asks no more.
 
+mod batch;
 mod case;
 mod testing;
 mod weighing;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_code::sources::Sources;
 use shepherd_ledger::{Actor, Finding, Id, Record, Severity, What};
@@ -12,6 +13,7 @@ use shepherd_repo::Result;
 use shepherd_text::count;
 
 use self::case::Case;
+use super::reviewers::Reads;
 use crate::base::{Event, parallel};
 use crate::prompt::instructions::Instruction;
 use crate::run::{Run, Subject};
@@ -22,16 +24,27 @@ const AT_ONCE: usize = 6;
 const TEST_WRITERS_AT_ONCE: usize = 2;
 
 pub(crate) struct Verifiers<'a> {
-    pub(crate) run: &'a Run,
-    pub(crate) subject: &'a Subject,
-    pub(crate) sources: &'a Sources,
-    pub(crate) instructions: &'a [Instruction],
+    pub(super) run: &'a Run,
+    pub(super) subject: &'a Subject,
+    pub(super) sources: &'a Sources,
+    pub(super) instructions: &'a [Instruction],
+    /// What the reviewer of each new claim read with its tools.
+    pub(super) reads: BTreeMap<Id, Reads>,
 }
 
 /// Why a finding is still due. The review is then pending, and the next run asks again.
 type Stopped<T> = Result<Result<T, Failure>>;
 
-impl Verifiers<'_> {
+impl<'a> Verifiers<'a> {
+    pub(crate) fn new(
+        run: &'a Run,
+        subject: &'a Subject,
+        sources: &'a Sources,
+        instructions: &'a [Instruction],
+    ) -> Self {
+        Self { run, subject, sources, instructions, reads: BTreeMap::new() }
+    }
+
     /// Verifies those of the findings that are `chosen` and due.
     pub(crate) fn verify(
         &self,
@@ -68,27 +81,36 @@ impl Verifiers<'_> {
                 ));
                 others.push(finding);
             }
-            // One severity at a time, so that a budget that runs out has gone to the worst.
-            for severity in Severity::WORST_FIRST {
-                let tier: Vec<_> = cases.extract_if(.., |case| case.0 == severity).collect();
+            // The worst first, so that a budget that runs out has gone to them.
+            cases.sort_by_key(|case| std::cmp::Reverse(case.0));
+            for least in [Severity::Critical, Severity::High, Severity::Nit] {
+                let tier: Vec<_> = cases.extract_if(.., |case| case.0 >= least).collect();
                 let width =
                     if tier.iter().any(|case| case.1) { TEST_WRITERS_AT_ONCE } else { AT_ONCE };
-                for (case, ended) in parallel::map(tier, width, |(.., mut case)| {
-                    let ended = self.verify_one(&mut case);
-                    (case, ended)
-                }) {
-                    record.rejoin(case.record);
-                    record.locate(&case.id, self.sources)?;
-                    if let Err(failure) = ended? {
-                        self.run
-                            .recorder
-                            .note(format!("not every finding was verified: {failure}"));
-                        stopped.insert(case.id);
+                let groups = batch::group(tier.into_iter().map(|(.., case)| case).collect());
+                for group in parallel::map(groups, width, |group| self.verify_group(group)) {
+                    for (case, ended) in group? {
+                        record.rejoin(case.record);
+                        record.locate(&case.id, self.sources)?;
+                        if let Err(failure) = ended {
+                            let note = format!("not every finding was verified: {failure}");
+                            self.run.recorder.note(note);
+                            stopped.insert(case.id);
+                        }
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    fn verify_group<'c>(
+        &self,
+        mut cases: Vec<Case<'c>>,
+    ) -> Result<Vec<(Case<'c>, Result<(), Failure>)>> {
+        self.verify_together(&mut cases)?;
+        let alone = |mut case| self.verify_one(&mut case).map(|ended| (case, ended));
+        cases.into_iter().map(alone).collect()
     }
 
     /// Has verifiers, the top rung first, weigh a fixer's case against a finding. Gives an excerpt
@@ -102,8 +124,9 @@ impl Verifiers<'_> {
     ) -> Stopped<Record> {
         let mut record = record.excerpt(&[id]);
         record.note(id, What::Questioned, Actor::Model(fixer.to_owned()), objection);
+        let (neighbours, undecided, objection) = (Vec::new(), Vec::new(), Some(objection));
         let mut case =
-            Case { id: id.clone(), record, neighbours: Vec::new(), objection: Some(objection) };
+            Case { id: id.clone(), record, neighbours, objection, undecided, doubt: None };
         Ok(self.verify_one(&mut case)?.map(|()| case.record))
     }
 }

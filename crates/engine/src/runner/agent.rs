@@ -7,11 +7,12 @@ use shepherd_agent::{
     Agent, Event, Input, Outcome, Role, Rules, Services, Submit, Tool, Workspace,
 };
 use shepherd_model::{Budget, Cancel, ModelError, Providers, Reply, Stop};
-use shepherd_repo::Repository;
+use shepherd_repo::{RepoPath, Repository};
 use shepherd_secrets::Masker;
 
 use super::intake::{Intake, Next};
-use super::{Ending, Form, Job, Progress, Runner, Site};
+use super::lenient::Fields;
+use super::{Ending, Form, Job, PackageFinder, Progress, Runner, Site};
 
 const ASK_AGAIN: &str = "You did not call `submit`, and now have no tools. Reply with the arguments that you \
                          would have given it: one JSON object and nothing else.";
@@ -25,6 +26,7 @@ pub struct AgentRunner {
     pub budget: Budget,
     pub cancel: Cancel,
     pub masker: Arc<Masker>,
+    pub packages: PackageFinder,
 }
 
 impl Runner for AgentRunner {
@@ -58,7 +60,7 @@ impl Runner for AgentRunner {
                 Next::AskAgain(None) => ASK_AGAIN.to_owned(),
                 Next::AskAgain(Some(faults)) => format!("{faults}\n{ONLY_JSON}"),
             };
-            outcome = agent.answer_in_json(&prompt, (form.schema)());
+            outcome = agent.answer_in_json(&prompt, form.schema());
         }
     }
 }
@@ -94,13 +96,16 @@ impl AgentRunner {
         progress: Arc<dyn Fn(Progress) + Send + Sync>,
     ) -> Result<Agent, Ending> {
         let workspace = match &job.site {
-            Site::Change(change) => Workspace::change(self.repository.clone(), change.clone()),
+            Site::Change(change) => {
+                let packages = self.packages.of(&change.head, self.repository.root());
+                Workspace::change(self.repository.clone(), change.clone(), packages)
+            }
             Site::Scratch { root, shell } => Workspace::scratch(root, shell.as_deref().cloned())
                 .map_err(|error| Ending::Unavailable(format!("{}: {error}", root.display())))?,
         };
         let submit = Submit {
             description: form.description.to_owned(),
-            schema: (form.schema)(),
+            schema: form.schema(),
             accept: Box::new(move |value| intake.accept(value)),
         };
         let role = Role {
@@ -119,7 +124,9 @@ impl AgentRunner {
             budget: self.budget.clone(),
             cancel: self.cancel.clone(),
             masker: self.masker.clone(),
-            events: Arc::new(move |event| progress_of(event).into_iter().for_each(&*progress)),
+            events: Arc::new(move |event| {
+                reads(&event).into_iter().chain(progress_of(event)).for_each(&*progress)
+            }),
         };
         Ok(Agent::for_role(role, workspace, services))
     }
@@ -139,6 +146,17 @@ fn drafts(replies: &[Reply]) -> Vec<String> {
         drafts.extend(submitted.into_iter().map(|call| call.arguments.clone()));
     }
     drafts
+}
+
+fn reads(event: &Event) -> Vec<Progress> {
+    let Event::ToolStart { tool, arguments, .. } = event else { return Vec::new() };
+    let is_a_read = [Tool::ReadFile, Tool::ReadManyFiles].iter().any(|it| it.name() == tool);
+    let Some(fields) = Fields::of(arguments).ok().filter(|_| is_a_read) else { return Vec::new() };
+    let first = fields.line("offset").unwrap_or(1).max(1);
+    let last = fields.line("limit").map_or(u32::MAX, |lines| first.saturating_add(lines));
+    let many = fields.list("paths").unwrap_or_default();
+    let paths = fields.text("path").into_iter().chain(many.iter().filter_map(|it| it.as_str()));
+    paths.flat_map(RepoPath::parse).map(|path| Progress::Read(path, first..=last)).collect()
 }
 
 fn progress_of(event: Event) -> Option<Progress> {

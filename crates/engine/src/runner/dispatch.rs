@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
+use shepherd_repo::RepoPath;
 use shepherd_text::Digest;
 
 use super::stagger::Stagger;
@@ -27,7 +29,14 @@ pub struct Draft {
     pub text: String,
 }
 
-type Drafts = Arc<Mutex<Vec<Draft>>>;
+/// What the models did on the way to an answer, in order.
+#[derive(Default)]
+pub struct Trail {
+    pub drafts: Vec<Draft>,
+    pub reads: Vec<(RepoPath, RangeInclusive<u32>)>,
+}
+
+type SharedTrail = Arc<Mutex<Trail>>;
 
 /// Why a job or a command gave no result. None of these says anything about the code.
 #[derive(Debug, Clone, PartialEq)]
@@ -117,31 +126,41 @@ impl Dispatcher {
         job: &Job,
         models: &[impl AsRef<str>],
     ) -> Result<Answer<T>, Failure> {
-        self.ask_keeping_drafts(job, models).0
+        self.ask_keeping_trail(job, models).0
     }
 
-    /// As [`Self::ask`], with all that any of the models handed in on the way, in order.
-    pub fn ask_keeping_drafts<T: Submission>(
+    /// As [`Self::ask`], about several `items` at once.
+    pub fn ask_about<T: Submission>(
+        &self,
+        items: usize,
+        job: &Job,
+        models: &[impl AsRef<str>],
+    ) -> Result<Answer<T>, Failure> {
+        self.climb(job, Form { items, ..Form::of::<T>() }, models, &SharedTrail::default())
+    }
+
+    pub fn ask_keeping_trail<T: Submission>(
         &self,
         job: &Job,
         models: &[impl AsRef<str>],
-    ) -> (Result<Answer<T>, Failure>, Vec<Draft>) {
-        let drafts = Drafts::default();
-        let answer = self.climb(job, models, &drafts);
-        (answer, std::mem::take(&mut *lock(&drafts)))
+    ) -> (Result<Answer<T>, Failure>, Trail) {
+        let trail = SharedTrail::default();
+        let answer = self.climb(job, Form::of::<T>(), models, &trail);
+        (answer, std::mem::take(&mut *lock(&trail)))
     }
 
     fn climb<T: Submission>(
         &self,
         job: &Job,
+        form: Form,
         models: &[impl AsRef<str>],
-        drafts: &Drafts,
+        trail: &SharedTrail,
     ) -> Result<Answer<T>, Failure> {
         let mut failure = None;
         let mut passed_over: Vec<&str> = Vec::new();
         let mut attempts = 0;
         for model in models.iter().map(AsRef::as_ref) {
-            let ending = self.attempt(job, Form::of::<T>(), model, drafts);
+            let ending = self.attempt(job, form, model, trail);
             if let (Some(first), false) =
                 (passed_over.first(), matches!(ending, Ending::Unavailable(_) | Ending::Busy(_)))
             {
@@ -178,7 +197,7 @@ impl Dispatcher {
         Err(failure.unwrap_or_else(|| Failure::Unavailable("no model is set up".to_owned())))
     }
 
-    fn attempt(&self, job: &Job, form: Form, model: &str, drafts: &Drafts) -> Ending {
+    fn attempt(&self, job: &Job, form: Form, model: &str, trail: &SharedTrail) -> Ending {
         let prefix = Digest::of([model, job.system, job.shared]);
         let _slot = self.stagger.wait_for_slot(prefix.clone());
         if let Err(reason) = self.context_window(model) {
@@ -187,7 +206,7 @@ impl Dispatcher {
         let runner = self.started.fetch_add(1, Ordering::Relaxed);
         let (role, scope) = (job.role.to_owned(), job.scope.clone());
         self.recorder.emit(Event::RunnerStarted { runner, role, scope, model: model.to_owned() });
-        let relay = self.relay(job, model, runner, prefix, Arc::clone(drafts));
+        let relay = self.relay(job, model, runner, prefix, Arc::clone(trail));
         let ending = self.runner.run(job, form, model, relay);
         let failure = match &ending {
             Ending::Submitted(_) => None,
@@ -212,7 +231,7 @@ impl Dispatcher {
         model: &str,
         runner: u64,
         prefix: Digest,
-        drafts: Drafts,
+        trail: SharedTrail,
     ) -> Arc<dyn Fn(Progress) + Send + Sync> {
         let (recorder, stagger) = (Arc::clone(&self.recorder), Arc::clone(&self.stagger));
         let (step, role, model) = (job.step, job.role.to_owned(), model.to_owned());
@@ -221,7 +240,8 @@ impl Dispatcher {
             Progress::Activity(activity) => {
                 recorder.emit(Event::RunnerActivity { runner, activity })
             }
-            Progress::Draft(text) => lock(&drafts).push(Draft { model: model.clone(), text }),
+            Progress::Draft(text) => lock(&trail).drafts.push(Draft { model: model.clone(), text }),
+            Progress::Read(path, lines) => lock(&trail).reads.push((path, lines)),
             Progress::Notice(text) => recorder.private_note(text),
             Progress::Call { model, input_tokens, cached_tokens, output_tokens, usd } => {
                 let (step, role) = (step.to_owned(), role.clone());

@@ -93,7 +93,7 @@ impl HarnessRunner {
 
     /// Asks, and asks again if the reply is not a valid submission.
     fn converse(&self, job: &Job, form: Form, process: &Process, tree: &Tree) -> Ending {
-        let schema = (form.schema)();
+        let schema = form.schema();
         let mut system = format!("{}\n\n{ANSWER}\n{schema}", job.system.trim_end());
         if tree.access == Access::Edit && !process.harness.adapter().has_shell {
             system = format!("{system}\n\n{NO_SHELL}");

@@ -72,6 +72,7 @@ pub(crate) fn run_in(repo: &TestRepo, tier: Tier, variables: &[(&str, OsString)]
         folders: Folders { config, cache, state },
         plain_environment: env,
         depth: shepherd_policy::Depth::Standard,
+        unread: shepherd_agent::Unread::under(Default::default()),
         skip_checks: false,
         rerun_checks: false,
         checks_seen: Default::default(),

@@ -51,7 +51,7 @@ fn people_see_the_first_seven_characters_of_an_id() {
 
 #[test]
 fn only_high_and_critical_block() {
-    let blocking = Severity::WORST_FIRST.into_iter().filter(|it| it.blocks());
+    let blocking = Severity::WORST_FIRST.into_iter().filter(|it| it.is_serious());
     assert_eq!(Vec::from_iter(blocking.map(Severity::name)), ["critical", "high"]);
     assert!(Status::Deferred.is_unresolved() && !Status::Dismissed.is_unresolved());
 }

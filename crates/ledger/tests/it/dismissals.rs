@@ -117,7 +117,7 @@ fn a_worse_twin_of_a_dismissed_finding_blocks_and_is_reserved_for_the_person() {
     let twin = work.add(work.claim_at(High, "a.py", 2, Anchor::Quoted));
     assert_eq!(reserved_for(&work, &twin), None);
     let finding = work.note(&twin, ["a", "b"].map(|by| same_as(by, High, &id))).finding(&twin);
-    assert!(finding.blocks());
+    assert!(finding.is_open_at(High));
     assert_eq!(finding.evidence(), "confirmed by b; ann dismissed a finding about the same bug");
     assert_eq!(reserved_for(work.note(&id, [reopened()]), &twin), None);
 }

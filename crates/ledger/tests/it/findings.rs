@@ -147,10 +147,10 @@ fn a_finding_is_reserved_for_the_person_whose_dismissal_lapsed() {
 #[test]
 fn only_the_teams_unresolved_findings_block() {
     let mut all = Findings::new();
-    assert!(all.with(|it| it.severity = High, [deferred()]).blocks());
-    assert!(!all.with(|it| it.severity = High, [dismissed()]).blocks());
-    assert!(!all.with(|it| (it.severity, it.origin) = (High, personal()), []).blocks());
-    assert!(!all.after([]).blocks() && all.after([]).is_open_at(Medium));
+    assert!(all.with(|it| it.severity = High, [deferred()]).is_open_at(High));
+    assert!(!all.with(|it| it.severity = High, [dismissed()]).is_open_at(High));
+    assert!(!all.with(|it| (it.severity, it.origin) = (High, personal()), []).is_open_at(High));
+    assert!(!all.after([]).is_open_at(High) && all.after([]).is_open_at(Medium));
 }
 
 #[test]

@@ -55,6 +55,7 @@ fn missed_files_and_unapplied_policy_are_missing_and_skipped_files_are_not() {
         status,
         lenses: Vec::new(),
         chunks: Vec::new(),
+        shown: Vec::new(),
     }));
     assert_eq!(
         missing_from_review(&record, "t1"),

@@ -199,7 +199,8 @@ impl<'a> Oracle<'a> {
     }
 
     fn was_ever_blocking(&self) -> bool {
-        self.claim().severity.blocks() || self.ledger.events(self.id).iter().any(confirms_blocking)
+        self.claim().severity.is_serious()
+            || self.ledger.events(self.id).iter().any(confirms_blocking)
     }
 
     fn is_here(&self, event: &Event) -> bool {
@@ -289,7 +290,7 @@ impl<'a> Oracle<'a> {
 }
 
 fn confirms_blocking(event: &Event) -> bool {
-    matches!(event.what, What::Confirmed { severity, .. } if severity.blocks())
+    matches!(event.what, What::Confirmed { severity, .. } if severity.is_serious())
 }
 
 fn two_agree(events: &[&Event], is_vote: impl Fn(&Event) -> bool) -> bool {
@@ -329,7 +330,7 @@ fn a_blocking_claim_blocks_unless_an_event_closes_that_very_claim_on_the_present
             for oracle in oracles.filter(Oracle::was_ever_blocking) {
                 let Judgement { status, severity, .. } = ledger.status(oracle.id, present).unwrap();
                 let reason = match status {
-                    Status::Open | Status::Deferred if severity.blocks() => Some("blocks"),
+                    Status::Open | Status::Deferred if severity.is_serious() => Some("blocks"),
                     Status::Open | Status::Deferred => oracle.is_lowered().then_some("lowered"),
                     Status::Fixed | Status::Refuted => oracle.why_closed(),
                     Status::Dismissed => oracle.why_dismissed(ledger.claims().count()),

@@ -50,7 +50,7 @@ fn the_findings_of_one_bug_show_under_the_first_at_the_worst_severity() {
     call_same(&mut work, &second, &first);
     call_same(&mut work, &third, &second);
     assert_eq!(leads(&work), ["0 high +2", "3 medium +0"]);
-    assert_eq!(work.record.findings().iter().filter(|it| it.blocks()).count(), 3);
+    assert_eq!(work.record.findings().iter().filter(|it| it.is_open_at(Severity::High)).count(), 3);
     assert_eq!(work.finding(&third).same_as, Some(second));
 }
 

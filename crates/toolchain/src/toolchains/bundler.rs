@@ -7,6 +7,7 @@ use shepherd_repo::{Result, Snapshot};
 
 use super::{Packages, Toolchain, is_named};
 use crate::infer::{Folder, Implied, Project, Purpose};
+use crate::package_sources::{Store, with_version};
 
 const MANIFEST: &str = "Gemfile";
 const LOCKFILE: &str = "Gemfile.lock";
@@ -27,6 +28,8 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
         is_named(path, &[MANIFEST, LOCKFILE]) || path.extension() == Some("gemspec")
     },
     checks: commands,
+    runtime: r"required_ruby_version.*|^ruby .*",
+    store: Some(Store { lockfile: LOCKFILE, folders: gems::sources, folder: with_version }),
     one_test: "`bundle exec rspec FILE -e 'TITLE'` runs one example, and `bundle exec ruby -Ilib -Itest \
         FILE -n NAME` one test of minitest. Do not pick it by its line, which can move.",
     access: Tool {

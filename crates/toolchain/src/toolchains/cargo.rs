@@ -8,6 +8,7 @@ use shepherd_exec::Tool;
 
 use super::{Toolchain, is_named};
 use crate::dependencies::Kind;
+use crate::package_sources::{Store, with_version};
 use crate::results::SHIM;
 
 const MANIFEST: &str = "Cargo.toml";
@@ -25,6 +26,8 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     extensions: &["rs"],
     is_manifest: |path| is_named(path, &[MANIFEST, LOCKFILE]),
     checks: checks::commands,
+    runtime: r#"^(rust-version|edition) *= *".*"#,
+    store: Some(Store { lockfile: LOCKFILE, folders: home::sources, folder: with_version }),
     one_test: "`cargo test -p PACKAGE --test FILE NAME` runs one test; `--lib` in place of `--test FILE` finds one in `src`.",
     access: Tool {
         variables: &[

@@ -39,6 +39,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     extensions: &["php"],
     is_manifest: |path| is_named(path, &[MANIFEST, LOCKFILE]),
     checks: commands,
+    runtime: r#""php": *".*""#,
     one_test: "`vendor/bin/phpunit --filter NAME FILE` runs one test; where the project has no PHPUnit \
         of its own, `phpunit --bootstrap vendor/autoload.php --filter NAME FILE`.",
     access: Tool {

@@ -42,6 +42,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     extensions: &["cs", "fs", "vb"],
     is_manifest: |path| is_build_file(&path.file_name()) || is_named(path, &SHARED_SETTINGS),
     checks: commands,
+    runtime: r"<(TargetFrameworks?|LangVersion)>[^<]+",
     one_test: "`dotnet test FOLDER --filter 'FullyQualifiedName~Class.Method'` runs one test of the test project in that folder.",
     access: Tool {
         variables: &["DOTNET_ROLL_FORWARD", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT"],

@@ -9,6 +9,7 @@ use shepherd_repo::{Change, Result};
 
 use super::{Toolchain, is_named};
 use crate::infer::{Folder, Implied, Project, Purpose, is_plain};
+use crate::package_sources::{Store, Variables};
 use crate::results::SHIM;
 
 const MANIFEST: &str = "go.mod";
@@ -26,6 +27,12 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     extensions: &["go"],
     is_manifest: |path| is_named(path, &[MANIFEST, "go.sum", "go.work"]),
     checks: commands,
+    runtime: r"^(go|toolchain) .*",
+    store: Some(Store {
+        lockfile: "go.sum",
+        folders: |user| vec![modules(user)],
+        folder: unpacked,
+    }),
     one_test: "`go test -run '^TestName$' ./FOLDER` runs one test.",
     access: Tool {
         variables: &[
@@ -54,12 +61,28 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     ..Toolchain::NOTHING
 };
 
+/// The user's folder of modules.
+fn modules(user: Variables<'_>) -> PathBuf {
+    let go_path = user("GOPATH").and_then(|paths| std::env::split_paths(&paths).next());
+    let go_path = go_path.unwrap_or_else(|| user("HOME").unwrap_or_default().join("go"));
+    user("GOMODCACHE").unwrap_or(go_path.join("pkg/mod"))
+}
+
+/// A module's folder there. Go writes `!a` for `A`, since some file systems ignore case.
+fn unpacked(module: &str, version: &str) -> String {
+    let escape = |c: char| match c.is_ascii_uppercase() {
+        true => format!("!{}", c.to_ascii_lowercase()),
+        false => c.to_string(),
+    };
+    format!("{module}@{version}").chars().map(escape).collect()
+}
+
 /// Go uses the user's modules until a command with the network has downloaded others.
 fn provide(sandbox: &mut Provision<'_, '_>) -> io::Result<()> {
-    let go_path = sandbox.variable("GOPATH").and_then(|paths| std::env::split_paths(paths).next());
-    let default = || go_path.unwrap_or_else(|| sandbox.users_home().join("go")).join("pkg/mod");
-    let users = sandbox.variable("GOMODCACHE").map_or_else(default, PathBuf::from);
-
+    let users = modules(&|name| match name {
+        "HOME" => Some(sandbox.users_home().to_owned()),
+        _ => sandbox.variable(name).map(PathBuf::from),
+    });
     let (private, network) = (sandbox.private_downloads().join("go"), sandbox.has_network());
     let use_users = !network && !private.join("cache/download").is_dir() && sandbox.read(&users);
     // Clones, with their addresses. The modules that came from them are unpacked elsewhere.

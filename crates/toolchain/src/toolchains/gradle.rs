@@ -38,6 +38,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     extensions: jvm::EXTENSIONS,
     is_manifest: |path| is_named(path, &MANIFESTS) || path.as_path().ends_with(CATALOGUE),
     checks: commands,
+    runtime: r"(source|target)Compatibility.*|jvmTarget.*|jvmToolchain\(.*|JavaLanguageVersion\.of.*|minSdk.*",
     one_test: "`./gradlew :MODULE:test --tests 'package.Class.method'` runs one test (`:test` for the root project; \
         `gradle` if there is no wrapper).",
     access: Tool { provide, ..Tool::NEEDS_NOTHING },

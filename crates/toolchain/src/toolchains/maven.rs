@@ -34,6 +34,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     extensions: jvm::EXTENSIONS,
     is_manifest: |path| is_named(path, &[MANIFEST]),
     checks: commands,
+    runtime: r"<(maven\.compiler\.\w+|java\.version|release|source|target)>[\d.]+",
     one_test: "`mvn -q test -Dtest='Class#method'` runs one test (`./mvnw` if the project has it). With modules, stay at \
         the root and add `-pl MODULE -am -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false`.",
     access: Tool {

@@ -35,6 +35,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx"],
     is_manifest: |path| path.file_name() == MANIFEST || is_named(path, &OTHER_MANIFESTS),
     checks: checks::commands,
+    runtime: r#""engines": *\{[^}]*\}|"browserslist": *\[[^\]]*\]"#,
     one_test: "Call the runner of the `test` script with one file and a name, as in `npx vitest run FILE -t NAME`, `npx jest FILE -t NAME`, `npx mocha FILE -g NAME` or `node --test FILE`. Where there is a `.pnp.cjs`, write `yarn` for `npx` and `yarn node` for `node`.",
     access: Tool {
         variables: &["NODE_ENV", "NODE_OPTIONS", "NODE_PATH"],

@@ -31,6 +31,7 @@ pub(crate) static TOOLCHAIN: Toolchain = Toolchain {
     extensions: &["py"],
     is_manifest,
     checks: checks::commands,
+    runtime: r#"(requires-python|python_requires|^python) *= *["\x27>~^].*"#,
     one_test: "`pytest FILE::NAME` runs one test, or `python -m unittest MODULE.CLASS.NAME` where there is no pytest.",
     access: Tool {
         variables: &[

@@ -23,7 +23,7 @@ impl<'a> Git<'a> {
     pub(super) fn open(context: &'a Context<'a>) -> Result<Self, String> {
         let workspace = &context.agent.shared.workspace;
         let repository = workspace.repository().map_err(explain)?;
-        Ok(Self { context, repository, reviewed: workspace.reviewed() })
+        Ok(Self { context, repository, reviewed: workspace.reviewed().map(AsRef::as_ref) })
     }
 
     pub(super) fn commit(&self, revision: &str) -> Result<ObjectId, String> {

@@ -5,13 +5,15 @@ use shepherd_testkit::model::{Answer, ModelRequest, Wire};
 
 use super::scene::{BRANCH, BUGGY, FIXED, Scene, assert_holds, claim_on, competent};
 use crate::fixture::{LADDER, Ran, Shepherd};
-use crate::script::{AFTER, BUG, claim, confirming, findings, role, verdict};
+use crate::script::{AFTER, BUG, claim, confirming, findings, judging, role, verdict};
 
 /// `correctness` reports these claims, and the verifier agrees with each.
 fn reporting(claims: Vec<serde_json::Value>) -> impl Fn(&ModelRequest) -> Answer {
     move |request| match role(request).as_str() {
         "correctness" => findings(claims.clone()),
-        "verifier" => verdict("confirmed", ""),
+        "verifier" => {
+            judging(request, |_| json!({"verdict": "confirmed", "reason": "So.", "quote": ""}))
+        }
         _ => findings([]),
     }
 }
@@ -416,4 +418,22 @@ fn the_hint_of_an_error_that_stops_the_run_is_printed_and_never_posted_on_github
     let summary = scene.summary();
     assert_holds(&summary, &["the run stopped", "is not permitted"]);
     assert!(!summary.contains("the token must read"), "{summary}");
+}
+
+#[test]
+fn the_policy_limits_threads_and_what_blocks_and_nobody_posts_a_shallower_review() {
+    let host = FakeGitHub::start();
+    let claims = [(5, "medium"), (50, "medium"), (100, "low")].map(|(line, severity)| {
+        claim_on("limits.py", line, &format!("limit_{line} = 0"), severity)
+    });
+    let policy = "findings: {block: medium, max_comments: 1}\n";
+    let files = [("limits.py", &*settings(|_| true))];
+    let scene = Scene::open(&host, policy, &files, reporting(claims.into()));
+    scene.shepherd(&["review", "--depth", "quick"]).exits(2).says("asks for a standard review");
+    scene.review().exits(1);
+    assert_eq!(scene.status(), Some(CheckState::Failed));
+    let threads = scene.page().threads;
+    assert_eq!(threads.len(), 1);
+    assert_holds(&format!("{:?}", threads[0]), &["Prompt for a coding agent", "At limits.py:5"]);
+    assert_holds(&scene.summary(), &["limits.py:50", "<summary>1 lesser finding</summary>"]);
 }

@@ -21,7 +21,7 @@ use shepherd_testkit::model::{Answer, ModelRequest, ModelServer, Wire};
 use shepherd_testkit::repo::TestRepo;
 
 use crate::fixture::{LADDER, Ran, Shepherd, column};
-use crate::script::{findings, opinion, role, verdict};
+use crate::script::{findings, judging, opinion, role, verdict};
 
 const BASE: &str = "def reserve(shelf, wanted):\n    return shelf.take(min(wanted, shelf.left))\n";
 const BUGGY: &str =
@@ -76,7 +76,10 @@ impl Scene {
             let player = shared.lock().unwrap().players.get(&role).cloned();
             match (player, role.as_str()) {
                 (Some(player), _) => player(request),
-                (None, "verifier") => confirmed(),
+                (None, "verifier") => judging(
+                    request,
+                    |_| json!({"verdict": "confirmed", "reason": "I followed the input.", "quote": TAKE}),
+                ),
                 (None, "validator") => opinion("accept"),
                 (None, lens) => {
                     findings(shared.lock().unwrap().reports.remove(lens).unwrap_or_default())

@@ -104,7 +104,7 @@ fn correctness_routes_a_small_follow_up_and_the_router_a_large_one() {
     assert_eq!(calls(&repo, &[]), 2);
     assert_eq!(calls(repo.write("stats.py", format!("{AFTER}x = 1\n")), &[]), 2);
     assert_eq!(seats(&server), ["correctness@r1", "correctness@r1", "router@r0", "slop@r1"]);
-    assert_eq!(calls(repo.write("more.py", "x = 1\n".repeat(1_000)), &[]), 2);
+    assert_eq!(calls(repo.write("more.py", "a_longer_name = 1\n".repeat(600)), &[]), 2);
     assert_eq!(seats(&server).iter().filter(|seat| *seat == "router@r0").count(), 2);
 }
 

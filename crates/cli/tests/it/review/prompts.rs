@@ -107,7 +107,7 @@ fn reviewers_are_shown_the_class_around_a_method_and_the_commit_messages_as_data
     let source = |last: &str| {
         format!(
             "class Range:\n{}\n    def last(self):\n        return {last}\n",
-            "    x = 1\n".repeat(30)
+            "    x = 1\n".repeat(70)
         )
     };
     let repo = TestRepo::with_files(&[("range.py", &source("1"))]);

@@ -14,7 +14,7 @@ use crate::review::ruling::{first_verifiers, second_verifiers};
 use crate::review::verdict::{Verdict, Verified};
 use crate::runner::{Answer, Failure, Job, Site};
 
-const SYSTEM: &str = include_str!("../prompts/verifier.md");
+pub(super) const SYSTEM: &str = include_str!("../prompts/verifier.md");
 const PROVER: &str = include_str!("../prompts/prover.md");
 
 const MAX_NEIGHBOURS: usize = 5;
@@ -26,9 +26,24 @@ pub(super) struct Case<'a> {
     pub(super) record: Record,
     pub(super) neighbours: Vec<Finding>,
     pub(super) objection: Option<&'a str>,
+    /// The models whose answers decided nothing, each with why.
+    pub(super) undecided: Vec<(String, String)>,
+    /// What the last verifier could not settle, in its own words.
+    pub(super) doubt: Option<String>,
 }
 
 impl Case<'_> {
+    pub(super) fn question<'q>(&'q self, finding: &'q Finding) -> Option<Question<'q>> {
+        Some(Question {
+            claim: self.record.ledger.claim(&self.id)?,
+            finding,
+            dismissal: self.record.judgement(&self.id)?.dismissal,
+            neighbours: &self.neighbours,
+            objection: self.objection,
+            doubt: self.doubt.as_deref(),
+        })
+    }
+
     pub(super) fn new(record: &Record, finding: &Finding, others: &[Finding]) -> Self {
         let mut neighbours: Vec<_> =
             others.iter().filter(|other| may_be_one_bug(finding, other)).cloned().collect();
@@ -45,6 +60,8 @@ impl Case<'_> {
             record: record.excerpt(&Vec::from_iter(twins)),
             neighbours,
             objection: None,
+            undecided: Vec::new(),
+            doubt: None,
         }
     }
 }
@@ -54,7 +71,6 @@ impl Verifiers<'_> {
         if let Err(failure) = self.rerun_its_test(case)? {
             return Ok(Err(failure));
         }
-        let (mut unsure, mut undecided) = (Vec::new(), "no other model could be asked".to_owned());
         while let Some(finding) = case.record.finding(&case.id).filter(Finding::awaits_verifier) {
             if finding.lens == shepherd_guard::scans::CREDENTIALS && finding.origin.is_detector() {
                 case.record.note(
@@ -68,17 +84,17 @@ impl Verifiers<'_> {
             let Some(ladder) = &self.run.ladder else {
                 return Ok(Err(Failure::Unavailable("no model is set up".to_owned())));
             };
-            let (mut models, is_only_model) =
-                self.models_for(case, &finding, ladder, unsure.last());
-            models.retain(|model| !unsure.contains(model));
+            let (mut models, is_only_model) = self.models_for(case, &finding, ladder);
+            models.retain(|model| case.undecided.iter().all(|(unsure, _)| unsure != model));
             let answer =
                 if models.is_empty() { None } else { Some(self.ask(case, &finding, &models)?) };
             let Answer { value: verified, model } = match answer {
                 Some(Ok(answer)) => answer,
                 Some(Err(failure)) if failure != Failure::Overflow => return Ok(Err(failure)),
                 unanswered => {
-                    let reason =
-                        unanswered.and_then(Result::err).map_or(undecided, |it| it.to_string());
+                    let last = case.undecided.last().map(|(model, why)| format!("{model} {why}"));
+                    let reason = unanswered.and_then(Result::err).map(|it| it.to_string()).or(last);
+                    let reason = reason.unwrap_or("no other model could be asked".to_owned());
                     case.record.note(&case.id, What::Undecided, Actor::Shepherd, &reason);
                     break;
                 }
@@ -88,29 +104,35 @@ impl Verifiers<'_> {
             } else {
                 Actor::Model(model.clone())
             };
-            match self.weigh(case, &finding, &verified, by)? {
-                Ok(event) => case.record.append(&case.id, event),
-                Err(reason) => {
-                    undecided = format!("{model} {reason}");
-                    unsure.push(model);
-                }
-            }
+            self.enter(case, &finding, &verified, &case.neighbours.clone(), by)?;
         }
         Ok(Ok(()))
     }
 
-    /// The models for the next verdict, and whether that is a second context of the only one there is.
-    fn models_for(
+    /// Records a verdict, or else what the next verifier is to know of it.
+    pub(super) fn enter(
         &self,
-        case: &Case,
+        case: &mut Case,
         finding: &Finding,
-        ladder: &Ladder,
-        unsure: Option<&String>,
-    ) -> (Vec<String>, bool) {
+        verified: &Verified,
+        others: &[Finding],
+        by: Actor,
+    ) -> shepherd_repo::Result<()> {
+        let model = by.to_string();
+        match self.weigh(case, finding, verified, others, by)? {
+            Ok(event) => case.record.append(&case.id, event),
+            Err(reason) => case.undecided.push((model, reason)),
+        }
+        case.doubt = (verified.verdict == Verdict::Unsure).then(|| verified.reason.clone());
+        Ok(())
+    }
+
+    /// The models for the next verdict, and whether that is a second context of the only one there is.
+    fn models_for(&self, case: &Case, finding: &Finding, ladder: &Ladder) -> (Vec<String>, bool) {
         let verdicts = case.record.judgement(&case.id).map(|it| it.verdicts).unwrap_or_default();
         let Some(first) = verdicts.iter().find(|verdict| verdict.by != Actor::Shepherd) else {
-            let models = match (unsure, case.objection) {
-                (Some(unsure), _) => ladder.climb(unsure).to_vec(),
+            let models = match (case.undecided.last(), case.objection) {
+                (Some((unsure, _)), _) => ladder.climb(unsure).to_vec(),
                 (None, Some(_)) => vec![ladder.top().to_owned()],
                 (None, None) => first_verifiers(finding, ladder),
             };
@@ -130,14 +152,9 @@ impl Verifiers<'_> {
         finding: &Finding,
         models: &[String],
     ) -> Stopped<Answer<Verified>> {
-        let (Some(claim), Some(judgement)) =
-            (case.record.ledger.claim(&case.id), case.record.judgement(&case.id))
-        else {
+        let Some(question) = case.question(finding) else {
             return Ok(Err(Failure::Unavailable(format!("{} is not in the ledger", case.id))));
         };
-        let (dismissal, neighbours) = (judgement.dismissal, case.neighbours.as_slice());
-        let question =
-            Question { claim, finding, dismissal, neighbours, objection: case.objection };
         let wants_a_test =
             case.objection.is_none() && finding.repro.as_ref().is_none_or(|it| !it.is_current);
         let tree = wants_a_test.then(|| self.tree_for(finding)).flatten();
@@ -159,7 +176,7 @@ impl Verifiers<'_> {
             thinking: Some(Variant::Review.thinking()),
             site,
             system: &system,
-            shared: &question.code(self.instructions, self.sources)?,
+            shared: &self.code(&[question])?,
             own: &own,
         };
         let answer = self.run.dispatcher.ask::<Verified>(&job, models);

@@ -1,6 +1,6 @@
 //! Turns a verifier's answer into an event, if the code that it quotes bears it out.
 
-use shepherd_ledger::{Actor, Event, Finding, Severity, Support, What};
+use shepherd_ledger::{Actor, Claim, Event, Finding, Severity, Support, What, Wording};
 use shepherd_repo::Result;
 use shepherd_text::shorten;
 
@@ -14,12 +14,14 @@ use crate::review::verdict::{Verdict, Verified};
 const MAX_REASON_CHARS: usize = 1_000;
 
 impl Verifiers<'_> {
-    /// The event that a verdict comes to, or why it decides nothing.
+    /// The event that a verdict comes to, or why it decides nothing. It may call the claim the same
+    /// bug as one of the `others`.
     pub(super) fn weigh(
         &self,
         case: &Case,
         finding: &Finding,
         verified: &Verified,
+        others: &[Finding],
         by: Actor,
     ) -> Result<Result<Event, String>> {
         let reason = shorten(&self.run.masker.mask(&verified.reason), MAX_REASON_CHARS);
@@ -41,23 +43,33 @@ impl Verifiers<'_> {
                     |severity: &Severity| *severity > finding.severity || found.is_some();
                 let severity =
                     verified.severity.filter(|it| is_shown(it) && !finding.origin.is_detector());
-                let named = verified
-                    .same_as
-                    .as_deref()
-                    .and_then(|id| case.record.find(id.trim_matches('`')).ok());
+                let typed =
+                    verified.same_as.as_deref().map(|id| id.trim_matches('`').to_lowercase());
+                let mut named = others.iter().map(|other| &other.id).filter(|id| {
+                    **id != case.id
+                        && typed
+                            .as_ref()
+                            .is_some_and(|it| it.len() > 3 && id.as_str().starts_with(it))
+                });
                 let moved_to = found
                     .as_ref()
                     .zip(scope)
                     .filter(|(_, it)| !finding.is_as_quoted && it.digest == finding.scope);
                 What::Confirmed {
                     severity: severity.unwrap_or(finding.severity),
-                    same_as: named.filter(|id| case.neighbours.iter().any(|other| other.id == *id)),
+                    same_as: named.next().cloned(),
                     offset: moved_to
                         .map(|(found, scope)| found.place.line.saturating_sub(scope.first_line())),
                 }
             }
         };
         let mut event = Event::new(what, by, &reason);
+        if let (What::Confirmed { .. }, Some(claim)) =
+            (&event.what, case.record.ledger.claim(&case.id))
+        {
+            event.is_older = verified.is_older && claim.is_older;
+            event.correction = self.correction(claim, verified).map(Box::new);
+        }
         let quoted = found.as_ref().zip(scope).map(|(it, scope)| Support {
             path: it.place.path.clone(),
             scope: scope.digest.clone(),
@@ -87,6 +99,16 @@ impl Verifiers<'_> {
         Ok(Ok(event))
     }
 
+    fn correction(&self, claim: &Claim, verified: &Verified) -> Option<Wording> {
+        let text = |new: &Option<String>, old: &String| {
+            new.as_ref().map_or(old.clone(), |it| self.run.masker.mask(it).into_owned())
+        };
+        let (title, body) =
+            (text(&verified.title, &claim.title), text(&verified.body, &claim.body));
+        (claim.origin.is_reviewer() && (&title, &body) != (&claim.title, &claim.body))
+            .then_some(Wording { title, body })
+    }
+
     /// Whether the claim's file or function is gone, or never was there, so that no code can show it wrong.
     fn has_no_code_left(&self, case: &Case, finding: &Finding) -> Result<bool> {
         let Some(claim) = case.record.ledger.claim(&case.id) else { return Ok(false) };
@@ -94,6 +116,8 @@ impl Verifiers<'_> {
         let source = self.sources.head_or_empty(&place.path)?;
         let is_function_gone =
             claim.function.as_ref().is_some_and(|name| source.scopes().named(name).is_none());
-        Ok(!finding.is_as_quoted && (source.line_count() == 0 || is_function_gone))
+        Ok(!claim.is_guess
+            && !finding.is_as_quoted
+            && (source.line_count() == 0 || is_function_gone))
     }
 }

@@ -136,6 +136,16 @@ fn settings_in(text: &str) -> BTreeMap<&'static str, String> {
     PASSED_ON.into_iter().filter_map(|name| Some((name, value(name)?))).collect()
 }
 
+/// Where gems are unpacked: for the user, for their versions of Ruby, and for the system's.
+pub(super) fn sources(user: crate::package_sources::Variables<'_>) -> Vec<PathBuf> {
+    let home = user("HOME").unwrap_or_default();
+    let versions = folders_in(&home.join(".rbenv/versions")).into_iter();
+    let above = [".gem/ruby", ".local/share/gem/ruby", "/var/lib/gems"].map(|it| home.join(it));
+    let above = above.into_iter().chain(versions.map(|it| it.join("lib/ruby/gems")));
+    let stores = user("GEM_HOME").into_iter().chain(above.flat_map(|it| stores_in(&it)));
+    stores.map(|store| store.join("gems")).collect()
+}
+
 fn is_store(folder: &Path) -> bool {
     folder.join("specifications").is_dir()
 }

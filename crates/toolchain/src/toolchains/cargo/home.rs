@@ -130,3 +130,9 @@ mod tests {
         assert!(!CargoConfig::parse("token = hunter2").is_unchanged);
     }
 }
+
+/// Where the crates of each registry are unpacked.
+pub(super) fn sources(user: crate::package_sources::Variables<'_>) -> Vec<std::path::PathBuf> {
+    let home = user("CARGO_HOME").or_else(|| Some(user("HOME")?.join(".cargo")));
+    home.iter().flat_map(|it| crate::toolchains::folders_in(&it.join("registry/src"))).collect()
+}

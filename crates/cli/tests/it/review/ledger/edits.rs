@@ -104,7 +104,7 @@ fn an_edit_costs_a_verifier_only_for_the_findings_in_its_own_function() {
         scene.reporting(claim_at(place, "medium", &format!("Box {size} is mispriced")));
     }
     scene.writing("boxes.py", &source).review(&[], 0);
-    assert_eq!(scene.verifiers().len(), 20);
+    assert_eq!(scene.verifiers().len(), 20_usize.div_ceil(8));
 
     let source = format!("import math\n\n\n{source}\n\nRATE = 2\n");
     let report = scene.writing("boxes.py", &source).review(&[], 0);

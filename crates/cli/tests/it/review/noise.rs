@@ -1,0 +1,58 @@
+//! How much of a review is said aloud.
+
+use shepherd_testkit::model::ModelServer;
+
+use crate::fixture::{Shepherd, column};
+use crate::script::{BUG, buggy_change, claim, findings, server_confirming};
+
+const TITLE: &str = "Empty input divides by zero";
+
+#[test]
+fn a_low_finding_is_counted_and_folded_and_listed_on_request() {
+    let server = server_confirming(claim("low"));
+    let repo = buggy_change(&server, "");
+    let ran = repo.shepherd(&["review"]).exits(0).says("1 lesser finding not shown");
+    assert!(!ran.says("reviewed: 1 low").stdout.contains(TITLE));
+    repo.shepherd(&["review", "--all"]).says(TITLE);
+    let page = repo.shepherd(&["review", "--format", "markdown"]).stdout;
+    let (before, folded) = page.split_once("<summary>1 lesser finding</summary>").unwrap();
+    assert!(!before.contains(TITLE) && folded.contains(TITLE));
+}
+
+#[test]
+fn the_policy_sets_what_is_shown_and_what_blocks_and_what_blocks_is_always_shown() {
+    for (severity, policy, code, is_shown) in [
+        ("low", "{post: low}", 0, true),
+        ("medium", "{post: high}", 0, false),
+        ("medium", "{post: high, block: medium}", 1, true),
+        ("high", "{block: critical}", 0, true),
+    ] {
+        let server = server_confirming(claim(severity));
+        let repo = buggy_change(&server, &format!("findings: {policy}\n"));
+        let ran = repo.shepherd(&["review"]).exits(code);
+        assert_eq!(ran.stdout.contains(TITLE), is_shown, "{policy}");
+        repo.shepherd(&["local", "status"]).exits(code);
+    }
+}
+
+#[test]
+fn a_linters_style_error_is_medium_and_its_undefined_name_is_high() {
+    let server = ModelServer::always(findings([]));
+    let lint =
+        "echo stats.py:2:80: E501 line too long; echo stats.py:3:5: F821 undefined name; exit 1";
+    let repo = buggy_change(&server, &format!("checks: {{lint: '{lint}'}}\n"));
+    let report = repo.shepherd(&["review", "--json"]).exits(1).json();
+    assert_eq!(column(&report, "findings", "line"), serde_json::json!([3, 2]));
+    assert_eq!(column(&report, "findings", "severity"), serde_json::json!(["high", "medium"]));
+}
+
+#[test]
+fn a_finding_offers_a_prompt_for_a_coding_agent() {
+    let server = server_confirming(claim("high"));
+    let repo = buggy_change(&server, "");
+    let report = repo.shepherd(&["review", "--json"]).json();
+    let id = report["findings"][0]["id"].as_str().unwrap();
+    repo.shepherd(&["review"]).says(&format!("shepherd show {id} --prompt"));
+    let ran = repo.shepherd(&["show", id, "--prompt"]).says(TITLE).says("At stats.py:3").says(BUG);
+    assert_eq!(report["findings"][0]["prompt"], ran.stdout);
+}

@@ -1,0 +1,89 @@
+//! Tells a complaint about how code is written from one that it will not work.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use shepherd_text::pattern;
+
+use crate::blame::Fault;
+use crate::complaints::Kind;
+
+/// Where each linter puts the name of its rule. A compiler or a type checker has no such name.
+static RULE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?mx)
+          (?:\A|:\d+:\ )(?:error\[|error:\ )?[A-Z]{1,5}\d{3,4}[\ :] # ruff, flake8, pylint
+        | :\d+:\ [CRW]:\                                # RuboCop
+        | \A\s*\d+:\d+\s+error\s.*\S\s{2,}[@\w/-]+$     # ESLint
+        | \A\s*[x×]\ [\w-]+\([\w/-]+\):                 # oxlint
+        | `-D\ [\w:-]+`\ implied\ by\ `-D\ warnings`    # a warning of rustc or Clippy
+        | \(S[T]?1\d{3}\)$ | \((?:gofmt|gofumpt|goimports|gci|lll|revive|misspell|whitespace)\)$
+        | \.(?:java|kt):\d+.*\ (?:\[[A-Z]\w+\]|\(standard:[\w-]+\))$ # Checkstyle, ktlint
+        | \berror\ (?:IDE|SA)\d{4}:                     # .NET's style rules
+        ",
+    )
+});
+/// The rules by which a linter says that code cannot run, or does not do what it seems to.
+static BROKEN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"\b(E9\d\d|F[5-7]\d\d|F8[0-3]\d|(PL)?[EF]\d{4}|TS\d+|CS\d+)\b",
+        r"|\bno-(undef|const-assign|dupe-|unreachable|unsafe-|(func|import|class)-assign)",
+        r"|rules-of-hooks|no-unresolved|floating-promises|valid-typeof|use-isnan",
+    ))
+});
+/// What a formatter prints when it would change a file.
+static UNFORMATTED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?mi)^(Diff in \S|would reformat|\[warn\] Code style issues",
+        r"|ERROR: .* Imports are incorrectly sorted)",
+    ))
+});
+
+impl Fault {
+    /// Whether the output shows that only the style is at fault. What is not recognised is not that.
+    pub fn is_style(&self) -> bool {
+        match self.kind {
+            Some(Kind::Test) => false,
+            Some(_) => is_style(&self.text),
+            None => UNFORMATTED.is_match(&self.text) && !self.text.contains("error"),
+        }
+    }
+}
+
+fn is_style(complaint: &str) -> bool {
+    RULE.is_match(complaint) && !BROKEN.is_match(complaint.lines().next().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_style;
+
+    #[test]
+    fn a_linters_rule_is_style_unless_it_says_that_the_code_cannot_work() {
+        for style in [
+            "a.py:3:80: E501 line too long (91 > 79 characters)",
+            "F401 [*] `os` imported but unused\n --> a.py:1:8",
+            "a.py:1:0: C0114: Missing module docstring (missing-module-docstring)",
+            "a.rb:2:3: C: [Correctable] Style/StringLiterals: Prefer single-quoted strings",
+            "  4:1  error  Expected indentation of 2 spaces  indent",
+            "error: unneeded `return`\n --> a.rs:2:5\n = note: `-D clippy::needless-return` implied by `-D warnings`",
+            "a.go:3:1: File is not properly formatted (gofmt)",
+        ] {
+            assert!(is_style(style), "{style}");
+        }
+        for broken in [
+            "a.py:3:5: F821 undefined name 'x'",
+            "a.py:3:5: E999 SyntaxError: invalid syntax",
+            "a.py:4:0: E1101: Module 'os' has no 'x' member (no-member)",
+            "a.py:3: error: Incompatible return value type  [return-value]",
+            "  4:1  error  'x' is not defined  no-undef",
+            "  1:9  error  Parsing error: Unexpected token",
+            "a.ts(3,1): error TS2304: Cannot find name 'x'.",
+            "error[E0308]: mismatched types\n --> a.rs:2:5",
+            "a.go:3:2: undefined: x",
+            "a.rb:2:3: E: Lint/Syntax: unexpected token",
+        ] {
+            assert!(!is_style(broken), "{broken}");
+        }
+    }
+}
