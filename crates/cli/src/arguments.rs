@@ -1,7 +1,8 @@
 //! The command line. Each command's own flags are in its file.
 
 use crate::commands::{
-    agent, apply, dismiss, eval, incident, job, opencode_agents, policy, review, show, status, undo,
+    agent, apply, dismiss, eval, incident, job, opencode_agents, policy, review, show, status,
+    test_gaps, undo,
 };
 use crate::models::ModelFlags;
 
@@ -40,6 +41,8 @@ pub(crate) enum Command {
     Review(review::ReviewArguments),
     /// Review, fix and review again, as far as the policy's fix mode allows
     Run(review::RunArguments),
+    /// Break each changed line, and show those that no test would miss. Needs no model
+    TestGaps(test_gaps::Arguments),
     /// Reproduce a failure on the default branch, find the commit behind it, and fix it
     Incident(incident::Arguments),
     /// Measure the review on bugs from this repository's history, and compare models

@@ -15,6 +15,7 @@ pub(crate) mod review;
 pub(crate) mod show;
 pub(crate) mod skill;
 pub(crate) mod status;
+pub(crate) mod test_gaps;
 pub(crate) mod undo;
 
 use crate::arguments::{Arguments, Command};
@@ -30,6 +31,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit, Failure> {
     match command {
         Command::Review(arguments) => review::review(&invocation()?, &arguments),
         Command::Run(arguments) => review::run(&invocation()?, &arguments),
+        Command::TestGaps(arguments) => test_gaps::run(&invocation()?, &arguments),
         Command::Incident(arguments) => incident::run(&invocation()?, &arguments),
         Command::Eval(command) => eval::run(&invocation()?, &command),
         Command::Show(arguments) => show::run(&invocation()?, &arguments),

@@ -24,6 +24,7 @@ pub(crate) struct Progress {
 enum Task {
     Runner(u64),
     Check(String),
+    TestGaps,
 }
 
 struct Running {
@@ -91,6 +92,7 @@ impl Progress {
                 };
                 self.end(&Task::Check(check.name.clone()), failure);
             }
+            Event::LinesTried { done, total } => self.advance(*done, *total),
             Event::Waiting { text } => self.log(&format!("  {}", inert(text))),
             Event::Note { text } if self.logs_notes => self.log(&format!("  {}", inert(text))),
             Event::Note { .. } | Event::Call(_) => {}
@@ -110,6 +112,25 @@ impl Progress {
             line
         });
         self.running.lock().insert(task, Running { label, since: Instant::now(), line });
+    }
+
+    fn advance(&self, done: usize, total: usize) {
+        if done == total {
+            return self.end(&Task::TestGaps, None);
+        } else if !self.running.lock().contains_key(&Task::TestGaps) {
+            self.start(Task::TestGaps, "test gaps");
+        }
+        let style = ProgressStyle::with_template(
+            "  {spinner} {prefix} {bar:24} {pos}/{len} {elapsed:.dim}",
+        );
+        let running = self.running.lock();
+        if let Some((line, style)) =
+            running.get(&Task::TestGaps).and_then(|it| it.line.as_ref()).zip(style.ok())
+        {
+            line.set_style(style);
+            line.set_length(total as u64);
+            line.set_position(done as u64);
+        }
     }
 
     fn end(&self, task: &Task, failure: Option<&str>) {

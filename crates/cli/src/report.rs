@@ -3,12 +3,14 @@
 pub(crate) mod findings;
 mod fixes;
 mod summary;
+mod test_gaps;
 mod verdict;
 
 use shepherd_engine::report::{Report, to_json, to_markdown, to_sarif};
 use shepherd_ledger::Outcome;
 use shepherd_model::{Cancel, SetupError};
 
+pub(crate) use self::test_gaps::alone as of_test_gaps;
 pub(crate) use self::verdict::how_to_fix;
 use crate::failure::{Exit, Failure};
 use crate::invocation::Invocation;
@@ -48,10 +50,9 @@ impl Output {
 
     pub(crate) fn print(&self, report: &Report) -> Result<(), Failure> {
         match self.format() {
-            Format::Text => {
-                out(findings::render(report, self.all, terminal::width())
-                    + &summary::render(report))
-            }
+            Format::Text => out(findings::render(report, self.all, terminal::width())
+                + &test_gaps::findings(report, terminal::width())
+                + &summary::render(report)),
             Format::Json => out_json(&to_json(report)),
             Format::Sarif => out_json(&to_sarif(report)),
             Format::Markdown => out(to_markdown(report)),

@@ -27,6 +27,7 @@ use tree_sitter::Node;
 use crate::crash::Splice;
 use crate::imports::Import;
 use crate::interface::Member;
+use crate::mutants::table::Mutations;
 use crate::suite::{Certainty, Role, Suite, TestFile, Unit};
 use crate::syntax::{Parsed, Shape};
 
@@ -65,6 +66,7 @@ pub struct Language {
     pub isolation: Isolation,
     pub(crate) interface: Interface,
     pub(crate) crashes: Crashes,
+    pub(crate) mutations: Mutations,
 }
 
 pub(crate) struct Syntax {

@@ -13,6 +13,7 @@ pub mod instructions;
 pub mod interface;
 pub mod languages;
 pub mod lockfile;
+pub mod mutants;
 pub mod names;
 pub mod notebook;
 pub mod outline;

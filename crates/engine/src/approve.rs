@@ -7,7 +7,7 @@ use shepherd_agent::Variant;
 use shepherd_code::sources::Sources;
 use shepherd_ledger::{Coverage, Finding, Record, Resolution, ReviewInputs, Severity, Status};
 use shepherd_policy::Role;
-use shepherd_text::{quoted, shorten};
+use shepherd_text::{one_line, quoted, shorten};
 
 pub(crate) use self::gates::{Gate, for_a_person, in_ledger};
 use crate::base::Result;
@@ -118,12 +118,22 @@ fn background(subject: &Subject, record: &Record) -> String {
         });
         lines.collect()
     };
+    let gaps = record.review.iter().flat_map(|review| &review.test_gaps).flat_map(|gaps| {
+        let survivors = gaps.survivors.iter().map(|it| {
+            format!("{}:{}: {}: {}", it.path, it.line, it.sentence(), one_line(&it.before))
+        });
+        gaps.summary().into_iter().chain(gaps.about_the_old_code()).chain(survivors)
+    });
     let sections = [
         ("What people wrote about the change", subject.description.clone().unwrap_or_default()),
         ("Findings that were dismissed", set_aside(&[Status::Dismissed])),
         (
             "Findings that verifiers refuted, or found fixed",
             set_aside(&[Status::Refuted, Status::Fixed]),
+        ),
+        (
+            "What came of breaking each changed line and running the tests",
+            Vec::from_iter(gaps).join("\n"),
         ),
     ];
     let sections = sections.iter().filter(|(_, text)| !text.is_empty()).map(|(heading, text)| {

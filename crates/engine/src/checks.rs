@@ -18,8 +18,8 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
-use std::path::Path;
-use std::time::{Instant, SystemTime};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use shepherd_code::sources::Sources;
 use shepherd_exec::Tier;
@@ -194,19 +194,8 @@ fn on_the_head<T: Send>(
 ) -> Vec<T> {
     let is_in_place = round != Round::Whole { is_in_place: false };
     let change = &subject.change;
-    let setup = run.team.policy.setup.as_ref().map(|setup| &setup.value);
-    let branches = (&run.default_branch_name, &subject.base_branch);
-    let context = (subject.trust, setup, branches, run.default_branch.as_ref().map(Snapshot::tree));
-    let setting = Setting {
-        folder: &run.folders.state.join("checks"),
-        repository: &run.repository,
-        sandbox: &run.sandbox,
-        change,
-        is_in_place,
-        context: &format!("{context:?}"),
-        is_fresh: run.rerun_checks,
-    };
-    let (began, kept) = (SystemTime::now(), Kept::open(setting, checks));
+    let (began, place) = (SystemTime::now(), KeepingPlace::of(run, subject));
+    let kept = Kept::open(place.setting(is_in_place), checks);
     let head = || Scratch::new(run, subject, &change.head, Author::Person);
     let done = tidying(run.repository.root(), if is_in_place { checks } else { &[] }, || {
         in_lanes(run, subject, is_in_place, checks, head, |head, check| work(&kept, head, check))
@@ -219,6 +208,37 @@ fn on_the_head<T: Send>(
     }
     kept.close();
     done
+}
+
+/// Where results about one change are kept, and what they depend on besides its files.
+pub(crate) struct KeepingPlace<'a> {
+    run: &'a Run,
+    change: &'a Change,
+    folder: PathBuf,
+    context: String,
+}
+
+impl<'a> KeepingPlace<'a> {
+    pub(crate) fn of(run: &'a Run, subject: &'a Subject) -> Self {
+        let setup = run.team.policy.setup.as_ref().map(|setup| &setup.value);
+        let branches = (&run.default_branch_name, &subject.base_branch);
+        let context =
+            (subject.trust, setup, branches, run.default_branch.as_ref().map(Snapshot::tree));
+        let (folder, context) = (run.folders.state.join("checks"), format!("{context:?}"));
+        Self { run, change: &subject.change, folder, context }
+    }
+
+    pub(crate) fn setting(&self, is_in_place: bool) -> Setting<'_> {
+        Setting {
+            folder: &self.folder,
+            repository: &self.run.repository,
+            sandbox: &self.run.sandbox,
+            change: self.change,
+            is_in_place,
+            context: &self.context,
+            is_fresh: self.run.rerun_checks,
+        }
+    }
 }
 
 /// Does `work` for each check, side by side where it can, with the `trees` of the check's lane.
@@ -374,7 +394,7 @@ impl<'a> Scratch<'a> {
     }
 }
 
-fn recorder<'a>(
+pub(crate) fn recorder<'a>(
     check: &'a Planned,
     root: &Path,
     folders: &Folders,
@@ -392,8 +412,7 @@ fn within_budget(
 ) -> Result<Execution, Failure> {
     const SPENT: &str =
         "the run's time limit has passed; `budget.minutes` in the policy allows more";
-    let left =
-        || run.budget.limits().deadline.map(|end| end.saturating_duration_since(Instant::now()));
+    let left = || run.time_left();
     let is_spent = || left().is_some_and(|left| left.is_zero());
     if is_spent() {
         return Err(Failure::BudgetSpent(SPENT.to_owned()));

@@ -22,3 +22,4 @@ pub mod run;
 pub mod runner;
 pub mod scratch;
 mod state;
+mod test_gaps;

@@ -4,6 +4,7 @@ mod findings;
 mod loading;
 mod status;
 mod store;
+mod test_gaps;
 
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -22,6 +23,7 @@ use shepherd_text::some_of;
 pub use self::findings::Findings;
 pub use self::status::{Question, ToPush, status};
 pub(crate) use self::store::Store;
+pub use self::test_gaps::test_gaps;
 use crate::base::{Error, Folders, Result, Trust};
 use crate::checks::artifacts::CheckArtifacts;
 use crate::report::Report;

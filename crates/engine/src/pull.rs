@@ -198,6 +198,7 @@ pub fn already_over(repository: &Repository, pull: &Pull) -> Result<Option<Repor
         thresholds: Default::default(),
         fixes: Vec::new(),
         review: None,
+        test_gaps: None,
         calls: Vec::new(),
         notes: Vec::new(),
         // A want of models is not why it is pending.

@@ -7,7 +7,6 @@ use shepherd_text::count;
 
 use crate::base::{Call, Result};
 use crate::fix::{simplify, triage};
-use crate::review;
 use crate::run::Run;
 use crate::state::{Flow, ReviewCost, RunState, Target};
 
@@ -131,7 +130,7 @@ impl Driver<'_> {
             return Ok(Flow::Continue);
         }
         let earlier_calls = run.recorder.calls().len();
-        review::review(run, &state.subject, &mut state.record)?;
+        state.review(run)?;
         state.reviewed_tree = Some(state.tree().to_owned());
         state.review_cost = review_cost(run, run.recorder.calls().split_off(earlier_calls));
         target.reviewed(run, state)

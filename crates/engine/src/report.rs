@@ -13,7 +13,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use shepherd_ledger::{CheckResult, Conclusion, FileCoverage, Finding, Fix, Outcome, Review};
+use shepherd_ledger::{
+    CheckResult, Conclusion, FileCoverage, Finding, Fix, Outcome, Review, TestGaps,
+};
 use shepherd_policy::{FixMode, Ladder};
 use shepherd_repo::Change;
 use shepherd_secrets::Masker;
@@ -41,6 +43,8 @@ pub struct Report {
     pub thresholds: Thresholds,
     pub fixes: Vec<Fix>,
     pub review: Option<Review>,
+    /// `None` if they were not sought.
+    pub test_gaps: Option<TestGaps>,
     pub calls: Vec<Call>,
     pub notes: Vec<String>,
     /// Whether any rung could be dispatched at all.
@@ -86,6 +90,7 @@ impl Report {
             findings: record.findings(),
             thresholds: run.thresholds(),
             fixes: record.fixes_on_show(),
+            test_gaps: record.review.as_ref().and_then(|review| review.test_gaps.clone()),
             review: record.review,
             calls,
             notes,

@@ -35,12 +35,13 @@ use std::collections::{BTreeMap, HashSet};
 
 use shepherd_code::sources::Sources;
 use shepherd_guard::scans;
-use shepherd_ledger::{Coverage, FileCoverage, Id, Record, Review, ReviewInputs};
+use shepherd_ledger::{Coverage, FileCoverage, Id, Record, Review, ReviewInputs, TestGaps};
 use shepherd_policy::Depth;
 use shepherd_repo::{Change, Result};
 use shepherd_text::{Digest, count};
 
 use self::briefing::Briefing;
+pub(crate) use self::detections::enter_test_gaps;
 pub(crate) use self::editor::USER;
 use self::plan::Plan;
 pub use self::preview::{LensPreview, Preview, preview};
@@ -53,7 +54,13 @@ use crate::prompt::instructions::{self, Instruction};
 use crate::run::{Run, Subject, unscanned_note};
 
 /// Reviews what has moved since the ledger's last review, and records the result in it.
-pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> base::Result<()> {
+/// `seek_gaps` runs after the checks, beside the reviewers.
+pub fn review(
+    run: &Run,
+    subject: &Subject,
+    record: &mut Record,
+    seek_gaps: fn(&Run, &Subject) -> Option<TestGaps>,
+) -> base::Result<()> {
     let change = &subject.change;
     run.recorder.emit(Event::StepStarted {
         step: "swarm",
@@ -93,11 +100,10 @@ pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> base::Result
     let in_use = (subject.trust == Trust::WorkingTree).then(|| run.checkout_use.begin());
     let (machine, coverage) = parallel::both(
         || -> Result<_> {
-            let _until_done = in_use;
-            Ok((
-                scans::scan(&sources, &|path| run.team.skip_reason(path).is_some())?,
-                checks::review(run, subject, &sources, &bulletin)?,
-            ))
+            let scanned = scans::scan(&sources, &|path| run.team.skip_reason(path).is_some())?;
+            let checked = checks::review(run, subject, &sources, &bulletin)?;
+            drop(in_use);
+            Ok((scanned, checked, seek_gaps(run, subject)))
         },
         || -> Result<_> {
             let (coverage, reads) = ask_reviewers(&verifiers, &bulletin, &lenses, plan, &mut next)?;
@@ -106,11 +112,13 @@ pub fn review(run: &Run, subject: &Subject, record: &mut Record) -> base::Result
             Ok(coverage)
         },
     );
-    let ((mut found, (checks, failures)), coverage) = (machine?, coverage?);
+    let ((mut found, (checks, failures), test_gaps), coverage) = (machine?, coverage?);
     found.extend(failures);
     let tree = change.head.tree().to_string();
-    next.review = Some(Review { tree, inputs, coverage, checks, unapplied: unapplied(run) });
-    detections::enter(run, subject, &mut next, found, &sources)?;
+    enter_test_gaps(run, subject, &mut next, test_gaps.as_ref(), &sources)?;
+    next.review =
+        Some(Review { tree, inputs, coverage, checks, unapplied: unapplied(run), test_gaps });
+    detections::enter(run, subject, &mut next, found, &sources, |it| !it.is_test_gap())?;
     verifiers.verify(&mut next, |finding| finding.origin.is_detector())?;
     *record = next;
     Ok(())

@@ -5,6 +5,7 @@ mod thresholds;
 
 use std::ffi::OsString;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use shepherd_agent::Unread;
 use shepherd_code::sources::Sources;
@@ -71,6 +72,11 @@ impl Run {
 
     pub(crate) fn thresholds(&self) -> Thresholds {
         Thresholds::from(&self.team.policy.findings)
+    }
+
+    /// `None` if the run has no time limit.
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        self.budget.limits().deadline.map(|end| end.saturating_duration_since(Instant::now()))
     }
 
     /// Whether a patch, with the lines around it, shows a credential and so must not be stored.

@@ -5,6 +5,7 @@
 //! throw-away git repository. A runner does not: through it, a harness could read what is redacted.
 
 mod lease;
+mod mutating;
 #[cfg(test)]
 pub(crate) mod tests;
 mod warming;
@@ -24,6 +25,7 @@ use shepherd_toolchain::plan::plan;
 use shepherd_toolchain::warming::Next;
 
 use self::lease::Lease;
+pub(crate) use self::mutating::MutantTree;
 use self::warming::warm;
 pub(crate) use self::warming::warm_for_checks;
 use crate::base::{Folders, Trust};
@@ -216,27 +218,27 @@ impl<'a> CleanTree<'a> {
 
     /// Runs shell text at the root.
     pub fn run(&mut self, command: &str, limits: Limits) -> Result<Outcome> {
-        self.prepare()?;
+        self.prepare(&[])?;
         self.lease.execute(command, limits, None)
     }
 
     /// Runs the check that `recorder` serves.
     pub fn run_recorded(&mut self, recorder: &Recorder, limits: Limits) -> Result<Outcome> {
-        self.prepare()?;
+        self.prepare(&[])?;
         self.lease.execute(&recorder.script(), limits, Some(recorder))
     }
 
-    fn prepare(&mut self) -> Result<()> {
+    /// `spared` are more folders to leave as they are, from the root.
+    fn prepare(&mut self, spared: &[PathBuf]) -> Result<()> {
         if std::mem::replace(&mut self.is_used, true) {
-            let caches = self.lease.build_caches();
+            let mut caches = self.lease.build_caches();
+            caches.extend(spared.iter().map(|folder| self.lease.root.join(folder)));
             self.lease.tree.reset(&caches)?;
         }
         self.lease.add_repository()
     }
-}
 
-impl Drop for CleanTree<'_> {
-    fn drop(&mut self) {
+    fn keep_caches(&mut self) {
         let is_worth_keeping =
             self.is_used && self.author == Author::Person && !self.lease.run.cancel.is_cancelled();
         if let Some(label) = self.lease.tree.label().filter(|_| is_worth_keeping) {
@@ -244,6 +246,12 @@ impl Drop for CleanTree<'_> {
             // After a failure the tree has no label, and its next user starts it over.
             let _ = self.lease.tree.keep(&caches, &label);
         }
+    }
+}
+
+impl Drop for CleanTree<'_> {
+    fn drop(&mut self) {
+        self.keep_caches();
     }
 }
 

@@ -7,6 +7,7 @@ use shepherd_repo::Snapshot;
 use crate::base::Result;
 use crate::run::{Run, Subject};
 use crate::scratch::Author;
+use crate::{review, test_gaps};
 
 /// A change on its way through a recipe.
 pub(crate) struct RunState {
@@ -89,6 +90,11 @@ impl RunState {
 
     pub(crate) fn tree(&self) -> &str {
         self.subject.change.head.tree().as_str()
+    }
+
+    /// Reviews the present tree, and seeks its test gaps meanwhile.
+    pub(crate) fn review(&mut self, run: &Run) -> Result<()> {
+        review::review(run, &self.subject, &mut self.record, test_gaps::in_a_review)
     }
 
     /// What keeps the present tree from counting as reviewed.

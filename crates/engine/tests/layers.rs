@@ -14,7 +14,7 @@ const LAYERS: [&[&str]; 15] = [
     &["scratch"],
     &["checks"],
     &["proof", "prompt"],
-    &["review"],
+    &["review", "test_gaps"],
     &["state"],
     &["fix", "approve"],
     &["ci"],

@@ -92,6 +92,8 @@ pub enum Origin {
     Check {
         name: String,
     },
+    /// A changed line that was broken, and that no test missed.
+    TestGap,
     /// A thread on the pull request, such as another review bot's.
     Thread {
         id: String,
@@ -123,7 +125,11 @@ impl Origin {
             Self::Reviewer { model } | Self::Personal { model } | Self::Incident { model, .. } => {
                 Some(model)
             }
-            Self::Scan | Self::Check { .. } | Self::Thread { .. } | Self::Ci { .. } => None,
+            Self::Scan
+            | Self::Check { .. }
+            | Self::TestGap
+            | Self::Thread { .. }
+            | Self::Ci { .. } => None,
         }
     }
 
@@ -137,7 +143,7 @@ impl Origin {
 
     /// Whether code makes the claim, and makes it again in every review for as long as it holds.
     pub fn is_detector(&self) -> bool {
-        matches!(self, Self::Scan | Self::Check { .. })
+        matches!(self, Self::Scan | Self::Check { .. } | Self::TestGap)
     }
 }
 
@@ -272,7 +278,7 @@ impl Claim {
                 Digest::of(stated.into_iter().chain(about).chain(causes))
             }
             // Their output varies from run to run, and they follow their code by themselves.
-            Origin::Scan => Digest::of(stated),
+            Origin::Scan | Origin::TestGap => Digest::of(stated),
             Origin::Check { name } => Digest::of(stated.into_iter().chain([name.as_str()])),
             Origin::Thread { id } => Digest::of([kind, id]),
             Origin::Ci { command, .. } => return Id::of_repair(command),

@@ -216,11 +216,16 @@ impl Finding {
             && self.repro.as_ref().is_some_and(|repro| repro.suggestion_passes)
     }
 
+    pub fn is_test_gap(&self) -> bool {
+        self.origin == Origin::TestGap
+    }
+
     /// What stands behind it, in a few words.
     pub fn evidence(&self) -> String {
         let evidence = match (&self.origin, &self.verification, self.proof) {
             (Origin::Check { name }, ..) => format!("check `{name}` fails"),
             (Origin::Ci { check, .. }, ..) => format!("check `{check}` fails on the forge"),
+            (Origin::TestGap, ..) => "every test passes with this edit".to_owned(),
             (Origin::Scan, _, Proof::None) => "guessed by a scan".to_owned(),
             (Origin::Scan, ..) => "found by a scan".to_owned(),
             (_, _, Proof::Proved) => "proved by a test".to_owned(),
@@ -301,9 +306,10 @@ fn proof(claim: &Claim, events: &[Event], judgement: &Judgement) -> Proof {
     };
     let shown = match (&claim.origin, judgement.status) {
         (Origin::Scan, _) if !claim.is_guess => Proof::Confirmed,
-        (Origin::Check { .. } | Origin::Ci { .. } | Origin::Incident { .. }, _) => {
-            Proof::Reproduced
-        }
+        (
+            Origin::Check { .. } | Origin::TestGap | Origin::Ci { .. } | Origin::Incident { .. },
+            _,
+        ) => Proof::Reproduced,
         (_, Status::Refuted) => Proof::None,
         (_, Status::Fixed | Status::Dismissed) => {
             events.iter().map(shown).fold(Proof::None, Ord::max)

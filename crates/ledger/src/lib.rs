@@ -15,6 +15,7 @@ mod relocate;
 mod review;
 mod status;
 pub mod suggestion;
+mod test_gaps;
 pub mod v1;
 
 pub use crate::claim::{Anchor, Claim, Contested, Id, Origin, Place, Severity, Suggestion};
@@ -30,3 +31,4 @@ pub use crate::review::{
     CheckResult, CheckStatus, Coverage, FileCoverage, Review, ReviewInputs, Shown, TestTally,
 };
 pub use crate::status::{Judgement, Present, ROUTER, Status};
+pub use crate::test_gaps::{Survivor, TestGaps};

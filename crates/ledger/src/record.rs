@@ -91,7 +91,7 @@ impl Record {
             Origin::Ci { .. } | Origin::Incident { .. } => {
                 events.iter().all(|event| event.scope != location.scope)
             }
-            Origin::Scan | Origin::Check { .. } | Origin::Thread { .. } => false,
+            Origin::Scan | Origin::Check { .. } | Origin::TestGap | Origin::Thread { .. } => false,
             _ if claim.base == change.base.tree().as_str() || is_reported_now => false,
             // Dismissed code may have been merged with its fault, and this change edits it.
             _ if events.iter().any(|it| it.what == What::Dismissed && it.by.is_person())

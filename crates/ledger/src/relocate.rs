@@ -77,7 +77,7 @@ impl Locator<'_> {
             }
             // Whoever opened a thread says when it is settled, whatever happens to its lines.
             (Origin::Thread { .. }, _) => claim.scope.clone(),
-            (Origin::Scan | Origin::Check { .. }, _) => Digest::default(),
+            (Origin::Scan | Origin::Check { .. } | Origin::TestGap, _) => Digest::default(),
         };
         let detections = ledger.events(id).iter().filter_map(|event| match event.what {
             What::Detected { line } => Some((event, line)),

@@ -6,6 +6,8 @@ use shepherd_code::skip::Skip;
 use shepherd_repo::RepoPath;
 use shepherd_text::Digest;
 
+use crate::TestGaps;
+
 /// The facts of one pass over one exact tree.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Review {
@@ -16,6 +18,9 @@ pub struct Review {
     pub checks: Vec<CheckResult>,
     /// Parts of the policy that could not be applied, such as a lens that is not installed.
     pub unapplied: Vec<String>,
+    /// `None` if they were not sought.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_gaps: Option<TestGaps>,
 }
 
 impl Review {

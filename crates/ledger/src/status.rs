@@ -376,8 +376,10 @@ impl<'a, 'p> Tally<'a, 'p> {
             }
             _ => false,
         };
-        let has_verifier =
-            !matches!(self.claim.origin, Origin::Ci { .. } | Origin::Incident { .. });
+        let has_verifier = !matches!(
+            self.claim.origin,
+            Origin::Ci { .. } | Origin::Incident { .. } | Origin::TestGap
+        );
         let least = if self.is_requested { Severity::Medium } else { Severity::Nit };
         let mut confirmations = self.verdicts.iter().filter(|it| it.what.severity().is_some());
         let is_older = self.claim.is_older

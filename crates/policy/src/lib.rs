@@ -29,7 +29,7 @@ pub use ladder::{
 pub use location::{Location, PinnedRepo};
 pub use near_miss::is_misnamed_policy;
 pub use policy::{
-    BUILT_IN_LENSES, Budget, Check, Escalate, Fixes, Lens, Policy, Scope, Skill, Stamp,
+    BUILT_IN_LENSES, Budget, Check, Escalate, Fixes, GapSearch, Lens, Policy, Scope, Skill, Stamp,
     UnresolvedPack,
 };
 pub use problem::{Document, Problem, Severity};

@@ -57,6 +57,8 @@ impl Merge {
         replace(&mut policy.budget.usd, file.usd);
         replace(&mut policy.budget.tokens, file.tokens);
         replace(&mut policy.budget.minutes, file.minutes);
+        replace(&mut policy.test_gaps.seconds, file.gap_seconds);
+        replace(&mut policy.test_gaps.gate, file.gap_gate);
         replace(&mut policy.stamp.approve, file.approve);
         replace(&mut policy.stamp.max_lines, file.max_lines);
         replace(&mut policy.stamp.max_files, file.max_files);

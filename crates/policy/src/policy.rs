@@ -35,6 +35,7 @@ pub struct Policy {
     pub lenses: BTreeMap<String, Sourced<Lens>>,
     pub depth: Sourced<Depth>,
     pub findings: Findings,
+    pub test_gaps: GapSearch,
     /// With none, a review infers its checks from the manifests.
     pub checks: BTreeMap<String, Sourced<Check>>,
     /// Installs dependencies in a scratch tree, with network.
@@ -174,6 +175,15 @@ pub struct Budget {
     pub minutes: Sourced<u64>,
 }
 
+/// The search for changed lines that no test would miss.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct GapSearch {
+    /// How long it may take in a review. With 0, a review makes none.
+    pub seconds: Sourced<u64>,
+    /// Whether a line that it finds needs a person's approval.
+    pub gate: Sourced<bool>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Stamp {
     /// Whether the verdict is a real approval on the forge.
@@ -197,6 +207,7 @@ impl Default for Policy {
             lenses: BTreeMap::new(),
             depth: Sourced::built_in(Depth::Standard),
             findings: Findings::default(),
+            test_gaps: GapSearch { seconds: Sourced::built_in(60), gate: Sourced::built_in(false) },
             checks: BTreeMap::new(),
             setup: None,
             fixes: Fixes {

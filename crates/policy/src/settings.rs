@@ -8,9 +8,23 @@ use crate::{
     Source, Sourced, Step, Threshold, services, unsupported, variables,
 };
 
-pub(crate) const KEYS: [&str; 15] = [
-    "extends", "tiers", "ladder", "models", "lenses", "depth", "findings", "checks", "setup",
-    "fixes", "escalate", "ignore", "budget", "stamp", "recipes",
+pub(crate) const KEYS: [&str; 16] = [
+    "extends",
+    "tiers",
+    "ladder",
+    "models",
+    "lenses",
+    "depth",
+    "findings",
+    "checks",
+    "setup",
+    "test_gaps",
+    "fixes",
+    "escalate",
+    "ignore",
+    "budget",
+    "stamp",
+    "recipes",
 ];
 const PERSONAL_KEYS: [&str; 4] = ["tiers", "ladder", "models", "lenses"];
 
@@ -65,6 +79,8 @@ pub(crate) struct Settings {
     pub post: Option<Sourced<Threshold>>,
     pub block: Option<Sourced<Threshold>>,
     pub max_comments: Option<Sourced<u64>>,
+    pub gap_seconds: Option<Sourced<u64>>,
+    pub gap_gate: Option<Sourced<bool>>,
     pub checks: Edits<Check>,
     pub recipes: Edits<Vec<Sourced<Step>>>,
     pub setup: Option<Edit<Sourced<String>>>,
@@ -136,6 +152,11 @@ impl Settings {
             self.post = threshold("post", &Threshold::ALL);
             self.block = threshold("block", &Threshold::VERIFIED);
             self.max_comments = findings.get("max_comments").and_then(|it| it.number(problems));
+        }
+        if let Some(field) = top.get("test_gaps") {
+            let gaps = field.record(&["seconds", "gate"], problems);
+            self.gap_seconds = gaps.get("seconds").and_then(|it| it.number(problems));
+            self.gap_gate = gaps.get("gate").and_then(|it| it.boolean(problems));
         }
         if let Some(field) = top.get("fixes") {
             let fixes = field.record(&["mode", "after"], problems);

@@ -114,6 +114,14 @@ impl ScratchTree {
         Ok(tree)
     }
 
+    /// Has the next [`ScratchTree::reset`] leave `snapshot`. The tree's repository stays as it is, so
+    /// git sees the difference as edits that are not staged.
+    pub fn switch_to(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.sources.retain(|path, _| path == Path::new(TREE) || path == Path::new(PRIVATE));
+        self.snapshot = snapshot.clone();
+        self.add_sources(snapshot, None)
+    }
+
     fn add_sources(&mut self, snapshot: &Snapshot, folder: Option<&RepoPath>) -> Result<()> {
         for mut entry in snapshot.entries()? {
             if let Some(folder) = folder {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use shepherd_code::paths::is_source;
 use shepherd_exec::{Sandbox, Tier};
@@ -119,14 +120,46 @@ impl<'a> Kept<'a> {
         if setting.is_in_place && !are_outputs(&self.outputs, &ignored, &ignored_now) {
             new.retain(|(_, site, _)| !matches!(site, Site::Head | Site::HeadAgain));
         }
-        let files = fs::read_dir(setting.folder).into_iter().flatten().flatten();
-        for expired in files.map(|file| file.path()).filter(|file| !is_recent(file)) {
-            let _ = fs::remove_file(expired);
-        }
+        remove_expired(setting.folder);
         for (file, site, execution) in new {
             let entry = Entry { machine, checkout: setting.seen_from(site, now), execution };
             let _ = serde_json::to_vec(&entry).map(|json| replace_file(&file, &json));
         }
+    }
+}
+
+/// One value that follows from runs of some checks in scratch trees. It is kept as their results are.
+pub struct KeptValue {
+    folder: PathBuf,
+    /// Of the checks, the machine and the installed packages.
+    key: String,
+    is_fresh: bool,
+}
+
+impl KeptValue {
+    /// `None` if nothing can be kept.
+    pub fn open(setting: Setting<'_>, checks: &[Planned]) -> Option<Self> {
+        let (machine, checkout, _) = setting.look()?;
+        let place = (setting.repository.root(), setting.sandbox.tier(), setting.context);
+        let checks = Vec::from_iter(checks.iter().map(identity));
+        let key = format!("{:?}", (place, checks, machine, checkout.packages));
+        Some(Self { folder: setting.folder.to_owned(), key, is_fresh: setting.is_fresh })
+    }
+
+    /// `about` names whatever else the value depends on.
+    pub fn read<T: DeserializeOwned>(&self, about: &str) -> Option<T> {
+        let file = Some(self.file(about)).filter(|file| !self.is_fresh && is_recent(file))?;
+        serde_json::from_slice(&fs::read(file).ok()?).ok()
+    }
+
+    /// A value that cannot be stored only costs another run.
+    pub fn write(&self, about: &str, value: &impl Serialize) {
+        remove_expired(&self.folder);
+        let _ = serde_json::to_vec(value).map(|json| replace_file(&self.file(about), &json));
+    }
+
+    fn file(&self, about: &str) -> PathBuf {
+        self.folder.join(format!("{}.json", Digest::of([&self.key, about])))
     }
 }
 
@@ -169,6 +202,13 @@ impl Setting<'_> {
         let place = (self.repository.root(), self.sandbox.tier(), self.is_in_place, site);
         let key = format!("{:?}", (identity(check), files, place, self.context));
         self.folder.join(format!("{}.json", Digest::of([key])))
+    }
+}
+
+fn remove_expired(folder: &Path) {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    for expired in files.map(|file| file.path()).filter(|file| !is_recent(file)) {
+        let _ = fs::remove_file(expired);
     }
 }
 

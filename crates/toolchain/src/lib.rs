@@ -21,6 +21,7 @@ mod locate;
 mod lost_tests;
 mod measured;
 mod mechanical;
+pub mod mutation;
 mod not_found;
 pub mod outputs;
 pub mod package_sources;

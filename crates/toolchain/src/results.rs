@@ -20,6 +20,7 @@ mod tap;
 #[cfg(test)]
 mod tests;
 mod trx;
+mod watching;
 
 use std::collections::BTreeMap;
 

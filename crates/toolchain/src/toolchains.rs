@@ -23,6 +23,7 @@ use shepherd_repo::{Change, FileChange, RepoPath, Result};
 pub use self::python::environments::activate;
 use crate::dependencies::{Dependencies, Installed};
 use crate::infer::{Implied, Project};
+use crate::mutation::selection::Selection;
 use crate::outputs::Output;
 use crate::package_sources::Store;
 use crate::plan::Planned;
@@ -60,6 +61,14 @@ pub(crate) struct Toolchain {
     pub runtime: &'static str,
     /// Where the source of its packages is, if that is outside the checkout.
     pub store: Option<Store>,
+    /// Runs the tests of a project whose manifests name no way to.
+    pub bare_tests: Option<&'static str>,
+    /// An implied test command, as it has to be for what is installed in this folder of the checkout.
+    pub as_installed: fn(&str, &Path) -> Option<String>,
+    /// A command that runs some of a check's tests.
+    pub select: fn(&Selection<'_>) -> Result<Option<String>>,
+    /// That command leaves out whatever else the check's script does.
+    pub selects_without_script: bool,
 
     /// What its commands may see of the user's machine.
     pub access: Tool,
@@ -107,6 +116,10 @@ impl Toolchain {
         one_test: "",
         runtime: "",
         store: None,
+        bare_tests: None,
+        as_installed: |_, _| None,
+        select: |_| Ok(None),
+        selects_without_script: false,
         access: Tool::NEEDS_NOTHING,
         packages: Packages::Found,
         supplies: |_, _| Vec::new(),
@@ -120,6 +133,10 @@ impl Toolchain {
         hooks: &[],
     };
 
+    pub(crate) fn builds_from(&self, source: &RepoPath) -> bool {
+        source.extension().is_some_and(|end| self.extensions.contains(&end))
+    }
+
     pub(crate) fn owning(manifest: &RepoPath) -> Option<&'static Self> {
         ALL.into_iter().find(|it| (it.is_manifest)(manifest))
     }
@@ -132,8 +149,7 @@ pub fn tools() -> Vec<&'static Tool> {
 
 /// How to run one test of `source`, a line for each toolchain that the project has for such files.
 pub fn ways_to_run_one_test(project: &Dependencies, source: &RepoPath) -> String {
-    let is_for_it =
-        |it: &&Toolchain| source.extension().is_some_and(|end| it.extensions.contains(&end));
+    let is_for_it = |it: &&Toolchain| it.builds_from(source);
     let ways: BTreeSet<_> = project.toolchains().filter(is_for_it).map(|it| it.one_test).collect();
     ways.into_iter().filter(|way| !way.is_empty()).flat_map(|way| [way, "\n"]).collect()
 }

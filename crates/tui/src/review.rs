@@ -86,6 +86,7 @@ impl ReviewView {
                 let failure = check.status.reason().filter(|_| check.status != CheckStatus::Passed);
                 self.end_task(&Task::Check(check.name), failure, now, transcript);
             }
+            Event::LinesTried { .. } => {}
             Event::Call(call) => self.calls.push(call),
             Event::Note { text } | Event::Waiting { text } => transcript.note(&text),
         }

@@ -13,7 +13,10 @@ const MAX_QUOTED_CHARS: usize = 2_000;
 
 /// The findings that still stand, worst first. Without `all`, the lesser ones are only counted.
 pub(super) fn render(report: &Report, all: bool, width: usize) -> String {
-    let unresolved = report.findings.iter().filter(|it| it.is_unresolved() && !it.is_duplicate);
+    let unresolved = report
+        .findings
+        .iter()
+        .filter(|it| it.is_unresolved() && !it.is_duplicate && !it.is_test_gap());
     let (folded, shown): (Vec<_>, Vec<_>) =
         unresolved.partition(|finding| !all && report.thresholds.folds(finding));
     let mut text: String = shown.iter().map(|it| render_one(it, width) + "\n\n").collect();
@@ -71,7 +74,13 @@ pub(crate) fn render_one(finding: &Finding, width: usize) -> String {
         };
     }
     if !finding.body.trim().is_empty() && finding.body != finding.title {
-        group = group.element(Level::NOTE.no_name().message(wrapped(finding.body.trim_end())));
+        // A test gap's diff is indented for Markdown, which a terminal has no use for.
+        let body = wrapped(finding.body.trim_end());
+        let body = match finding.is_test_gap() {
+            true => body.trim_start().replace("\n    ", "\n"),
+            false => body,
+        };
+        group = group.element(Level::NOTE.no_name().message(body));
     }
     for other in &finding.duplicates {
         let text = format!(

@@ -6,13 +6,19 @@ use shepherd_engine::report::{Cost, Incident, Report};
 use shepherd_ledger::{CheckStatus, Coverage, Finding, Status};
 use shepherd_text::{count, shorten};
 
-use super::{fixes, verdict};
+use super::{fixes, test_gaps, verdict};
 use crate::terminal::{BAD, BOLD, CAUTION, DIM, GOOD, inert};
 
 /// Further files with the same fate are counted; `--json` lists them all.
 const MAX_FILES_NAMED: usize = 12;
 
 pub(super) fn render(report: &Report) -> String {
+    let sections = sections(report);
+    let gap = if sections.is_empty() { "" } else { "\n" };
+    sections + gap + &verdict::render(report)
+}
+
+pub(super) fn sections(report: &Report) -> String {
     let notes = report.notes.iter().map(|note| inert(note).into_owned()).collect();
     let sections = [
         ("Incident", report.incident.iter().flat_map(incident).collect()),
@@ -21,6 +27,7 @@ pub(super) fn render(report: &Report) -> String {
         ("Closed", closed(report)),
         ("Coverage", coverage(report)),
         ("Checks", checks(report)),
+        ("Test gaps", test_gaps::lines(report)),
         ("Cost", cost(report)),
         ("Notes", notes),
     ];
@@ -29,10 +36,7 @@ pub(super) fn render(report: &Report) -> String {
         text += &format!("{BOLD}{heading}{BOLD:#}\n");
         text.extend(lines.iter().map(|line| format!("  {}\n", line.replace('\n', "\n    "))));
     }
-    if !text.is_empty() {
-        text.push('\n');
-    }
-    text + &verdict::render(report)
+    text
 }
 
 fn incident(incident: &Incident) -> Vec<String> {

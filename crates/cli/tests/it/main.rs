@@ -22,5 +22,6 @@ mod real_llama;
 mod real_toolchains;
 mod review;
 mod script;
+mod test_gaps;
 mod test_keys;
 mod usage;

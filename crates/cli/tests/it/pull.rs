@@ -19,6 +19,7 @@ pub(crate) mod scene;
 mod screen;
 mod stamping;
 mod state;
+mod test_gaps;
 mod threads;
 mod unattended;
 mod undoing;

@@ -27,6 +27,7 @@ pub(crate) fn role(request: &ModelRequest) -> String {
     let openings = [
         ("You check one claim", "verifier"),
         ("You deal with one finding", "triage"),
+        ("You close one gap", "triage"),
         ("You make the new code", "simplify"),
         ("You decide whether one patch", "validator"),
         ("You turn a reported failure", "reproduce"),

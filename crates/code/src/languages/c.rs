@@ -7,6 +7,7 @@ use super::{
 };
 use crate::crash::Splice;
 use crate::interface::Member;
+use crate::mutants::table::{Mutations, Part};
 use crate::suite::marks::Marks;
 use crate::suite::reader::{self, Declared};
 use crate::suite::{Certainty, Role, Skip, name_of};
@@ -69,6 +70,37 @@ pub(super) const C: Language = Language {
             type_definition struct_specifier enumerator alias_declaration",
         disarm: (CRASH, "(void) 0;"),
     },
+    mutations: MUTATIONS,
+};
+
+const MUTATIONS: Mutations = Mutations {
+    parts: &[
+        (Part::Branch, "if_statement"),
+        (Part::Choice, "conditional_expression"),
+        (Part::Block, "compound_statement case_statement"),
+        (Part::Statement, "expression_statement"),
+        (Part::Wrapper, "parenthesized_expression condition_clause"),
+        (Part::Operation, "binary_expression"),
+        (Part::Unary, "unary_expression"),
+        (Part::Call, "call_expression"),
+        (Part::Assignment, "assignment_expression update_expression"),
+        (Part::Binding, "init_declarator"),
+        (Part::Return, "return_statement"),
+        (Part::Throw, "throw_statement"),
+        (Part::Jump, "break_statement continue_statement goto_statement"),
+        (Part::Boolean, "true false"),
+        (Part::Integer, "number_literal"),
+        (
+            Part::LeftOut,
+            "array_declarator enum_specifier type_definition template_argument_list \
+            static_assert_declaration",
+        ),
+    ],
+    // Older C has no words for these.
+    truth: ["0", "1"],
+    nothing: "if (0)",
+    default: |_, _| Some("0".to_owned()),
+    ..Mutations::BRACES
 };
 
 const CRASH: &str = r#"perror("crashed on " "purpose"); __builtin_abort();"#;

@@ -2,6 +2,7 @@
 
 use super::c::{self, C};
 use super::{Language, Syntax};
+use crate::mutants::table::Mutations;
 use crate::syntax::Shape;
 
 pub(super) const CPP: Language = Language {
@@ -31,6 +32,12 @@ pub(super) const CPP: Language = Language {
         ],
         reshape,
         ..C.syntax
+    },
+    mutations: Mutations {
+        truth: ["false", "true"],
+        nothing: "if (false)",
+        default: |_, _| Some("{}".to_owned()),
+        ..C.mutations
     },
     ..C
 };

@@ -6,6 +6,7 @@ use super::{Comments, Crashes, Interface, Isolation, Language, Loading, Syntax, 
 use crate::calls;
 use crate::crash::Splice;
 use crate::imports::{self, Import};
+use crate::mutants::table::{Mutations, Part};
 use crate::suite::Certainty;
 use crate::suite::marks::{self, Marks};
 use crate::suite::reader::{self, Declared};
@@ -94,6 +95,31 @@ pub(super) const CSHARP: Language = Language {
         declarations: "variable_declarator enum_member_declaration property_declaration",
         disarm: (CRASH, "{ }"),
     },
+    mutations: MUTATIONS,
+};
+
+const MUTATIONS: Mutations = Mutations {
+    parts: &[
+        (Part::Branch, "if_statement"),
+        (Part::Choice, "conditional_expression"),
+        (Part::Compound, "switch_expression"),
+        (Part::Block, "block switch_section"),
+        (Part::Statement, "expression_statement"),
+        (Part::Wrapper, "await_expression parenthesized_expression"),
+        (Part::Operation, "binary_expression"),
+        (Part::Unary, "prefix_unary_expression"),
+        (Part::Call, "invocation_expression"),
+        (Part::Assignment, "assignment_expression postfix_unary_expression"),
+        (Part::Binding, "variable_declarator"),
+        (Part::Return, "return_statement arrow_expression_clause"),
+        (Part::Throw, "throw_statement"),
+        (Part::Jump, "break_statement continue_statement"),
+        (Part::Boolean, "boolean_literal"),
+        (Part::Integer, "integer_literal"),
+        (Part::LeftOut, "type_argument_list type_parameter_list using_directive enum_declaration"),
+    ],
+    default: |_, _| Some("default!".to_owned()),
+    ..Mutations::BRACES
 };
 
 /// With a constant condition the compiler warns of unreachable code, which may fail the build.

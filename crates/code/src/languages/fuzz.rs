@@ -20,6 +20,7 @@ target!(
             assert_eq!(source.get(shape.range()), Some(shape.text), "{}", shape.kind);
         }
         drop((parsed.functions(), parsed.declarations(), parsed.references()));
+        crate::mutants::tests::each_fits(&parsed);
         let extension = language.extensions.split(' ').next().unwrap();
         for folder in ["tests", "src"] {
             let path = RepoPath::parse(&format!("{folder}/a.{extension}")).unwrap();

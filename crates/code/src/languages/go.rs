@@ -3,6 +3,7 @@
 use super::{Comments, Crashes, Interface, Isolation, Language, Loading, Syntax, Tests, lists};
 use crate::crash::Splice;
 use crate::imports::Import;
+use crate::mutants::table::{Mutations, Part, by_type};
 use crate::suite::{Certainty, Role, Setting, Skip, Suite, TestFile, Unit, headed, lines, name_of};
 use crate::syntax::Shape;
 use crate::{calls, identifiers, paths};
@@ -53,7 +54,46 @@ pub(super) const GO: Language = Language {
             r#"if false { go func() { panic("crashed on " + "purpose") }(); select {} };"#,
         ),
     },
+    mutations: MUTATIONS,
 };
+
+const MUTATIONS: Mutations = Mutations {
+    parts: &[
+        (Part::Branch, "if_statement"),
+        (Part::Block, "block statement_list"),
+        (Part::Statement, "expression_statement"),
+        (Part::Wrapper, "parenthesized_expression"),
+        (Part::Operation, "binary_expression"),
+        (Part::Unary, "unary_expression"),
+        (Part::Call, "call_expression"),
+        (Part::Assignment, "assignment_statement inc_statement dec_statement"),
+        (Part::Binding, "short_var_declaration const_spec var_spec keyed_element"),
+        (Part::Return, "return_statement"),
+        (Part::Jump, "break_statement continue_statement"),
+        (Part::Boolean, "true false"),
+        (Part::Integer, "int_literal"),
+        (Part::LeftOut, "type_declaration array_type import_declaration"),
+    ],
+    nothing: "if false",
+    default,
+    ..Mutations::BRACES
+};
+
+/// The zero value of each result.
+fn default(results: &str, _: &str) -> Option<String> {
+    let zero = |result: &str| {
+        let name = result.split_whitespace().last()?;
+        let is_nil = name == "error" || name.starts_with(['*', '[']) || name.starts_with("map[");
+        let plain = by_type(
+            &[("bool", "false"), ("string", "\"\""), ("int int64 uint uint64 float64", "0")],
+            name,
+        );
+        let known = plain.or(is_nil.then_some("nil"));
+        Some(known.map_or_else(|| format!("*new({name})"), str::to_owned))
+    };
+    let zeros: Option<Vec<_>> = results.trim_matches(['(', ')']).split(',').map(zero).collect();
+    Some(zeros?.join(", "))
+}
 
 /// A test cannot recover from a panic in another goroutine.
 const CRASH: &str = r#"if true { go func() { panic("crashed on " + "purpose") }(); select {} };"#;

@@ -8,6 +8,7 @@ use super::{
 use crate::calls;
 use crate::crash::Splice;
 use crate::imports::{self, Import};
+use crate::mutants::table::{Mutations, Part, by_type};
 use crate::suite::marks::{self, Marks};
 use crate::suite::reader::{self, Declared};
 use crate::suite::{Certainty, Skip, name_of};
@@ -96,6 +97,37 @@ pub(super) const JAVA: Language = Language {
         declarations: "field_declaration constant_declaration enum_constant",
         disarm: (CRASH, "if (false) { }"),
     },
+    mutations: MUTATIONS,
+};
+
+const MUTATIONS: Mutations = Mutations {
+    parts: &[
+        (Part::Branch, "if_statement"),
+        (Part::Choice, "ternary_expression"),
+        (Part::Compound, "switch_expression"),
+        (Part::Block, "block constructor_body switch_block_statement_group"),
+        (Part::Statement, "expression_statement"),
+        (Part::Wrapper, "parenthesized_expression"),
+        (Part::Operation, "binary_expression"),
+        (Part::Unary, "unary_expression"),
+        (Part::Call, "method_invocation"),
+        (Part::Assignment, "assignment_expression update_expression"),
+        (Part::Binding, "variable_declarator"),
+        (Part::Return, "return_statement"),
+        (Part::Throw, "throw_statement"),
+        (Part::Jump, "break_statement continue_statement"),
+        (Part::Boolean, "true false"),
+        (Part::Integer, "decimal_integer_literal"),
+        (
+            Part::LeftOut,
+            "type_arguments type_parameters throws assert_statement import_declaration",
+        ),
+    ],
+    default: |type_name, _| {
+        let rows = [("boolean", "false"), ("byte char double float int long short", "0")];
+        Some(by_type(&rows, type_name).unwrap_or("null").to_owned())
+    },
+    ..Mutations::BRACES
 };
 
 /// A bare `throw` would make the rest unreachable, which does not compile.

@@ -7,6 +7,7 @@ use super::{
     Comments, Crashes, Interface, Isolation, Language, Loading, Syntax, Tests, Words, lists,
 };
 use crate::crash::Splice;
+use crate::mutants::table::{Mutations, Part};
 use crate::paths::{self, Lowered};
 use crate::suite::reader::{self, Declared};
 use crate::suite::{Certainty, Region, Role, Setting, Skip, Suite, TestFile, tables};
@@ -87,12 +88,51 @@ pub(super) const JAVASCRIPT: Language = Language {
         declarations: "",
         disarm: (CRASH, "void 0;"),
     },
+    mutations: MUTATIONS,
 };
+
+const MUTATIONS: Mutations = Mutations {
+    parts: &[
+        (Part::Branch, "if_statement"),
+        (Part::Choice, "ternary_expression"),
+        (Part::Compound, "class"),
+        (Part::Block, "statement_block switch_case switch_default"),
+        (Part::Statement, "expression_statement"),
+        (Part::Wrapper, "await_expression parenthesized_expression"),
+        (Part::Operation, "binary_expression"),
+        (Part::Unary, "unary_expression"),
+        (Part::Call, "call_expression yield_expression"),
+        (
+            Part::Assignment,
+            "assignment_expression augmented_assignment_expression update_expression",
+        ),
+        (Part::Binding, "variable_declarator pair"),
+        (Part::Return, "return_statement"),
+        (Part::Throw, "throw_statement"),
+        (Part::Jump, "break_statement continue_statement"),
+        (Part::Boolean, "true false"),
+        (Part::Integer, "number"),
+        (
+            Part::LeftOut,
+            "type_annotation type_arguments type_parameters type_alias_declaration \
+            interface_declaration ambient_declaration import_statement",
+        ),
+    ],
+    nothing: ";",
+    is_compiled: false,
+    default: |_, _| Some("undefined".to_owned()),
+    ..Mutations::BRACES
+};
+
+/// Some runners check types, and a wrong one would then show nothing.
+const TYPED_MUTATIONS: Mutations =
+    Mutations { default: |_, _| Some("undefined as never".to_owned()), ..MUTATIONS };
 
 pub(super) const TYPESCRIPT: Language = Language {
     name: "TypeScript",
     extensions: "ts mts cts",
     grammar: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
+    mutations: TYPED_MUTATIONS,
     ..JAVASCRIPT
 };
 
@@ -100,6 +140,7 @@ pub(super) const TSX: Language = Language {
     name: "TSX",
     extensions: "tsx",
     grammar: || tree_sitter_typescript::LANGUAGE_TSX.into(),
+    mutations: TYPED_MUTATIONS,
     ..JAVASCRIPT
 };
 

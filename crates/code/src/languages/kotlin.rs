@@ -9,6 +9,7 @@ use super::{
 use crate::calls;
 use crate::crash::Splice;
 use crate::imports::{self, Import};
+use crate::mutants::table::{Mutations, Part, by_type};
 use crate::suite::reader::{self, Declared};
 use crate::suite::{Certainty, Role, Skip, tables};
 use crate::syntax::{Parsed, Shape};
@@ -85,6 +86,30 @@ pub(super) const KOTLIN: Language = Language {
         declarations: "property_declaration enum_entry",
         disarm: (CRASH, r#"if (false) { throw kotlin.Error("crashed on " + "purpose") }"#),
     },
+    mutations: MUTATIONS,
+};
+
+const MUTATIONS: Mutations = Mutations {
+    parts: &[
+        (Part::Branch, "if_expression"),
+        (Part::Compound, "when_expression try_expression"),
+        (Part::Block, "block"),
+        (Part::Wrapper, "parenthesized_expression"),
+        (Part::Operation, "binary_expression"),
+        (Part::Unary, "unary_expression"),
+        (Part::Call, "call_expression"),
+        (Part::Assignment, "assignment"),
+        (Part::Binding, "property_declaration"),
+        (Part::Return, "return_expression"),
+        (Part::Throw, "throw_expression"),
+        (Part::Integer, "number_literal"),
+        (Part::LeftOut, "user_type nullable_type type_arguments type_parameters type_alias import"),
+    ],
+    default: |type_name, _| {
+        let rows = [("Boolean", "false"), ("Int Long", "0"), ("Double", "0.0"), ("String", "\"\"")];
+        by_type(&rows, type_name).or(type_name.ends_with('?').then_some("null")).map(str::to_owned)
+    },
+    ..Mutations::BRACES
 };
 
 const CRASH: &str = concat!(

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::crash::Splice;
 use crate::imports::{self, Import};
+use crate::mutants::table::{Mutations, Part, by_type};
 use crate::suite::marks::{self, Marks};
 use crate::suite::reader::{self, Declared};
 use crate::suite::{Certainty, Role, Skip, name_of, tables};
@@ -93,6 +94,49 @@ pub(super) const PHP: Language = Language {
         declarations: "",
         disarm: (CRASH, "if (false) { }"),
     },
+    mutations: MUTATIONS,
+};
+
+const MUTATIONS: Mutations = Mutations {
+    parts: &[
+        (Part::Branch, "if_statement else_if_clause"),
+        (Part::Choice, "conditional_expression"),
+        (Part::Compound, "match_expression"),
+        (Part::Block, "compound_statement"),
+        (Part::Statement, "expression_statement"),
+        (Part::Wrapper, "parenthesized_expression"),
+        (Part::Operation, "binary_expression"),
+        (Part::Unary, "unary_op_expression"),
+        (
+            Part::Call,
+            "function_call_expression member_call_expression \
+            nullsafe_member_call_expression scoped_call_expression",
+        ),
+        (
+            Part::Assignment,
+            "assignment_expression augmented_assignment_expression update_expression \
+            unset_statement",
+        ),
+        (Part::Return, "return_statement"),
+        (Part::Throw, "throw_expression"),
+        (Part::Jump, "break_statement continue_statement"),
+        (Part::Boolean, "boolean"),
+        (Part::Integer, "integer"),
+        (
+            Part::LeftOut,
+            "named_type optional_type primitive_type union_type namespace_use_declaration \
+            declare_statement",
+        ),
+    ],
+    nothing: ";",
+    is_compiled: false,
+    // A wrong type would fail wherever the line runs, checked or not.
+    default: |type_name, _| {
+        let rows =
+            [("bool", "false"), ("int float", "0"), ("string", "''"), ("array iterable", "[]")];
+        Some(by_type(&rows, type_name).unwrap_or("null").to_owned())
+    },
+    ..Mutations::BRACES
 };
 
 /// `catch (Exception $e)` does not catch an `Error`.

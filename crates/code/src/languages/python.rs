@@ -6,6 +6,7 @@ use tree_sitter::Node;
 
 use super::{Comments, Crashes, Interface, Isolation, Language, Loading, Syntax, Tests};
 use crate::crash::Splice;
+use crate::mutants::table::{Mutations, Part};
 use crate::suite::{
     Certainty, Region, Role, Setting, Skip, Suite, TestFile, examples, headed, name_of,
 };
@@ -85,6 +86,38 @@ pub(super) const PYTHON: Language = Language {
         declarations: "",
         disarm: (CRASH, "str()"),
     },
+    mutations: MUTATIONS,
+};
+
+const MUTATIONS: Mutations = Mutations {
+    parts: &[
+        (Part::Branch, "if_statement elif_clause"),
+        (Part::Choice, "conditional_expression if_clause"),
+        (Part::Block, "block"),
+        (Part::Statement, "expression_statement"),
+        (Part::Wrapper, "await parenthesized_expression"),
+        (Part::Operation, "boolean_operator comparison_operator binary_operator"),
+        (Part::Unary, "not_operator"),
+        (Part::Call, "call yield"),
+        (Part::Assignment, "assignment augmented_assignment delete_statement"),
+        (Part::Binding, "keyword_argument pair"),
+        (Part::Return, "return_statement"),
+        (Part::Throw, "raise_statement"),
+        (Part::Jump, "break_statement continue_statement"),
+        (Part::Boolean, "true false"),
+        (Part::Integer, "integer"),
+        (
+            Part::LeftOut,
+            "type type_alias_statement assert_statement import_statement \
+            import_from_statement",
+        ),
+    ],
+    truth: ["False", "True"],
+    not: "not ",
+    nothing: "pass",
+    is_compiled: false,
+    has_tail_values: false,
+    default: |_, _| Some("None".to_owned()),
 };
 
 /// No `except Exception` hides this, and it is printed at exit, when no runner captures output.

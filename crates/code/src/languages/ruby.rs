@@ -7,6 +7,7 @@ use super::{
     Comments, Crashes, Interface, Isolation, Language, Loading, Syntax, Tests, Words, lists,
 };
 use crate::crash::Splice;
+use crate::mutants::table::{Mutations, Part};
 use crate::suite::marks::Marks;
 use crate::suite::reader::{self, Declared};
 use crate::suite::{Certainty, Role, Skip, name_of, tables};
@@ -90,6 +91,36 @@ pub(super) const RUBY: Language = Language {
         declarations: "",
         disarm: (CRASH, "::Kernel.itself;"),
     },
+    mutations: MUTATIONS,
+};
+
+const MUTATIONS: Mutations = Mutations {
+    parts: &[
+        (Part::Branch, "if elsif if_modifier"),
+        (Part::InvertedBranch, "unless unless_modifier"),
+        (Part::Choice, "conditional"),
+        (
+            Part::Compound,
+            "case case_match while until for begin while_modifier until_modifier rescue \
+            ensure method singleton_method",
+        ),
+        (Part::Block, "body_statement block_body then else do"),
+        (Part::Wrapper, "parenthesized_statements"),
+        (Part::Operation, "binary"),
+        (Part::Unary, "unary"),
+        (Part::Call, "call yield"),
+        (Part::Assignment, "assignment operator_assignment"),
+        (Part::Binding, "pair"),
+        (Part::Return, "return"),
+        (Part::Jump, "break next"),
+        (Part::Boolean, "true false"),
+        (Part::Integer, "integer"),
+    ],
+    nothing: "nil",
+    is_compiled: false,
+    has_tail_values: true,
+    default: |_, _| Some("nil".to_owned()),
+    ..Mutations::BRACES
 };
 
 /// A plain `rescue` does not catch an `Exception`.

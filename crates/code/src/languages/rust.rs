@@ -3,6 +3,7 @@
 use super::{Comments, Crashes, Interface, Isolation, Language, Loading, Syntax, Tests};
 use crate::crash::Splice;
 use crate::imports::{self, Import};
+use crate::mutants::table::{Mutations, Part};
 use crate::suite::{
     Certainty, Region, Role, Setting, Skip, Suite, TestFile, examples, headed, name_of,
 };
@@ -63,7 +64,51 @@ pub(super) const RUST: Language = Language {
             macro_definition",
         disarm: (CRASH, r#"if false { panic!(concat!("crashed on ", "purpose")); }"#),
     },
+    mutations: MUTATIONS,
 };
+
+const MUTATIONS: Mutations = Mutations {
+    parts: &[
+        (Part::Branch, "if_expression"),
+        (
+            Part::Compound,
+            "match_expression loop_expression while_expression for_expression \
+            unsafe_block async_block",
+        ),
+        (Part::Block, "block"),
+        (Part::Statement, "expression_statement"),
+        (Part::Wrapper, "await_expression try_expression parenthesized_expression"),
+        (Part::Operation, "binary_expression"),
+        (Part::Unary, "unary_expression"),
+        (Part::Call, "call_expression macro_invocation"),
+        (Part::Assignment, "assignment_expression compound_assignment_expr"),
+        (Part::Binding, "let_declaration const_item static_item field_initializer"),
+        (Part::Arm, "match_arm"),
+        (Part::Return, "return_expression"),
+        (Part::Jump, "break_expression continue_expression"),
+        (Part::Boolean, "boolean_literal"),
+        (Part::Integer, "integer_literal"),
+        (
+            Part::LeftOut,
+            "type_arguments type_parameters array_type use_declaration type_item \
+            enum_item macro_definition token_tree",
+        ),
+    ],
+    nothing: "if false",
+    has_tail_values: true,
+    default,
+    ..Mutations::BRACES
+};
+
+fn default(_: &str, value: &str) -> Option<String> {
+    let default = match value.split_once('(') {
+        Some(("Ok", "None)")) => return None,
+        Some(("Ok" | "Err", _)) => "Ok(Default::default())",
+        Some(("Some", _)) => "None",
+        _ => "Default::default()",
+    };
+    Some(default.to_owned())
+}
 
 /// Nothing else is allowed in a `const fn` or without `std`. The runner is asked to show it.
 const CRASH: &str = r#"if true { panic!(concat!("crashed on ", "purpose")); }"#;

@@ -17,6 +17,7 @@ fn every_grammar_loads_and_has_each_kind_that_its_language_names() {
         };
         let named = [syntax.functions, syntax.marks, crashes.declarations, prologue].into_iter();
         let named = named.chain(syntax.kinds.iter().map(|(_, kinds)| *kinds));
+        let named = named.chain(language.mutations.parts.iter().map(|(_, kinds)| *kinds));
         let named = named.chain(syntax.assignments.iter().map(|[kind, ..]| *kind));
         for kind in named.flat_map(str::split_whitespace) {
             let is_known = grammars.iter().any(|it| it.id_for_node_kind(kind, true) != 0);

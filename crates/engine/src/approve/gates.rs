@@ -31,6 +31,7 @@ pub(crate) enum Concern {
     Workflow(Vec<String>),
     Tests(Vec<String>),
     Unread(Vec<String>),
+    TestGaps(Vec<String>),
     DismissedCredential,
     Lines { changed: usize, limit: u64 },
     Files { changed: usize, limit: u64 },
@@ -95,6 +96,8 @@ pub(crate) fn for_a_person(policy: &Policy, change: &Change, record: &Record) ->
     let lines: usize = counted.clone().map(|file| file.additions() + file.deletions()).sum();
     let (files, max_lines, max_files) =
         (counted.count(), policy.stamp.max_lines.value, policy.stamp.max_files.value);
+    let gaps = record.review.iter().flat_map(|review| &review.test_gaps);
+    let survivors = gaps.filter(|_| policy.test_gaps.gate.value).flat_map(|gaps| &gaps.survivors);
     let concerns = [
         listing(paths(&is_protected), Concern::Protected),
         listing(paths(&is_policy), Concern::Policy),
@@ -104,6 +107,7 @@ pub(crate) fn for_a_person(policy: &Policy, change: &Change, record: &Record) ->
             Concern::Tests,
         ),
         listing(unread.map(|file| file.path.to_string()), Concern::Unread),
+        listing(survivors.map(|it| format!("{}:{}", it.path, it.line)), Concern::TestGaps),
         (credentials(record).any(|finding| finding.status == Status::Dismissed))
             .then_some(Concern::DismissedCredential),
         (lines as u64 > max_lines).then_some(Concern::Lines { changed: lines, limit: max_lines }),
@@ -157,6 +161,7 @@ impl fmt::Display for Concern {
             Self::Unread(paths) => {
                 write!(f, "nobody read {}, which `ignore` does not name", some_of(paths))
             }
+            Self::TestGaps(lines) => write!(f, "no test would miss {}", some_of(lines)),
             Self::DismissedCredential => f.write_str("what looks like a credential was dismissed"),
             Self::Lines { changed, limit } => write!(f, "{changed} lines changed, over {limit}"),
             Self::Files { changed, limit } => write!(f, "{changed} files changed, over {limit}"),

@@ -34,6 +34,11 @@ pub enum Event {
         command: String,
     },
     CheckEnded(CheckResult),
+    /// How far the search for test gaps has come. It has ended once the two are equal.
+    LinesTried {
+        done: usize,
+        total: usize,
+    },
     /// Why nothing seems to happen. Unlike a note, it is of no interest afterwards.
     Waiting {
         text: String,

@@ -166,8 +166,12 @@ impl Evaluation<'_> {
         run.recorder.emit(Event::StepStarted { step: "eval", detail: label });
         // With an empty record and no dismissals, nothing of the user's ledger is read or written.
         let mut record = Record::default();
-        let ended =
-            review::review(&run, &Subject::new(Arc::clone(change), Trust::Own), &mut record);
+        let ended = review::review(
+            &run,
+            &Subject::new(Arc::clone(change), Trust::Own),
+            &mut record,
+            |_, _| None,
+        );
         let calls = run.recorder.calls();
         let cost = Cost::of(&calls);
         progress.calls.extend(calls);

@@ -9,7 +9,9 @@ mod testing;
 use shepherd_code::is_code;
 use shepherd_guard::doubts::{Evidence, doubts};
 use shepherd_guard::{Clearance, Facts, Hold, Rule, Task};
-use shepherd_ledger::{Actor, Fix, FixFingerprint, FixState, Origin, Place, Proof, ProvingTest};
+use shepherd_ledger::{
+    Actor, Finding, Fix, FixFingerprint, FixState, Origin, Place, Proof, ProvingTest,
+};
 use shepherd_policy::Step;
 use shepherd_repo::{Change, DiffLine, LineKind, Snapshot};
 use shepherd_text::ending;
@@ -130,7 +132,9 @@ impl Examiner<'_> {
         reasons.extend(required.map(|gap| gap.reason.clone()));
 
         let mut fix = self.record(&patch, proved_by, &checked);
-        if !self.is_mechanical(&patch, &planned, &checked)? {
+        // A test that closes a gap changes no product code, and the experiment has judged it.
+        let is_only_a_test = assignment.finding.is_some_and(Finding::is_test_gap);
+        if !is_only_a_test && !self.is_mechanical(&patch, &planned, &checked)? {
             let mut doubts = doubts(&self.evidence(&patch, &fix, &planned, &checked)?);
             doubts.reasons.extend(checked.gaps.iter().map(|gap| gap.reason.clone()));
             doubts.reasons.extend(caveat);

@@ -12,8 +12,8 @@ use shepherd_toolchain::kept::Known;
 use shepherd_toolchain::{Execution, State};
 
 use crate::base::{Error, Result};
-use crate::checks;
 use crate::run::{Run, Subject};
+use crate::{checks, test_gaps};
 
 /// A "no" closes nothing. It leaves the finding to the review that follows.
 pub(super) fn still_stands(finding: &Finding, run: &Run, subject: &Subject) -> Result<bool> {
@@ -22,6 +22,10 @@ pub(super) fn still_stands(finding: &Finding, run: &Run, subject: &Subject) -> R
         Origin::Check { name } => {
             Ok(finding.is_as_quoted && is_still_reported(finding, name, run, subject)?)
         }
+        Origin::TestGap => match &finding.place {
+            Some(place) => Ok(test_gaps::is_open(run, subject, place)?),
+            None => Ok(false),
+        },
         // Its test no longer fails, and no verifier has said why.
         _ => {
             Ok(!(finding.awaits_verifier()

@@ -17,24 +17,45 @@ use crate::run::Run;
 use crate::state::{RunState, Target};
 
 const INSTRUCTIONS: &str = include_str!("prompts/triage.md");
+const FOR_A_TEST_GAP: &str = include_str!("prompts/test_gap.md");
 
 /// The ids of the findings that triage would take up, worst first.
 pub(crate) fn due(state: &RunState) -> Vec<Id> {
-    state.record.findings().into_iter().filter(is_due).map(|finding| finding.id).collect()
+    let findings = state.record.findings().into_iter();
+    findings.filter(|it| is_due(it, Severity::Medium)).map(|finding| finding.id).collect()
 }
 
-fn is_due(finding: &Finding) -> bool {
+fn is_due(finding: &Finding, least: Severity) -> bool {
     // Its code has changed under a verdict or a quote, and the next review says if it stands.
     let is_in_doubt = finding.awaits_verifier() && (finding.was_closed || !finding.is_as_quoted);
     let is_a_persons =
         |finding: &Finding| finding.reserved_for.is_some() || finding.status == Status::Deferred;
     let is_left_alone =
         is_in_doubt || is_a_persons(finding) || finding.duplicates.iter().any(is_a_persons);
-    finding.is_open_at(Severity::Medium) && !finding.is_duplicate && !is_left_alone
+    finding.is_open_at(least) && !finding.is_duplicate && !is_left_alone
 }
 
 pub(crate) fn run(run: &Run, state: &mut RunState, target: &mut dyn Target) -> Result<()> {
-    let due = due(state);
+    take_up_each(&due(state), run, state, target)
+}
+
+/// Takes up the test gaps, which are too slight for triage unless a person asks.
+pub(crate) fn close_test_gaps(
+    run: &Run,
+    state: &mut RunState,
+    target: &mut dyn Target,
+) -> Result<()> {
+    let gaps = state.record.findings().into_iter().filter(Finding::is_test_gap);
+    let due = Vec::from_iter(gaps.filter(|it| is_due(it, Severity::Low)).map(|it| it.id));
+    take_up_each(&due, run, state, target)
+}
+
+fn take_up_each(
+    due: &[Id],
+    run: &Run,
+    state: &mut RunState,
+    target: &mut dyn Target,
+) -> Result<()> {
     if due.is_empty() {
         return Ok(());
     }
@@ -68,8 +89,9 @@ fn take_up(
         Verifiers::new(run, &state.subject, sources, &[])
             .verify(&mut state.record, |it| it.id == *id && it.origin.is_reviewer())?;
     }
+    let least = |it: &Finding| if it.is_test_gap() { Severity::Low } else { Severity::Medium };
     let Some(mut finding) =
-        state.record.findings().into_iter().find(|it| it.id == *id && is_due(it))
+        state.record.findings().into_iter().find(|it| it.id == *id && is_due(it, least(it)))
     else {
         return Ok(None);
     };
@@ -131,7 +153,7 @@ fn decide(
         role: Role::Triage,
         id: finding.id.clone(),
         scope: finding.location(),
-        instructions: INSTRUCTIONS,
+        instructions: if finding.is_test_gap() { FOR_A_TEST_GAP } else { INSTRUCTIONS },
         brief: brief(finding, sources)?,
         finding: Some(finding),
         repro: finding.repro.as_ref(),

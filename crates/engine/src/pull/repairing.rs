@@ -335,7 +335,7 @@ impl PullRequest<'_> {
         if self.fixed(run, state)? == Flow::Stop || flow == Flow::Stop {
             return Ok(Flow::Stop);
         }
-        review::review(run, &state.subject, &mut state.record)?;
+        state.review(run)?;
         let flow = self.reviewed(run, state)?;
         self.ci.left_for_triage = self.pushes.unpushed.is_none()
             && self.recipe.steps().contains(&Step::Triage)

@@ -10,7 +10,6 @@ use super::outcome::Stamp;
 use super::target::PullRequest;
 use crate::approve::{self, Gate, StampVerdict};
 use crate::base::{Event, Result};
-use crate::review;
 use crate::runner::Decision;
 use crate::state::RunState;
 
@@ -99,7 +98,7 @@ impl PullRequest<'_> {
                 .recorder
                 .note("a real approval rests on no stored review, so the whole head is read again");
             self.stamp.distrust_stored_review(&mut state.record);
-            review::review(self.run, &state.subject, &mut state.record)?;
+            state.review(self.run)?;
             self.post_findings(state)?;
             if !self.gates(state)?.is_empty() {
                 return Ok(());

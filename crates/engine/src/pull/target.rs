@@ -181,7 +181,7 @@ impl Target for PullRequest<'_> {
         if state.landed == landed {
             return Ok(Flow::Continue);
         }
-        review::review(run, &state.subject, &mut state.record)?;
+        state.review(run)?;
         self.reviewed(run, state)
     }
 

@@ -24,6 +24,7 @@ pub fn to_json(report: &Report) -> Value {
         "fixes": Value::from_iter(report.fixes.iter().map(|it| fix(it, report))),
         "coverage": Value::from_iter(report.coverage().iter().map(coverage)),
         "checks": Value::from_iter(report.checks().iter().map(check)),
+        "test_gaps": report.test_gaps,
         "calls": report.calls,
         "notes": report.notes,
         "ci": report.ci,

@@ -2,6 +2,8 @@
 //!
 //! Nearly every text here came from a model, a check or the change, so it goes through `markup`.
 
+mod test_gaps;
+
 use std::collections::BTreeMap;
 
 use shepherd_forge::MAX_BODY_CHARS;
@@ -76,6 +78,12 @@ impl Page<'_> {
         let mut before = vec![self.heading(&findings)];
         before.extend(self.context.opening.iter().cloned());
         before.push(list("**Missing**", self.missing.iter().map(|text| line(text))));
+        let is_a_gap = |it: &mut &Finding| {
+            it.is_test_gap()
+                && it.status == Status::Open
+                && !self.context.thread_urls.contains_key(&it.id)
+        };
+        let gaps: Vec<_> = findings.extract_if(.., is_a_gap).collect();
         let is_lesser = |it: &mut &Finding| {
             self.thresholds.folds(it) && !self.context.thread_urls.contains_key(&it.id)
         };
@@ -83,6 +91,7 @@ impl Page<'_> {
         // One bug has one row, unless a second report of it has a thread of its own.
         findings.retain(|it| !it.is_duplicate || self.context.thread_urls.contains_key(&it.id));
         let after = [
+            test_gaps::section(review.and_then(|review| review.test_gaps.as_ref()), &gaps),
             lesser_findings(&lesser),
             list("**Fixes**", self.fixes.iter().map(|fix| self.fix(fix))),
             review.map(|review| coverage(&review.coverage)).unwrap_or_default(),

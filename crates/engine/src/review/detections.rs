@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_code::sources::Sources;
 use shepherd_ledger::{
-    Actor, Claim, Event, Id, Origin, Record, Severity, Status, What, change_digest,
+    Actor, Claim, Event, Finding, Id, Origin, Record, Severity, Status, TestGaps, What,
+    change_digest,
 };
 use shepherd_repo::Result;
 
@@ -16,13 +17,15 @@ use crate::run::{Run, Subject};
 /// One mistake can set off hundreds of errors in a check. The rest show once these are dealt with.
 const MAX_OPEN_PER_CHECK: usize = 20;
 
-/// The record's review must be the one in which they were `found`.
+/// The record's review must be the one in which they were `found`. An older finding is gone only if
+/// it `was_sought` again.
 pub(super) fn enter(
     run: &Run,
     subject: &Subject,
     record: &mut Record,
     mut found: Vec<Claim>,
     sources: &Sources,
+    was_sought: impl Fn(&Finding) -> bool,
 ) -> Result<()> {
     // A migrated claim keeps its old id, so each is looked up by the id that it would get now.
     let by_content = |ledger: &shepherd_ledger::Ledger| -> Vec<(Id, Id)> {
@@ -79,7 +82,7 @@ pub(super) fn enter(
         };
         let mut checks = record.review.iter().flat_map(|review| &review.checks);
         match &finding.origin {
-            _ if finding.status == Status::Fixed => {}
+            _ if finding.status == Status::Fixed || !was_sought(&finding) => {}
             Origin::Check { name } if !checks.any(|it| it.name == *name && it.status.ran()) => {
                 if finding.is_unresolved() {
                     run.recorder.note(format!(
@@ -96,6 +99,22 @@ pub(super) fn enter(
         }
     }
     Ok(())
+}
+
+/// A gap whose line is still there stays open until that line has been tried again.
+pub(crate) fn enter_test_gaps(
+    run: &Run,
+    subject: &Subject,
+    record: &mut Record,
+    gaps: Option<&TestGaps>,
+    sources: &Sources,
+) -> Result<()> {
+    let found = gaps.map(|gaps| gaps.claims(sources)).transpose()?.unwrap_or_default();
+    enter(run, subject, record, found, sources, |finding| {
+        let place = finding.place.as_ref().map(|place| (place.path.clone(), place.line));
+        let was_tried = gaps.zip(place).is_some_and(|(gaps, place)| !gaps.untried.contains(&place));
+        finding.is_test_gap() && (was_tried || !finding.is_as_quoted)
+    })
 }
 
 /// Records that `claim` was reported on this change, unless the last word on it says so already.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use shepherd_agent::{Shell, hidden_files};
 use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome, Overlay};
@@ -36,6 +36,8 @@ pub(super) struct Lease<'a> {
     /// The folder that holds our `sitecustomize.py`, for a project with Python in it.
     python_hook: Option<PathBuf>,
     slot: Slot,
+    /// When whatever it is doing is to be interrupted.
+    pub(super) deadline: Option<Instant>,
 }
 
 impl<'a> Lease<'a> {
@@ -71,6 +73,7 @@ impl<'a> Lease<'a> {
             python_hook,
             rebuild: String::new(),
             slot,
+            deadline: None,
         })
     }
 
@@ -129,7 +132,7 @@ impl<'a> Lease<'a> {
                 self.require(command, Limits::SETUP)?;
             }
             None => {
-                let should_stop = || self.run.cancel.is_cancelled();
+                let should_stop = || self.should_stop();
                 let (moved, is_secret) = (self.moved(), hidden_files::in_scratch_tree);
                 copies::bring(&installed, bulk, moved, sources_written, is_secret, &should_stop)?
                     .into_iter()
@@ -161,6 +164,19 @@ impl<'a> Lease<'a> {
         self.tree.keep(&[self.tree.root(), self.tree.private_folder()], &label)?;
         // `setup` may have rewritten the snapshot's own files.
         Ok(self.tree.reset(&[])?)
+    }
+
+    /// Takes on other sources, and keeps the dependencies. The tree has yet to be reset.
+    pub(super) fn switch_to(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.tree.switch_to(snapshot)?;
+        (self.snapshot, self.dependencies) = (snapshot.clone(), Dependencies::of(snapshot)?);
+        let outputs = Outputs::load(self.slot.folder()).unwrap_or_default();
+        self.rebuild = outputs.rebuild(snapshot)?;
+        Ok(())
+    }
+
+    fn should_stop(&self) -> bool {
+        self.run.cancel.is_cancelled() || self.deadline.is_some_and(|end| Instant::now() >= end)
     }
 
     fn bulk(&self) -> Bulk {
@@ -221,7 +237,7 @@ impl<'a> Lease<'a> {
     }
 
     fn start(&self, text: String, limits: Limits, recorder: Option<&Recorder>) -> Result<Outcome> {
-        let should_stop = || self.run.cancel.is_cancelled();
+        let should_stop = || self.should_stop() || recorder.is_some_and(Recorder::has_seen_enough);
         let command = Command::shell(text, &self.root)
             .services(recorder.map_or(&[], Recorder::services))
             .timeout(limits.timeout)

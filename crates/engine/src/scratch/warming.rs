@@ -1,8 +1,6 @@
 //! What a model's commands build is thrown away, so their caches are filled beforehand, from the
 //! change as its author left it and by a command of ours.
 
-use std::time::Instant;
-
 use shepherd_repo::Snapshot;
 use shepherd_toolchain::dependencies::Dependencies;
 use shepherd_toolchain::plan::{Planned, plan};
@@ -37,8 +35,7 @@ pub(super) fn warm<'a>(
     drop(lease);
     let build = Planned::running(&run.team.policy, "warm-up", &command);
     let build = conditions(run, subject, Some(&command))?.applied_to(build);
-    let left = run.budget.limits().deadline.map(|it| it.saturating_duration_since(Instant::now()));
-    let timeout = left.map_or(build.timeout, |left| left.min(build.timeout));
+    let timeout = run.time_left().map_or(build.timeout, |left| left.min(build.timeout));
     // If it fails, the next command is only slower, and meets the same trouble.
     let _ = CleanTree::open(run, subject, head, Author::Person)
         .and_then(|mut tree| tree.run(&build.script(), Limits { timeout, ..Limits::AFTER_A_FIX }));

@@ -136,5 +136,6 @@ pub(crate) fn review(required: bool, status: CheckStatus) -> Review {
         coverage: Vec::new(),
         checks: vec![CheckResult::new(name, command, required, status)],
         unapplied: Vec::new(),
+        test_gaps: None,
     }
 }

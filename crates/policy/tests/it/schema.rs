@@ -23,6 +23,7 @@ fn the_schema_and_the_parser_accept_the_same_keys_and_words() {
         (section("findings") + "/post/enum", "findings: {post: zzz}"),
         (section("findings") + "/block/enum", "findings: {block: zzz}"),
         ("/properties/depth/enum".to_owned(), "depth: zzz"),
+        (section("test_gaps"), "test_gaps: {zzz: 1}"),
         (section("budget"), "budget: {zzz: 1}"),
         (section("stamp"), "stamp: {zzz: 1}"),
         (entry("checks"), "checks: {a: {command: a, zzz: 1}}"),

@@ -55,10 +55,13 @@ impl Project {
         command
     }
 
-    /// Commits the policy that `init` wrote, with fixes allowed and a ladder.
+    /// Commits the policy that `init` wrote, with fixes allowed and a ladder. Its reviews seek no
+    /// test gaps, which would run the tests many times more.
     pub fn adopt_policy(&self) {
         let policy = self.repo.read(POLICY).replace("  mode: suggest", "  mode: local");
-        self.repo.write(POLICY, policy + "ladder: [local/r0, local/r1]\n").commit("Add a policy");
+        self.repo
+            .write(POLICY, policy + "ladder: [local/r0, local/r1]\ntest_gaps: {seconds: 0}\n")
+            .commit("Add a policy");
     }
 
     /// Models that find the bug and write its test, and whose fixer hands in `patch`.

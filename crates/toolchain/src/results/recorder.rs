@@ -6,12 +6,14 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use shepherd_code::shell::{self, Part};
 use shepherd_exec::{Confinement, Outcome, Service};
 use shepherd_secrets::Masker;
 use shepherd_text::{Digest, without_escapes};
 use walkdir::WalkDir;
 
+use super::watching::Watch;
 use super::{Found, Sources, ctest, libtest};
 use crate::execution::plain;
 use crate::plan::Planned;
@@ -28,6 +30,8 @@ pub struct Recorder<'a> {
     hooks: PathBuf,
     reports: PathBuf,
     services: Vec<Service>,
+    /// Set if the command is to end at its first failed test.
+    watch: Option<Mutex<Watch>>,
     _lock: File,
 }
 
@@ -47,7 +51,27 @@ impl<'a> Recorder<'a> {
             format!("export SHEPHERD_TEST_TREE={tree} PYTHONPATH={hook}\"${{PYTHONPATH:+:$PYTHONPATH}}\"; ")
         });
         let services = check.services_to_start(&prelude.unwrap_or_default());
-        Ok(Self { check, root: root.to_owned(), hooks, reports, services, _lock: lock })
+        Ok(Self {
+            check,
+            root: root.to_owned(),
+            hooks,
+            reports,
+            services,
+            watch: None,
+            _lock: lock,
+        })
+    }
+
+    /// For a run in which one failed test is all that matters.
+    #[must_use]
+    pub fn until_a_failure(mut self) -> Self {
+        self.watch = Some(Mutex::default());
+        self
+    }
+
+    /// Whether the command has shown all that it was run for, and may be ended.
+    pub fn has_seen_enough(&self) -> bool {
+        self.watch.as_ref().is_some_and(|watch| watch.lock().sees_a_failure(&self.reports))
     }
 
     /// What must run beside [`Self::script`].
@@ -78,8 +102,9 @@ impl<'a> Recorder<'a> {
         if self.check.is_unhooked {
             return format!(": >{reports}/started; {}", self.check.script());
         }
+        let bail = if self.watch.is_some() { "SHEPHERD_TEST_BAIL=1 " } else { "" };
         let command = format!(
-            "export SHEPHERD_TEST_HOOKS={hooks} SHEPHERD_TEST_REPORTS={reports} \
+            "export {bail}SHEPHERD_TEST_HOOKS={hooks} SHEPHERD_TEST_REPORTS={reports} \
              SHEPHERD_TEST_TREE={tree}; . {hooks}/start.sh; shepherd_keep_hooks {}; {}",
             programs_that_lose_the_hooks(&self.check.command).join(" "),
             self.check.command

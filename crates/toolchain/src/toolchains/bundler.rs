@@ -7,6 +7,7 @@ use shepherd_repo::{Result, Snapshot};
 
 use super::{Packages, Toolchain, is_named};
 use crate::infer::{Folder, Implied, Project, Purpose};
+use crate::mutation::selection::Selection;
 use crate::package_sources::{Store, with_version};
 
 const MANIFEST: &str = "Gemfile";
@@ -32,6 +33,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     store: Some(Store { lockfile: LOCKFILE, folders: gems::sources, folder: with_version }),
     one_test: "`bundle exec rspec FILE -e 'TITLE'` runs one example, and `bundle exec ruby -Ilib -Itest \
         FILE -n NAME` one test of minitest. Do not pick it by its line, which can move.",
+    select,
     access: Tool {
         variables: &["ASDF_RUBY_VERSION", "RACK_ENV", "RAILS_ENV", "RBENV_VERSION"],
         managers: &[("RBENV_ROOT", ".rbenv")],
@@ -46,6 +48,15 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     ],
     ..Toolchain::NOTHING
 };
+
+fn select(selection: &Selection<'_>) -> Result<Option<String>> {
+    let exec = if selection.check.command.contains("bundle exec") { "bundle exec " } else { "" };
+    let runner = match selection.tests.iter().all(|it| it.file_name().ends_with("_spec.rb")) {
+        true => "rspec",
+        false => "ruby -Ilib -Itest -e 'ARGV.shift(ARGV.size).each { |file| require file }'",
+    };
+    Ok(selection.test_words().map(|files| selection.instead(&format!("{exec}{runner} {files}"))))
+}
 
 fn commands(project: &Project<'_>) -> Result<Vec<Implied>> {
     let files = project.trusted;

@@ -5,9 +5,12 @@ mod home;
 mod warming;
 
 use shepherd_exec::Tool;
+use shepherd_repo::Result;
 
 use super::{Toolchain, is_named};
 use crate::dependencies::Kind;
+use crate::infer::{Folder, is_plain};
+use crate::mutation::selection::{Selection, joined};
 use crate::package_sources::{Store, with_version};
 use crate::results::SHIM;
 
@@ -29,6 +32,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     runtime: r#"^(rust-version|edition) *= *".*"#,
     store: Some(Store { lockfile: LOCKFILE, folders: home::sources, folder: with_version }),
     one_test: "`cargo test -p PACKAGE --test FILE NAME` runs one test; `--lib` in place of `--test FILE` finds one in `src`.",
+    select,
     access: Tool {
         variables: &[
             "CARGO_INCREMENTAL",
@@ -53,3 +57,21 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     hooks: &[("cargo/cargo", SHIM)],
     ..Toolchain::NOTHING
 };
+
+/// The unit tests of the changed packages, and the chosen programs in `tests`. Doc tests are the slowest to build.
+fn select(selection: &Selection<'_>) -> Result<Option<String>> {
+    let mut targets = Vec::new();
+    for path in selection.sources.iter().chain(&selection.tests) {
+        let Some(package) = Folder::holding(path).nearest_with(selection.files, MANIFEST)? else {
+            continue;
+        };
+        let inside = Folder::at(path.clone()).below(&package);
+        targets.push(match *Vec::from_iter(inside.trim_end_matches(".rs").split('/')) {
+            ["tests", name] if is_plain(name) => format!("--test {name}"),
+            ["tests", ..] => "--tests".to_owned(),
+            _ if package.has(selection.files, "src/lib.rs")? => "--lib".to_owned(),
+            _ => "--bins".to_owned(),
+        });
+    }
+    Ok(joined(targets.into_iter(), " ").map(|targets| selection.adding(&targets)))
+}

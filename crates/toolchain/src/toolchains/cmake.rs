@@ -42,6 +42,10 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     one_test: "`cmake --build build --target PROGRAM && ctest --test-dir build -R '^NAME$'` runs one \
         test, where `build` is the folder that the project's checks configure. CTest builds \
         nothing, and a program that is run without it may not name its tests.",
+    select: |selection| {
+        let programs = selection.classes(str::to_owned, "|");
+        Ok(programs.map(|it| selection.adding(&format!("-R '{it}'"))))
+    },
     access: Tool {
         variables: &["CMAKE_*", "CTEST_PARALLEL_LEVEL"],
         pointers: &["CMAKE_TOOLCHAIN_FILE"],

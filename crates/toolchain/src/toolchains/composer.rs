@@ -42,6 +42,14 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     runtime: r#""php": *".*""#,
     one_test: "`vendor/bin/phpunit --filter NAME FILE` runs one test; where the project has no PHPUnit \
         of its own, `phpunit --bootstrap vendor/autoload.php --filter NAME FILE`.",
+    as_installed: |command, folder| {
+        let (programs, options) = command.split_once("/phpunit")?;
+        (!folder.join(programs).join("phpunit").exists()).then(|| format!("phpunit{options}"))
+    },
+    select: |selection| {
+        let classes = selection.classes(str::to_owned, "|");
+        Ok(classes.map(|it| selection.adding(&format!("--filter '{it}'"))))
+    },
     access: Tool {
         variables: &["PHPENV_VERSION", "XDEBUG_MODE"],
         managers: &[("PHPENV_ROOT", ".phpenv")],

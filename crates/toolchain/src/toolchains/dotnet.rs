@@ -44,6 +44,10 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     checks: commands,
     runtime: r"<(TargetFrameworks?|LangVersion)>[^<]+",
     one_test: "`dotnet test FOLDER --filter 'FullyQualifiedName~Class.Method'` runs one test of the test project in that folder.",
+    select: |selection| {
+        let classes = selection.classes(|it| format!("FullyQualifiedName~{it}"), "|");
+        Ok(classes.map(|it| selection.adding(&format!("--filter '{it}'"))))
+    },
     access: Tool {
         variables: &["DOTNET_ROLL_FORWARD", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT"],
         pointers: &["DOTNET_ROOT"],

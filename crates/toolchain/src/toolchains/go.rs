@@ -9,6 +9,7 @@ use shepherd_repo::{Change, Result};
 
 use super::{Toolchain, is_named};
 use crate::infer::{Folder, Implied, Project, Purpose, is_plain};
+use crate::mutation::selection::{Selection, joined};
 use crate::package_sources::{Store, Variables};
 use crate::results::SHIM;
 
@@ -34,6 +35,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
         folder: unpacked,
     }),
     one_test: "`go test -run '^TestName$' ./FOLDER` runs one test.",
+    select,
     access: Tool {
         variables: &[
             "CGO_CFLAGS",
@@ -75,6 +77,13 @@ fn unpacked(module: &str, version: &str) -> String {
         false => c.to_string(),
     };
     format!("{module}@{version}").chars().map(escape).collect()
+}
+
+fn select(selection: &Selection<'_>) -> Result<Option<String>> {
+    let packages = selection.sources.iter().chain(&selection.tests).filter_map(|path| {
+        path.parent().map_or(Some(".".to_owned()), |folder| selection.word(&folder))
+    });
+    Ok(joined(packages, " ").map(|it| selection.instead(&format!("go test -vet=off {it}"))))
 }
 
 /// Go uses the user's modules until a command with the network has downloaded others.

@@ -41,6 +41,10 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     runtime: r"(source|target)Compatibility.*|jvmTarget.*|jvmToolchain\(.*|JavaLanguageVersion\.of.*|minSdk.*",
     one_test: "`./gradlew :MODULE:test --tests 'package.Class.method'` runs one test (`:test` for the root project; \
         `gradle` if there is no wrapper).",
+    select: |selection| {
+        let filters = selection.classes(|it| format!("--tests '*{it}'"), " ");
+        Ok(filters.map(|it| selection.adding(&it)))
+    },
     access: Tool { provide, ..Tool::NEEDS_NOTHING },
     // Gradle compares contents, and needs its history in `.gradle` to trust `build`.
     builds: &[

@@ -37,6 +37,11 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     runtime: r"<(maven\.compiler\.\w+|java\.version|release|source|target)>[\d.]+",
     one_test: "`mvn -q test -Dtest='Class#method'` runs one test (`./mvnw` if the project has it). With modules, stay at \
         the root and add `-pl MODULE -am -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false`.",
+    select: |selection| {
+        let lenient = "-DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false";
+        let classes = selection.classes(str::to_owned, ",");
+        Ok(classes.map(|it| selection.adding(&format!("-Dtest={it} {lenient}"))))
+    },
     access: Tool {
         variables: &["JENV_VERSION"],
         managers: &[("JENV_ROOT", ".jenv")],

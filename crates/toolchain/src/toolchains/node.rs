@@ -2,6 +2,7 @@
 
 mod built;
 mod checks;
+mod selection;
 
 use std::io;
 use std::path::Path;
@@ -32,11 +33,14 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     runners: &["jest", "vitest", "mocha", "ava"],
     tools: &["npm", "npx", "pnpm", "yarn", "bun", "node"],
     linters: &["eslint", "tsc"],
-    extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx"],
+    extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"],
     is_manifest: |path| path.file_name() == MANIFEST || is_named(path, &OTHER_MANIFESTS),
     checks: checks::commands,
     runtime: r#""engines": *\{[^}]*\}|"browserslist": *\[[^\]]*\]"#,
     one_test: "Call the runner of the `test` script with one file and a name, as in `npx vitest run FILE -t NAME`, `npx jest FILE -t NAME`, `npx mocha FILE -g NAME` or `node --test FILE`. Where there is a `.pnp.cjs`, write `yarn` for `npx` and `yarn node` for `node`.",
+    bare_tests: Some("node --test"),
+    select: selection::select,
+    selects_without_script: true,
     access: Tool {
         variables: &["NODE_ENV", "NODE_OPTIONS", "NODE_PATH"],
         mirrors: &["COREPACK_NPM_REGISTRY", "NPM_CONFIG_REGISTRY"],

@@ -5,18 +5,22 @@ mod checks;
 pub(crate) mod environments;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use shepherd_code::Versions;
 use shepherd_exec::{Origins, Provision, Tool, entries};
 use shepherd_repo::{Change, FileChange, RepoPath, Result};
 
-use super::{Packages, Toolchain, is_named, managed_versions};
+use super::{Packages, Toolchain, folders_in, is_named, managed_versions};
 use crate::dependencies::{Kind, folder_of};
+use crate::infer::quote;
+use crate::mutation::selection::{Selection, joined};
 use crate::supplies::environment::PYTHON_COPIES;
 
 const MANIFESTS: [&str; 6] =
     ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "environment.yml", "tox.ini"];
+const BARE_TESTS: &str = "if python3 -c 'import pytest' 2>/dev/null; then python3 -m pytest; \
+    elif [ -d tests ]; then python3 -m unittest discover -s tests; else python3 -m unittest; fi";
 const LOCKFILES: [&str; 4] = ["Pipfile.lock", "pdm.lock", "poetry.lock", "uv.lock"];
 /// From an installation's prefix: where each package came from that no index supplied.
 const INSTALLED_FROM: Origins =
@@ -33,6 +37,9 @@ pub(crate) static TOOLCHAIN: Toolchain = Toolchain {
     checks: checks::commands,
     runtime: r#"(requires-python|python_requires|^python) *= *["\x27>~^].*"#,
     one_test: "`pytest FILE::NAME` runs one test, or `python -m unittest MODULE.CLASS.NAME` where there is no pytest.",
+    bare_tests: Some(BARE_TESTS),
+    as_installed: |_, folder| through_tox(folder),
+    select,
     access: Tool {
         variables: &[
             "PYENV_VERSION",
@@ -67,6 +74,27 @@ pub(crate) static TOOLCHAIN: Toolchain = Toolchain {
     ],
     ..Toolchain::NOTHING
 };
+
+/// For a project whose only environment with pytest in it is one of tox's.
+fn through_tox(folder: &Path) -> Option<String> {
+    let has_pytest = |environment: &PathBuf| environment.join("bin/pytest").exists();
+    if [".venv", "venv"].iter().any(|name| has_pytest(&folder.join(name))) {
+        return None;
+    }
+    let environment = folders_in(&folder.join(".tox")).into_iter().find(has_pytest)?;
+    Some(format!("tox -e {}", quote(environment.file_name()?.to_str()?)))
+}
+
+/// Our hook hands the files to pytest, whichever script or tool starts it.
+fn select(selection: &Selection<'_>) -> Result<Option<String>> {
+    let command = &selection.check.command;
+    if let Some((python, _)) = command.split_once(" -m unittest").filter(|_| command != BARE_TESTS)
+    {
+        return Ok(selection.test_words().map(|files| format!("{python} -m unittest {files}")));
+    }
+    let files = joined(selection.tests.iter().map(|it| it.to_str_lossy().into_owned()), "\n");
+    Ok(files.map(|files| format!("export SHEPHERD_TEST_FILES={}; {command}", quote(&files))))
+}
 
 fn is_manifest(path: &RepoPath) -> bool {
     let name = path.file_name();

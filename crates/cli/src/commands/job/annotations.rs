@@ -18,8 +18,9 @@ pub(super) struct Annotation {
 
 /// The findings that stand, worst first, then what is missing.
 pub(super) fn of(report: &Report) -> Vec<Annotation> {
-    let unresolved =
-        report.findings.iter().filter(|finding| finding.is_open_at(report.thresholds.post));
+    let least =
+        |it: &Finding| if it.is_test_gap() { Severity::Low } else { report.thresholds.post };
+    let unresolved = report.findings.iter().filter(|finding| finding.is_open_at(least(finding)));
     let missing = report.missing.iter().map(|text| Annotation::notice(text));
     let mut shown: Vec<Annotation> = Vec::new();
     for annotation in unresolved.map(Annotation::from).chain(missing) {

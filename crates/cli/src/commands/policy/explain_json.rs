@@ -25,6 +25,7 @@ pub(super) fn explain(team: &TeamPolicy, read_from: &str, edited: &[String]) -> 
         "lenses": lenses(team),
         "depth": policy.depth,
         "findings": policy.findings,
+        "test_gaps": policy.test_gaps,
         "checks": policy.checks,
         "setup": policy.setup.as_ref().map_or(unset.clone(), |setup| json!(setup)),
         "fixes": policy.fixes,

@@ -127,6 +127,8 @@ fn limits(table: &mut Table, policy: &Policy) {
     value(table, "budget.usd", &policy.budget.usd);
     value(table, "budget.tokens", &policy.budget.tokens);
     value(table, "budget.minutes", &policy.budget.minutes);
+    value(table, "test_gaps.seconds", &policy.test_gaps.seconds);
+    value(table, "test_gaps.gate", &policy.test_gaps.gate);
     value(table, "stamp.approve", &policy.stamp.approve);
     value(table, "stamp.max_lines", &policy.stamp.max_lines);
     value(table, "stamp.max_files", &policy.stamp.max_files);

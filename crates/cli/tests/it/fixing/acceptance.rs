@@ -106,7 +106,7 @@ fn a_changed_expectation_is_shown_not_retried_and_lands_on_apply() {
     let server = server_where_triage(move |request| {
         writing(request, &[("stats.py", FIXED), ("tests/test_stats.py", &test("0"))])
     });
-    let repo = buggy_change(&server, CHECKED);
+    let repo = buggy_change(&server, &format!("{CHECKED}test_gaps: {{seconds: 0}}\n"));
     commit_on_main(&repo, &[("tests/test_stats.py", &test("None"))]);
     insta::assert_snapshot!(repo.shepherd(&["run"]).exits(1).stdout);
     assert_eq!((repo.read("stats.py").as_str(), models_of("triage", &server).len()), (AFTER, 1));

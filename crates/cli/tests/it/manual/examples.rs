@@ -67,7 +67,7 @@ fn getting_started_leads_from_a_review_through_a_fix_and_a_policy_to_the_agent()
     let lines: Vec<_> =
         lines.filter(|line| line.starts_with("shepherd ") && !line.contains("42")).collect();
     let readme = Page::read("README.md");
-    let finding = readme.blocks("text")[0];
+    let finding = readme.blocks("text")[1];
     let expected = [
         "called a tool",
         "Estimated cost",

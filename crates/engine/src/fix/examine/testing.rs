@@ -12,6 +12,7 @@ use crate::checks;
 use crate::fix::{Fixer, patch_diff};
 use crate::proof::{Experiment, ONLY_OTHERS, Prover, Trial};
 use crate::scratch::Author;
+use crate::test_gaps::{self, Closing};
 
 /// They are stored in a pull request's comment.
 const MOST_NAMES_KEPT: usize = 10;
@@ -33,6 +34,14 @@ impl Examiner<'_> {
         let Fixer { run, state, assignment, .. } = *self.fixer;
         let prover = Prover { run, subject: &state.subject };
         let mut tested = Tested { patch, proved_by: None, caveat: None, is_red: false };
+        let gap = assignment.finding.filter(|it| it.is_test_gap()).and_then(|it| it.place.as_ref());
+        if let Some(place) = gap {
+            return match test_gaps::closes(run, &state.subject, place, &tested.patch)? {
+                Closing::Closed(test) => Ok(Tested { proved_by: Some(test), ..tested }),
+                Closing::Open(reason) => Err(failed(reason)),
+                Closing::Stopped(failure) => Err(Refusal::Stopped(failure)),
+            };
+        }
         let repro = match (assignment.repro, &self.work.repro_command) {
             (Some(repro), _) if assignment.step == Step::CiRepair => {
                 return self.test_repair(prover, repro, tested);

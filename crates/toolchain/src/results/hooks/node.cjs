@@ -17,6 +17,8 @@ const { fileURLToPath } = require("url");
 const REPORTS = "SHEPHERD_TEST_REPORTS";
 const folder = process.env[REPORTS];
 const tree = process.env.SHEPHERD_TEST_TREE || "";
+// Vitest reports only as it ends, so it has to stop by itself when one failure is all that is asked for.
+const bail = process.env.SHEPHERD_TEST_BAIL ? 1 : 0;
 // Tests change these.
 const { stringify } = JSON;
 const main = process.argv[1] && resolve(process.argv[1]);
@@ -302,7 +304,7 @@ function watchVitest() {
     let isWritten = false;
     Vitest.prototype.report = function (/** @type {string} */ event) {
       quietly(() => {
-        if (claim(this)) for (const { config } of [this, ...(this.projects || [])]) config.bail = 0;
+        if (claim(this)) for (const { config } of [this, ...(this.projects || [])]) config.bail = bail;
       });
       quietly(() => {
         if (!claim(this) || isWritten || (event !== "onFinished" && event !== "onTestRunEnd")) return;

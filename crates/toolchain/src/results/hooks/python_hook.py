@@ -184,6 +184,9 @@ def watch_pytest(module: ModuleType) -> None:
             # An old failure must not keep the other tests from running.
             config.option.maxfail, config.option.continue_on_collection_errors = 0, True
             root = getattr(config, "rootpath", None) or getattr(config, "rootdir", "")
+            chosen = os.environ.pop("SHEPHERD_TEST_FILES", "")
+            if chosen:
+                config.args = [join(TREE, file) for file in chosen.split("\n")]
             config.pluginmanager.register(PytestPlugin(report, str(root)))
 
     # The module is one of pytest's own plugins. Naming ours in a variable instead would stop any

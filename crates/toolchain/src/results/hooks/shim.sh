@@ -54,7 +54,7 @@ case $program:$subcommand in
   *) exec "$program" "$@" ;;
 esac
 
-# An old failure must not keep the other tests from running.
+# An old failure must not keep the other tests from running, unless one failure is all that is asked for.
 state=before
 for word; do
   shift
@@ -66,7 +66,8 @@ for word; do
     *:cargo:--max-fail) state=limit && continue ;;
     limit:*) state=placed && continue ;;
     before:cargo:test | before:cargo:t | before:cargo:run | before:cargo:r)
-      state=placed && set -- "$@" "$word" --no-fail-fast && continue
+      state=placed
+      [ -n "${SHEPHERD_TEST_BAIL-}" ] || { set -- "$@" "$word" --no-fail-fast && continue; }
       ;;
   esac
   set -- "$@" "$word"

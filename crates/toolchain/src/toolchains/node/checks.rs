@@ -172,7 +172,7 @@ fn script_command(
 }
 
 /// Puts the installed packages' programs on `PATH`, as a package manager does for a script.
-fn finding_tools(folder: &Folder) -> String {
+pub(super) fn finding_tools(folder: &Folder) -> String {
     let bins = (0..folder.upwards().count())
         .map(|depth| format!("$PWD/{}node_modules/.bin:", "../".repeat(depth)));
     format!("export PATH=\"{}$PATH\"", String::from_iter(bins))
