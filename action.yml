@@ -17,11 +17,16 @@ inputs:
     description: The URL of a release archive, beside which its .sha256 file lies. By default, the release of the action's tag
   watch:
     description: With true, the job waits for CI, for services whose end starts no workflow
+  record:
+    description: When to upload the run's transcripts. By default `private`, in a private repository only; or `always` or `never`
 
 outputs:
   outcome:
     description: reviewed, ready, pending or skipped
     value: ${{ steps.shepherd.outputs.outcome }}
+  record:
+    description: The file with the run's record, if it may be uploaded
+    value: ${{ steps.shepherd.outputs.record }}
 
 runs:
   using: composite
@@ -49,3 +54,12 @@ runs:
         INPUT_RECIPE: ${{ inputs.recipe }}
         INPUT_MAX_USD: ${{ inputs.max-usd }}
         INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_RECORD: ${{ inputs.record }}
+    - name: Upload the record
+      if: always() && steps.shepherd.outputs.artifact != ''
+      continue-on-error: true
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ steps.shepherd.outputs.artifact }}
+        path: ${{ steps.shepherd.outputs.record }}
+        retention-days: 14

@@ -1,8 +1,8 @@
 //! The command line. Each command's own flags are in its file.
 
 use crate::commands::{
-    agent, apply, dismiss, eval, incident, job, opencode_agents, policy, review, show, status,
-    test_gaps, undo,
+    agent, apply, dismiss, eval, incident, job, log, opencode_agents, policy, review, show, stats,
+    status, test_gaps, undo,
 };
 use crate::models::ModelFlags;
 
@@ -56,6 +56,10 @@ pub(crate) enum Command {
     Apply(apply::Arguments),
     /// Take the last run's fixes, or one fix, back out of your files
     Undo(undo::Arguments),
+    /// List the recorded runs, or show what one of them did
+    Log(log::Arguments),
+    /// Show what reviews have cost, and what became of their findings
+    Stats(stats::Arguments),
     /// Ask about the working tree
     #[command(subcommand)]
     Local(status::Command),
@@ -70,4 +74,7 @@ pub(crate) enum Command {
     /// What `action.yml` runs in a CI job
     #[command(hide = true)]
     CiJob(job::Arguments),
+    /// What `init --hook` has Claude Code and Codex run before they stop
+    #[command(hide = true)]
+    StopHook,
 }

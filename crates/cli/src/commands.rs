@@ -7,6 +7,7 @@ pub(crate) mod eval;
 pub(crate) mod incident;
 pub(crate) mod interactive;
 pub(crate) mod job;
+pub(crate) mod log;
 pub(crate) mod manual;
 pub(crate) mod opencode_agents;
 pub(crate) mod policy;
@@ -14,7 +15,9 @@ pub(crate) mod pull;
 pub(crate) mod review;
 pub(crate) mod show;
 pub(crate) mod skill;
+pub(crate) mod stats;
 pub(crate) mod status;
+pub(crate) mod stop_hook;
 pub(crate) mod test_gaps;
 pub(crate) mod undo;
 
@@ -38,6 +41,9 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit, Failure> {
         Command::Dismiss(arguments) => dismiss::run(&invocation()?, &arguments),
         Command::Apply(arguments) => apply::run(&invocation()?, &arguments),
         Command::Undo(arguments) => undo::run(&invocation()?, &arguments),
+        Command::Log(arguments) => log::run(&invocation()?, &arguments),
+        Command::Stats(arguments) => stats::run(&invocation()?, &arguments),
+        Command::StopHook => stop_hook::run(invocation),
         Command::Local(command) => status::run(&invocation()?, &command),
         Command::Policy(command) => policy::run(&invocation()?, &command),
         Command::OpencodeAgents(arguments) => opencode_agents::run(models, &arguments),

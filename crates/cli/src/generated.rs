@@ -88,6 +88,25 @@ pub(crate) fn create(root: &Path, path: &str, text: &str) -> Result<(), Failure>
     write(root, path, text, NamedTempFile::persist_noclobber)
 }
 
+/// Replaces a file of the user's, or creates it. Its mode stays, and so does a link to it.
+pub(crate) fn rewrite(root: &Path, path: &str, text: &str) -> Result<(), Failure> {
+    let Ok(real) = root.join(path).canonicalize() else { return create(root, path, text) };
+    let Some(inside) = real.strip_prefix(root).ok().and_then(Path::to_str) else {
+        return Err(Failure::new(
+            format!("cannot write {path}: it leads out of the repository"),
+            None,
+        ));
+    };
+    write(root, inside, text, |staged, file| {
+        let mode =
+            file.metadata().and_then(|old| staged.as_file().set_permissions(old.permissions()));
+        match mode {
+            Ok(()) => staged.persist(file),
+            Err(error) => Err(PersistError { error, file: staged }),
+        }
+    })
+}
+
 fn write(
     root: &Path,
     path: &str,

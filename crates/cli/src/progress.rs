@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use shepherd_engine::base::Event;
 use shepherd_ledger::CheckStatus;
 
+use crate::heartbeat::Heartbeat;
 use crate::invocation::View;
 use crate::terminal::{self, BOLD, CAUTION, DIM, inert};
 
@@ -18,6 +19,10 @@ pub(crate) struct Progress {
     lines: MultiProgress,
     running: Mutex<HashMap<Task, Running>>,
     logs_notes: bool,
+    /// Stands in for the live lines where there is no screen.
+    heartbeat: Option<Heartbeat>,
+    /// The latest step, and when it began.
+    step: Mutex<(String, Instant)>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -35,14 +40,40 @@ struct Running {
 
 impl Progress {
     pub(crate) fn on_stderr() -> Arc<Self> {
-        let lines = MultiProgress::new();
-        // On a screen the report follows at once, and has every note.
-        Arc::new(Self { logs_notes: lines.is_hidden(), lines, running: Mutex::default() })
+        Self::new(true)
     }
 
     /// For a run whose report will show the notes to the same reader.
     pub(crate) fn without_notes() -> Arc<Self> {
-        Arc::new(Self { lines: MultiProgress::new(), running: Mutex::default(), logs_notes: false })
+        Self::new(false)
+    }
+
+    fn new(with_notes: bool) -> Arc<Self> {
+        let lines = MultiProgress::new();
+        let progress = Self {
+            // On a screen the report follows at once, and has every note.
+            logs_notes: with_notes && lines.is_hidden(),
+            heartbeat: lines.is_hidden().then(Heartbeat::on_stderr),
+            step: Mutex::new(("reading the repository".to_owned(), Instant::now())),
+            running: Mutex::default(),
+            lines,
+        };
+        progress.tell_heartbeat();
+        Arc::new(progress)
+    }
+
+    /// Names what has run the longest, or else the step.
+    fn tell_heartbeat(&self) {
+        let Some(heartbeat) = &self.heartbeat else { return };
+        let running = self.running.lock();
+        let (what, since) = match (running.values().min_by_key(|it| it.since), running.len()) {
+            (None, _) => self.step.lock().clone(),
+            (Some(oldest), 1) => (oldest.label.clone(), oldest.since),
+            (Some(oldest), all) => {
+                (format!("{}, and {} more", oldest.label, all - 1), oldest.since)
+            }
+        };
+        heartbeat.working_on(what, since);
     }
 
     pub(crate) fn view(self: &Arc<Self>) -> View {
@@ -52,6 +83,7 @@ impl Progress {
 
     /// Takes the live lines off the screen.
     pub(crate) fn clear(&self) {
+        self.heartbeat.iter().for_each(Heartbeat::rest);
         self.running
             .lock()
             .drain()
@@ -62,6 +94,7 @@ impl Progress {
     fn show(&self, event: &Event) {
         match event {
             Event::StepStarted { step, detail } => {
+                *self.step.lock() = ((*step).to_owned(), Instant::now());
                 self.log(&format!("{BOLD}{step}{BOLD:#}: {}", inert(detail)))
             }
             Event::RunnerStarted { runner, role, scope, model } => {
@@ -112,6 +145,7 @@ impl Progress {
             line
         });
         self.running.lock().insert(task, Running { label, since: Instant::now(), line });
+        self.tell_heartbeat();
     }
 
     fn advance(&self, done: usize, total: usize) {
@@ -147,5 +181,7 @@ impl Progress {
 
     fn log(&self, line: &str) {
         self.lines.suspend(|| terminal::progress(line));
+        self.heartbeat.iter().for_each(Heartbeat::rest);
+        self.tell_heartbeat();
     }
 }

@@ -48,6 +48,11 @@ impl Output {
         self.format() == Format::Text
     }
 
+    /// Two lines, unless the user asks for more.
+    pub(crate) fn print_briefly(&self, report: &Report) -> Result<(), Failure> {
+        if self.is_text() && !self.all { out(verdict::brief(report)) } else { self.print(report) }
+    }
+
     pub(crate) fn print(&self, report: &Report) -> Result<(), Failure> {
         match self.format() {
             Format::Text => out(findings::render(report, self.all, terminal::width())

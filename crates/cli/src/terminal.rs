@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
 pub(crate) use shepherd_text::inert;
+use shepherd_text::one_line;
 
 use crate::failure::Failure;
 
@@ -19,6 +20,26 @@ pub(crate) const HINT: Style = AnsiColor::Cyan.on_default().bold();
 pub(crate) fn width() -> usize {
     let columns = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(0, |size| size.ws_col);
     if columns == 0 { 100 } else { usize::from(columns).min(120) }
+}
+
+/// A table under its heading. The cells may hold outside text.
+pub(crate) fn columns<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    let rows = [heading.map(str::to_owned)].into_iter().chain(rows);
+    let rows: Vec<_> =
+        rows.map(|row| row.map(|cell| inert(&one_line(&cell)).into_owned())).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default().min(80)
+    });
+    let lines = rows.iter().enumerate().map(|(index, row)| {
+        let line: String =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        let style = if index == 0 { BOLD } else { Style::new() };
+        format!("{style}{}{style:#}\n", line.trim_end())
+    });
+    lines.collect()
 }
 
 /// Writes a result to stdout, with styles only where they are wanted. A reader that has gone, as

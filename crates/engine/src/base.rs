@@ -1,6 +1,7 @@
 //! What every other module builds on.
 
 pub(crate) mod bisect;
+pub mod entry;
 mod error;
 mod event;
 pub(crate) mod parallel;

@@ -419,6 +419,7 @@ fn within_budget(
     }
     let timeout = left().map_or(check.timeout, |left| left.min(check.timeout));
     let execution = execute(&Planned { timeout, ..check.clone() })?;
+    run.log_command(&check.name, &check.command, &execution);
     for note in &execution.undone {
         run.recorder.note(format!("check `{}`: {note}", check.name));
     }

@@ -29,6 +29,7 @@ mod subject;
 mod summary;
 mod target;
 mod threads;
+pub(crate) mod totals;
 mod updating;
 mod user_command;
 mod watching;

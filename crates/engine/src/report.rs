@@ -133,12 +133,20 @@ impl Cost {
     }
 
     fn add(&mut self, call: &Call) {
-        self.calls += 1;
-        self.input_tokens = self.input_tokens.saturating_add(call.input_tokens);
-        self.cached_tokens = self.cached_tokens.saturating_add(call.cached_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(call.output_tokens);
-        self.usd += call.usd.unwrap_or_default();
-        self.unpriced_calls += usize::from(call.usd.is_none());
+        let Call { input_tokens, cached_tokens, output_tokens, usd, .. } = *call;
+        let (usd, unpriced_calls) = (usd.unwrap_or_default(), usize::from(usd.is_none()));
+        *self += Self { calls: 1, input_tokens, cached_tokens, output_tokens, usd, unpriced_calls };
+    }
+}
+
+impl std::ops::AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.usd += other.usd;
+        self.unpriced_calls = self.unpriced_calls.saturating_add(other.unpriced_calls);
     }
 }
 

@@ -18,11 +18,15 @@ use shepherd_secrets::Masker;
 use shepherd_team::TeamPolicy;
 use shepherd_toolchain::in_use::CheckoutUse;
 use shepherd_toolchain::kept::Seen;
+use shepherd_toolchain::{Execution, State};
 
 pub(crate) use self::limit::{size_limit, unscanned_note};
 pub use self::thresholds::Thresholds;
+use crate::base::entry::{Entry, millis};
 use crate::base::{Folders, Recorder, Trust};
 use crate::runner::Dispatcher;
+
+const LOGGED_OUTPUT_CHARS: usize = 16_000;
 
 /// One run's policy, models, limits and means.
 pub struct Run {
@@ -68,6 +72,20 @@ impl Run {
     /// Whether code of a file that is not the subject of a prompt may be added to it.
     pub(crate) fn may_show(&self, path: &RepoPath) -> bool {
         !self.unread.has(path.as_path())
+    }
+
+    pub(crate) fn log_command(&self, name: &str, command: &str, execution: &Execution) {
+        self.recorder.log(Entry::Command {
+            name: name.to_owned(),
+            command: command.to_owned(),
+            result: match &execution.state {
+                State::Passed => "passed".to_owned(),
+                State::Failed(how) | State::CouldNotRun(how) => how.clone(),
+            },
+            took_ms: millis(execution.elapsed),
+            // It is masked already, so the cut cannot hide a credential from the masker.
+            output: shepherd_text::ending(&execution.output, LOGGED_OUTPUT_CHARS),
+        });
     }
 
     pub(crate) fn thresholds(&self) -> Thresholds {

@@ -7,6 +7,7 @@ mod intake;
 mod opinion;
 mod packages;
 mod stagger;
+mod transcript;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -21,9 +22,10 @@ use shepherd_repo::{Change, RepoPath};
 
 pub use self::agent::AgentRunner;
 pub use self::dispatch::{Answer, Dispatcher, Draft, Failure, Trail};
-pub use self::harness::{Harness, HarnessRunner, HarnessSetup, Harnesses, Route};
+pub use self::harness::{Harness, HarnessRunner, HarnessSetup, Harnesses, IN_A_RUNNER, Route};
 pub(crate) use self::opinion::{Decision, Opinion};
 pub use self::packages::PackageFinder;
+use crate::base::entry::MessageKind;
 
 /// Does one job on one model. It never picks a model, retries elsewhere or records anything.
 pub trait Runner: Send + Sync {
@@ -146,6 +148,8 @@ pub enum Progress {
     /// Something that the model handed in, accepted or not: a reply less its thinking, or the
     /// arguments of `submit` as written.
     Draft(String),
+    /// A part of its conversation, for the record.
+    Message(MessageKind, String),
     /// It asked for these lines of a file.
     Read(RepoPath, RangeInclusive<u32>),
     Call {

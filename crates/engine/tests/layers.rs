@@ -20,9 +20,9 @@ const LAYERS: [&[&str]; 15] = [
     &["ci"],
     &["recipe"],
     &["report"],
-    &["local"],
+    &["local", "log"],
     &["pull"],
-    &["eval", "incident"],
+    &["eval", "incident", "stats", "stop_hook"],
 ];
 
 fn layer(module: &str) -> Option<usize> {

@@ -23,6 +23,7 @@ mod locate;
 pub mod markup;
 mod posting_lock;
 mod pull;
+mod recent;
 mod review;
 mod signature;
 mod watch;
@@ -42,6 +43,7 @@ pub use locate::{
 };
 pub use posting_lock::{HeldLock, LockAttempt, PostingLock};
 pub use pull::{Access, Mergeability, Pull, PullSnapshot, PullState, Repository};
+pub use recent::RecentPull;
 pub use review::{Approval, InlineComment, NewReview, PostedReview};
 pub use shepherd_http::ProxySettings;
 pub use watch::Watch;

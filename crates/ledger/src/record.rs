@@ -1,6 +1,7 @@
 //! All that is known of one change: its ledger, its last review and its fixes.
 
 mod dismissals;
+mod last_judged;
 mod supports;
 
 use std::collections::{BTreeMap, BTreeSet};

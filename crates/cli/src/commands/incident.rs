@@ -20,6 +20,7 @@ use crate::failure::{Exit, Failure};
 use crate::interrupt::cancel_on_signals;
 use crate::invocation::{Invocation, View};
 use crate::progress::Progress;
+use crate::recording::{KeptSlot, recorded};
 use crate::report::{self, Output};
 
 /// Past these, a run has too many failures to be one incident.
@@ -93,8 +94,14 @@ fn investigate(
     if trouble.issue.is_some() {
         trouble.text = shorten(&trouble.text, MAX_ISSUE_CHARS);
     }
+    let on_record = |remote: Option<&Remote>| {
+        let subject = format!("incident {}", arguments.source);
+        recorded(&run, "incident", &subject, &KeptSlot::default(), || {
+            Ok(incident::run(&run, &trouble, &branch, remote, &review)?)
+        })
+    };
     let Some(connection) = &connection else {
-        return Ok(incident::run(&run, &trouble, &branch, None, &review)?);
+        return on_record(None);
     };
 
     let endpoint = connection.own_endpoint(&run.repository);
@@ -126,7 +133,7 @@ fn investigate(
             consent: setup.consent,
             carry_on: &carry_on,
         };
-        Ok(incident::run(&run, &trouble, &branch, Some(&remote), &review)?)
+        on_record(Some(&remote))
     })
 }
 

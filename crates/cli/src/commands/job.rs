@@ -2,6 +2,7 @@
 
 mod annotations;
 mod event;
+mod record;
 mod status;
 
 use std::fs::{self, OpenOptions};
@@ -21,6 +22,7 @@ use crate::failure::{Exit, Failure};
 use crate::interrupt::cancel_on_signals;
 use crate::invocation::Invocation;
 use crate::progress::Progress;
+use crate::recording::KeptSlot;
 use crate::report::Output;
 use crate::terminal::{self, out};
 
@@ -37,6 +39,10 @@ pub(crate) struct Arguments {
     /// Wait for CI, where its end starts no job. Never for a fork's or an outsider's pull request
     #[arg(long)]
     watch: bool,
+
+    /// When to hand the run's record to the workflow, for upload
+    #[arg(long, value_enum, default_value = "private")]
+    record: record::Upload,
 }
 
 const NO_MODEL: &str = "no model is set up: add ANTHROPIC_API_KEY or OPENAI_API_KEY as a secret";
@@ -60,7 +66,13 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     // The runner obeys commands in what we print, and some of that is outside text.
     let pause = format!("{:032x}", fastrand::u128(..));
     out(format_args!("::stop-commands::{pause}\n"))?;
-    let ending = work(invocation, arguments, &cancel);
+    let kept = KeptSlot::default();
+    let ending = work(invocation, arguments, &kept, &cancel);
+    if let Some(kept) = kept.get() {
+        let handed = record::outputs(arguments.record, kept, &invocation.environment)
+            .and_then(|text| append(invocation, "GITHUB_OUTPUT", &text).map_err(|it| it.message));
+        handed.unwrap_or_else(|why| terminal::note(&format!("the record is not uploaded: {why}")));
+    }
     if let Err(failure) = &ending {
         terminal::report_failure(failure);
     }
@@ -114,6 +126,7 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
 fn work(
     invocation: &Invocation,
     arguments: &Arguments,
+    kept: &KeptSlot,
     cancel: &Cancel,
 ) -> Result<Ending, Failure> {
     let required = |name: &str| {
@@ -170,7 +183,7 @@ fn work(
 
     // A watch would go on to the next push, which no writer has asked for.
     let caller = Caller::Job { watches: arguments.watch && is_trusted };
-    let request = Request { yes: true, caller, ..Request::default() };
+    let request = Request { yes: true, caller, record: kept.clone(), ..Request::default() };
     let (named, recipe) = (format!("{url}/pull/{number}"), arguments.recipe.as_deref());
     let report = pull::run_recipe(invocation, &named, recipe, &request, cancel, progress.view());
     progress.clear();

@@ -17,6 +17,7 @@ use super::review::{Caller, Request};
 use crate::checkout::{Checkout, PolicyFrom};
 use crate::failure::Failure;
 use crate::invocation::{Invocation, View};
+use crate::recording::recorded;
 
 /// Takes the pull request that `named` gives the number or URL of through a recipe.
 pub(crate) fn run_recipe(
@@ -67,7 +68,10 @@ pub(crate) fn run_recipe(
     with_setup(&connection, request, cancel, base, head, |setup| {
         let watches = matches!(request.caller, Caller::Watch | Caller::Job { watches: true });
         let go = if watches { pull::watch } else { pull::run };
-        Ok(go(&run, &recipe, setup, snapshot)?)
+        let url = snapshot.pull.url.clone();
+        recorded(&run, recipe.name(), &url, &request.record, || {
+            Ok(go(&run, &recipe, setup, snapshot)?)
+        })
     })
 }
 

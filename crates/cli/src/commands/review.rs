@@ -14,6 +14,7 @@ use crate::failure::{Exit, Failure};
 use crate::interrupt::cancel_on_signals;
 use crate::invocation::{Invocation, View};
 use crate::progress::Progress;
+use crate::recording::{KeptSlot, recorded};
 use crate::report::{self, Output};
 use crate::terminal::out;
 
@@ -85,6 +86,9 @@ pub(crate) struct Request {
     /// `None` when nobody can be asked.
     #[arg(skip)]
     pub(crate) ask_to_push: Option<AskToPush>,
+
+    #[arg(skip)]
+    pub(crate) record: KeptSlot,
 }
 
 impl Request {
@@ -175,5 +179,7 @@ pub(crate) fn run_recipe(
     let change = checkout.capture(request.base.as_deref())?;
     let mut run = invocation.start_run(checkout, cancel, view);
     request.adjust(&mut run);
-    Ok(local::run(&run, &recipe, change, request.fresh)?)
+    recorded(&run, recipe.name(), &run.began_on.to_string(), &request.record, || {
+        Ok(local::run(&run, &recipe, change, request.fresh)?)
+    })
 }

@@ -44,10 +44,9 @@ pub(crate) fn run(invocation: &Invocation, command: &Command) -> Result<Exit, Fa
         to_push: commit.map(|commit| ToPush { commit, default_base }),
     };
     let report = local::status(&run, change, &question)?;
-    output.print(&report)?;
-    Ok(if report.outcome == Outcome::Reviewed && !report.blocks() {
-        Exit::Done
+    if report.outcome == Outcome::Reviewed && !report.blocks() {
+        output.print_briefly(&report).map(|()| Exit::Done)
     } else {
-        Exit::Blocked
-    })
+        output.print(&report).map(|()| Exit::Blocked)
+    }
 }

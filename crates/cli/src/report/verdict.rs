@@ -1,20 +1,39 @@
 //! How the run ended, and what the user can do next.
 
 use shepherd_engine::report::{Ending, Report};
-use shepherd_ledger::{Finding, Fix, Outcome, Severity, Status};
+use shepherd_ledger::{CheckStatus, Coverage, Finding, Fix, Outcome, Severity, Status};
 use shepherd_policy::FixMode;
+use shepherd_text::count;
 
 use super::fixes;
 use crate::terminal::{BAD, CAUTION, DIM, GOOD, inert};
 
-pub(super) fn render(report: &Report) -> String {
+fn headline(report: &Report) -> String {
     let style = match report.outcome {
         Outcome::Pending => CAUTION,
         _ if report.blocks() => BAD,
         _ => GOOD,
     };
     let detail = detail(report).map(|detail| format!(": {detail}")).unwrap_or_default();
-    let mut text = format!("{style}{}{style:#}{detail}\n", report.outcome.name());
+    format!("{style}{}{style:#}{detail}\n", report.outcome.name())
+}
+
+/// For a review in which nothing blocks.
+pub(super) fn brief(report: &Report) -> String {
+    let (files, checks) = (report.coverage(), report.checks());
+    let read = files.iter().filter(|it| it.status == Coverage::Reviewed).count();
+    let passed = checks.iter().filter(|it| it.status == CheckStatus::Passed).count();
+    let due = checks.iter().filter(|it| it.status != CheckStatus::NotApplicable).count();
+    format!(
+        "{}{DIM}Nothing blocks. {read} of {} read, {passed} of {} passed; --all has the details{DIM:#}\n",
+        headline(report),
+        count(files.len(), "file"),
+        count(due, "check"),
+    )
+}
+
+pub(super) fn render(report: &Report) -> String {
+    let mut text = headline(report);
     text.extend(report.missing.iter().map(|missing| format!("  {}\n", inert(missing))));
     text.extend(next_steps(report).iter().map(|step| format!("{DIM}{step}{DIM:#}\n")));
     text.extend(report.url.iter().map(|url| format!("{}\n", inert(url))));

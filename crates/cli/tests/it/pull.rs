@@ -19,6 +19,7 @@ pub(crate) mod scene;
 mod screen;
 mod stamping;
 mod state;
+mod stats;
 mod test_gaps;
 mod threads;
 mod unattended;
@@ -31,6 +32,7 @@ shepherd_testkit::on_both_forges! {
     repairing::a_repair_that_drops_an_assertion_ends_needs_decision,
     repairing::a_branch_that_is_behind_gets_a_merge_and_a_conflict_goes_to_the_author,
     unattended::a_watch_repairs_waits_for_ci_and_ends_at_ready,
+    stats::anyone_on_the_team_gets_the_figures_from_the_forge_alone,
     merged::a_dry_run_reviews_a_merged_pull_request,
     racing::racing_runs_post_each_thing_once_and_lose_no_commit,
     action::the_action_reviews_the_events_pull_request_and_writes_a_summary_and_annotations,

@@ -1,10 +1,14 @@
 //! What a run tells its views as it goes, and what it keeps for the report.
 
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use shepherd_ledger::CheckResult;
+
+use super::entry::Entry;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -74,6 +78,8 @@ pub(crate) struct PublicNote {
 pub struct Recorder {
     view: Arc<dyn Fn(&Event) + Send + Sync>,
     kept: Mutex<Kept>,
+    /// Leads to the thread that writes the run's record, while there is one.
+    log: Mutex<Option<Sender<(Instant, Entry)>>>,
 }
 
 #[derive(Default)]
@@ -85,7 +91,19 @@ struct Kept {
 
 impl Recorder {
     pub fn new(view: Arc<dyn Fn(&Event) + Send + Sync>) -> Self {
-        Self { view, kept: Mutex::default() }
+        Self { view, kept: Mutex::default(), log: Mutex::default() }
+    }
+
+    pub(crate) fn log_to(&self, writer: Option<Sender<(Instant, Entry)>>) {
+        *self.log.lock() = writer;
+    }
+
+    /// For the record alone. It is masked on its way there.
+    pub(crate) fn log(&self, entry: Entry) {
+        if let Some(writer) = &*self.log.lock() {
+            // A writer that has given up says why when the run ends.
+            let _ = writer.send((Instant::now(), entry));
+        }
     }
 
     pub fn emit(&self, event: Event) {
@@ -99,6 +117,7 @@ impl Recorder {
                 _ => {}
             }
         }
+        Entry::of(&event).into_iter().for_each(|entry| self.log(entry));
         (self.view)(&event);
     }
 

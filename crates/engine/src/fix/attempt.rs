@@ -11,6 +11,7 @@ use super::examine::{Examiner, Work};
 use super::submission::{Action, Worked};
 use super::{Assignment, Handled};
 use crate::base::Result;
+use crate::base::entry::Entry;
 use crate::prompt::instructions;
 use crate::run::Run;
 use crate::runner::{Failure, Job};
@@ -118,6 +119,11 @@ impl Fixer<'_> {
                 }
                 Err(failure) => stopped(failure),
             };
+            if let Attempt::Failed(reason) = &attempt {
+                let scope = &self.assignment.scope;
+                let text = format!("dropped the attempt of {model} at {scope}: {reason}");
+                self.run.recorder.log(Entry::Decision { text });
+            }
             if let Some(first) = models.first().filter(|first| *first != model) {
                 self.run
                     .recorder

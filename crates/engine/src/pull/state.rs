@@ -36,7 +36,7 @@ use crate::report::Spending;
 /// On the summary: `VERSION.PIECES.DIGEST.FIRST_PIECE`.
 pub(super) const SUMMARY_MARK: &str = "summary";
 /// Beside it: which set of comments holds the further pieces, unless it is the first.
-const SET_MARK: &str = "set";
+pub(super) const SET_MARK: &str = "set";
 /// Also beside it, on a forge that does not say who edited a comment.
 const SIGNATURE_MARK: &str = "signature";
 pub(super) const FIRST_PIECE_CHARS: usize = 24_000;
@@ -208,7 +208,7 @@ impl State<OldLedger> {
     }
 }
 
-fn decode<'a>(
+pub(super) fn decode<'a>(
     summary: &str,
     piece: impl Fn(usize) -> Option<&'a str>,
 ) -> Result<Versioned<State, State<OldLedger>>, &'static str> {

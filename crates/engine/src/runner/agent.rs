@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use shepherd_agent::prose::spoken;
 use shepherd_agent::{
     Agent, Event, Input, Outcome, Role, Rules, Services, Submit, Tool, Workspace,
@@ -12,7 +13,9 @@ use shepherd_secrets::Masker;
 
 use super::intake::{Intake, Next};
 use super::lenient::Fields;
+use super::transcript::Streamed;
 use super::{Ending, Form, Job, PackageFinder, Progress, Runner, Site};
+use crate::base::entry::MessageKind;
 
 const ASK_AGAIN: &str = "You did not call `submit`, and now have no tools. Reply with the arguments that you \
                          would have given it: one JSON object and nothing else.";
@@ -60,6 +63,7 @@ impl Runner for AgentRunner {
                 Next::AskAgain(None) => ASK_AGAIN.to_owned(),
                 Next::AskAgain(Some(faults)) => format!("{faults}\n{ONLY_JSON}"),
             };
+            progress(Progress::Message(MessageKind::Prompt, prompt.clone()));
             outcome = agent.answer_in_json(&prompt, form.schema());
         }
     }
@@ -116,6 +120,7 @@ impl AgentRunner {
             rules: self.rules.clone(),
             submit,
         };
+        let streamed = Mutex::new(Streamed::default());
         let services = Services {
             model: self
                 .providers
@@ -125,6 +130,10 @@ impl AgentRunner {
             cancel: self.cancel.clone(),
             masker: self.masker.clone(),
             events: Arc::new(move |event| {
+                let messages = streamed.lock().hear(&event);
+                messages
+                    .into_iter()
+                    .for_each(|(kind, text)| progress(Progress::Message(kind, text)));
                 reads(&event).into_iter().chain(progress_of(event)).for_each(&*progress)
             }),
         };

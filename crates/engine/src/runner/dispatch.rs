@@ -12,6 +12,7 @@ use shepherd_text::Digest;
 
 use super::stagger::Stagger;
 use super::{Ending, Form, Job, Progress, Runner, Submission};
+use crate::base::entry::{Entry, MessageKind};
 use crate::base::{Call, Event, Recorder, Trust};
 
 /// A job that gets no usable answer is tried on one more model, and no further: a prompt that two
@@ -206,6 +207,10 @@ impl Dispatcher {
         let runner = self.started.fetch_add(1, Ordering::Relaxed);
         let (role, scope) = (job.role.to_owned(), job.scope.clone());
         self.recorder.emit(Event::RunnerStarted { runner, role, scope, model: model.to_owned() });
+        let prompts = [job.shared, job.own].map(|text| (MessageKind::Prompt, text));
+        for (kind, text) in [(MessageKind::System, job.system)].into_iter().chain(prompts) {
+            self.recorder.log(Entry::message(runner, kind, text.to_owned()));
+        }
         let relay = self.relay(job, model, runner, prefix, Arc::clone(trail));
         let ending = self.runner.run(job, form, model, relay);
         let failure = match &ending {
@@ -241,6 +246,7 @@ impl Dispatcher {
                 recorder.emit(Event::RunnerActivity { runner, activity })
             }
             Progress::Draft(text) => lock(&trail).drafts.push(Draft { model: model.clone(), text }),
+            Progress::Message(kind, text) => recorder.log(Entry::message(runner, kind, text)),
             Progress::Read(path, lines) => lock(&trail).reads.push((path, lines)),
             Progress::Notice(text) => recorder.private_note(text),
             Progress::Call { model, input_tokens, cached_tokens, output_tokens, usd } => {

@@ -21,11 +21,13 @@ use shepherd_exec::{Environment, Sandbox, find_program};
 use shepherd_text::{quoted, shorten};
 
 use self::adapter::{Access, Task};
+pub use self::environment::IN_A_RUNNER;
 use self::process::{Process, Reply};
 pub use self::route::{Harness, Harnesses, Route};
 use self::tree::Tree;
 use super::intake::{Intake, Next};
 use super::{AgentRunner, Ending, Form, Job, Progress, Runner, Site};
+use crate::base::entry::MessageKind;
 
 const ANSWER: &str = "There is no `submit` tool here. Where you are told to call it, end your reply with \
                       its arguments instead: one JSON object that follows this schema, and nothing else.";
@@ -119,7 +121,9 @@ impl HarnessRunner {
                 Next::AskAgain(faults) => faults,
             };
             // No session is kept, so a further request says everything again.
-            let prompt = format!("{prompt}\n\n{}", ask_again(&text, faults, form));
+            let again = ask_again(&text, faults, form);
+            let prompt = format!("{prompt}\n\n{again}");
+            (process.progress)(Progress::Message(MessageKind::Prompt, again));
             reply = process.ask(&Task { access: Access::Read, ..task }, &prompt, job.variant);
         }
     }

@@ -8,6 +8,7 @@ use shepherd_agent::{Shell, hidden_files};
 use shepherd_exec::{Command, Confinement, Ending, Environment, Outcome, Overlay};
 use shepherd_repo::{Change, Lineage, Pool, ScratchTree, Slot, Snapshot};
 use shepherd_text::Digest;
+use shepherd_toolchain::Execution;
 use shepherd_toolchain::Recorder;
 use shepherd_toolchain::conditions::Conditions;
 use shepherd_toolchain::dependencies::Dependencies;
@@ -229,7 +230,13 @@ impl<'a> Lease<'a> {
         let places = Places { checkout: self.run.repository.root(), private };
         let first = refresh(&self.dependencies, places)? + recorder.map_or("", |_| &self.rebuild);
         if first.is_empty() || recorder.is_none_or(|it| it.services().is_empty()) {
-            return self.start(first + text, limits, recorder);
+            let outcome = self.start(first + text, limits, recorder)?;
+            // A check is logged by its caller, which knows its name and its tests' results.
+            if recorder.is_none() {
+                let execution = Execution::of(&outcome, &self.root, &self.run.masker);
+                self.run.log_command("scratch tree", text, &execution);
+            }
+            return Ok(outcome);
         }
         // A service starts before the command, and may load the build.
         let built = self.start(first, limits, None)?;

@@ -14,7 +14,7 @@ use shepherd_toolchain::first_checks::{FirstCheck, first_checks};
 use self::template::Found;
 use super::table::{Table, listed};
 use super::working_files;
-use crate::commands::skill;
+use crate::commands::{skill, stop_hook};
 use crate::failure::{Exit, Failure};
 use crate::generated::create;
 use crate::invocation::Invocation;
@@ -26,6 +26,10 @@ pub(crate) struct Arguments {
     #[arg(long, conflicts_with = "ci")]
     skill: bool,
 
+    /// Instead, have Claude Code and Codex get a review before they stop, and fix what blocks
+    #[arg(long, conflicts_with = "ci")]
+    hook: bool,
+
     #[command(flatten)]
     workflow: ci::Flags,
 }
@@ -34,7 +38,12 @@ pub(super) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     let repository = invocation.repository()?;
     if arguments.skill {
         skill::install(repository.root())?;
-    } else if !arguments.workflow.ci || existing_policy(repository.root()).is_none() {
+    }
+    if arguments.hook {
+        stop_hook::install(repository.root())?;
+    }
+    let is_for_agents = arguments.skill || arguments.hook;
+    if !is_for_agents && (!arguments.workflow.ci || existing_policy(repository.root()).is_none()) {
         write_policy(invocation, &repository)?;
     }
     if arguments.workflow.ci {
@@ -69,7 +78,7 @@ fn write_policy(invocation: &Invocation, repository: &Repository) -> Result<(), 
 
     let or_none = |list: String| if list.is_empty() { "none found".to_owned() } else { list };
     let mut table = Table::indented();
-    table.row("fix mode", "suggest: `run` will only review. Set local or push to let it fix", "");
+    table.row("fix mode", "suggest, which turns fixing off: `run` will only review. Set fixes.mode to local or push to let it fix", "");
     let working = found.checks.iter().filter(|it| it.obstacle.is_none());
     table.row("checks", or_none(listed(working.map(|it| &it.check.name))), "");
     for first in &found.checks {

@@ -408,3 +408,17 @@ fn an_api_key_is_passed_only_if_the_user_asks_and_a_clouds_login_if_its_settings
         assert_eq!(names.map(|name| seen.contains(name)), [asks, true, false]);
     }
 }
+
+#[test]
+fn a_harnesss_conversation_is_recorded_masked_and_our_stop_hook_knows_to_keep_out() {
+    let said = |role, block| json!({"type": role, "message": {"content": [block]}});
+    let call = json!({"type": "tool_use", "name": "Read", "input": {"file_path": "notes.txt"}});
+    let result = json!({"type": "tool_result", "content": format!("key {}", github_token())});
+    let behaviour =
+        format!("echo '{}'; echo '{}'\n", said("assistant", call), said("user", result));
+    let machine = Machine::new("", allowed(), &behaviour);
+    machine.review(&[]).exits(0);
+    let log = machine.repo.shepherd(&["log", "last"]).exits(0).says("call: Read");
+    log.says("│ file_path: notes.txt").says("│ key [masked").says("│ {\"findings\":[]}");
+    assert!(machine.calls()[0].read("environment").contains("SHEPHERD_RUNNER=1"));
+}

@@ -26,6 +26,16 @@ runs:
       env: { REF: "${{ inputs.ref }}" }
       run: git clone --quiet --depth=1 --branch "$REF" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git" .
 "#;
+/// And this for `actions/upload-artifact`.
+const UPLOAD: &str = r#"
+inputs: { name: {}, path: {}, retention-days: {} }
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      env: { NAME: "${{ inputs.name }}", FILE: "${{ inputs.path }}" }
+      run: grep -q '"type":"ended"' "$FILE" && echo "Uploaded $NAME"
+"#;
 
 struct Runner<'a> {
     scene: Scene<'a>,
@@ -53,6 +63,7 @@ impl<'a> Runner<'a> {
         fs::remove_dir_all(repo.home().join(".config")).unwrap();
         repo.write(repo.outside("shepherd.yml"), workflow.to_string());
         repo.write(repo.outside("checkout/action.yml"), CHECKOUT);
+        repo.write(repo.outside("upload/action.yml"), UPLOAD);
         for file in ["action.yml", "action/install", "action/run", "install.sh"] {
             repo.write(repo.outside("action").join(file), fs::read(project().join(file)).unwrap());
         }
@@ -63,7 +74,8 @@ impl<'a> Runner<'a> {
     fn on(&self, name: &str, mut event: Value, actor: &str) -> Option<Ran> {
         let Self { scene: Scene { host, server, .. }, repo, release } = self;
         let repository = format!("author/{}", host.repo_name());
-        event["repository"] = json!({"id": 1, "full_name": repository, "default_branch": "main"});
+        event["repository"] =
+            json!({"id": 1, "full_name": repository, "default_branch": "main", "private": true});
         repo.write(repo.outside("event.json"), event.to_string());
         let outside = |name| repo.outside(name).display().to_string();
 
@@ -76,6 +88,8 @@ impl<'a> Runner<'a> {
         act.args(["--cache-server-addr", "127.0.0.1", "--artifact-server-addr", "127.0.0.1"]);
         let settings = [
             ("local-repository", "actions/checkout@v4", outside("checkout")),
+            ("local-repository", "actions/upload-artifact@v3", outside("upload")),
+            ("local-repository", "actions/upload-artifact@v4", outside("upload")),
             ("local-repository", ACTION, outside("action")),
             ("env", "GITHUB_SERVER_URL", host.base_url()),
             ("env", "GITHUB_REPOSITORY", repository),
@@ -103,7 +117,8 @@ impl<'a> Runner<'a> {
 /// A push, finished CI, a comment and a fork.
 fn play(runner: &mut Runner) {
     let (scene, host) = (&runner.scene, runner.scene.host);
-    runner.runs("pull_request", pushed(scene)).exits(0).says("outcome=pending");
+    let log = runner.runs("pull_request", pushed(scene)).exits(0).says("outcome=pending").stdout;
+    assert_eq!(log.matches("| Uploaded shepherd-").count(), 1, "{log}");
     assert_eq!(scene.status(), Some(CheckState::Pending));
     assert!(scene.server.requests().iter().any(|request| role(request) == "correctness"));
 

@@ -34,6 +34,8 @@ struct Job {
     log: Ran,
     summary: String,
     outputs: String,
+    /// The text of the record that it offers for upload.
+    record: Option<String>,
 }
 
 /// Runs the action in a shallow checkout, with an event, and with `inputs` besides a token and a model.
@@ -57,7 +59,9 @@ fn job_with(scene: &Scene, event: &Value, mut inputs: Value, variables: &[(&str,
     let built = Path::new(env!("CARGO_BIN_EXE_shepherd")).parent().unwrap().display().to_string();
 
     let mut log = None;
-    for step in action()["runs"]["steps"].as_array().unwrap() {
+    for step in
+        action()["runs"]["steps"].as_array().unwrap().iter().filter(|it| it["uses"].is_null())
+    {
         let installed = if inputs["archive"].is_null() {
             built.clone()
         } else {
@@ -106,7 +110,43 @@ fn job_with(scene: &Scene, event: &Value, mut inputs: Value, variables: &[(&str,
             break;
         }
     }
-    Job { log: log.unwrap(), summary: read("summary"), outputs: read("outputs") }
+    let outputs = read("outputs");
+    let record = outputs.lines().find_map(|line| line.strip_prefix("record="));
+    let record = record.map(|file| repo.shepherd(&["log", file]).exits(0).stdout);
+    Job { log: log.unwrap(), summary: read("summary"), outputs, record }
+}
+
+#[test]
+fn the_record_is_uploaded_from_a_private_repository_or_on_request_but_never_with_personal_lenses() {
+    let github = FakeGitHub::start();
+    let scene = Scene::harmless(&github, "");
+    let event = |private: Value| {
+        let mut event = pushed(&scene);
+        event["repository"] = json!({"private": private});
+        event
+    };
+    let first = job(&scene, &event(true.into()), json!({}));
+    assert!(first.record.unwrap().contains("correctness on local/r1"));
+    assert!(first.outputs.contains("\nartifact=shepherd-2"), "{}", first.outputs);
+    for (private, input, is_offered) in [
+        (json!(false), "", false),
+        (json!(null), "", false),
+        (json!(false), "always", true),
+        (json!(true), "never", false),
+    ] {
+        let ran = job(&scene, &event(private), json!({"record": input}));
+        assert_eq!(ran.record.is_some(), is_offered, "{input}: {}", ran.outputs);
+    }
+
+    let own = scene.fresh_clone();
+    own.write(own.outside("mine/SKILL.md"), "Look for my pet hates.\n");
+    let skill = own.outside("mine").display().to_string();
+    own.write_user_file("lenses.yml", json!({"lenses": {"mine": {"skill": skill}}}).to_string());
+    let config = own.home().join(".config").display().to_string();
+    let inputs = json!({"record": "always", "config": ""});
+    let ran = job_with(&scene, &event(true.into()), inputs, &[("XDG_CONFIG_HOME", &config)]);
+    ran.log.exits(0).says("not uploaded: this machine's personal lenses are in it");
+    assert_eq!(ran.record, None);
 }
 
 /// Made of the forge's own objects, as an event is.
@@ -399,8 +439,10 @@ fn on_gitea_the_workflow_goes_where_the_others_are() {
 fn real_actionlint_accepts_the_action_and_every_workflow_that_init_writes() {
     // The key is newer than actionlint 1.7.12.
     let known = ["-ignore", "unexpected key \"queue\" for \"concurrency\""];
+    // Gitea takes no later version of it.
+    let known = [known, ["-ignore", "upload-artifact@v3\" action is too old"]].concat();
     let lint = |repo: &TestRepo, path: &str| {
-        Ran::of(repo.command("actionlint").args(known).arg(path)).exits(0)
+        Ran::of(repo.command("actionlint").args(&known).arg(path)).exits(0)
     };
     let metadata = fs::read_to_string(project().join("action.yml")).unwrap();
     let ci = "name: CI\non: push\njobs: {}\n";

@@ -12,7 +12,7 @@ use crate::fixture::{LADDER, Ran, Shepherd};
 use crate::script::{AFTER, BEFORE, BUG, claim, confirming, opinion, role};
 
 pub(super) const BRANCH: &str = "feature/mean";
-pub(super) const FIXED: &str = "return total / (len(xs) or 1)";
+pub(crate) const FIXED: &str = "return total / (len(xs) or 1)";
 pub(super) const HARMLESS: Files =
     &[("stats.py", "def mean(xs):\n    return sum(xs) / max(len(xs), 1)\n")];
 pub(super) const BUGGY: Files = &[("stats.py", AFTER)];
@@ -44,7 +44,7 @@ pub(super) fn editing(request: &ModelRequest, edits: &[[&str; 3]]) -> Answer {
 }
 
 /// The bug is found while it is there, is fixed, and every judge agrees.
-pub(super) fn competent(severity: &str, request: &ModelRequest) -> Answer {
+pub(crate) fn competent(severity: &str, request: &ModelRequest) -> Answer {
     match role(request).as_str() {
         "stamp" | "validator" => opinion("accept"),
         "triage" => editing(request, &[["stats.py", BUG, FIXED]]),
@@ -245,7 +245,7 @@ pub(super) fn claim_on(path: &str, line: usize, quote: &str, severity: &str) -> 
 }
 
 #[track_caller]
-pub(super) fn assert_holds(text: &str, parts: &[&str]) {
+pub(crate) fn assert_holds(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "no {part:?} in\n{text}");
     }

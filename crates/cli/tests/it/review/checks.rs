@@ -132,7 +132,7 @@ fn skipping_an_implied_check_leaves_no_receipt_and_spoils_none() {
     repo.shepherd(&["review"]).exits(0).says("nothing has moved since the last review, which");
     assert_eq!(server.requests().len(), requests);
     repo.shepherd(&["review", "--no-checks"]).exits(0);
-    repo.shepherd(&["local", "status"]).exits(0).says("passed  mypy");
+    repo.shepherd(&["local", "status", "--all"]).exits(0).says("passed  mypy");
 }
 
 #[test]

@@ -154,7 +154,7 @@ fn a_dismissal_outlasts_shifted_lines_and_a_fresh_review_but_not_a_change_to_tha
     repo.shepherd(&["dismiss", &id[..4], "callers", "never pass an empty list"])
         .exits(0)
         .says("Dismissed");
-    repo.shepherd(&["local", "status"]).exits(0).says("callers never pass an empty list");
+    repo.shepherd(&["local", "status", "--all"]).exits(0).says("callers never pass an empty list");
     repo.write("stats.py", format!("import os\n\n\n{AFTER}"))
         .shepherd(&["review", "--fresh"])
         .exits(0);

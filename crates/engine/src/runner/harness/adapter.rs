@@ -9,6 +9,8 @@ use shepherd_exec::Environment;
 use shepherd_model::{Thinking, Usage};
 
 use super::tree::Tree;
+use crate::base::entry::MessageKind;
+use crate::runner::transcript::Message;
 
 pub(super) struct Adapter {
     pub product: &'static str,
@@ -87,6 +89,17 @@ pub(super) struct Transcript {
     pub activities: Vec<String>,
     /// Usage not yet recorded.
     pub charges: Vec<Charge>,
+    /// Its conversation, as far as it is not yet recorded.
+    pub messages: Vec<Message>,
+}
+
+impl Transcript {
+    /// `content` is a text, or a list of blocks that each have one.
+    pub(super) fn keep(&mut self, kind: MessageKind, content: &Value) {
+        let blocks = content.as_array().into_iter().flatten().map(|block| &block["text"]);
+        let texts = blocks.chain([content]).map(text).filter(|it| !it.is_empty());
+        self.messages.extend(texts.map(|it| (kind, it.to_owned())));
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -10,6 +10,8 @@ use shepherd_model::Usage;
 use super::adapter::{
     Access, Adapter, Charge, Launch, Task, Transcript, activity, text, tokens, usd,
 };
+use crate::base::entry::MessageKind;
+use crate::runner::transcript::tool_call;
 
 pub(super) const ADAPTER: Adapter = Adapter {
     product: "Claude Code",
@@ -75,10 +77,11 @@ fn launch(task: &Task, _: &Path, _: &Environment) -> io::Result<Launch> {
 }
 
 fn read(event: &Value, transcript: &mut Transcript) {
+    let blocks = event["message"]["content"].as_array().into_iter().flatten();
+    blocks.clone().for_each(|block| keep_block(block, transcript));
     match text(&event["type"]) {
         "stream_event" => transcript.began = true,
         "assistant" => {
-            let blocks = event["message"]["content"].as_array().into_iter().flatten();
             let calls = blocks.filter(|block| block["type"] == "tool_use");
             for call in calls {
                 transcript.activities.push(activity(&call["name"], &call["input"]));
@@ -89,6 +92,16 @@ fn read(event: &Value, transcript: &mut Transcript) {
             }
         }
         "result" => read_result(event, transcript),
+        _ => {}
+    }
+}
+
+fn keep_block(block: &Value, transcript: &mut Transcript) {
+    match text(&block["type"]) {
+        "text" => transcript.keep(MessageKind::Reply, &block["text"]),
+        "thinking" => transcript.keep(MessageKind::Thinking, &block["thinking"]),
+        "tool_use" => transcript.messages.push(tool_call(text(&block["name"]), &block["input"])),
+        "tool_result" => transcript.keep(MessageKind::Result, &block["content"]),
         _ => {}
     }
 }
@@ -124,4 +137,5 @@ fn read_result(result: &Value, transcript: &mut Transcript) {
         Value::Null => text(&result["result"]).to_owned(),
         answer => answer.to_string(),
     };
+    transcript.messages.push((MessageKind::Reply, transcript.text.clone()));
 }

@@ -11,6 +11,8 @@ use shepherd_model::{Usage, strict_schema};
 use toml::Table;
 
 use super::adapter::{Adapter, Charge, Launch, Task, Transcript, text, tokens};
+use crate::base::entry::MessageKind;
+use crate::runner::transcript::tool_call;
 
 pub(super) const ADAPTER: Adapter = Adapter {
     product: "Codex",
@@ -143,11 +145,19 @@ fn read(event: &Value, transcript: &mut Transcript) {
     match (text(&event["type"]), text(&item["type"])) {
         ("item.started", "command_execution") => {
             transcript.activities.push(text(&item["command"]).to_owned());
+            transcript.messages.push(tool_call("shell", &item["command"]));
         }
+        ("item.completed", "command_execution") => {
+            let (output, code) = (text(&item["aggregated_output"]), &item["exit_code"]);
+            transcript.messages.push((MessageKind::Result, format!("{output}[exit {code}]")));
+        }
+        ("item.completed", "reasoning") => transcript.keep(MessageKind::Thinking, &item["text"]),
         ("item.completed", "file_change") => {
+            transcript.messages.push(tool_call("edit", &item["changes"]));
             transcript.activities.push(format!("edit {}", text(&item["changes"][0]["path"])));
         }
         ("item.completed", "agent_message") => {
+            transcript.keep(MessageKind::Reply, &item["text"]);
             let earlier = std::mem::replace(&mut transcript.text, text(&item["text"]).to_owned());
             transcript.drafts.extend((!earlier.is_empty()).then_some(earlier));
         }

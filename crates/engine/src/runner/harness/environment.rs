@@ -9,6 +9,8 @@ use shepherd_secrets::{Masker, is_credential_variable};
 use super::HarnessSetup;
 use super::adapter::Adapter;
 
+/// Set for every harness that we start, so that our stop hook starts no review inside a review.
+pub const IN_A_RUNNER: &str = "SHEPHERD_RUNNER";
 /// `CLAUDECODE` marks a shell inside Claude Code, which then refuses to start again.
 const WITHHELD: [&str; 3] = ["CLAUDECODE", "OLDPWD", "PWD"];
 
@@ -44,7 +46,8 @@ pub(super) fn for_harness(
         .cloned();
     // A repository above the tree, such as one of dotfiles, must not count as the project.
     let own = [("PWD", root), ("GIT_CEILING_DIRECTORIES", root.parent().unwrap_or(root))];
-    passed.chain(own.map(|(name, path)| (OsString::from(name), path.into()))).collect()
+    let own = own.map(|(name, path)| (OsString::from(name), path.into()));
+    passed.chain(own).chain([(IN_A_RUNNER.into(), "1".into())]).collect()
 }
 
 fn names(settings: &str, variable: &str) -> bool {

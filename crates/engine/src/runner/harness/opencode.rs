@@ -10,6 +10,8 @@ use shepherd_model::Usage;
 use super::adapter::{
     Access, Adapter, Charge, Launch, Task, Transcript, activity, text, tokens, usd,
 };
+use crate::base::entry::MessageKind;
+use crate::runner::transcript::tool_call;
 
 pub(super) const ADAPTER: Adapter = Adapter {
     product: "OpenCode",
@@ -72,8 +74,18 @@ fn read(event: &Value, transcript: &mut Transcript) {
             transcript.text.clear();
             (transcript.began, transcript.finished) = (true, false);
         }
-        "text" => transcript.text.push_str(text(&part["text"])),
-        "tool_use" => transcript.activities.push(activity(&part["tool"], &part["state"]["input"])),
+        "text" => {
+            transcript.text.push_str(text(&part["text"]));
+            transcript.keep(MessageKind::Reply, &part["text"]);
+        }
+        "reasoning" => transcript.keep(MessageKind::Thinking, &part["text"]),
+        "tool_use" => {
+            let state = &part["state"];
+            transcript.activities.push(activity(&part["tool"], &state["input"]));
+            transcript.messages.push(tool_call(text(&part["tool"]), &state["input"]));
+            transcript.keep(MessageKind::Result, &state["output"]);
+            transcript.keep(MessageKind::Result, &state["error"]);
+        }
         "step_finish" => {
             let used = &part["tokens"];
             let [uncached, cached_tokens, cache_write_tokens, output, reasoning_tokens] = [

@@ -129,6 +129,9 @@ impl Process<'_> {
             watch.tool_calls += 1;
             (self.progress)(Progress::Activity(self.one_line(&activity)));
         }
+        for (kind, text) in watch.transcript.messages.drain(..) {
+            (self.progress)(Progress::Message(kind, text));
+        }
         for charge in watch.transcript.charges.drain(..) {
             watch.was_charged = true;
             self.charge(charge);

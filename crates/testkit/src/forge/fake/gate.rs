@@ -114,7 +114,7 @@ fn answer(request: &Request, path: &str, state: &mut State) -> Handled {
     let path = below_repo(path).ok_or_else(rest::not_found)?;
     // Filters are few, so they ride along in the body.
     let body = match request.method.as_str() {
-        "GET" => json!({ "head_sha": request.param("head_sha") }),
+        "GET" => json!({ "head_sha": request.param("head_sha"), "state": request.param("state") }),
         _ => request.json(),
     };
     let call = RestRequest { who, method: &request.method, path, body: &body, page, per_page };

@@ -127,8 +127,9 @@ pub(super) fn route(state: &mut State, call: &RestRequest) -> Handled {
         }
 
         ("GET", ["issues"]) => {
-            let open = state.issues.iter().rev().filter(|issue| issue.is_open);
-            Ok(call.paged(open.map(|issue| shapes::issue(state, issue))))
+            let wants_all = call.body["state"] == "all";
+            let listed = state.issues.iter().rev().filter(|issue| issue.is_open || wants_all);
+            Ok(call.paged(listed.map(|issue| shapes::issue(state, issue))))
         }
         ("POST", ["issues"]) => {
             let issue = open(state, call, None)?;

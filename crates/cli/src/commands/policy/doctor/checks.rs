@@ -2,7 +2,7 @@
 //! where fixes and pull requests are judged.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use shepherd_engine::base::Trust;
 use shepherd_engine::checks::{InPlace, measure};
@@ -17,6 +17,7 @@ use super::check_items;
 use super::report::{Item, Report};
 use crate::environment::Environment;
 use crate::failure::Failure;
+use crate::heartbeat::Heartbeat;
 use crate::terminal::inert;
 
 struct Trial<'a> {
@@ -169,10 +170,12 @@ impl Trial<'_> {
     }
 }
 
-/// A check may take minutes, so a terminal shows which one is running.
+/// A check may take minutes, so the user is shown which one is running.
 fn while_waiting<T>(name: &str, run: impl FnOnce() -> T) -> T {
     let spinner = indicatif::ProgressBar::new_spinner().with_message(inert(name).into_owned());
     spinner.enable_steady_tick(Duration::from_millis(100));
+    let heartbeat = spinner.is_hidden().then(Heartbeat::on_stderr);
+    heartbeat.iter().for_each(|it| it.working_on(name.to_owned(), Instant::now()));
     let result = run();
     spinner.finish_and_clear();
     result

@@ -37,6 +37,7 @@ jobs:
           persist-credentials: false
       # Install here the toolchains that your checks need.
       - uses: @ACTION@
+        id: shepherd
         with:
           token: ${{ secrets.SHEPHERD_TOKEN }}
           archive: ${{ vars.SHEPHERD_ARCHIVE }}
@@ -50,3 +51,11 @@ jobs:
           ANTHROPIC_BASE_URL: ${{ secrets.ANTHROPIC_BASE_URL }}
           ANTHROPIC_AUTH_TOKEN: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
           ANTHROPIC_CUSTOM_HEADERS: ${{ secrets.ANTHROPIC_CUSTOM_HEADERS }}
+      # The run's transcripts, in a private repository. Later versions of this action refuse Gitea.
+      - uses: actions/upload-artifact@v3
+        if: always() && steps.shepherd.outputs.record != ''
+        continue-on-error: true
+        with:
+          name: shepherd-record
+          path: ${{ steps.shepherd.outputs.record }}
+          retention-days: 14

@@ -58,7 +58,7 @@ fn a_dismissal_that_is_made_while_a_review_is_running_is_not_lost() {
     });
     scene.run(&["review", "--fresh"]);
     assert_eq!(scene.verifiers(), ["r2"]);
-    scene.run(&["local", "status"]).exits(0).says("we restock daily");
+    scene.run(&["local", "status", "--all"]).exits(0).says("we restock daily");
     let report = scene.review(&[], 0);
     assert_eq!((statuses(&report), &report["calls"]), (json!({OVERSOLD: "dismissed"}), &json!([])));
 }

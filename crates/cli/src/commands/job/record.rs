@@ -1,0 +1,51 @@
+//! Hands the record of a run to the workflow, which uploads it.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::environment::Environment;
+use crate::recording::Kept;
+
+/// Whoever can read a repository can download its artifacts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Upload {
+    /// Only if the event says that the repository is private
+    Private,
+    Always,
+    Never,
+}
+
+/// The job's outputs that name the record, which are none if it is not wanted. The error says why
+/// one that is wanted stays here.
+pub(super) fn outputs(
+    upload: Upload,
+    kept: &Kept,
+    environment: &Environment,
+) -> Result<String, String> {
+    let is_wanted = match upload {
+        Upload::Private => is_private(environment).unwrap_or(false),
+        Upload::Always => true,
+        Upload::Never => false,
+    };
+    let Some(temp) = environment.variable("RUNNER_TEMP").filter(|_| is_wanted) else {
+        return Ok(String::new());
+    };
+    if kept.is_personal {
+        return Err("this machine's personal lenses are in it".to_owned());
+    }
+    // The uploader passes over hidden folders, and the state folder is in one.
+    let name = format!("shepherd-{}", kept.file.file_stem().unwrap_or_default().display());
+    let copy = Path::new(&temp).join(format!("{name}.jsonl"));
+    fs::copy(&kept.file, &copy).map_err(|error| format!("{}: {error}", copy.display()))?;
+    // GitHub's uploader refuses to work on Gitea, whose workflow has a step of its own.
+    let is_gitea = environment.variable("GITEA_ACTIONS").is_some_and(|it| it == "true");
+    let artifact = if is_gitea { "" } else { &name };
+    Ok(format!("record={}\nartifact={artifact}\n", copy.display()))
+}
+
+fn is_private(environment: &Environment) -> Option<bool> {
+    let event = fs::read(environment.variable("GITHUB_EVENT_PATH")?).ok()?;
+    serde_json::from_slice::<Value>(&event).ok()?["repository"]["private"].as_bool()
+}
