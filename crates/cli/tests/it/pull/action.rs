@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use shepherd_forge::CheckState;
-use shepherd_testkit::forge::{Barred, FakeGitHub, JobReport, RealGitea, TestForge, Who};
+use shepherd_testkit::forge::{
+    Barred, FakeGitHub, JobReport, RealGitea, TOKEN_VARIABLE, TestForge, Who,
+};
 use shepherd_testkit::model::Wire;
 use shepherd_testkit::repo::TestRepo;
 use shepherd_testkit::wait_until;
@@ -144,7 +146,8 @@ fn the_record_is_uploaded_from_a_private_repository_or_on_request_but_never_with
     own.write_user_file("lenses.yml", json!({"lenses": {"mine": {"skill": skill}}}).to_string());
     let config = own.home().join(".config").display().to_string();
     let inputs = json!({"record": "always", "config": ""});
-    let ran = job_with(&scene, &event(true.into()), inputs, &[("XDG_CONFIG_HOME", &config)]);
+    let variables = [("XDG_CONFIG_HOME", &*config), (TOKEN_VARIABLE, &github.token(Who::Bot))];
+    let ran = job_with(&scene, &event(true.into()), inputs, &variables);
     ran.log.exits(0).says("not uploaded: this machine's personal lenses are in it");
     assert_eq!(ran.record, None);
 }
