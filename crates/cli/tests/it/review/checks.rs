@@ -213,7 +213,7 @@ fn an_implied_check_that_is_interrupted_leaves_the_review_pending() {
 #[test]
 fn what_a_check_leaves_behind_is_no_part_of_the_change_until_it_is_edited_or_staged() {
     let (server, repo) = change_with(&json!({"test": "echo $RANDOM$RANDOM > test.log"}));
-    let status = || repo.shepherd(&["local", "status"]);
+    let status = || repo.shepherd(&["local", "status", "--all"]);
     repo.shepherd(&["review"]).exits(0).says("test.log: left by a check");
     status().exits(0).says("skipped (left by a check): test.log");
     assert_eq!(review(&repo, 0)["calls"], json!([]));
