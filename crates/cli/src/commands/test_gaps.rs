@@ -9,6 +9,7 @@ use crate::failure::{Exit, Failure};
 use crate::interrupt::cancel_on_signals;
 use crate::invocation::Invocation;
 use crate::progress::Progress;
+use crate::recording::{KeptSlot, recorded};
 use crate::report;
 use crate::terminal::{out, out_json};
 
@@ -52,7 +53,10 @@ pub(crate) fn run(invocation: &Invocation, arguments: &Arguments) -> Result<Exit
     let progress = if arguments.json { Progress::on_stderr() } else { Progress::without_notes() };
     let mut run = invocation.start_run(checkout, &cancel, progress.view());
     run.rerun_checks = arguments.fresh;
-    let report = local::test_gaps(&run, change, arguments.fix);
+    let subject = format!("the tests of {}", run.began_on);
+    let report = recorded(&run, "test-gaps", &subject, &KeptSlot::default(), || {
+        Ok(local::test_gaps(&run, change, arguments.fix)?)
+    });
     progress.clear();
     let report = report?;
     if arguments.json {

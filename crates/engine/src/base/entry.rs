@@ -149,7 +149,10 @@ impl Entry {
             Event::Call(call) => Self::Call(call),
             Event::CheckEnded(check) => Self::Check(check),
             Event::Note { text } => Self::Note { text },
-            Event::RunnerActivity { .. } | Event::CheckStarted { .. } | Event::Waiting { .. } => {
+            Event::RunnerActivity { .. }
+            | Event::CheckStarted { .. }
+            | Event::LinesTried { .. }
+            | Event::Waiting { .. } => {
                 return None;
             }
         })
