@@ -93,6 +93,14 @@ impl Target {
         Digest::of([&self.path.to_string(), &mutant.bytes.start.to_string(), &mutant.after])
     }
 
+    /// Whether `mutant` leaves the file in `files` with no more syntax errors than it had. Where
+    /// nothing is compiled, a test would otherwise seem to catch it.
+    pub fn parses(&self, mutant: &Mutant, files: &Snapshot) -> Result<bool> {
+        let source = text_at(files, &self.path)?.unwrap_or_default();
+        let mutated = Language::of(&self.path).zip(mutant.applied_to(&source));
+        Ok(mutated.and_then(|(language, it)| language.parses_as_well(&source, &it)) == Some(true))
+    }
+
     /// `files`, which must be those that the target was found in, with `mutant` in them.
     pub fn apply(&self, mutant: &Mutant, files: &Snapshot) -> Result<Snapshot> {
         rewritten(files, [&self.path], |_, text| mutant.applied_to(text).unwrap_or_default())

@@ -300,6 +300,15 @@ fn a_mutant_keeps_the_files_line_endings() {
 }
 
 #[test]
+fn a_mutant_that_is_a_syntax_error_is_known_for_one() {
+    let (_repo, change) = change(&[("a.py", "")], &[("a.py", "def f(a):\n    g(a)\n")]);
+    let target = &targets(&change, |_| false).unwrap()[0];
+    let spoiled = Mutant { after: "    g(a".to_owned(), ..target.mutants[0].clone() };
+    let parses = [&target.mutants[0], &spoiled].map(|it| target.parses(it, &change.head).unwrap());
+    assert_eq!(parses, [true, false]);
+}
+
+#[test]
 fn renaming_and_extracting_look_like_a_refactoring_and_a_new_rule_does_not() {
     let before = "def f(a):\n    return len(a) > 2\n";
     for (after, expected) in [

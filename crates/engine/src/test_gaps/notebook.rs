@@ -49,9 +49,11 @@ impl Notebook {
         let kept = KeptValue::open(KeepingPlace::of(run, subject).setting(false), &suites.checks);
         let change = format!("{} {}", subject.change.base.tree(), subject.change.head.tree());
         let mut pages: Pages = kept.as_ref().and_then(|it| it.read(&change)).unwrap_or_default();
-        if time.is_none() {
+        let is_untried = |fate: &Fate| matches!(fate, Fate::NotTried(_));
+        if time.is_none() && pages.fates.values().any(is_untried) {
             // Whoever asks for a whole run may have mended what was in its way.
-            pages.fates.retain(|_, fate| !matches!(fate, Fate::NotTried(_)));
+            pages.fates.retain(|_, fate| !is_untried(fate));
+            pages.pass_without_change = None;
         }
         let idle_reviews = kept.as_ref().and_then(|it| it.read(&idle_key(time))).unwrap_or(0);
         Self { pages, kept, change, time, began: Instant::now(), idle_reviews, failure: None }
@@ -106,7 +108,10 @@ impl Notebook {
         files: &Snapshot,
     ) -> Result<(), Stop> {
         while let Some(mutant) = self.next(target) {
-            let fate = lab.try_files(&target.path, &target.apply(mutant, files)?)?;
+            let fate = match target.parses(mutant, files)? {
+                true => lab.try_files(&target.path, &target.apply(mutant, files)?)?,
+                false => Fate::ShowsNothing,
+            };
             self.pages.fates.insert(target.id_of(mutant).to_string(), fate);
         }
         Ok(())
