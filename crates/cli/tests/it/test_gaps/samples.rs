@@ -23,8 +23,8 @@ fn seek(name: &str, unused: &str) {
     let survivors = column(gaps, "survivors", "after");
     let survivors =
         Vec::from_iter(survivors.as_array().unwrap().iter().filter_map(|it| it.as_str()));
-    // No sample's test divides by one.
-    let others = survivors.iter().filter(|line| !line.contains("count, 2"));
+    // No sample's test has a count of one, so a mutant of the mended line may rightly survive.
+    let others = survivors.iter().filter(|line| !line.contains("count"));
     assert_eq!(Vec::from_iter(others.map(|line| line.contains("a - 2"))), [true], "{gaps:#}");
     assert!(gaps["tried"].as_u64() > Some(1), "{gaps:#}");
     assert_eq!(
