@@ -47,7 +47,7 @@ fn ends(doubt: Option<&'static str>, mend: Mend, others: &[(&str, &str)], test: 
             _ => None,
         }
     });
-    let repo = buggy_change(&server, CHECKED);
+    let repo = buggy_change(&server, &format!("{CHECKED}test_gaps: {{seconds: 0}}\n"));
     for (path, content) in others.iter().chain([&(mend.path, mend.code)]) {
         repo.write(path, content);
     }
