@@ -75,6 +75,7 @@ const MUTATIONS: Mutations = Mutations {
         (Part::LeftOut, "type_declaration array_type import_declaration"),
     ],
     nothing: "if false",
+    refuses_unused_names: true,
     default,
     ..Mutations::BRACES
 };

@@ -116,6 +116,7 @@ const MUTATIONS: Mutations = Mutations {
     not: "not ",
     nothing: "pass",
     is_compiled: false,
+    refuses_unused_names: false,
     has_tail_values: false,
     default: |_, _| Some("None".to_owned()),
 };

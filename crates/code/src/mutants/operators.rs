@@ -348,7 +348,13 @@ impl<'t> Walk<'_, 't> {
             && !left_out::is_default(text)
             && let Some(default) = (self.table.default)(type_name, text)
         {
-            self.add(breakage, value.byte_range(), &default, value);
+            match value.parent().filter(|_| self.table.refuses_unused_names) {
+                Some(statement) if default != text => {
+                    let code = format!("if true {{ return {default} }}; {}", self.text(statement));
+                    self.add(breakage, statement.byte_range(), &code, value);
+                }
+                _ => self.add(breakage, value.byte_range(), &default, value),
+            }
         }
     }
 

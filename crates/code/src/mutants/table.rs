@@ -49,6 +49,8 @@ pub(crate) struct Mutations {
     pub(crate) nothing: &'static str,
     /// Names and types are checked before anything runs.
     pub(crate) is_compiled: bool,
+    /// A variable or an import that nothing uses fails the build.
+    pub(crate) refuses_unused_names: bool,
     /// The last expression of a block is its value.
     pub(crate) has_tail_values: bool,
     /// What to return in place of `value`, from a function that is declared to return `type_name`.
@@ -63,6 +65,7 @@ impl Mutations {
         not: "!",
         nothing: "if (false)",
         is_compiled: true,
+        refuses_unused_names: false,
         has_tail_values: false,
         default: |_, _| None,
     };

@@ -143,7 +143,7 @@ func f(a string) (n int, b *T, err error) {
 	}
 	mu.Lock()
 	n++ ~> if false { n++ }
-	return n, b, nil ~> return 0, nil, nil
+	return n, b, nil ~> if true { return 0, nil, nil }; return n, b, nil
 }
 "#,
     );
