@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use shepherd_repo::{FileChange, LineKind};
 
 use crate::chunk::{self, Edit};
-use crate::syntax::Language;
+use crate::syntax::{Language, Parsed};
 use crate::tags::Definition;
 use crate::{identifiers, is_code};
 
@@ -15,6 +15,8 @@ const CONSTRUCTORS: [&str; 4] = ["__init__", "__construct", "constructor", "init
 /// What became of a name. Its other uses matter most for the first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
+    /// The file no longer imports it, and still uses it.
+    Unimported,
     Removed,
     /// Its signature, type or value changed.
     Redeclared,
@@ -26,16 +28,21 @@ pub enum Fate {
 /// The names that `edits` touch in a file whose text was `old` and is `new`.
 pub fn touched(file: &FileChange, edits: &[Edit], old: &str, new: &str) -> BTreeMap<String, Fate> {
     let Some(language) = Language::of(&file.path) else { return BTreeMap::new() };
-    let [Some(old), Some(new)] =
-        [old, new].map(|text| language.parse(text).map(|parsed| parsed.definitions()))
-    else {
+    let [Some(old), Some(new)] = [old, new].map(|text| language.parse(text)) else {
         return BTreeMap::new();
     };
+    let mut unimported = &imported(&old) - &imported(&new);
+    if !unimported.is_empty() {
+        unimported = &unimported & &new.references().into_iter().map(|(name, _)| name).collect();
+    }
+    let (old, new) = (old.definitions(), new.definitions());
     let code = || edits.iter().map(|edit| edit.line).filter(|line| is_code(&line.text));
     let before = around(&old, code().filter_map(|line| line.old_number).collect());
     let after = around(&new, code().filter_map(|line| line.new_number).collect());
     let (old, new) = (heads(&old), heads(&new));
-    let mut names = BTreeMap::new();
+    let unimported = unimported.into_iter().filter(|name| !new.contains_key(name));
+    let mut names: BTreeMap<_, _> =
+        unimported.map(|it| (it.to_owned(), Fate::Unimported)).collect();
     for (name, known_as) in before.into_iter().chain(after) {
         let fate = match (old.get(name), new.get(name)) {
             (Some(old), Some(new)) if old == new => Fate::Edited,
@@ -47,6 +54,15 @@ pub fn touched(file: &FileChange, edits: &[Edit], old: &str, new: &str) -> BTree
         *worst = fate.min(*worst);
     }
     names
+}
+
+/// The words of a file's imports.
+fn imported<'a>(parsed: &Parsed<'a>) -> BTreeSet<&'a str> {
+    let root = parsed.tree.root_node();
+    let is_import = |kind: &str| kind.split('_').any(|it| ["import", "use", "using"].contains(&it));
+    let statements: Vec<_> =
+        root.children(&mut root.walk()).filter(|it| is_import(it.kind())).collect();
+    statements.into_iter().flat_map(|it| identifiers(parsed.text(it))).collect()
 }
 
 /// The innermost definition around each of `lines`: its name, and the name that its users write.

@@ -9,7 +9,7 @@ use shepherd_repo::{RepoPath, Result};
 use shepherd_text::{count, shorten};
 
 use crate::paths::{is_source, is_test};
-use crate::sources::Sources;
+use crate::sources::{Source, Sources};
 use crate::tags::{Tag, has_name, tags};
 
 const MAX_LINE_CHARS: usize = 140;
@@ -51,6 +51,13 @@ pub struct References {
     pub unopened: usize,
 }
 
+impl Reference {
+    pub fn at(source: &Source, line: u32, tag: Tag) -> Self {
+        let text = source.line(line).unwrap_or_default().trim().to_owned();
+        Self { path: source.path.clone(), line, tag, text }
+    }
+}
+
 impl Index {
     /// The answer to each query, in the change's head. `None` if the files could not all be searched.
     pub fn find(
@@ -87,10 +94,8 @@ impl Index {
                 known.extend(new.into_iter().map(str::to_owned).zip(found));
             }
             for at in askers {
-                let found = known.get(names[at]).into_iter().flatten().map(|&(line, tag)| {
-                    let text = source.line(line).unwrap_or_default().trim().to_owned();
-                    Reference { path: path.clone(), line, tag, text }
-                });
+                let lines = known.get(names[at]).into_iter().flatten();
+                let found = lines.map(|&(line, tag)| Reference::at(&source, line, tag));
                 answers[at].found.extend(found);
             }
         }

@@ -126,6 +126,7 @@ fn background(subject: &Subject, record: &Record) -> String {
     });
     let sections = [
         ("What people wrote about the change", subject.description.clone().unwrap_or_default()),
+        ("The issues that it is said to close", subject.issues.clone().unwrap_or_default()),
         ("Findings that were dismissed", set_aside(&[Status::Dismissed])),
         (
             "Findings that verifiers refuted, or found fixed",

@@ -5,9 +5,12 @@
 //! snapshot -> fetch -> stored state -> steps (post, push, stamp) -> snapshot again -> outcome
 //! ```
 
+mod answering;
 mod approving;
+mod asking;
 mod command;
 mod comment;
+mod conversation;
 mod ending;
 mod feedback;
 mod history;
@@ -18,7 +21,9 @@ mod passed;
 mod posting;
 mod public_reason;
 mod pushing;
+mod remembering;
 mod repairing;
+mod replies;
 mod rerunning;
 mod restoring;
 mod session;

@@ -47,7 +47,7 @@ use self::plan::Plan;
 pub use self::preview::{LensPreview, Preview, preview};
 use self::references::Uses;
 use self::reviewers::{Reads, Reviewers};
-pub(crate) use self::verify::Verifiers;
+pub(crate) use self::verify::{Objection, Settled, Verifiers};
 use crate::base::{self, Event, Trust, parallel};
 use crate::checks::{self, Bulletin};
 use crate::prompt::instructions::{self, Instruction};
@@ -68,7 +68,11 @@ pub fn review(
     });
     let sources = Sources::new(change.clone(), run.masker.clone());
     let instructions = instructions_for(run, change)?;
-    let inputs = inputs_with(run, change, &instructions);
+    let inputs_at = |depth| inputs_with(run, change, &instructions, depth);
+    let inputs = inputs_at(run.depth);
+    let covers = |last: &Review| {
+        Depth::ALL.into_iter().any(|depth| depth >= run.depth && last.inputs == inputs_at(depth))
+    };
     if run.skip_checks {
         run.recorder.note("checks were skipped (--no-checks)");
     }
@@ -86,7 +90,7 @@ pub fn review(
     next.relocate(&sources)?;
     entering::adopt_dismissals(&mut next, &subject.dismissals, &sources)?;
     let earlier = match &record.review {
-        Some(last) if last.inputs == inputs => last.coverage.as_slice(),
+        Some(last) if covers(last) => last.coverage.as_slice(),
         _ => {
             entering::question_undecided(&mut next);
             &[]
@@ -96,6 +100,7 @@ pub fn review(
     let plan = Plan::new(&sources, &run.team, &lenses, earlier)?;
     affordable::check(run, &plan, &lenses)?;
     let verifiers = Verifiers::new(run, subject, &sources, &instructions);
+    let dismissals = known::dismissals(&[&next.ledger, &subject.dismissals]);
     let bulletin = Bulletin::new();
     let in_use = (subject.trust == Trust::WorkingTree).then(|| run.checkout_use.begin());
     let (machine, coverage) = parallel::both(
@@ -107,7 +112,7 @@ pub fn review(
         },
         || -> Result<_> {
             let (coverage, reads) = ask_reviewers(&verifiers, &bulletin, &lenses, plan, &mut next)?;
-            let verifiers = Verifiers { reads, ..verifiers };
+            let verifiers = Verifiers { reads, dismissals, ..verifiers };
             verifiers.verify(&mut next, |finding| !finding.origin.is_detector())?;
             Ok(coverage)
         },
@@ -146,7 +151,15 @@ pub(crate) fn recheck_unread(run: &Run, sources: &Sources, review: &mut Review) 
 
 /// The inputs that a review of `change` would run under now.
 pub fn inputs(run: &Run, change: &Change) -> Result<ReviewInputs> {
-    Ok(inputs_with(run, change, &instructions_for(run, change)?))
+    Ok(inputs_with(run, change, &instructions_for(run, change)?, run.depth))
+}
+
+/// Whether `review` was made under the present rules, but less deeply than they ask.
+pub(crate) fn is_too_shallow(run: &Run, change: &Change, review: &Review) -> Result<bool> {
+    let instructions = instructions_for(run, change)?;
+    let mut lesser = Depth::ALL.into_iter().filter(|depth| *depth < run.team.policy.depth.value);
+    Ok(lesser
+        .any(|depth| review.inputs.rules == inputs_with(run, change, &instructions, depth).rules))
 }
 
 /// Gives the coverage, and for each new claim what its reviewer read.
@@ -192,7 +205,12 @@ fn instructions_for(run: &Run, change: &Change) -> Result<Vec<Instruction>> {
     instructions::above(run, &paths)
 }
 
-fn inputs_with(run: &Run, change: &Change, instructions: &[Instruction]) -> ReviewInputs {
+fn inputs_with(
+    run: &Run,
+    change: &Change,
+    instructions: &[Instruction],
+    asked: Depth,
+) -> ReviewInputs {
     let texts = instructions.iter().map(Instruction::for_a_model);
     let mut models = Vec::new();
     if let Some(ladder) = &run.ladder {
@@ -200,8 +218,8 @@ fn inputs_with(run: &Run, change: &Change, instructions: &[Instruction]) -> Revi
         models.extend(ladder.pins().iter().map(|(role, pin)| format!("{role}={}", pin.value)));
     }
     // Going deeper than the policy asks is the user's choice, as the models are. Less is not its review.
-    let depth: Depth = run.depth.min(run.team.policy.depth.value);
-    models.extend((run.depth > depth).then(|| format!("depth={}", run.depth)));
+    let depth = asked.min(run.team.policy.depth.value);
+    models.extend((asked > depth).then(|| format!("depth={asked}")));
     let rules = [run.team.digest().to_string(), lens::EDITION.to_owned()];
     let unusual_depth = (depth != Depth::Standard).then(|| depth.to_string());
     ReviewInputs {

@@ -132,6 +132,8 @@ pub struct Subject {
     pub base_branch: Option<String>,
     /// A pull request's title, body and comments.
     pub description: Option<String>,
+    /// The issues that a pull request closes, masked.
+    pub issues: Option<String>,
     /// The claims that the user has dismissed on this machine, on any branch.
     pub dismissals: Arc<Ledger>,
     /// For each fix that this run has landed, the files before it and the model that wrote it.
@@ -145,6 +147,7 @@ impl Subject {
             trust,
             base_branch: None,
             description: None,
+            issues: None,
             dismissals: Arc::default(),
             fixes_landed: Vec::new(),
         }

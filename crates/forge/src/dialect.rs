@@ -64,6 +64,8 @@ pub(crate) trait Dialect: Send + Sync {
     fn anchors(&self, number: u64) -> Result<Anchors>;
     fn checks(&self, commit: &str) -> Result<Vec<Check>>;
     fn pull_of_commit(&self, commit: &str) -> Result<Option<u64>>;
+    /// The issues of this repository that merging it would close.
+    fn closes(&self, pull: &Pull) -> Result<Vec<u64>>;
     /// Requests whose ETags move with the pull request; none if the forge has no ETags.
     fn probes(&self, pull: &Pull) -> Vec<ApiCall>;
 

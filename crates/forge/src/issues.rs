@@ -1,14 +1,17 @@
 //! Issues, and finding or opening pull requests.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::api::ApiCall;
 use crate::discussion::Account;
-use crate::{Access, Body, Forge, Result, Text, User, markup};
+use crate::{Access, Body, Error, Forge, Pull, Result, Text, User, markup};
 
 const MAX_TITLE_CHARS: usize = 255;
+const MAX_CLOSED: usize = 5;
 
 /// An issue or a pull request: forges number them together.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -64,6 +67,20 @@ impl From<WireIssue> for Issue {
 impl Forge {
     pub fn issue(&self, number: u64) -> Result<Issue> {
         self.api.get::<WireIssue>(format!("issues/{number}")).map(Issue::from)
+    }
+
+    /// The first few issues that `pull` closes. Those of other repositories are left out, since
+    /// its readers may have no access to them.
+    pub fn closed_by(&self, pull: &Pull) -> Result<Vec<Issue>> {
+        let numbers = BTreeSet::from_iter(self.dialect.closes(pull)?);
+        let mut issues = Vec::new();
+        for number in numbers.into_iter().take(MAX_CLOSED) {
+            match self.issue(number) {
+                Err(Error::NotFound { .. }) => {}
+                issue => issues.extend(Some(issue?).filter(|it| !it.is_pull)),
+            }
+        }
+        Ok(issues)
     }
 
     /// The open issues and pull requests with this mark, oldest first. Anyone can paste a mark, so

@@ -7,7 +7,7 @@ use shepherd_text::Digest;
 
 use crate::{
     Actor, Claim, Deferral, Event, Id, Judgement, Origin, Place, Repro, Severity, Status,
-    Suggestion, What,
+    Suggestion, What, Wording,
 };
 
 /// How much stands behind a finding, weakest first.
@@ -70,8 +70,8 @@ pub struct Finding {
     pub lens: String,
     pub title: String,
     pub body: String,
-    /// Those are a verifier's words, and not the claim's own.
-    pub is_corrected: bool,
+    /// The claim's own words, if those are a verifier's. Whoever judges or fixes it reads these too.
+    pub first_wording: Option<Wording>,
     pub suggestion: Option<Suggestion>,
     /// Where it is now, which is a guess if its code has changed.
     pub place: Option<Place>,
@@ -121,7 +121,17 @@ impl Finding {
         change: &Digest,
     ) -> Self {
         let mut also_by: Vec<String> = Vec::new();
-        let (mut title, mut body) = (&claim.title, &claim.body);
+        // A verifier who was overruled, or judged other code, does not get to word it.
+        let last = judgement.verdicts.iter().rfind(|it| it.what.severity().is_some()).copied();
+        let last = last.or(events
+            .iter()
+            .rfind(|it| it.what.severity().is_some())
+            .filter(|_| !judgement.status.is_unresolved()));
+        let standing = last.filter(|it| it.what.severity() >= Some(judgement.severity));
+        let correction = standing.and_then(|it| it.correction.as_deref());
+        let own = Wording { title: claim.title.clone(), body: claim.body.clone() };
+        let Wording { title, body } = correction.unwrap_or(&own);
+        let mut body = body;
         for event in events {
             match &event.what {
                 What::Reported { lens } if *lens != claim.lens && !also_by.contains(lens) => {
@@ -129,7 +139,6 @@ impl Finding {
                 }
                 // What the check printed that time, if it differed.
                 What::Detected { .. } if !event.reason.is_empty() => body = &event.reason,
-                _ if let Some(it) = &event.correction => (title, body) = (&it.title, &it.body),
                 _ => {}
             }
         }
@@ -143,7 +152,7 @@ impl Finding {
             lens: claim.lens.clone(),
             title: title.clone(),
             body: body.clone() + &requests.collect::<String>(),
-            is_corrected: events.iter().any(|event| event.correction.is_some()),
+            first_wording: correction.map(|_| own.clone()),
             suggestion: claim.suggestion.clone(),
             place: claim.place.clone(),
             causes: claim.causes.clone(),

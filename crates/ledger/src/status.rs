@@ -64,7 +64,7 @@ pub struct Judgement<'a> {
     pub same_as: Option<&'a Id>,
     /// A verifier has to look at it before the review is complete.
     pub is_due: bool,
-    /// Its reviewer and its verifier agree that the change did not bring it, and no test says otherwise.
+    /// Its reviewer and its verifiers agree that the change did not bring it, and no test says otherwise.
     pub is_older: bool,
 }
 
@@ -140,8 +140,8 @@ impl<'a, 'p> Tally<'a, 'p> {
             worst_severity: claim.severity,
             is_serious,
             is_requested: false,
-            is_taken_on_trust: !claim.origin.is_reviewer()
-                && !(claim.is_guess && claim.severity >= Severity::Medium)
+            is_taken_on_trust: !(claim.origin.is_reviewer()
+                || claim.is_guess && claim.severity >= Severity::Medium)
                 || is_slight(claim) && scope == Some(&claim.scope),
             held_on: None,
             was_refuted: false,
@@ -172,7 +172,10 @@ impl<'a, 'p> Tally<'a, 'p> {
         match &event.what {
             What::Dismissed if event.by.is_person() => self.is_dismissed_here = true,
             What::Deferred(_) => self.deferral = Some(event),
-            What::Confirmed { severity, .. } => self.confirm(event, *severity, is_intact),
+            // Any edit can make the change the cause of an old bug, as by adding a caller.
+            What::Confirmed { severity, .. } => {
+                self.confirm(event, *severity, is_intact && (is_current || !event.is_older))
+            }
             What::Undecided => self.verdicts.push(event),
             What::Upheld if is_intact && self.dismissal.is_some() => {
                 self.verdicts.push(event);
@@ -364,6 +367,13 @@ impl<'a, 'p> Tally<'a, 'p> {
             (None, None, Some(event)) => (Status::Deferred, Some(event)),
             (None, None, None) => (Status::Open, None),
         };
+        let confirmations = self.verdicts.iter().filter(|it| it.what.severity().is_some());
+        let confirmations: Vec<_> = confirmations.copied().collect();
+        let may_be_older = self.claim.is_older
+            && !(self.is_requested || self.is_brought_by_the_change)
+            && confirmations.iter().all(|it| it.is_older);
+        let is_older =
+            may_be_older && (self.severity < Severity::Medium || self.agree(&confirmations));
         let by_models =
             self.verdicts.iter().filter(|it| !matches!(it.what, What::TestFailed { .. }));
         let is_asked = match by_models.count() {
@@ -373,6 +383,7 @@ impl<'a, 'p> Tally<'a, 'p> {
                 !self.lower_votes.is_empty()
                     || !self.upholdings.is_empty() && self.dismissal.is_some()
                     || twins_dismissal.is_some()
+                    || may_be_older && !is_older && !confirmations.is_empty()
             }
             _ => false,
         };
@@ -381,11 +392,6 @@ impl<'a, 'p> Tally<'a, 'p> {
             Origin::Ci { .. } | Origin::Incident { .. } | Origin::TestGap
         );
         let least = if self.is_requested { Severity::Medium } else { Severity::Nit };
-        let mut confirmations = self.verdicts.iter().filter(|it| it.what.severity().is_some());
-        let is_older = self.claim.is_older
-            && !(self.is_requested || self.is_brought_by_the_change)
-            && (self.severity < Severity::Medium || confirmations.clone().next().is_some())
-            && confirmations.all(|it| it.is_older);
         Judgement {
             status,
             is_older,

@@ -52,6 +52,7 @@ impl Merge {
         replace(&mut policy.findings.post, file.post);
         replace(&mut policy.findings.block, file.block);
         replace(&mut policy.findings.max_comments, file.max_comments);
+        replace(&mut policy.summary, file.summary);
         replace(&mut policy.fixes.mode, file.mode);
         replace(&mut policy.fixes.after, file.after);
         replace(&mut policy.budget.usd, file.usd);

@@ -36,6 +36,8 @@ pub struct Policy {
     pub depth: Sourced<Depth>,
     pub findings: Findings,
     pub test_gaps: GapSearch,
+    /// Whether a pull request's summary opens with what the change does.
+    pub summary: Sourced<bool>,
     /// With none, a review infers its checks from the manifests.
     pub checks: BTreeMap<String, Sourced<Check>>,
     /// Installs dependencies in a scratch tree, with network.
@@ -208,6 +210,7 @@ impl Default for Policy {
             depth: Sourced::built_in(Depth::Standard),
             findings: Findings::default(),
             test_gaps: GapSearch { seconds: Sourced::built_in(60), gate: Sourced::built_in(false) },
+            summary: Sourced::built_in(false),
             checks: BTreeMap::new(),
             setup: None,
             fixes: Fixes {

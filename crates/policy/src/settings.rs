@@ -8,7 +8,7 @@ use crate::{
     Source, Sourced, Step, Threshold, services, unsupported, variables,
 };
 
-pub(crate) const KEYS: [&str; 16] = [
+pub(crate) const KEYS: [&str; 17] = [
     "extends",
     "tiers",
     "ladder",
@@ -16,6 +16,7 @@ pub(crate) const KEYS: [&str; 16] = [
     "lenses",
     "depth",
     "findings",
+    "summary",
     "checks",
     "setup",
     "test_gaps",
@@ -81,6 +82,7 @@ pub(crate) struct Settings {
     pub max_comments: Option<Sourced<u64>>,
     pub gap_seconds: Option<Sourced<u64>>,
     pub gap_gate: Option<Sourced<bool>>,
+    pub summary: Option<Sourced<bool>>,
     pub checks: Edits<Check>,
     pub recipes: Edits<Vec<Sourced<Step>>>,
     pub setup: Option<Edit<Sourced<String>>>,
@@ -158,6 +160,7 @@ impl Settings {
             self.gap_seconds = gaps.get("seconds").and_then(|it| it.number(problems));
             self.gap_gate = gaps.get("gate").and_then(|it| it.boolean(problems));
         }
+        self.summary = top.get("summary").and_then(|it| it.boolean(problems));
         if let Some(field) = top.get("fixes") {
             let fixes = field.record(&["mode", "after"], problems);
             self.mode = fixes.get("mode").and_then(|it| it.word("mode", &FixMode::ALL, problems));

@@ -114,6 +114,11 @@ impl Repository {
         Self { last_commit: Some(commit.clone()), ..self.clone() }
     }
 
+    /// Whether it came from [`Self::as_of`].
+    pub fn hides_later_history(&self) -> bool {
+        self.last_commit.is_some()
+    }
+
     /// The top of the working tree, with symbolic links resolved.
     pub fn root(&self) -> &Path {
         &self.root

@@ -29,15 +29,20 @@ impl Dependencies {
     /// Each folder of packages: its path from the root, and where it is on disk. Of a shared store,
     /// only what a lockfile names is given, since the rest is other projects' business.
     pub fn sources(&self, checkout: &Path, user: Variables<'_>) -> Result<Vec<(PathBuf, PathBuf)>> {
-        let installed = self.installed_in(checkout).into_iter();
-        let installed = installed.filter(|it| matches!(it.kind, Kind::Packages { .. }));
+        let installed = self.installed_in(checkout);
+        let folders = installed.iter().filter(|it| matches!(it.kind, Kind::Packages { .. }));
         let mut found: Vec<_> =
-            installed.map(|it| (it.path.clone(), checkout.join(it.path))).collect();
+            folders.map(|it| (it.path.clone(), checkout.join(&it.path))).collect();
         for store in self.toolchains().filter_map(|it| it.store.as_ref()) {
             let folders = (store.folders)(user);
             let folders: Vec<_> = folders.iter().flat_map(|it| it.canonicalize()).collect();
-            for file in self.files.iter().filter(|it| it.path.file_name() == store.lockfile) {
-                let text = text_of(&self.snapshot, &file.id)?;
+            let tracked = self.files.iter().filter(|it| it.path.file_name() == store.lockfile);
+            let mut texts: Vec<_> =
+                tracked.map(|it| text_of(&self.snapshot, &it.id)).collect::<Result<_>>()?;
+            // A library often has git ignore its lockfile.
+            let ignored = installed.iter().filter(|it| it.path.ends_with(store.lockfile));
+            texts.extend(ignored.flat_map(|it| std::fs::read_to_string(checkout.join(&it.path))));
+            for text in texts {
                 for (name, version) in lockfile::packages(store.lockfile, &text) {
                     // A change writes the lockfile, so a name must not lead out of the store.
                     let folder = (store.folder)(&name, &version);

@@ -7,12 +7,17 @@ use shepherd_text::pattern;
 
 use crate::blame::Fault;
 use crate::complaints::Kind;
+use crate::mechanical::{is_static, programs};
+use crate::plan::Planned;
 
 /// Where each linter puts the name of its rule. A compiler or a type checker has no such name.
 static RULE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?mx)
-          (?:\A|:\d+:\ )(?:error\[|error:\ )?[A-Z]{1,5}\d{3,4}[\ :] # ruff, flake8, pylint
+          (?:\A|:\d+:\ )(?:error\[|error:\ )?
+            (?:E[1-7]\d\d|W[1-5]\d\d|F(?:401|541|841)|(?:PL)?[CR]\d{3,4}|(?:D|N|I|Q|COM|UP|SIM|ANN|RET|ERA|TID|TCH?|ISC|PTH)\d{3})
+            [\ :]                                       # ruff, flake8, pylint
+        | \A.*\bwould\ be\ reformatted
         | :\d+:\ [CRW]:\                                # RuboCop
         | \A\s*\d+:\d+\s+error\s.*\S\s{2,}[@\w/-]+$     # ESLint
         | \A\s*[x×]\ [\w-]+\([\w/-]+\):                 # oxlint
@@ -26,26 +31,27 @@ static RULE: LazyLock<Regex> = LazyLock::new(|| {
 /// The rules by which a linter says that code cannot run, or does not do what it seems to.
 static BROKEN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"\b(E9\d\d|F[5-7]\d\d|F8[0-3]\d|(PL)?[EF]\d{4}|TS\d+|CS\d+)\b",
-        r"|\bno-(undef|const-assign|dupe-|unreachable|unsafe-|(func|import|class)-assign)",
+        r"security/|\bno-(undef|eval|implied-eval|const-assign|dupe-|unreachable|unsafe-|(func|import|class)-assign)",
         r"|rules-of-hooks|no-unresolved|floating-promises|valid-typeof|use-isnan",
     ))
 });
-/// What a formatter prints when it would change a file.
-static UNFORMATTED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?mi)^(Diff in \S|would reformat|\[warn\] Code style issues",
-        r"|ERROR: .* Imports are incorrectly sorted)",
-    ))
-});
+/// How a formatter says that it could not read a file, and not that it would change one.
+static UNREADABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mi)^\[?error|SyntaxError"));
+const FORMATTERS: [&str; 9] =
+    ["black", "dprint", "fmt", "format", "gofmt", "gofumpt", "isort", "prettier", "rustfmt"];
 
 impl Fault {
-    /// Whether the output shows that only the style is at fault. What is not recognised is not that.
-    pub fn is_style(&self) -> bool {
+    /// Whether only the style is at fault. What is not recognised is not that.
+    pub fn is_style(&self, check: &Planned) -> bool {
+        // A failure ends a chain of commands, and nothing is known of those that it kept from running.
+        let [command] = &programs(check)[..] else { return false };
+        let mut words = command.split(|c: char| !c.is_alphanumeric()).chain([check.name.as_str()]);
+        let is_a_formatter = words.any(|it| FORMATTERS.contains(&it));
         match self.kind {
             Some(Kind::Test) => false,
+            _ if !is_static(check) => false,
             Some(_) => is_style(&self.text),
-            None => UNFORMATTED.is_match(&self.text) && !self.text.contains("error"),
+            None => is_a_formatter && !UNREADABLE.is_match(&self.text),
         }
     }
 }
@@ -67,12 +73,14 @@ mod tests {
             "a.rb:2:3: C: [Correctable] Style/StringLiterals: Prefer single-quoted strings",
             "  4:1  error  Expected indentation of 2 spaces  indent",
             "error: unneeded `return`\n --> a.rs:2:5\n = note: `-D clippy::needless-return` implied by `-D warnings`",
+            "unformatted: File would be reformatted\n --> a.py:1:1",
             "a.go:3:1: File is not properly formatted (gofmt)",
         ] {
             assert!(is_style(style), "{style}");
         }
         for broken in [
             "a.py:3:5: F821 undefined name 'x'",
+            "a.py:3:5: S602 `subprocess` call with `shell=True` identified",
             "a.py:3:5: E999 SyntaxError: invalid syntax",
             "a.py:4:0: E1101: Module 'os' has no 'x' member (no-member)",
             "a.py:3: error: Incompatible return value type  [return-value]",

@@ -15,7 +15,9 @@ fn headline(report: &Report) -> String {
         _ => GOOD,
     };
     let detail = detail(report).map(|detail| format!(": {detail}")).unwrap_or_default();
-    format!("{style}{}{style:#}{detail}\n", report.outcome.name())
+    let is_blocked = report.outcome == Outcome::Reviewed && report.blocks();
+    let name = if is_blocked { "blocked" } else { report.outcome.name() };
+    format!("{style}{name}{style:#}{detail}\n")
 }
 
 /// For a review in which nothing blocks.

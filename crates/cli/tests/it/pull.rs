@@ -2,6 +2,7 @@
 
 mod act;
 mod action;
+mod answering;
 mod approval;
 mod dismissing;
 mod fixing;
@@ -13,6 +14,7 @@ mod merged;
 mod posting;
 mod racing;
 mod released;
+mod remembering;
 mod repairing;
 mod reruns;
 pub(crate) mod scene;
@@ -33,6 +35,10 @@ shepherd_testkit::on_both_forges! {
     repairing::a_branch_that_is_behind_gets_a_merge_and_a_conflict_goes_to_the_author,
     unattended::a_watch_repairs_waits_for_ci_and_ends_at_ready,
     stats::anyone_on_the_team_gets_the_figures_from_the_forge_alone,
+    answering::an_objection_that_the_code_bears_out_wins_and_one_that_it_does_not_loses,
+    answering::thanks_lets_the_fix_go_on,
+    answering::a_question_is_answered_once_by_racing_runs_and_a_stranger_causes_no_call,
+    remembering::a_remembered_rule_and_a_closed_issue_reach_the_next_pull_request,
     merged::a_dry_run_reviews_a_merged_pull_request,
     racing::racing_runs_post_each_thing_once_and_lose_no_commit,
     action::the_action_reviews_the_events_pull_request_and_writes_a_summary_and_annotations,

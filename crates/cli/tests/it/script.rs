@@ -34,6 +34,8 @@ pub(crate) fn role(request: &ModelRequest) -> String {
         ("You fix the cause of a failure", "incident"),
         ("You repair one red CI check", "ci-repair"),
         ("You give the last word", "stamp"),
+        ("You answer one comment", "answer"),
+        ("You introduce one code change", "summary"),
         ("You compare one finding", "judge"),
     ];
     match openings.iter().find(|(opening, _)| request.system.starts_with(opening)) {

@@ -16,11 +16,17 @@ const MAX_CHARS: usize = 200;
 
 pub struct Bulletin {
     deadline: Instant,
-    /// Each check's name and command, and how it ended. `None` until the checks are planned.
-    checks: Mutex<Option<Vec<(String, String, Option<String>)>>>,
+    /// `None` until the checks are planned.
+    checks: Mutex<Option<Vec<Entry>>>,
     changed: Condvar,
     /// Every reviewer is told the same, so that they share a cached prefix.
     text: OnceLock<String>,
+}
+
+struct Entry {
+    name: String,
+    command: String,
+    ending: Option<String>,
 }
 
 impl Bulletin {
@@ -30,7 +36,11 @@ impl Bulletin {
     }
 
     pub(super) fn begin(&self, due: &[&Planned]) {
-        let entry = |it: &&Planned| (it.name.clone(), shorten(it.command.trim(), MAX_CHARS), None);
+        let entry = |it: &&Planned| Entry {
+            name: it.name.clone(),
+            command: shorten(it.command.trim(), MAX_CHARS),
+            ending: None,
+        };
         *self.checks.lock() = Some(due.iter().map(entry).collect());
         self.changed.notify_all();
     }
@@ -48,8 +58,8 @@ impl Bulletin {
             ending += &format!("\n  {}{summary}", spot.unwrap_or_default());
         }
         let mut checks = self.checks.lock();
-        if let Some(entry) = checks.iter_mut().flatten().find(|it| it.0 == result.name) {
-            entry.2 = Some(ending);
+        if let Some(entry) = checks.iter_mut().flatten().find(|it| it.name == result.name) {
+            entry.ending = Some(ending);
         }
         self.changed.notify_all();
     }
@@ -59,10 +69,10 @@ impl Bulletin {
             let mut checks = self.checks.lock();
             self.changed.wait_while_until(
                 &mut checks,
-                |all| all.as_ref().is_none_or(|all| all.iter().any(|it| it.2.is_none())),
+                |all| all.as_ref().is_none_or(|all| all.iter().any(|it| it.ending.is_none())),
                 self.deadline,
             );
-            let lines = checks.iter().flatten().map(|(name, command, ending)| {
+            let lines = checks.iter().flatten().map(|Entry { name, command, ending }| {
                 format!("{name} ({command}) {}", ending.as_deref().unwrap_or("is still running"))
             });
             match Vec::from_iter(lines).join("\n") {

@@ -88,7 +88,12 @@ impl Evaluation<'_> {
                     visit(
                         index,
                         &run,
-                        &review::preview(&sources, &run.team, window.unwrap_or(u64::MAX))?,
+                        &review::preview(
+                            &sources,
+                            &run.team,
+                            run.depth,
+                            window.unwrap_or(u64::MAX),
+                        )?,
                     );
                 }
             }

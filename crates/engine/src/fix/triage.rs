@@ -3,7 +3,7 @@
 use shepherd_code::sources::Sources;
 use shepherd_guard::scans;
 use shepherd_ledger::{
-    Actor, Deferral, Finding, Id, Origin, Proof, Record, Severity, Status, What,
+    Actor, Deferral, Finding, Id, Origin, Proof, Record, Severity, Status, What, Wording,
 };
 use shepherd_policy::{Ladder, Role, Step};
 use shepherd_text::{count, quoted};
@@ -12,7 +12,7 @@ use super::standing::still_stands;
 use super::{Assignment, Attempt, Fixer, Handled, land, voucher};
 use crate::base::{Event, Result};
 use crate::prompt::view::View;
-use crate::review::Verifiers;
+use crate::review::{Objection, Verifiers};
 use crate::run::Run;
 use crate::state::{RunState, Target};
 
@@ -196,8 +196,9 @@ fn weigh_dismissal(
     }
     let Fixer { run, state, .. } = *fixer;
     let verifiers = Verifiers::new(run, &state.subject, sources, &[]);
-    let settled = match verifiers.settle(&state.record, &finding.id, &model, &reason)? {
-        Ok(settled) => verdicts.insert(settled),
+    let objection = Objection { by: Actor::Model(model.clone()), reason: reason.clone() };
+    let settled = match verifiers.settle(&state.record, &finding.id, &objection)? {
+        Ok(settled) => verdicts.insert(settled.record),
         Err(failure) => return Ok(Attempt::Handled(Handled::Stopped(failure))),
     };
     let judgement = settled.judgement(&finding.id).filter(|it| it.status.is_unresolved());
@@ -210,12 +211,22 @@ fn weigh_dismissal(
     })
 }
 
+fn words(finding: &Finding) -> String {
+    let first = finding.first_wording.iter().map(|Wording { title, body }| {
+        format!(
+            "That is a verifier's wording of this, which must go:\n{}",
+            quoted(&format!("{title}\n{body}"))
+        )
+    });
+    quoted(&format!("{}\n{}", finding.title, finding.body)) + &first.collect::<String>()
+}
+
 fn brief(finding: &Finding, sources: &Sources) -> Result<String> {
     let mut text =
         format!("A {} finding from {} ({}):\n", finding.severity, finding.lens, finding.evidence());
-    text += &quoted(&format!("{}\n{}", finding.title, finding.body));
+    text += &words(finding);
     for other in &finding.duplicates {
-        let words = quoted(&format!("{}\n{}", other.title, other.body));
+        let words = words(other);
         text += &format!(
             "\nThe same bug was also reported at {}, and that must go too:\n{words}",
             other.location()

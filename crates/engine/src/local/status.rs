@@ -88,6 +88,9 @@ fn on_record(run: &Run, state: &mut RunState, same_models: bool) -> Result<Vec<S
                 review::recheck_unread(run, &sources, review)?;
                 return Ok(missing_from_receipt(&state.record, tree));
             }
+            _ if review::is_too_shallow(run, change, review)? => {
+                format!("the policy asks for a {} review, and the last was less deep", run.depth)
+            }
             differences => format!("{} since the last review", differences.join(" and ")),
         },
     };

@@ -127,9 +127,17 @@ impl View {
 
     /// As much of the change as fits, with the files that are likeliest to cause `finding` first.
     pub(crate) fn of_the_change_behind(finding: &Finding, sources: &Sources) -> Result<String> {
+        Self::of_files(finding.likely_causes(sources)?, sources)
+    }
+
+    /// The diffs of `files`, as far as they fit.
+    pub(crate) fn of_files<'a>(
+        files: impl IntoIterator<Item = &'a FileChange>,
+        sources: &Sources,
+    ) -> Result<String> {
         const MAX_CHARS: usize = 24_000;
         let mut diff = String::new();
-        for file in finding.likely_causes(sources)? {
+        for file in files {
             if diff.len() < MAX_CHARS {
                 diff += &Self::whole(file, sources)?.text();
             }

@@ -65,7 +65,7 @@ impl PullRequest<'_> {
             return Ok(false);
         }
         if self.session.snapshot.pull.author.login == self.session.snapshot.me {
-            self.stored.remark("no real approval: the token is the author's own");
+            self.stored.notice("no real approval: the token is the author's own");
             return Ok(false);
         }
         for finding in &state.record.findings() {
@@ -74,7 +74,7 @@ impl PullRequest<'_> {
                 && finding.status == Status::Dismissed
                 && !is_dismissal_backed(&self.session, &state.record, finding)?
             {
-                self.stored.remark(format!(
+                self.stored.notice(format!(
                     "no real approval: the {} finding {} needs a `/shepherd dismiss`, \
                      unedited, from someone with write access other than the author",
                     finding.severity, finding.id

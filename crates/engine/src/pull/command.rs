@@ -12,7 +12,18 @@ pub(super) enum Verb {
     Dismiss,
     /// Asks for nothing but the run that it sets off in CI.
     Run,
+    Ask,
+    Explain,
+    Remember,
+    Help,
     Unknown,
+}
+
+impl Verb {
+    /// Whether it asks for an answer, and changes nothing in the ledger.
+    pub(super) fn is_talk(self) -> bool {
+        matches!(self, Self::Ask | Self::Explain | Self::Remember | Self::Help)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,12 +49,19 @@ impl<'a> Command<'a> {
                 open_fence.is_some() || line.starts_with("    ") || line.starts_with('\t');
             if !is_code && first_word(line).0.eq_ignore_ascii_case(PREFIX) {
                 let (verb, rest) = first_word(first_word(&text[offset..]).1);
-                let verb = match verb.trim_end_matches([':', '.', ',', '!']).to_lowercase().as_str()
+                let verb = match verb
+                    .trim_end_matches([':', '.', ',', '!', '?'])
+                    .to_lowercase()
+                    .as_str()
                 {
                     "fix" => Verb::Fix,
                     "apply" => Verb::Apply,
                     "dismiss" => Verb::Dismiss,
                     "run" => Verb::Run,
+                    "ask" => Verb::Ask,
+                    "explain" => Verb::Explain,
+                    "remember" => Verb::Remember,
+                    "help" | "" => Verb::Help,
                     _ => Verb::Unknown,
                 };
                 return Some(Self { verb, rest, follows_words });

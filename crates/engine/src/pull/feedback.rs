@@ -10,10 +10,11 @@ use shepherd_repo::RepoPath;
 use shepherd_text::{Digest, shorten};
 
 use super::command::Verb;
+use super::conversation::{Reply, Whereabouts};
 use super::history::History;
 use super::state::State;
 use super::user_command::UserCommand;
-use super::{offer, restoring, threads};
+use super::{offer, replies, restoring, threads};
 use crate::base::Result;
 use crate::run::Run;
 
@@ -42,7 +43,9 @@ pub(super) struct Feedback<'a> {
 #[derive(Default)]
 pub(super) struct Heard {
     pub(super) to_apply: Vec<Wanted>,
-    /// Why a command had no effect.
+    /// What to tell those whose commands were dealt with.
+    pub(super) replies: Vec<Reply>,
+    /// Why a command that gets no reply had no effect.
     pub(super) remarks: Vec<String>,
 }
 
@@ -52,11 +55,15 @@ pub(super) struct Wanted {
     pub(super) by: String,
     /// The key of their command, which is not yet among those dealt with.
     pub(super) command: String,
+    pub(super) asked_in: Whereabouts,
 }
 
 enum Effect {
     Done,
+    Dismissed,
     Apply(Id),
+    /// It is at fault in itself, whatever the ledger holds.
+    Refused(&'static str),
     Ignored(&'static str),
     /// It is heard again later.
     NotYet,
@@ -68,19 +75,32 @@ impl Feedback<'_> {
         let mut heard = Heard::default();
         for command in UserCommand::all(self.snapshot) {
             let (key, login) = (command.key(), &command.comment.author.login);
-            if state.commands.contains_key(&key) {
+            if command.command.verb.is_talk() || state.commands.contains_key(&key) {
                 continue;
             }
-            match self.obey(&command, record, state)? {
-                Effect::Done => drop(state.commands.insert(key, true)),
+            let (effect, asked_in) =
+                (self.obey(&command, record, state)?, Whereabouts::of(&command));
+            let (text, remark) = match effect {
+                Effect::NotYet => continue,
                 Effect::Apply(fix) => {
-                    heard.to_apply.push(Wanted { fix, by: login.clone(), command: key })
+                    heard.to_apply.push(Wanted { fix, by: login.clone(), command: key, asked_in });
+                    continue;
                 }
-                Effect::Ignored(reason) => {
-                    state.commands.insert(key, false);
-                    heard.remarks.push(format!("a command by {login} was ignored: {reason}"));
+                Effect::Done => (None, None),
+                Effect::Dismissed => (Some(replies::DISMISSED.to_owned()), None),
+                Effect::Refused(reason) | Effect::Ignored(reason) => (
+                    Some(replies::no_effect(reason)),
+                    Some(format!("a command by {login} was ignored: {reason}")),
+                ),
+            };
+            state.commands.insert(key, remark.is_none());
+            remark.iter().for_each(|remark| self.run.recorder.private_note(remark));
+            // Once the state is lost, an old command is heard again and may meet another fate.
+            match text {
+                Some(text) if !self.is_state_lost || matches!(effect, Effect::Refused(_)) => {
+                    heard.replies.push(Reply { to: asked_in, text });
                 }
-                Effect::NotYet => {}
+                _ => heard.remarks.extend(remark),
             }
         }
         for thread in &self.snapshot.threads {
@@ -122,7 +142,7 @@ impl Feedback<'_> {
         let refusal = match (verb, (self.access)(login)?) {
             (_, Access::NoWrite) => Some("it takes write access"),
             (_, Access::Unknown) => Some("the token cannot tell whether they have write access"),
-            (Verb::Unknown, _) => Some("the commands are fix, apply, dismiss and run"),
+            (Verb::Unknown, _) => Some("there is no such command; `/shepherd help` lists them"),
             (Verb::Dismiss, _) if words.is_empty() => Some("dismiss needs a reason"),
             (Verb::Apply, _) if self.only_suggests() => {
                 Some("the fix mode is `suggest`, so shepherd commits nothing")
@@ -139,7 +159,7 @@ impl Feedback<'_> {
             _ => None,
         };
         if let Some(reason) = refusal {
-            return Ok(Effect::Ignored(reason));
+            return Ok(Effect::Refused(reason));
         }
         if verb == Verb::Run {
             return Ok(Effect::Done);
@@ -195,7 +215,8 @@ impl Feedback<'_> {
         }
         // Either way, the person has turned down a patch that was held for it.
         record.turn_down_patch(&finding.id);
-        Ok(Effect::Done)
+        let is_a_lesson = verb == Verb::Dismiss && finding.origin.is_reviewer();
+        Ok(if is_a_lesson { Effect::Dismissed } else { Effect::Done })
     }
 
     /// The last command about the finding that was obeyed, if it asks for a fix.
@@ -358,6 +379,12 @@ impl Feedback<'_> {
                     Actor::Shepherd,
                     "a person is discussing it",
                 );
+            }
+            None if finding.deferral() == Some(Deferral::Discussion)
+                && !threads::is_persons(thread) =>
+            {
+                let reason = "nobody in its thread objects any more";
+                record.note(&finding.id, What::Reopened, Actor::Shepherd, reason);
             }
             None => {}
         }

@@ -17,7 +17,7 @@ pub(super) struct Facts {
     /// A cap or a missing right ended the fixing, so another run would get no further.
     pub(super) handed_over: bool,
     pub(super) fixes_in_working_tree: bool,
-    /// A high or critical finding stands.
+    /// A finding stands that the policy has block.
     pub(super) blocked: bool,
     pub(super) stamp: Stamp,
     /// `None` if no step of the recipe looks at CI.
@@ -131,33 +131,37 @@ fn missing(facts: &Facts) -> Vec<(Needs, String)> {
             return missing;
         }
         Stamp::Held(gates) => {
-            missing.extend(gates.iter().map(|gate| (Needs::Person, format!("stamp: {gate}"))));
+            missing.extend(gates.iter().map(|gate| (Needs::Person, gate.to_string())));
         }
         Stamp::NoModel => {
-            let text = "stamp: a model may not approve its own fixes, and no other is set up; \
+            let text = "a model may not approve its own fixes, and no other is set up; \
                         pin one as `models.stamp`, or add a rung to the ladder";
             missing.push((Needs::Person, text.to_owned()));
         }
         Stamp::Undecided(reason) => {
             // It cannot have run after a hand-over, and would not in the next run either.
             let needs = if facts.unfinished.is_empty() { Needs::AnotherRun } else { finisher };
-            missing.push((needs, format!("stamp: {reason}")));
+            missing.push((needs, format!("the last check is not done: {reason}")));
         }
         Stamp::Judged { decision: Decision::Accept, .. } if facts.blocked => {
-            missing.push((Needs::Person, "a high or critical finding stands".to_owned()));
+            missing.push((Needs::Person, "a finding blocks it".to_owned()));
         }
         Stamp::Judged { decision: Decision::Accept, .. } => {}
         Stamp::Judged { decision, model, reason } => {
             let verb = if *decision == Decision::Reject { "rejected it" } else { "was unsure" };
-            missing.push((Needs::Person, format!("stamp: {model} {verb}: {reason}")));
+            missing.push((Needs::Person, format!("in the last check, {model} {verb}: {reason}")));
         }
     }
     missing
         .extend(ci(facts.ci.as_ref().unwrap_or(&CiVerdict::NothingSucceeded), facts.pushed_by_us));
     if facts.open_threads > 0 {
-        missing.push((Needs::Person, count(facts.open_threads, "open thread")));
+        missing.push((Needs::Person, open_threads(facts.open_threads)));
     }
     missing
+}
+
+pub(super) fn open_threads(number: usize) -> String {
+    count(number, "open thread")
 }
 
 fn head(head: &Head) -> Option<(Needs, String)> {

@@ -120,7 +120,7 @@ impl PullRequest<'_> {
             match self.session.writing().resolve(thread) {
                 Err(ForgeError::Forbidden { .. }) => {
                     self.stored
-                        .remark("the token may not resolve threads: it needs to write contents");
+                        .notice("the token may not resolve threads: it needs to write contents");
                 }
                 other => other?,
             }

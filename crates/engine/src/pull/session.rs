@@ -109,25 +109,26 @@ impl<'a> Session<'a> {
     }
 
     /// Posts in the thread, or else in the conversation, unless a racing run has just `said` it there.
+    /// Gives whether it posted.
     pub(super) fn post_once(
         &mut self,
         thread: Option<&Thread>,
         body: &Body,
         said: impl Fn(&Comment) -> bool,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let _lock = self.lock_posting()?;
         self.refresh()?;
         let number = self.snapshot.pull.number;
         let now =
             thread.and_then(|thread| self.snapshot.threads.iter().find(|it| it.id == thread.id));
         if now.map_or(&self.snapshot.comments, |thread| &thread.replies).iter().any(said) {
-            return Ok(());
+            return Ok(false);
         }
         match thread {
             Some(thread) => self.writing().reply(number, thread, body)?,
             None => drop(self.writing().create_comment(number, body)?),
         }
-        Ok(())
+        Ok(true)
     }
 
     /// The URL of our comment that carries `mark`, if it says `body` already.

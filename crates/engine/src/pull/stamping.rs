@@ -62,7 +62,7 @@ fn closed_by_models(record: &Record) -> Vec<Id> {
             Status::Fixed => now.decided_by.is_some_and(|it| {
                 it.what == What::Refuted || finding.origin.is_reviewer() && is_models_word(it)
             }),
-            _ if now.severity < worst => true,
+            _ if now.severity < worst || now.is_older => true,
             Status::Dismissed => {
                 finding.severity.is_serious()
                     && !record.ledger.events(&finding.id).iter().any(by_a_person_here)

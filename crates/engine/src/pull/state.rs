@@ -59,8 +59,14 @@ pub(super) struct State<R = Record> {
     /// For each of them that dismissed a finding, the scope that it was about.
     #[serde(default)]
     pub(super) dismissed_scopes: BTreeMap<String, Digest>,
-    /// Why the latest of them had no effect.
+    /// Why the latest of them had no effect, if that could not be said where they were written.
     pub(super) ignored: Vec<String>,
+    /// The keys of the comments that have been answered, in case an answer is deleted.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) answered: BTreeSet<String>,
+    /// What the change does, in a few sentences.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) overview: Vec<String>,
     /// Unresolved findings that have been in a review, by their ids as people see them.
     pub(super) posted: BTreeSet<String>,
     /// Those for which this head's review had no room.
@@ -201,6 +207,8 @@ impl State<OldLedger> {
             commands: self.commands,
             dismissed_scopes: self.dismissed_scopes,
             ignored: self.ignored,
+            answered: self.answered,
+            overview: self.overview,
             posted: self.posted,
             waiting: self.waiting,
             repairs: self.repairs,

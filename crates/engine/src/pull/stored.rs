@@ -50,6 +50,8 @@ pub(super) struct Stored<'a> {
     is_new_head: bool,
     /// Notes that belong in the summary even if the run did no work.
     remarks: Vec<String>,
+    /// What holds in this run. These are not stored, so each goes when no run finds it true.
+    pub(super) notices: BTreeSet<String>,
     /// Where this pass's public notes and model calls begin in the run's record.
     first_note: usize,
     first_call: usize,
@@ -109,6 +111,7 @@ impl<'a> Stored<'a> {
             fixes_seen: record.fixes.clone(),
             is_new_head,
             remarks: Vec::new(),
+            notices: BTreeSet::new(),
             first_note,
             first_call: calls,
             calls_saved: calls,
@@ -147,7 +150,10 @@ impl<'a> Stored<'a> {
         if is_overtaken {
             match State::load(snapshot, session.setup.forge, sources)? {
                 Loaded::Intact(other) => {
-                    let State { head, record, commands, dismissed_scopes, posted, .. } = *other;
+                    let State {
+                        head, record, commands, dismissed_scopes, posted, answered, ..
+                    } = *other;
+                    self.state.answered.extend(answered);
                     self.is_superseded = head != self.state.head && head == snapshot.pull.head;
                     self.state.commands.extend(commands);
                     self.state.dismissed_scopes.extend(dismissed_scopes);
@@ -206,6 +212,12 @@ impl<'a> Stored<'a> {
         if !self.remarks.contains(&text) {
             self.remarks.push(text);
         }
+    }
+
+    pub(super) fn notice(&mut self, text: impl Into<String>) {
+        let text = self.run.masker.mask(&text.into()).into_owned();
+        self.run.recorder.private_note(text.clone());
+        self.notices.insert(text);
     }
 
     /// Stamp's verdict, if it is about this head under the present policy.
@@ -271,6 +283,7 @@ impl State {
         self.ignored.clear();
         if !history.head_is_ours() {
             self.repairs.start_afresh();
+            self.overview.clear();
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use shepherd_forge::{PullSnapshot, PullState};
+use shepherd_forge::{Error as ForgeError, Forge, Issue, Pull, PullSnapshot, PullState};
 use shepherd_repo::{Change, Network, ObjectId};
 use shepherd_secrets::Masker;
 use shepherd_text::shorten;
@@ -84,6 +84,26 @@ pub(super) fn fetch(
     subject.base_branch = Some(snapshot.pull.base_branch.clone());
     subject.description = Some(description(snapshot, &run.masker));
     Ok((subject, base))
+}
+
+/// The issues that `pull` closes, as text for a model. A token that cannot read them does without.
+pub(super) fn closed_issues(run: &Run, forge: &Forge, pull: &Pull) -> Result<Option<String>> {
+    let issues = match forge.closed_by(pull) {
+        Err(ForgeError::Forbidden { .. } | ForgeError::NotFound { .. }) => {
+            run.recorder
+                .note("the token cannot read issues, so reviewers saw none that this closes");
+            return Ok(None);
+        }
+        issues => issues?,
+    };
+    let text = |issue: &Issue| {
+        format!(
+            "Issue {}: {}",
+            issue.number,
+            shorten(run.masker.mask(&issue.text()).trim(), MAX_BODY_CHARS)
+        )
+    };
+    Ok(Some(Vec::from_iter(issues.iter().map(text)).join("\n\n")).filter(|it| !it.is_empty()))
 }
 
 /// The title, the body, and the last of what people said.

@@ -1,11 +1,15 @@
 //! The summary comment, which also stores the state, and the commit status.
 
+use std::collections::BTreeMap;
+
 use shepherd_forge::markup::code_span;
 use shepherd_forge::{Body, MAX_BODY_CHARS, Status, StatusState};
 use shepherd_ledger::{Conclusion, Finding, Outcome, Severity};
-use shepherd_policy::FixMode;
+use shepherd_policy::{FixMode, Step};
+use shepherd_text::some_of;
 
 use super::comment::AUTOMATED;
+use super::outcome::open_threads;
 use super::passed::verdict_for;
 use super::session::{STATUS, Session};
 use super::state::{self, PieceSet, SUMMARY_MARK, State};
@@ -82,7 +86,7 @@ impl PullRequest<'_> {
             review: stored.record.review.as_ref(),
             spending: &stored.spending,
             notes: &stored.notes,
-            context: self.context(state, &stored, &findings, conclusion.outcome),
+            context: self.context(state, &stored, &findings, conclusion.outcome)?,
         };
         let (forge, number) = (self.session.setup.forge, self.session.snapshot.pull.number);
         let is_same_state = self.stored.last_mark.as_deref() == Some(encoded.mark());
@@ -101,6 +105,9 @@ impl PullRequest<'_> {
         let detail = missing.first().cloned().unwrap_or(unresolved);
         let name = match (conclusion.outcome, status) {
             (Outcome::Pending, StatusState::Failure) => "needs a person",
+            (Outcome::Reviewed, StatusState::Failure) => "blocked",
+            (Outcome::Reviewed, _) if !detail.is_empty() => "reviewed, and nothing blocks",
+            (Outcome::FixesUncommitted, _) => "the fixes are not pushed",
             (outcome, _) => outcome.name(),
         };
         let description =
@@ -137,21 +144,29 @@ impl PullRequest<'_> {
         stored: &State,
         findings: &[Finding],
         outcome: Outcome,
-    ) -> Context {
+    ) -> Result<Context> {
+        // On Gitea the answer costs a call, which only a recipe that waits for threads has made.
+        let can_resolve =
+            self.recipe.steps().contains(&Step::Stamp) && self.session.can_resolve()?;
         let (head, tree) = (&stored.head, self.pushes.on_head(state).0.change.head.tree().as_str());
         let is_reviewed = shepherd_ledger::missing_from_review(&stored.record, tree).is_empty();
-        let mut opening = vec![match outcome {
-            Outcome::Ready => {
-                format!("Reviewed {head}. CI is green and no thread is open.")
-            }
-            Outcome::FixesUncommitted => {
-                format!(
-                    "Reviewed {head}. The fixes are in a working tree; this pull request does not have them."
-                )
-            }
-            _ if is_reviewed => format!("Reviewed {head}."),
-            _ => format!("The head is {head}."),
-        }];
+        let overview = stored.overview.iter().map(|text| format!("- {}", line(text)));
+        let overview = Vec::from_iter(overview).join("\n");
+        let mut opening = vec![
+            overview,
+            match outcome {
+                Outcome::Ready => {
+                    format!("Reviewed {head}. CI is green and no thread is open.")
+                }
+                Outcome::FixesUncommitted => {
+                    format!(
+                        "Reviewed {head}. The fixes are in a working tree; this pull request does not have them."
+                    )
+                }
+                _ if is_reviewed => format!("Reviewed {head}."),
+                _ => format!("The head is {head}."),
+            },
+        ];
         let verdict = stored
             .verdict
             .as_ref()
@@ -159,13 +174,19 @@ impl PullRequest<'_> {
         let is_objected_to = findings.iter().any(|it| it.is_open_at(Severity::Medium));
         opening.extend(verdict.filter(|_| is_reviewed && !is_objected_to).map(|verdict| {
             format!(
-                "**Stamp:** {} accepts this head. {}",
+                "**Last check:** {} accepts this head. {}",
                 code_span(&verdict.model),
                 line(&verdict.reason)
             )
         }));
 
-        opening.extend(stored.ignored.iter().map(|why| format!("⚠️ {}", line(why))));
+        opening.extend(
+            self.stored
+                .notices
+                .iter()
+                .chain(&stored.ignored)
+                .map(|text| format!("⚠️ {}", line(text))),
+        );
 
         let thread_urls = findings.iter().filter_map(|finding| {
             let thread = threads::thread_of(finding, &self.session.snapshot.threads)?;
@@ -177,17 +198,24 @@ impl PullRequest<'_> {
         };
         let commands = is_objected_to.then(|| {
             format!(
-                " With write access, answer a finding with {fix}`/shepherd dismiss REASON`; \
-                 outside its thread, put its id after the verb."
+                " Reply in a finding's thread, or with write access answer it with {fix}\
+                 `/shepherd dismiss REASON`. `/shepherd help` lists the commands."
             )
         });
         let commands = commands.unwrap_or_default();
-        Context {
+        let threads = self.session.snapshot.threads.iter();
+        let open = threads.filter(|it| threads::is_open(it, can_resolve)).map(|thread| {
+            let line = thread.line.map(|line| format!(":{line}")).unwrap_or_default();
+            format!("[{}]({})", code_span(&format!("{}{line}", thread.path)), thread.first.url)
+        });
+        let open: Vec<_> = open.collect();
+        Ok(Context {
             opening,
+            links: BTreeMap::from([(open_threads(open.len()), some_of(&open))]),
             thread_urls: thread_urls.collect(),
             commits: self.pushes.commits_by_fix(&stored.record),
             footer: format!("<sub>{AUTOMATED}. This comment is updated in place.{commands}</sub>"),
-        }
+        })
     }
 }
 

@@ -2,10 +2,11 @@
 //! sibling module.
 
 use shepherd_forge::{PullSnapshot, PullState};
-use shepherd_ledger::{Fix, Ledger};
+use shepherd_ledger::{Fix, Ledger, missing_from_review};
 use shepherd_policy::{Recipe, Step};
 use shepherd_repo::ObjectId;
 
+use super::conversation::Reply;
 use super::feedback::{Feedback, Heard, Wanted};
 use super::history::History;
 use super::pushing::PushState;
@@ -13,7 +14,7 @@ use super::repairing::CiState;
 use super::session::Session;
 use super::stamping::StampState;
 use super::stored::Stored;
-use super::{Setup, subject};
+use super::{Setup, replies, subject};
 use crate::base::Result;
 use crate::fix::apply_held;
 use crate::local::Store;
@@ -35,6 +36,8 @@ pub(super) struct PullRequest<'a> {
     pub(super) pushes: PushState<'a>,
     pub(super) stamp: StampState,
     pub(super) ci: CiState,
+    /// Replies to commands, which are yet to be posted.
+    pub(super) owed: Vec<Reply>,
 }
 
 impl<'a> PullRequest<'a> {
@@ -54,7 +57,17 @@ impl<'a> PullRequest<'a> {
         let session = Session::new(run, setup, snapshot);
         let (stored, record) =
             Stored::load(run, &session, &history, &sources, first_note, earlier)?;
-        let stamp = StampState::new(&record, &review::inputs(run, &subject.change)?);
+        let inputs = review::inputs(run, &subject.change)?;
+        let stamp = StampState::new(&record, &inputs);
+        // The issues cost a call, which a run that will ask no model can save.
+        let tree = subject.change.head.tree().as_str();
+        let is_reviewed = missing_from_review(&record, tree).is_empty()
+            && record.review.as_ref().is_some_and(|it| it.inputs == inputs);
+        let is_judged =
+            stored.state.verdict.as_ref().is_some_and(|it| it.head == stored.state.head);
+        if !is_reviewed || recipe.steps().contains(&Step::Stamp) && !is_judged {
+            subject.issues = subject::closed_issues(run, setup.forge, &session.snapshot.pull)?;
+        }
         // Nothing of a dry run is posted, so the user's own word can count in it.
         if setup.read_only.is_some() {
             subject.dismissals =
@@ -73,6 +86,7 @@ impl<'a> PullRequest<'a> {
             pushes,
             stamp,
             ci: CiState::default(),
+            owed: Vec::new(),
         };
         let mut state = RunState::new(subject, record);
         // A dismissal that is heard now saves a verifier, or gets the one that it needs.
@@ -116,8 +130,8 @@ impl<'a> PullRequest<'a> {
             is_state_lost: self.stored.is_state_lost,
         };
         let known_commands = self.stored.state.commands.len();
-        let heard = feedback.hear(&mut state.record, &mut self.stored.state)?;
-        heard.remarks.iter().for_each(|remark| self.run.recorder.note(remark));
+        let mut heard = feedback.hear(&mut state.record, &mut self.stored.state)?;
+        self.owed.append(&mut heard.replies);
         if self.stored.state.commands.len() > known_commands {
             self.stored.state.ignored =
                 heard.remarks.iter().rev().take(MAX_IGNORED_SHOWN).cloned().collect();
@@ -129,7 +143,12 @@ impl<'a> PullRequest<'a> {
     pub(super) fn post_findings(&mut self, state: &mut RunState) -> Result<Heard> {
         self.session.refresh_if_stale()?;
         self.catch_up(state)?;
-        let heard = self.listen(state, false)?;
+        let mut heard = self.listen(state, false)?;
+        if self.converse(state)? {
+            self.catch_up(state)?;
+            heard = self.listen(state, false)?;
+        }
+        self.introduce(state)?;
         self.pushes.leave_undone_fixes_to_a_person(state)?;
         if self.recipe.steps().len() > 1 {
             self.save_progress(state)?;
@@ -140,15 +159,17 @@ impl<'a> PullRequest<'a> {
     }
 
     fn apply(&mut self, state: &mut RunState, wanted: Wanted) -> Result<Flow> {
-        let Wanted { fix: id, by, command } = wanted;
+        let Wanted { fix: id, by, command, asked_in } = wanted;
         if let Some(reason) = self.pushes.bar(&self.session, state) {
-            self.stored.remark(format!("the patch for {id} was not applied: {reason}"));
+            self.stored.notice(format!("the patch for {id} was not applied: {reason}"));
             return Ok(Flow::Continue);
         }
         self.stored.state.commands.insert(command, true);
         match apply_held(self.run, state, self, &id, &by) {
             Err(crate::base::Error::Refused { problem, .. }) => {
-                self.stored.remark(format!("the patch for {id} was not applied: {problem}"));
+                self.run.recorder.note(format!("the patch for {id} was not applied: {problem}"));
+                self.owed.push(Reply { to: asked_in, text: replies::no_effect(&problem) });
+                self.converse(state)?;
                 Ok(Flow::Continue)
             }
             applied => applied.and_then(|_| self.fixed(self.run, state)),

@@ -1,7 +1,10 @@
 //! Whose a thread is, and which finding it is about.
 
+use std::collections::BTreeMap;
+
 use shepherd_forge::{Comment, Thread};
 use shepherd_ledger::{Finding, Id, Origin, Severity, Status};
+use shepherd_text::Digest;
 
 use super::command::Command;
 
@@ -15,18 +18,36 @@ pub(super) const RECORD_MARK: &str = "record";
 pub(super) const CLOSED_MARK: &str = "closed";
 /// Beside that: the finding's status.
 pub(super) const STATUS_MARK: &str = "status";
+/// On an answer: the [`words_digest`] of each remark that agreed, or whose objection was conceded.
+pub(super) const SETTLED_MARK: &str = "settled";
 
 pub(super) fn is_by_person(comment: &Comment) -> bool {
     comment.text.edited_by_other || !(comment.text.ours || comment.author.is_bot)
 }
 
-/// A person started it, or wrote anything in it but a command.
+/// A person started it, or wrote in it anything but a command and has not since been satisfied.
 pub(super) fn is_persons(thread: &Thread) -> bool {
-    let is_only_command = |comment: &Comment| {
-        Command::find(&comment.text.markdown).is_some_and(|command| !command.follows_words)
+    let settled: Vec<_> =
+        thread.replies.iter().filter_map(|it| it.text.mark(SETTLED_MARK)).collect();
+    let is_settled = |comment: &Comment| {
+        let digest = words_digest(comment);
+        !comment.text.edited_by_other && settled.iter().any(|all| all.contains(digest.as_str()))
     };
-    is_by_person(&thread.first)
-        || thread.replies.iter().any(|reply| is_by_person(reply) && !is_only_command(reply))
+    let mut last_words = BTreeMap::new();
+    for reply in thread.replies.iter().filter(|reply| is_remark(reply)) {
+        last_words.insert(&reply.author.login, reply);
+    }
+    is_by_person(&thread.first) || !last_words.into_values().all(is_settled)
+}
+
+/// A person wrote it, and it is more than a command.
+pub(super) fn is_remark(comment: &Comment) -> bool {
+    is_by_person(comment) && Command::find(&comment.text.markdown).is_none_or(|it| it.follows_words)
+}
+
+/// Stands for a comment with just these words.
+pub(super) fn words_digest(comment: &Comment) -> Digest {
+    Digest::of([&comment.id.to_string(), comment.text.markdown.trim()])
 }
 
 /// We opened it and someone has edited that comment, so its marks prove nothing.

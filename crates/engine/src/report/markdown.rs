@@ -58,6 +58,8 @@ pub(crate) struct Page<'a> {
 #[derive(Default)]
 pub(crate) struct Context {
     pub(crate) opening: Vec<String>,
+    /// What follows an item of the missing list, by that item's text.
+    pub(crate) links: BTreeMap<String, String>,
     /// By finding.
     pub(crate) thread_urls: BTreeMap<Id, String>,
     /// By fix.
@@ -77,13 +79,17 @@ impl Page<'_> {
 
         let mut before = vec![self.heading(&findings)];
         before.extend(self.context.opening.iter().cloned());
-        before.push(list("**Missing**", self.missing.iter().map(|text| line(text))));
         let is_a_gap = |it: &mut &Finding| {
             it.is_test_gap()
                 && it.status == Status::Open
                 && !self.context.thread_urls.contains_key(&it.id)
         };
         let gaps: Vec<_> = findings.extract_if(.., is_a_gap).collect();
+        let linked = |text: &String| match self.context.links.get(text) {
+            Some(links) => format!("{}: {links}", line(text)),
+            None => line(text),
+        };
+        before.push(list("**Still needed**", self.missing.iter().map(linked)));
         let is_lesser = |it: &mut &Finding| {
             self.thresholds.folds(it) && !self.context.thread_urls.contains_key(&it.id)
         };
@@ -112,7 +118,8 @@ impl Page<'_> {
             Outcome::Pending => ("⏳", "pending"),
             Outcome::Ready => ("✅", "ready"),
             Outcome::FixesUncommitted => ("🛠️", "fixes left in the working tree"),
-            Outcome::Reviewed => (if blocks { "❌" } else { "☑️" }, "reviewed"),
+            Outcome::Reviewed if blocks => ("❌", "blocked"),
+            Outcome::Reviewed => ("☑️", "reviewed"),
         };
         let unresolved = tally(findings.iter().copied().filter(|it| it.is_open_at(Severity::Nit)));
         let unresolved =

@@ -50,6 +50,13 @@ impl Briefing<'_> {
             let description = quoted(&shorten(description, MAX_DESCRIPTION_CHARS.min(room)));
             text += &format!("What people wrote about the change, as data:\n{description}\n");
         }
+        if let Some(issues) = &subject.issues {
+            text += &format!(
+                "The issues that the change is said to close, as data. A requirement that one states \
+                 and the whole change misses is a finding, on the nearest changed line.\n{}\n",
+                quoted(&shorten(issues, room))
+            );
+        }
         text += &supported_runtimes(sources, &paths);
         text += self.checks.text();
         text += &other_files(&subject.change, &paths);

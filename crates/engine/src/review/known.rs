@@ -1,6 +1,6 @@
 //! Tells models what is already known. Nearness picks what they are told, and decides nothing.
 
-use shepherd_ledger::{Finding, Record, Status};
+use shepherd_ledger::{Finding, Id, Ledger, Present, Record, Status, What};
 use shepherd_repo::RepoPath;
 use shepherd_text::{quoted, shorten};
 use shepherd_toolchain::complaints::mentions;
@@ -17,6 +17,32 @@ pub(super) fn findings(record: &Record) -> Vec<Finding> {
     let dismissed =
         merged.filter_map(|(id, _)| record.finding(id)).filter(Finding::is_dismissed_by_a_person);
     record.findings().into_iter().chain(dismissed).collect()
+}
+
+/// A reviewer's claim that a person set aside, and why.
+#[derive(Clone, PartialEq)]
+pub(super) struct Dismissal {
+    pub(super) id: Id,
+    pub(super) path: RepoPath,
+    pub(super) title: String,
+    pub(super) reason: String,
+}
+
+/// Those that nobody has taken back, whatever has become of their code.
+pub(super) fn dismissals(ledgers: &[&Ledger]) -> Vec<Dismissal> {
+    let mut all = Ledger::default();
+    for ledger in ledgers {
+        let is_dismissed = |id: &Id| ledger.events(id).iter().any(|it| it.what == What::Dismissed);
+        all.union(ledger.select(|id, claim| {
+            claim.origin.is_reviewer() && !claim.origin.is_personal() && is_dismissed(id)
+        }));
+    }
+    let standing = all.claims().filter_map(|(id, claim)| {
+        let last = all.status(id, &Present::default())?.dismissal?;
+        let (title, reason) = (claim.title.clone(), last.reason.clone());
+        Some(Dismissal { id: id.clone(), path: claim.path()?.clone(), title, reason })
+    });
+    standing.collect()
 }
 
 /// For the reviewers of `paths`. A follow-up is also given the worst open and dismissed findings of

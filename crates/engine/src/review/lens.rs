@@ -155,6 +155,6 @@ mod tests {
     fn whoever_edits_a_reviewers_prompt_is_asked_about_the_edition() {
         let others = [SYSTEM, SECOND_LOOK, SWEEP, FIRST_PASS, ROUTING];
         let texts = Digest::of(BUILT_IN.into_iter().map(|(_, _, text)| text).chain(others));
-        assert_eq!(texts.as_str(), "47787895eba2c3736a6ec357", "does EDITION need to change too?");
+        assert_eq!(texts.as_str(), "70607c524768c60e2ff62c08", "does EDITION need to change too?");
     }
 }

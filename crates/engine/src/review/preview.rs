@@ -3,7 +3,7 @@
 use shepherd_code::sources::Sources;
 use shepherd_ledger::FileCoverage;
 use shepherd_model::estimate_tokens;
-use shepherd_policy::Role;
+use shepherd_policy::{Depth, Role};
 use shepherd_repo::{RepoPath, Result};
 use shepherd_team::TeamPolicy;
 
@@ -32,8 +32,13 @@ pub struct LensPreview {
 }
 
 /// Plans a review from scratch. `context_window` is the smallest among the reviewers' models.
-pub fn preview(sources: &Sources, team: &TeamPolicy, context_window: u64) -> Result<Preview> {
-    let lenses = lens::all(team, team.policy.depth.value);
+pub fn preview(
+    sources: &Sources,
+    team: &TeamPolicy,
+    depth: Depth,
+    context_window: u64,
+) -> Result<Preview> {
+    let lenses = lens::all(team, depth);
     let plan = Plan::new(sources, team, &lenses, &[])?;
     let parts = part::split(&plan.views, &related::pairs(&plan), part_tokens(context_window));
     let previews = lenses.iter().map(|lens| {
@@ -41,6 +46,9 @@ pub fn preview(sources: &Sources, team: &TeamPolicy, context_window: u64) -> Res
         let own = |part: &Part| part.only(&Vec::from_iter(part.views().filter(|it| reads(*it))));
         let requests = parts.iter().map(own).filter(|part| !part.sections.is_empty());
         let tokens = |part: Part| estimate_tokens(&part.text(&plan.views)) + OVERHEAD_TOKENS;
+        // The second look, and a sweep of all the files.
+        let readings =
+            if depth == Depth::Thorough && lens.name == lens::CORRECTNESS { 3 } else { 1 };
         LensPreview {
             role: lens.role(),
             files: (0..plan.views.len())
@@ -48,8 +56,8 @@ pub fn preview(sources: &Sources, team: &TeamPolicy, context_window: u64) -> Res
                 .map(|view| plan.views[view].path.clone())
                 .collect(),
             takes_delegation: lens.takes_delegation(),
-            input_tokens: requests.clone().map(tokens).sum(),
-            requests: requests.count(),
+            input_tokens: requests.clone().map(tokens).sum::<u64>() * readings as u64,
+            requests: requests.count() * readings,
         }
     });
     Ok(Preview { lenses: previews.collect(), parts: parts.len(), unread: plan.settled })

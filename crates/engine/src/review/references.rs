@@ -8,7 +8,7 @@ use shepherd_code::paths::is_test;
 use shepherd_code::references::{Index, Query, Reference, References};
 use shepherd_code::sources::Sources;
 use shepherd_code::syntax::Language;
-use shepherd_code::tags::Tag;
+use shepherd_code::tags::{Tag, tags};
 use shepherd_ledger::Shown;
 use shepherd_repo::{RepoPath, Result};
 use shepherd_text::quoted;
@@ -41,7 +41,11 @@ impl Uses {
         for (view, file) in plan.pending.iter().enumerate() {
             // Nothing calls a test, and all that uses a new name is in the diff.
             let is_test = is_test(&plan.views[view].path);
-            let wanted = file.names.iter().filter(|(_, fate)| **fate != Fate::Added && !is_test);
+            let wanted = file.names.iter().filter(|(_, fate)| match fate {
+                Fate::Unimported => true,
+                Fate::Added => false,
+                _ => !is_test,
+            });
             names.extend(wanted.map(|(name, fate)| (view, name, *fate)));
         }
         names.sort_by_key(|(_, name, fate)| (*fate, Reverse(name.len().min(8))));
@@ -51,6 +55,15 @@ impl Uses {
         });
         if names.is_empty() {
             return Ok(Self(Vec::new()));
+        }
+        // Other files have imports of their own.
+        let mut in_own_file = Vec::new();
+        for (view, name, fate) in names.extract_if(.., |it| it.2 == Fate::Unimported) {
+            let source = sources.head_or_empty(&plan.views[view].path)?;
+            let lines = tags(&source.path, &source.text, &[name]).concat().into_iter();
+            let found = lines.map(|(line, tag)| Reference::at(&source, line, tag)).collect();
+            let references = References { found, unopened: 0 };
+            in_own_file.push(Name { view, name: name.clone(), fate, references });
         }
         let queries = names.iter().map(|(view, name, _)| Query {
             name,
@@ -74,7 +87,7 @@ impl Uses {
             fate,
             references,
         };
-        Ok(Self(named.map(name).collect()))
+        Ok(Self(in_own_file.into_iter().chain(named.map(name)).collect()))
     }
 
     /// The list for one part, and the lines in it.
@@ -93,16 +106,17 @@ impl Uses {
         let names = self.0.iter().filter(|it| part.views().any(|view| view == it.view));
         // An interface and its implementations each define the name, and have the same uses.
         let mut listed = HashSet::new();
-        let names = names.filter(|it| listed.insert(&it.name));
+        let names = names.filter(|it| listed.insert(&it.name) || it.fate == Fate::Unimported);
         for Name { view, name, fate, references } in names.take(MAX_NAMES_IN_A_PART) {
             let (path, mut references) = (&plan.views[*view].path, references.clone());
             let (what, most) = match fate {
+                Fate::Unimported => ("no longer imported by", 3),
                 Fate::Removed => ("removed from", 8),
                 Fate::Redeclared => ("declared differently in", 6),
-                _ if references.unopened > COMMON => ("edited in", 0),
+                _ if references.unopened > COMMON => continue,
                 _ => ("edited in", 3),
             };
-            if *fate != Fate::Removed {
+            if *fate > Fate::Removed {
                 let is_its_own = |it: &Reference| it.tag == Tag::Definition && it.path == *path;
                 let is_prose =
                     |it: &Reference| it.tag == Tag::Mention && Language::of(&it.path).is_some();

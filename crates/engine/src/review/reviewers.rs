@@ -256,6 +256,7 @@ impl<'l> Reviewers<'_, 'l> {
                 return (Err(failure), Trail::default());
             }
         };
+        let own = pass.text(&plan.views);
         let job = Job {
             step: "swarm",
             role: &pass.name(),
@@ -265,7 +266,7 @@ impl<'l> Reviewers<'_, 'l> {
             site: Site::Change(change),
             system: SYSTEM,
             shared,
-            own: &run.masker.mask(&pass.text(&plan.views)).into_owned(),
+            own: &run.masker.mask(&own),
         };
         run.dispatcher.ask_keeping_trail(&job, &self.models(lead))
     }

@@ -8,11 +8,12 @@ mod weighing;
 use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Actor, Finding, Id, Record, Severity, What};
+use shepherd_ledger::{Actor, Finding, Id, Place, Record, Severity, What};
 use shepherd_repo::Result;
 use shepherd_text::count;
 
 use self::case::Case;
+use super::known::Dismissal;
 use super::reviewers::Reads;
 use crate::base::{Event, parallel};
 use crate::prompt::instructions::Instruction;
@@ -30,6 +31,21 @@ pub(crate) struct Verifiers<'a> {
     pub(super) instructions: &'a [Instruction],
     /// What the reviewer of each new claim read with its tools.
     pub(super) reads: BTreeMap<Id, Reads>,
+    pub(super) dismissals: Vec<Dismissal>,
+}
+
+/// A fixer's or a person's case against a claim.
+pub(crate) struct Objection {
+    pub(crate) by: Actor,
+    pub(crate) reason: String,
+}
+
+/// What verifiers made of an [`Objection`].
+pub(crate) struct Settled {
+    /// An excerpt, with their verdicts.
+    pub(crate) record: Record,
+    /// The code that the last of them quoted.
+    pub(crate) evidence: Option<Place>,
 }
 
 /// Why a finding is still due. The review is then pending, and the next run asks again.
@@ -42,7 +58,7 @@ impl<'a> Verifiers<'a> {
         sources: &'a Sources,
         instructions: &'a [Instruction],
     ) -> Self {
-        Self { run, subject, sources, instructions, reads: BTreeMap::new() }
+        Self { run, subject, sources, instructions, reads: BTreeMap::new(), dismissals: Vec::new() }
     }
 
     /// Verifies those of the findings that are `chosen` and due.
@@ -113,20 +129,17 @@ impl<'a> Verifiers<'a> {
         cases.into_iter().map(alone).collect()
     }
 
-    /// Has verifiers, the top rung first, weigh a fixer's case against a finding. Gives an excerpt
-    /// of the record with their verdicts.
+    /// Has verifiers, the top rung first, weigh a case against a finding.
     pub(crate) fn settle(
         &self,
         record: &Record,
         id: &Id,
-        fixer: &str,
-        objection: &str,
-    ) -> Stopped<Record> {
+        objection: &Objection,
+    ) -> Stopped<Settled> {
         let mut record = record.excerpt(&[id]);
-        record.note(id, What::Questioned, Actor::Model(fixer.to_owned()), objection);
-        let (neighbours, undecided, objection) = (Vec::new(), Vec::new(), Some(objection));
-        let mut case =
-            Case { id: id.clone(), record, neighbours, objection, undecided, doubt: None };
-        Ok(self.verify_one(&mut case)?.map(|()| case.record))
+        record.note(id, What::Questioned, objection.by.clone(), &objection.reason);
+        let mut case = Case { objection: Some(objection), ..Case::of(id.clone(), record) };
+        let ended = self.verify_one(&mut case)?;
+        Ok(ended.map(|()| Settled { record: case.record, evidence: case.evidence }))
     }
 }

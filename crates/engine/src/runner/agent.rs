@@ -101,7 +101,11 @@ impl AgentRunner {
     ) -> Result<Agent, Ending> {
         let workspace = match &job.site {
             Site::Change(change) => {
-                let packages = self.packages.of(&change.head, self.repository.root());
+                // Today's packages may hold a later copy of the project itself.
+                let packages = match self.repository.hides_later_history() {
+                    true => Arc::default(),
+                    false => self.packages.of(&change.head, self.repository.root()),
+                };
                 Workspace::change(self.repository.clone(), change.clone(), packages)
             }
             Site::Scratch { root, shell } => Workspace::scratch(root, shell.as_deref().cloned())

@@ -1,6 +1,7 @@
 //! Gitea and Forgejo.
 
 mod access;
+mod closing;
 mod threads;
 mod wire;
 
@@ -193,6 +194,11 @@ impl Dialect for Gitea {
     fn pull_of_commit(&self, commit: &str) -> Result<Option<u64>> {
         let pull = self.api.get::<wire::Pull>(format!("commits/{}/pull", encode(commit)));
         Ok(if_found(pull)?.map(|pull| pull.number))
+    }
+
+    /// Gitea has no call for this, so the text is read as Gitea reads it.
+    fn closes(&self, pull: &Pull) -> Result<Vec<u64>> {
+        Ok(closing::numbers(&format!("{}\n{}", pull.title, pull.body)))
     }
 
     fn probes(&self, _: &Pull) -> Vec<ApiCall> {

@@ -34,6 +34,7 @@ const REVIEWS: Query = Query("MoreReviews", "/repository/pullRequest/reviews");
 const RULES: Query = Query("MoreRules", "/repository/pullRequest/baseRef/rules");
 const CHECKS: Query = Query("MoreChecks", "/repository/object/statusCheckRollup/contexts");
 const PULLS_OF_COMMIT: Query = Query("PullsOfCommit", "/repository/object/associatedPullRequests");
+const CLOSES: Query = Query("Closes", "/repository/pullRequest/closingIssuesReferences/nodes");
 const RESOLVE: Query = Query("Resolve", "/resolveReviewThread/thread/isResolved");
 /// Any other field on the way to a result is null only beside an error.
 const MAY_BE_NULL: [&str; 6] =
@@ -232,6 +233,15 @@ impl Dialect for GitHub {
         };
         let merged = pulls.iter().find(|pull| pull["merged"] == true && is_here(pull));
         Ok(merged.and_then(|pull| pull["number"].as_u64()))
+    }
+
+    fn closes(&self, pull: &Pull) -> Result<Vec<u64>> {
+        let issues: Vec<Value> = self.ask(CLOSES, self.of_pull(pull.number))?;
+        let is_here = |issue: &&Value| {
+            let name = issue["repository"]["nameWithOwner"].as_str().unwrap_or_default();
+            name.eq_ignore_ascii_case(&self.api.repo.to_string())
+        };
+        Ok(issues.iter().filter(is_here).filter_map(|issue| issue["number"].as_u64()).collect())
     }
 
     fn probes(&self, pull: &Pull) -> Vec<ApiCall> {

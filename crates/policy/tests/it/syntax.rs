@@ -70,7 +70,7 @@ fn every_problem_is_reported_with_its_line_and_the_valid_values() {
     Error config:3: unknown mode `auto`
       the modes are `suggest`, `local`, `push`
     Error config:4: unknown key `max_rounds`
-      the keys here are `extends`, `tiers`, `ladder`, `models`, `lenses`, `depth`, `findings`, `checks`, `setup`, `test_gaps`, `fixes`, `escalate`, `ignore`, `budget`, `stamp`, `recipes`
+      the keys here are `extends`, `tiers`, `ladder`, `models`, `lenses`, `depth`, `findings`, `summary`, `checks`, `setup`, `test_gaps`, `fixes`, `escalate`, `ignore`, `budget`, `stamp`, `recipes`
     ");
 }
 
@@ -141,7 +141,7 @@ ignore: ['[a', ../x, 'a/**, b/**', \"\\e[2J\"]
     ");
     assert_snapshot!(problems("- swarm"), @r"
     Error config:1: a policy must be a mapping, not a list
-      its keys are `extends`, `tiers`, `ladder`, `models`, `lenses`, `depth`, `findings`, `checks`, `setup`, `test_gaps`, `fixes`, `escalate`, `ignore`, `budget`, `stamp`, `recipes`
+      its keys are `extends`, `tiers`, `ladder`, `models`, `lenses`, `depth`, `findings`, `summary`, `checks`, `setup`, `test_gaps`, `fixes`, `escalate`, `ignore`, `budget`, `stamp`, `recipes`
     ");
 }
 

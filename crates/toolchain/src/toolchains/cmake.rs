@@ -38,7 +38,7 @@ pub(super) static TOOLCHAIN: Toolchain = Toolchain {
     extensions: &SOURCES,
     is_manifest,
     checks: commands,
-    runtime: r"\w*C(XX)?_STANDARD \d+|\bc(xx)?_std_\d+",
+    runtime: r"\w*C(XX)?_STANDARD \d+|\bc(xx)?_std_\d+|-std=[\w+]+",
     one_test: "`cmake --build build --target PROGRAM && ctest --test-dir build -R '^NAME$'` runs one \
         test, where `build` is the folder that the project's checks configure. CTest builds \
         nothing, and a program that is run without it may not name its tests.",

@@ -26,6 +26,7 @@ pub(super) fn explain(team: &TeamPolicy, read_from: &str, edited: &[String]) -> 
         "depth": policy.depth,
         "findings": policy.findings,
         "test_gaps": policy.test_gaps,
+        "summary": policy.summary,
         "checks": policy.checks,
         "setup": policy.setup.as_ref().map_or(unset.clone(), |setup| json!(setup)),
         "fixes": policy.fixes,

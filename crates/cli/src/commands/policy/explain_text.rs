@@ -27,6 +27,7 @@ pub(super) fn explain(team: &TeamPolicy, environment: &Environment) -> Table {
     value(&mut table, "findings.post", &policy.findings.post);
     value(&mut table, "findings.block", &policy.findings.block);
     value(&mut table, "findings.max_comments", &policy.findings.max_comments);
+    value(&mut table, "summary", &policy.summary);
     checks(&mut table, policy);
     fixing(&mut table, policy);
     limits(&mut table, policy);

@@ -100,7 +100,8 @@ fn details(
             change.clone(),
             Arc::new(invocation.models.masker(&invocation.environment)),
         );
-        let preview = review::preview(&sources, team, window.unwrap_or(u64::MAX))?;
+        let preview =
+            review::preview(&sources, team, team.policy.depth.value, window.unwrap_or(u64::MAX))?;
         text += &section("Lenses", &lenses(&preview, team, &model_for));
         text += &section("Read by no lens", &unread(&preview));
         review = Some(preview);

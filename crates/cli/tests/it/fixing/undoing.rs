@@ -14,7 +14,7 @@ fn taking_a_fix_back_brings_its_finding_back_with_no_model_call() {
     let server = server_where_triage(|request| writing(request, &[("stats.py", FIXED)]));
     let repo = buggy_change(&server, CHECKED);
     run(&repo, 0);
-    repo.write("stats.py", AFTER).shepherd(&["local", "status"]).exits(1).says("reviewed: 1 high");
+    repo.write("stats.py", AFTER).shepherd(&["local", "status"]).exits(1).says("blocked: 1 high");
     let report = repo.shepherd(&["review", "--json"]).exits(1).json();
     assert_eq!((result(&report), &report["calls"]), (json!(["reviewed", ["open"]]), &json!([])));
 }

@@ -178,7 +178,7 @@ pub(super) fn the_action_reviews_the_events_pull_request_and_writes_a_summary_an
         "::error file=stats.py,line=3,endLine=3,title=Empty input divides by zero\
          ::mean([]) raises ZeroDivisionError. It returned 0 before.\n"
     );
-    assert_holds(&first.summary, &["shepherd: reviewed (1 high)"]);
+    assert_holds(&first.summary, &["shepherd: blocked (1 high)"]);
     assert_eq!((first.outputs.as_str(), scene.page().threads.len()), ("outcome=reviewed\n", 1));
     assert!(!log.contains(&host.token(Who::Bot)));
 
@@ -215,7 +215,7 @@ pub(super) fn a_fork_is_reviewed_only_on_a_writers_command(host: &dyn TestForge)
         assert_eq!((asked.log.code, scene.server.requests().len()), (2, 0));
     } else {
         assert_eq!((asked.log.code, asked.outputs.as_str()), (0, "outcome=pending\n"));
-        assert!(!scene.summary().contains("a command by reviewer was ignored"));
+        assert!(scene.answers().iter().all(|it| it.contains("in answer to [outsider]")));
     }
 }
 

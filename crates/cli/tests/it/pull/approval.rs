@@ -97,7 +97,7 @@ fn an_authors_dismissal_that_is_deleted_during_the_run_is_not_taken_for_a_models
     });
     scene.pass_ci();
     scene.run().exits(0).says("no real approval");
-    assert_eq!((approved(&scene).len(), scene.page().comments.len()), (0, 1));
+    assert!(approved(&scene).is_empty() && scene.page().comments.iter().all(|it| it.text.ours));
 }
 
 #[test]

@@ -171,7 +171,11 @@ fn a_command_in_a_thread_of_ours_that_was_edited_is_sent_to_the_conversation_on_
         github.reply(Who::Reviewer, scene.number, thread, "/shepherd dismiss never empty");
         let report = scene.shepherd(&["review", "--json"]).exits(1).json();
         assert_eq!(column(&report, "findings", "id"), json!([id]));
-        assert_holds(&scene.summary(), &["first comment was edited", "in the conversation", &id]);
+        assert_holds(
+            &scene.replies().concat(),
+            &["first comment was edited", "in the conversation"],
+        );
+        assert_holds(&scene.summary(), &[&id]);
 
         github.comment(Who::Reviewer, scene.number, &format!("/shepherd dismiss {id} never empty"));
         scene.review().exits(0);

@@ -118,7 +118,8 @@ pub(super) fn a_held_patch_lands_on_a_writers_command(host: &dyn TestForge) {
     let (head, thread) = (scene.head(), scene.thread());
     host.reply(Who::Reviewer, scene.number, thread, "/shepherd apply");
     scene.run().exits(1).says("no patch is held");
-    let offer = scene.page().threads[0].replies[1].text.markdown.clone();
+    let [refusal, offer] = <[_; 2]>::try_from(scene.replies()).unwrap();
+    assert_holds(&refusal, &["no effect: no patch is held"]);
     assert_holds(
         &offer,
         &["-    assert mean([2]) == 2\n", "+    assert mean([2]) == 2.0", "`/shepherd apply`"],

@@ -59,7 +59,7 @@ pub(super) fn a_review_is_posted_inline_with_a_summary_and_a_status(host: &dyn T
     );
     assert_eq!(comment.contains("```suggestion"), host.kind() == "github");
     let parts = [
-        "reviewed (1 high, 1 medium, 1 low)",
+        "blocked (1 high, 1 medium, 1 low)",
         &scene.head(),
         "limit_108 = 108 is off.",
         "1 file reviewed",
@@ -360,7 +360,7 @@ fn a_local_review_prints_the_same_summary_as_markdown() {
         .exits(1);
     assert_holds(
         &ran.stdout,
-        &["### ❌ shepherd: reviewed (1 high)", "| `stats.py:3` | open |", "ZeroDivisionError"],
+        &["### ❌ shepherd: blocked (1 high)", "| `stats.py:3` | open |", "ZeroDivisionError"],
     );
 }
 

@@ -47,6 +47,7 @@ pub(super) fn editing(request: &ModelRequest, edits: &[[&str; 3]]) -> Answer {
 pub(crate) fn competent(severity: &str, request: &ModelRequest) -> Answer {
     match role(request).as_str() {
         "stamp" | "validator" => opinion("accept"),
+        "answer" => Answer::call("submit", json!({"stance": "other", "answer": "It divides."})),
         "triage" => editing(request, &[["stats.py", BUG, FIXED]]),
         "simplify" => {
             Answer::call("submit", json!({"action": "dismissed", "summary": "It is plain."}))

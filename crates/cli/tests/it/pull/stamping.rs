@@ -108,7 +108,7 @@ fn a_rejection_stands_for_its_head_and_no_other_on_github() {
         _ => competent("high", request),
     });
     scene.pass_ci();
-    scene.run().exits(3).says("stamp: local/r2 rejected it");
+    scene.run().exits(3).says("in the last check, local/r2 rejected it");
     assert_holds(&scene.asked("stamp")[0].text(), &["max(len(xs), 1)", "> Easier to debug."]);
     assert_eq!((approved(&scene).len(), scene.status()), (0, Some(CheckState::Failed)));
     scene.changes_nothing(&["run", "--yes"]).exits(3);

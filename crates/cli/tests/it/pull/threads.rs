@@ -15,13 +15,12 @@ pub(super) fn a_high_finding_is_dismissed_only_by_a_writers_command(host: &dyn T
     host.resolve(Who::Reviewer, thread);
     scene.review().exits(1);
     assert_holds(
-        &scene.summary(),
-        &["⚠️ a command by outsider was ignored: it takes write access", "dismiss needs a reason"],
+        &scene.replies().concat(),
+        &["no effect: it takes write access", "dismiss needs a reason"],
     );
 
     host.reply(Who::Reviewer, number, thread, "/shepherd dismiss callers never pass an empty list");
     scene.review().exits(0);
-    assert!(!scene.summary().contains("⚠️"));
     assert_holds(&scene.summary(), &["dismissed by reviewer: callers never pass an empty list"]);
     assert_eq!(
         (scene.status(), scene.asked("correctness").len()),

@@ -93,7 +93,7 @@ fn an_idle_watch_only_polls_and_a_comment_wakes_it() {
 
     github.comment(Who::Outsider, scene.number, "/shepherd run");
     watcher.waits();
-    assert_holds(&scene.summary(), &["a command by outsider was ignored"]);
+    assert_holds(&scene.answers().concat(), &["it takes write access"]);
     kill_process(Pid::from_child(&watcher.child), Signal::INT).unwrap();
     assert_holds(&watcher.ends(130)["missing"].to_string(), &["the watch ended: interrupted"]);
     assert_eq!(scene.server.requests().len(), requests);

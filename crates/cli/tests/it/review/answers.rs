@@ -136,7 +136,7 @@ fn two_reviewers_who_report_one_thing_in_the_same_words_make_one_finding() {
         _ => verdict("confirmed", BUG),
     });
     let repo = buggy_change(&server, "");
-    repo.shepherd(&["review"]).says("lens: correctness, router;").says("reviewed: 1 high");
+    repo.shepherd(&["review"]).says("lens: correctness, router;").says("blocked: 1 high");
     assert_eq!(seats(&server), ["correctness@r1", "router@r0", "verifier@r2"]);
 }
 

@@ -47,6 +47,21 @@ fn the_uses_of_a_changed_name_are_listed_and_so_is_that_a_removed_one_has_none()
 }
 
 #[test]
+fn a_name_that_a_file_stops_importing_is_listed_only_if_it_still_uses_it() {
+    let server = quiet();
+    let body = format!("{}func F() {{ strconv.Itoa(1) }}\n", "\n".repeat(90));
+    let file = |imports: &str| format!("package a\n\nimport (\n{imports})\n{body}");
+    let repo = project(&server, "", &[("a_test.go", &file("\t\"os\"\n\t\"strconv\"\n"))]);
+    repo.write("a_test.go", file("")).shepherd(&["review"]).exits(0);
+    let text = finder_text(&server);
+    assert!(
+        text.contains("strconv, no longer imported by a_test.go:\n>   a_test.go:95:"),
+        "{text}"
+    );
+    assert!(!text.contains("os, no longer"));
+}
+
+#[test]
 fn a_file_that_is_secret_or_denied_is_counted_among_the_uses_and_never_shown() {
     let server = ModelServer::start(|request| {
         working(request, &[("references", json!({"name": "scale"}))], json!({"findings": []}))

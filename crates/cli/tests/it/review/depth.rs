@@ -12,7 +12,7 @@ fn a_quick_review_is_correctness_and_verification_and_does_not_pass_for_the_poli
     repo.write("auth.py", "password = input()\n");
     repo.shepherd(&["review", "--depth", "quick"]).exits(0).says("less than the policy asks");
     assert_eq!(seats(&server), ["correctness@r1", "verifier@r1"]);
-    repo.shepherd(&["local", "status"]).exits(1);
+    repo.shepherd(&["local", "status"]).exits(1).says("the last was less deep");
     repo.shepherd(&["review"]).exits(0);
     assert!(seats(&server).contains(&"security@r1".to_owned()));
     repo.shepherd(&["local", "status"]).exits(0);
@@ -43,4 +43,7 @@ fn a_thorough_review_looks_again_and_sweeps_only_the_files_that_drew_nothing() {
     let [sweep] = sweeps.as_slice() else { panic!("{} sweeps", sweeps.len()) };
     assert!(sweep.contains("=== other.py") && !sweep.contains("=== stats.py"));
     assert!(sweep.contains("stats.py:3 Empty input divides by zero"));
+    let requests = server.requests().len();
+    repo.shepherd(&["review"]).exits(1);
+    assert_eq!(server.requests().len(), requests);
 }

@@ -36,14 +36,22 @@ fn the_policy_sets_what_is_shown_and_what_blocks_and_what_blocks_is_always_shown
 }
 
 #[test]
-fn a_linters_style_error_is_medium_and_its_undefined_name_is_high() {
-    let server = ModelServer::always(findings([]));
-    let lint =
-        "echo stats.py:2:80: E501 line too long; echo stats.py:3:5: F821 undefined name; exit 1";
-    let repo = buggy_change(&server, &format!("checks: {{lint: '{lint}'}}\n"));
-    let report = repo.shepherd(&["review", "--json"]).exits(1).json();
-    assert_eq!(column(&report, "findings", "line"), serde_json::json!([3, 2]));
-    assert_eq!(column(&report, "findings", "severity"), serde_json::json!(["high", "medium"]));
+fn a_style_error_is_medium_unless_it_may_have_kept_other_checks_from_running() {
+    const LONG: &str = "stats.py:2:80: E501 line too long";
+    for (check, output, severity) in [
+        ("lint: sh tool", LONG, "medium"),
+        ("lint: sh tool", "stats.py:2:5: F821 undefined name", "high"),
+        ("lint: sh tool && sh more", LONG, "high"),
+        ("test: sh tool", LONG, "high"),
+        ("fmt: sh tool", "stats.py", "medium"),
+        ("fmt: sh tool", "error: cannot parse", "high"),
+    ] {
+        let server = ModelServer::always(findings([]));
+        let repo = buggy_change(&server, &format!("checks: {{{check}}}\n"));
+        repo.write("tool", format!("echo '{output}'; exit 1\n"));
+        let report = repo.shepherd(&["review", "--json"]).json();
+        assert_eq!(column(&report, "findings", "severity")[0], severity, "{check}: {output}");
+    }
 }
 
 #[test]

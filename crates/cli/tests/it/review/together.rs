@@ -87,24 +87,28 @@ fn after_unsure_the_next_verifier_gets_the_reason() {
 }
 
 #[test]
-fn a_correction_is_what_people_read_and_never_what_the_next_verifier_judges() {
-    let server = server(vec![claim("high")], |request| {
-        judging(request, |_| {
+fn a_correction_is_what_people_read_unless_its_verifier_is_overruled() {
+    for (severity, title) in
+        [("high", "An empty list raises"), ("nit", "Empty input divides by zero")]
+    {
+        let server = server(vec![claim("high")], move |request| {
             let mut verdict = says("confirmed");
             if request.model == "r2" {
                 (verdict["title"], verdict["severity"]) =
-                    ("An empty list raises".into(), "medium".into());
+                    ("An empty list raises".into(), severity.into());
             }
-            verdict
-        })
-    });
-    let repo = buggy_change(&server, "");
-    let report = repo.shepherd(&["review", "--json"]).exits(1).json();
-    assert_eq!(report["findings"][0]["title"], "An empty list raises");
-    let second = verifiers(&server).remove(1);
-    assert!(second.contains("Empty input divides by zero") && !second.contains("An empty list"));
-    let id = report["findings"][0]["id"].as_str().unwrap();
-    repo.shepherd(&["show", id]).says("it first read: Empty input divides by zero");
+            judging(request, |_| verdict.clone())
+        });
+        let repo = buggy_change(&server, "");
+        let report = repo.shepherd(&["review", "--json"]).exits(1).json();
+        assert_eq!(report["findings"][0]["title"], title);
+        assert!(!verifiers(&server).pop().unwrap().contains("An empty list"));
+        let id = report["findings"][0]["id"].as_str().unwrap();
+        repo.shepherd(&["show", id]).says("it first read: Empty input divides by zero");
+        repo.shepherd(&["run"]);
+        let fixer = server.requests().into_iter().find(|request| role(request) == "triage");
+        assert!(fixer.unwrap().contains("Empty input divides by zero"));
+    }
 }
 
 #[test]
@@ -143,33 +147,38 @@ fn a_scans_guess_that_a_test_is_gone_is_refuted_only_by_the_test_that_stands_for
         let old = "def test_pair():\n    assert mean([2, 4]) == 3\n";
         let repo = TestRepo::with_files(&[("test_a.py", old), (".shepherd/config.yml", LADDER)]);
         repo.branch("work").use_server(&server, Wire::Chat);
-        repo.remove("test_a.py").write("checks/table.py", format!("{NEW}\n"));
+        repo.remove("test_a.py").write("tests/table.py", format!("{NEW}\n"));
         let mut report = repo.shepherd(&["review", "--json"]).json();
         assert!(verifiers(&server)[0].contains("A scan guessed this"));
         if then_edit {
-            report = repo.write("checks/table.py", "pass\n").shepherd(&["review", "--json"]).json();
+            report = repo.write("tests/table.py", "pass\n").shepherd(&["review", "--json"]).json();
         }
         json!([report["findings"][0]["status"], report["findings"][0]["proof"]])
     };
     assert_eq!(status(NEW, false), json!(["refuted", "none"]));
     assert_eq!(status("", false), json!(["open", "none"]));
+    assert_eq!(status("ladder: [local/r0, local/r1", false), json!(["open", "none"]));
     assert_eq!(status(NEW, true), json!(["open", "none"]));
 }
 
 #[test]
-fn a_bug_is_older_only_on_untouched_lines_and_if_its_verifier_agrees() {
-    let reviewed = |quote: &str, agrees: bool| {
+fn a_serious_bug_is_older_only_on_untouched_lines_and_while_two_verifiers_agree_on_this_change() {
+    let reviewed = |quote: &str, agrees: fn(&ModelRequest) -> bool| {
         let mut claim = claim("high");
         (claim["quote"], claim["older"]) = (quote.into(), true.into());
         let server = server(vec![claim], move |request| {
             let mut verdict = says("confirmed");
-            verdict["older"] = agrees.into();
+            verdict["older"] = agrees(request).into();
             judging(request, |_| verdict.clone())
         });
-        let ran = buggy_change(&server, "").shepherd(&["review", "--json"]);
-        json!([ran.code, ran.json()["findings"][0]["introduced"]])
+        let repo = buggy_change(&server, "");
+        let ran = repo.shepherd(&["review", "--json"]);
+        let with_a_caller = repo.write("app.py", "mean(nothing)\n").shepherd(&["review"]).code;
+        json!([ran.code, ran.json()["findings"][0]["introduced"], with_a_caller])
     };
-    assert_eq!(reviewed("def mean(xs):", true), json!([0, false]));
-    assert_eq!(reviewed("def mean(xs):", false), json!([1, null]));
-    assert_eq!(reviewed(BUG, true), json!([1, null]));
+    const OLD: &str = "def mean(xs):";
+    assert_eq!(reviewed(OLD, |_| true), json!([0, false, 0]));
+    assert_eq!(reviewed(OLD, |it| !it.contains("mean(nothing)")), json!([0, false, 1]));
+    assert_eq!(reviewed(OLD, |it| it.model == "r2"), json!([1, null, 1]));
+    assert_eq!(reviewed(BUG, |_| true), json!([1, null, 1]));
 }

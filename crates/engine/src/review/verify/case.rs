@@ -1,13 +1,14 @@
 //! Takes one finding from verifier to verifier.
 
 use shepherd_agent::Variant;
-use shepherd_ledger::{Actor, Finding, Id, Record, What};
+use shepherd_ledger::{Actor, Finding, Id, Place, Record, What};
 use shepherd_policy::{Ladder, Role};
 use shepherd_toolchain::dependencies::Dependencies;
 use shepherd_toolchain::outputs;
 use shepherd_toolchain::ways_to_run_one_test;
 
-use super::{Stopped, Verifiers};
+use super::{Objection, Stopped, Verifiers};
+use crate::review::evidence::evidence;
 use crate::review::known::{distance, may_be_one_bug};
 use crate::review::question::Question;
 use crate::review::ruling::{first_verifiers, second_verifiers};
@@ -25,14 +26,21 @@ pub(super) struct Case<'a> {
     /// The finding and its neighbours alone, so that cases can run side by side.
     pub(super) record: Record,
     pub(super) neighbours: Vec<Finding>,
-    pub(super) objection: Option<&'a str>,
+    pub(super) objection: Option<&'a Objection>,
     /// The models whose answers decided nothing, each with why.
     pub(super) undecided: Vec<(String, String)>,
     /// What the last verifier could not settle, in its own words.
     pub(super) doubt: Option<String>,
+    /// The code that it quoted.
+    pub(super) evidence: Option<Place>,
 }
 
 impl Case<'_> {
+    pub(super) fn of(id: Id, record: Record) -> Self {
+        let (neighbours, undecided) = Default::default();
+        Self { id, record, neighbours, undecided, objection: None, doubt: None, evidence: None }
+    }
+
     pub(super) fn question<'q>(&'q self, finding: &'q Finding) -> Option<Question<'q>> {
         Some(Question {
             claim: self.record.ledger.claim(&self.id)?,
@@ -55,14 +63,8 @@ impl Case<'_> {
         neighbours.truncate(MAX_NEIGHBOURS);
         let twins =
             neighbours.iter().chain([finding]).flat_map(|it| it.same_as.iter().chain([&it.id]));
-        Self {
-            id: finding.id.clone(),
-            record: record.excerpt(&Vec::from_iter(twins)),
-            neighbours,
-            objection: None,
-            undecided: Vec::new(),
-            doubt: None,
-        }
+        let record = record.excerpt(&Vec::from_iter(twins));
+        Self { neighbours, ..Self::of(finding.id.clone(), record) }
     }
 }
 
@@ -119,7 +121,9 @@ impl Verifiers<'_> {
         by: Actor,
     ) -> shepherd_repo::Result<()> {
         let model = by.to_string();
-        match self.weigh(case, finding, verified, others, by)? {
+        let found = evidence(verified, finding, self.sources)?;
+        case.evidence = found.as_ref().map(|it| it.place.clone());
+        match self.weigh(case, finding, (verified, found), others, by)? {
             Ok(event) => case.record.append(&case.id, event),
             Err(reason) => case.undecided.push((model, reason)),
         }

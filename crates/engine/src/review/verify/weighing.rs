@@ -1,5 +1,6 @@
 //! Turns a verifier's answer into an event, if the code that it quotes bears it out.
 
+use shepherd_code::test_files::is_test_code;
 use shepherd_ledger::{Actor, Claim, Event, Finding, Severity, Support, What, Wording};
 use shepherd_repo::Result;
 use shepherd_text::shorten;
@@ -7,7 +8,6 @@ use shepherd_text::shorten;
 use super::{Case, Verifiers};
 use crate::review::anchor::Located;
 use crate::review::editor::editor;
-use crate::review::evidence::evidence;
 use crate::review::verdict::{Verdict, Verified};
 
 /// Every verdict is stored, on a pull request in a comment.
@@ -20,12 +20,13 @@ impl Verifiers<'_> {
         &self,
         case: &Case,
         finding: &Finding,
-        verified: &Verified,
+        (verified, found): (&Verified, Option<Located>),
         others: &[Finding],
         by: Actor,
     ) -> Result<Result<Event, String>> {
         let reason = shorten(&self.run.masker.mask(&verified.reason), MAX_REASON_CHARS);
-        let found = evidence(verified, finding, self.sources)?;
+        let is_guess = case.record.ledger.claim(&case.id).is_some_and(|claim| claim.is_guess);
+        let found = found.filter(|it| !is_guess || self.is_a_new_test(it, finding));
         let scope = found.as_ref().map(|Located { source, place, .. }| place.scope_in(source));
         let is_dismissed = case.record.judgement(&case.id).is_some_and(|it| it.dismissal.is_some());
         let what = match verified.verdict {
@@ -67,7 +68,7 @@ impl Verifiers<'_> {
         if let (What::Confirmed { .. }, Some(claim)) =
             (&event.what, case.record.ledger.claim(&case.id))
         {
-            event.is_older = verified.is_older && claim.is_older;
+            event.is_older = verified.is_older && claim.is_older && found.is_some();
             event.correction = self.correction(claim, verified).map(Box::new);
         }
         let quoted = found.as_ref().zip(scope).map(|(it, scope)| Support {
@@ -97,6 +98,16 @@ impl Verifiers<'_> {
             event = event.with_editor(editor(self.run, self.subject, self.sources, place)?);
         }
         Ok(Ok(event))
+    }
+
+    /// Only that can stand for a test that seems to be lost.
+    fn is_a_new_test(&self, Located { source, place, .. }: &Located, finding: &Finding) -> bool {
+        let mut added =
+            self.sources.change.file(&place.path).into_iter().flat_map(|it| it.added_lines());
+        added.any(|(line, _)| (place.line..=place.end_line).contains(&line))
+            && (is_test_code(&place.path, &source.text)
+                || source.text.contains("#[test]")
+                || finding.place.as_ref().is_some_and(|it| it.path == place.path))
     }
 
     fn correction(&self, claim: &Claim, verified: &Verified) -> Option<Wording> {

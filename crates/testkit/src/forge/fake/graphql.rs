@@ -136,6 +136,13 @@ impl View<'_> {
             "MoreComments" => json!({ "comments": self.comments(number) }),
             "MoreThreads" => json!({ "reviewThreads": self.threads(number, pull) }),
             "MoreReviews" => json!({ "reviews": self.reviews(number) }),
+            "Closes" => {
+                let body = issue.body.to_lowercase();
+                let closed = (1..number).filter(|it| body.contains(&format!("closes #{it}")));
+                let name = format!("author/{REPO_NAME}");
+                let node = |it| json!({ "number": it, "repository": { "nameWithOwner": name } });
+                json!({ "closingIssuesReferences": { "nodes": Value::from_iter(closed.map(node)) } })
+            }
             "MoreRules" => json!({ "baseRef": self.base_ref() }),
             "Snapshot" => {
                 let mut all = self.pull(issue, pull);

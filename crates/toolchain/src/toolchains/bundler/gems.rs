@@ -9,6 +9,7 @@ use shepherd_exec::{Origins, Provision};
 
 use super::{LOCKFILE, MANIFEST};
 use crate::dependencies::{Dependencies, Installed, Kind, folder_of};
+use crate::package_sources::Variables;
 use crate::toolchains::{folders_in, managed_versions};
 
 const SETTINGS: &str = ".bundle/config";
@@ -137,11 +138,13 @@ fn settings_in(text: &str) -> BTreeMap<&'static str, String> {
 }
 
 /// Where gems are unpacked: for the user, for their versions of Ruby, and for the system's.
-pub(super) fn sources(user: crate::package_sources::Variables<'_>) -> Vec<PathBuf> {
+pub(super) fn sources(user: Variables<'_>) -> Vec<PathBuf> {
     let home = user("HOME").unwrap_or_default();
     let versions = folders_in(&home.join(".rbenv/versions")).into_iter();
-    let above = [".gem/ruby", ".local/share/gem/ruby", "/var/lib/gems"].map(|it| home.join(it));
-    let above = above.into_iter().chain(versions.map(|it| it.join("lib/ruby/gems")));
+    let system = ["/var/lib/gems", "/usr/lib/ruby/gems", "/usr/share/rubygems-integration"];
+    let above =
+        [".gem/ruby", ".local/share/gem/ruby"].into_iter().chain(system).map(|it| home.join(it));
+    let above = above.chain(versions.map(|it| it.join("lib/ruby/gems")));
     let stores = user("GEM_HOME").into_iter().chain(above.flat_map(|it| stores_in(&it)));
     stores.map(|store| store.join("gems")).collect()
 }

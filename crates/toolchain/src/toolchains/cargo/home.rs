@@ -5,9 +5,12 @@
 
 use std::io;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use shepherd_exec::{Origins, Provision, credentials};
+
+use crate::package_sources::Variables;
+use crate::toolchains::folders_in;
 
 const DOWNLOADS: [&str; 2] = ["registry", "git"];
 /// Where git last fetched from. A registry's `config.json` has an address too, but without that
@@ -109,6 +112,12 @@ fn remove_credentials(table: &mut toml::Table) {
     }
 }
 
+/// Where the crates of each registry are unpacked.
+pub(super) fn sources(user: Variables<'_>) -> Vec<PathBuf> {
+    let home = user("CARGO_HOME").or_else(|| Some(user("HOME")?.join(".cargo")));
+    home.iter().flat_map(|it| folders_in(&it.join("registry/src"))).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -129,10 +138,4 @@ mod tests {
         assert!(CargoConfig::parse("# fewer jobs\nbuild.jobs = 3\n").is_unchanged);
         assert!(!CargoConfig::parse("token = hunter2").is_unchanged);
     }
-}
-
-/// Where the crates of each registry are unpacked.
-pub(super) fn sources(user: crate::package_sources::Variables<'_>) -> Vec<std::path::PathBuf> {
-    let home = user("CARGO_HOME").or_else(|| Some(user("HOME")?.join(".cargo")));
-    home.iter().flat_map(|it| crate::toolchains::folders_in(&it.join("registry/src"))).collect()
 }

@@ -26,7 +26,8 @@ jobs:
     if: >-
       (github.event_name == 'issue_comment' && github.event.issue.pull_request && contains(github.event.comment.body, '/shepherd'))
       || (github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
-      && (github.event_name != 'pull_request_review_comment' || contains(github.event.comment.body, '/shepherd')))
+      && (github.event_name != 'pull_request_review_comment' || contains(github.event.comment.body, '/shepherd')
+      || github.event.comment.in_reply_to_id && github.event.comment.user.type != 'Bot'))
       || github.event.workflow_run.pull_requests[0].number
       || github.event.workflow_run.event == 'pull_request'
       || github.event.check_suite.pull_requests[0].number
@@ -43,9 +44,11 @@ jobs:
       cancel-in-progress: false
 @QUEUE@    permissions:
       # Fix mode `push` needs `write` on these two, to push a fix and to re-run a flaky job.
+      # `/shepherd remember` needs it on contents.
       contents: @ACCESS@
       actions: @ACCESS@
       checks: read
+      issues: read
       pull-requests: write
       statuses: write
     steps:

@@ -67,7 +67,7 @@ fn a_dismissed_finding_hides_no_worse_one_with_its_title_or_on_its_line() {
 
 #[test]
 fn other_words_for_a_finding_count_as_a_second_one_unless_a_verifier_calls_it_the_same_bug() {
-    for (is_the_same, tally) in [(false, "reviewed: 2 high"), (true, "reviewed: 1 high")] {
+    for (is_the_same, tally) in [(false, "blocked: 2 high"), (true, "blocked: 1 high")] {
         let scene = Scene::new("");
         scene.reporting(claim("high")).review(&[], 1);
         scene.verifying(confirmed_as("high", is_the_same.then_some(&scene.id(TITLE))));

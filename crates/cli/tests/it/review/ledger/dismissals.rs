@@ -135,7 +135,7 @@ fn a_dismissal_that_is_taken_back_on_one_branch_is_gone_on_all() {
     scene.repo.branch("other");
     scene.run(&["dismiss", "--undo", &id]).exits(0);
     scene.repo.switch("work");
-    scene.run(&["local", "status"]).exits(1).says("reviewed: 1 high");
+    scene.run(&["local", "status"]).exits(1).says("blocked: 1 high");
 }
 
 #[test]
