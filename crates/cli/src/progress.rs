@@ -165,6 +165,11 @@ impl Progress {
             line.set_length(total as u64);
             line.set_position(done as u64);
         }
+        if let Some((heartbeat, it)) = self.heartbeat.as_ref().zip(running.get(&Task::TestGaps))
+            && running.len() == 1
+        {
+            heartbeat.working_on(format!("{}, {done} of {total} lines", it.label), it.since);
+        }
     }
 
     fn end(&self, task: &Task, failure: Option<&str>) {

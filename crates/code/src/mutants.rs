@@ -11,6 +11,7 @@ pub(crate) mod tests;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
+use std::ops::RangeInclusive;
 
 use shepherd_repo::{Change, Edit, FileChange, RepoPath, Result, Snapshot};
 use shepherd_text::Digest;
@@ -223,6 +224,7 @@ pub struct ChangedTest {
     pub file: RepoPath,
     pub name: String,
     pub is_new: bool,
+    pub lines: RangeInclusive<u32>,
 }
 
 pub fn changed_tests(change: &Change) -> Result<Vec<ChangedTest>> {
@@ -240,6 +242,7 @@ pub fn changed_tests(change: &Change) -> Result<Vec<ChangedTest>> {
             file: file.path.clone(),
             name: unit.name.clone(),
             is_new: !names.contains(&(&unit.scope, &unit.name)),
+            lines: unit.code.line..=unit.code.line + unit.code.text.matches('\n').count() as u32,
         }));
     }
     Ok(changed)

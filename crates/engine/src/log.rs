@@ -7,19 +7,22 @@ mod summary;
 mod writer;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
+use shepherd_ledger::Outcome;
+
 pub use self::store::{Logs, read};
 pub use self::summary::{Spent, Summary};
 use crate::base::Recorder;
-use crate::base::entry::{End, Entry, Start};
+use crate::base::entry::{End, Entry, MessageKind, Start};
 use crate::report::Report;
 use crate::run::Run;
 
 pub const DAY: u64 = 24 * 60 * 60;
+const WITHHELD: &str = "it failed";
 
 /// A record that is being written.
 pub struct Recording {
@@ -62,8 +65,9 @@ impl Recording {
         let end = match ending {
             Ok(report) => {
                 conclusions(report).for_each(|entry| recorder.log(entry));
-                let outcome = Some(report.outcome.name().to_owned());
-                End { outcome, reasons: report.missing.clone() }
+                let is_blocked = report.outcome == Outcome::Reviewed && report.blocks();
+                let outcome = if is_blocked { "blocked" } else { report.outcome.name() };
+                End { outcome: Some(outcome.to_owned()), reasons: report.missing.clone() }
             }
             Err(error) => End { outcome: None, reasons: vec![error.to_owned()] },
         };
@@ -80,11 +84,26 @@ impl Recording {
     }
 }
 
+/// The record in `file`, for the readers of a repository. Notes and errors may tell of the
+/// machine's setup, such as an endpoint's address, so they are left out.
+pub fn for_others(file: &Path) -> crate::base::Result<String> {
+    let shared = read(file)?.into_iter().filter_map(|mut line| {
+        match &mut line.entry {
+            Entry::Note { .. } | Entry::Message { kind: MessageKind::Retry, .. } => return None,
+            Entry::RunnerEnded { failure: Some(failure), .. } => *failure = WITHHELD.to_owned(),
+            Entry::Ended(end) => end.reasons.clear(),
+            _ => {}
+        }
+        Some(format!("{}\n", serde_json::json!(line)))
+    });
+    Ok(shared.collect())
+}
+
 fn conclusions(report: &Report) -> impl Iterator<Item = Entry> {
     let fixes = report.fixes.iter().map(|fix| {
-        let fate = if fix.has_landed() { "landed" } else { "held" };
+        let fate = if fix.has_landed() { "has landed" } else { "is held" };
         let reasons: String = fix.reasons().iter().map(|reason| format!("\n{reason}")).collect();
-        format!("{fate} the fix {}: {} ({}){reasons}", fix.id, fix.summary, fix.evidence())
+        format!("the fix {} {fate}: {} ({}){reasons}", fix.id, fix.summary, fix.evidence())
     });
     let ci = report.ci.iter().map(|it| format!("red check: {}", serde_json::json!(it)));
     let incident = report.incident.iter().map(|it| format!("{}: {}", it.outcome.name(), it.detail));

@@ -200,7 +200,7 @@ fn ask_reviewers(
     Ok((coverage::compute(plan, &returns.readings), reads))
 }
 
-fn instructions_for(run: &Run, change: &Change) -> Result<Vec<Instruction>> {
+pub(crate) fn instructions_for(run: &Run, change: &Change) -> Result<Vec<Instruction>> {
     let paths: Vec<_> = change.files.iter().flat_map(|file| file.paths()).collect();
     instructions::above(run, &paths)
 }

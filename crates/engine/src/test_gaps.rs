@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use shepherd_code::mutants::{self, Mutant, Target};
 use shepherd_code::sources::Sources;
-use shepherd_ledger::{Survivor, TestGaps};
+use shepherd_ledger::{Survivor, TestGaps, Untried};
 use shepherd_repo::{Change, Result};
 use shepherd_text::{count, shorten};
 use shepherd_toolchain::mutation::Suites;
@@ -158,7 +158,8 @@ fn tally(run: &Run, targets: &[Target], notebook: &Notebook) -> TestGaps {
             None => gaps.tried += 1,
             Some(reason) => {
                 gaps.not_tried += 1;
-                gaps.untried.push((target.path.clone(), target.line));
+                let (path, may_survive) = (target.path.clone(), reason != UNBUILT);
+                gaps.untried.push(Untried { path, line: target.line, may_survive });
                 if !gaps.reasons.contains(&reason) && gaps.reasons.len() < MOST_NAMES {
                     gaps.reasons.push(reason);
                 }

@@ -31,4 +31,4 @@ pub use crate::review::{
     CheckResult, CheckStatus, Coverage, FileCoverage, Review, ReviewInputs, Shown, TestTally,
 };
 pub use crate::status::{Judgement, Present, ROUTER, Status};
-pub use crate::test_gaps::{Survivor, TestGaps};
+pub use crate::test_gaps::{Survivor, TestGaps, Untried};

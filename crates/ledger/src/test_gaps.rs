@@ -23,7 +23,15 @@ pub struct TestGaps {
     pub reasons: Vec<String>,
     /// Those lines. Only the run that met them needs to know.
     #[serde(skip)]
-    pub untried: Vec<(RepoPath, u32)>,
+    pub untried: Vec<Untried>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Untried {
+    pub path: RepoPath,
+    pub line: u32,
+    /// It is not a line whose every mutant the build refuses.
+    pub may_survive: bool,
 }
 
 /// A way to break a line that no test notices.
@@ -65,7 +73,7 @@ impl TestGaps {
                 let mut body = diff(first);
                 for other in rest.iter().take(MOST_SHOWN - 1) {
                     body += &format!(
-                        "\n\nNor on line {}, if {}:\n\n{}",
+                        "\n\nLine {}: no test fails if {}.\n\n{}",
                         other.line,
                         other.how,
                         diff(other)

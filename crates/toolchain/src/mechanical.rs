@@ -101,26 +101,26 @@ fn keeps_declarations(patch: &Change) -> Result<bool> {
 }
 
 /// A home-made test runner prints lines of the same shape as a linter's, so those are not enough.
-pub(crate) fn is_static(check: &Planned) -> bool {
+fn is_static(check: &Planned) -> bool {
     let says_so = |text: &str| {
         let text = text.to_lowercase();
         let mut words = text.split(|c: char| !c.is_alphanumeric());
         !text.contains("test") && (words.any(|it| STATIC.contains(&it)) || text == "cargo check")
     };
-    let commands = programs(check);
+    let commands = programs(&check.command, 2);
     // Only such checks are ever inferred.
     !check.required
         || says_so(&check.name)
         || !commands.is_empty() && commands.iter().all(|command| says_so(command))
 }
 
-/// The first two words of each command that does the check's work.
-pub(crate) fn programs(check: &Planned) -> Vec<String> {
+/// The first `length` words, less options, of each command that does the work of `script`.
+pub(crate) fn programs(script: &str, length: usize) -> Vec<String> {
     let does_work = |first: &String| !["cd", "test", "["].contains(&first.as_str());
-    let commands = shell::parse(&check.command).parts.into_iter().filter_map(|part| match part {
+    let commands = shell::parse(script).parts.into_iter().filter_map(|part| match part {
         Part::Command(command) if command.words.first().is_some_and(does_work) => {
             let words = command.words.iter().filter(|word| !word.starts_with('-'));
-            Some(Vec::from_iter(words.take(2).map(String::as_str)).join(" "))
+            Some(Vec::from_iter(words.take(length).map(String::as_str)).join(" "))
         }
         _ => None,
     });

@@ -3,12 +3,14 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use shepherd_repo::{Result, Snapshot};
 use shepherd_text::pattern;
 
 use crate::blame::Fault;
 use crate::complaints::Kind;
-use crate::mechanical::{is_static, programs};
+use crate::mechanical::programs;
 use crate::plan::Planned;
+use crate::toolchains::node::Scripts;
 
 /// Where each linter puts the name of its rule. A compiler or a type checker has no such name.
 static RULE: LazyLock<Regex> = LazyLock::new(|| {
@@ -31,28 +33,46 @@ static RULE: LazyLock<Regex> = LazyLock::new(|| {
 /// The rules by which a linter says that code cannot run, or does not do what it seems to.
 static BROKEN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"security/|\bno-(undef|eval|implied-eval|const-assign|dupe-|unreachable|unsafe-|(func|import|class)-assign)",
+        r"(?i)security/|\bno-(undef|eval|implied-eval|const-assign|dupe-|unreachable|unsafe-|(func|import|class)-assign)",
         r"|rules-of-hooks|no-unresolved|floating-promises|valid-typeof|use-isnan",
     ))
 });
 /// How a formatter says that it could not read a file, and not that it would change one.
 static UNREADABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mi)^\[?error|SyntaxError"));
-const FORMATTERS: [&str; 9] =
-    ["black", "dprint", "fmt", "format", "gofmt", "gofumpt", "isort", "prettier", "rustfmt"];
+/// Programs that do nothing else. A script's or a check's name says nothing of what it runs.
+static FORMATTER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(^|[ /])(black|dprint|gofmt|gofumpt|isort|prettier|rustfmt",
+        r"|(cargo|deno|go) fmt|(biome|dotnet|ruff) format)( |$)",
+    ))
+});
+static LINTER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(^|[ /])(biome|checkstyle(:check)?|clippy|eslint|flake8|golangci-lint|ktlint|oxlint",
+        r"|pycodestyle|pylint|rubocop|ruff|staticcheck)( |$)",
+    ))
+});
+/// Enough for `bundle exec rubocop` and `uv run ruff format`.
+const PROGRAM_WORDS: usize = 4;
 
 impl Fault {
-    /// Whether only the style is at fault. What is not recognised is not that.
-    pub fn is_style(&self, check: &Planned) -> bool {
+    /// Whether only the style of `files` is at fault. What is not recognised is not that.
+    pub fn is_style(&self, check: &Planned, files: &Snapshot) -> Result<bool> {
+        let scripts = Scripts::of(files, &check.folder)?;
+        let (own, called) = (&check.command, scripts.called_by(&check.command));
         // A failure ends a chain of commands, and nothing is known of those that it kept from running.
-        let [command] = &programs(check)[..] else { return false };
-        let mut words = command.split(|c: char| !c.is_alphanumeric()).chain([check.name.as_str()]);
-        let is_a_formatter = words.any(|it| FORMATTERS.contains(&it));
-        match self.kind {
+        let script = match called[..] {
+            [] => own,
+            [script] if programs(own, PROGRAM_WORDS).len() == 1 => script,
+            _ => return Ok(false),
+        };
+        let [program] = &programs(script, PROGRAM_WORDS)[..] else { return Ok(false) };
+        let is_a_formatter = FORMATTER.is_match(program);
+        Ok(match self.kind {
             Some(Kind::Test) => false,
-            _ if !is_static(check) => false,
-            Some(_) => is_style(&self.text),
+            Some(_) => (is_a_formatter || LINTER.is_match(program)) && is_style(&self.text),
             None => is_a_formatter && !UNREADABLE.is_match(&self.text),
-        }
+        })
     }
 }
 
@@ -89,6 +109,7 @@ mod tests {
             "a.ts(3,1): error TS2304: Cannot find name 'x'.",
             "error[E0308]: mismatched types\n --> a.rs:2:5",
             "a.go:3:2: undefined: x",
+            "a.rb:2:3: C: Security/Eval: The use of `eval` is a serious security risk.",
             "a.rb:2:3: E: Lint/Syntax: unexpected token",
         ] {
             assert!(!is_style(broken), "{broken}");

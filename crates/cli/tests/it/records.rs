@@ -49,7 +49,7 @@ fn the_log_shows_what_a_fixer_ran_which_checks_ran_and_what_was_decided() {
             "ran unit: exited with code 1",
             "│ $ ! grep BROKEN stats.py",
             "decided dropped the attempt of",
-            "decided landed the fix",
+            " has landed: ",
             "is fixed: high in stats.py, Empty input divides by zero",
             "│ confirmed by local/r2: I followed the input.",
         ],

@@ -148,6 +148,14 @@ fn a_test_that_fails_the_second_time_catches_nothing() {
 }
 
 #[test]
+fn a_test_that_fails_on_any_edit_catches_nothing() {
+    let size = format!("self.assertEqual(len(open('stats.py').read()), {})", GUARDED.len());
+    let repo = project(CHECK, GUARDED, &[]);
+    repo.write("test_stats.py", tests(&[&size]));
+    assert_not_tried(&repo, "fails even on a new comment in stats.py");
+}
+
+#[test]
 fn a_file_that_no_test_loads_is_a_gap_unless_the_tests_run_a_copy() {
     let repo = project(CHECK, BEFORE, &[]);
     repo.write("unused.py", GUARDED);

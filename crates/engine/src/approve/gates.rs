@@ -1,5 +1,6 @@
 //! What must be true before a model is asked.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use shepherd_code::skip::{Skip, is_lockfile};
@@ -97,7 +98,12 @@ pub(crate) fn for_a_person(policy: &Policy, change: &Change, record: &Record) ->
     let (files, max_lines, max_files) =
         (counted.count(), policy.stamp.max_lines.value, policy.stamp.max_files.value);
     let gaps = record.review.iter().flat_map(|review| &review.test_gaps);
-    let survivors = gaps.filter(|_| policy.test_gaps.gate.value).flat_map(|gaps| &gaps.survivors);
+    let survivors = gaps.flat_map(|gaps| &gaps.survivors).map(|it| (it.path.clone(), it.line));
+    // One that an earlier review found counts until it has been tried again.
+    let earlier = record.all_findings().filter(|it| it.is_test_gap() && it.is_unresolved());
+    let earlier = earlier.filter(|it| record.is_about_the_change(&it.id));
+    let gaps = survivors.chain(earlier.filter_map(|it| it.place).map(|it| (it.path, it.line)));
+    let gaps = BTreeSet::from_iter(gaps.filter(|_| policy.test_gaps.gate.value));
     let concerns = [
         listing(paths(&is_protected), Concern::Protected),
         listing(paths(&is_policy), Concern::Policy),
@@ -107,7 +113,7 @@ pub(crate) fn for_a_person(policy: &Policy, change: &Change, record: &Record) ->
             Concern::Tests,
         ),
         listing(unread.map(|file| file.path.to_string()), Concern::Unread),
-        listing(survivors.map(|it| format!("{}:{}", it.path, it.line)), Concern::TestGaps),
+        listing(gaps.iter().map(|(path, line)| format!("{path}:{line}")), Concern::TestGaps),
         (credentials(record).any(|finding| finding.status == Status::Dismissed))
             .then_some(Concern::DismissedCredential),
         (lines as u64 > max_lines).then_some(Concern::Lines { changed: lines, limit: max_lines }),

@@ -25,7 +25,7 @@ pub(crate) fn from_faults(
         let shown = format!("$ {}\n{}", check.command, excerpt(&fault.text));
         let block: Vec<_> = shown.lines().map(|line| format!("    {line}")).collect();
         let severity = match fault.is_fatal {
-            true if fault.is_style(check) => Severity::Medium,
+            true if fault.is_style(check, &sources.change.head)? => Severity::Medium,
             true => Severity::High,
             false => Severity::Low,
         };

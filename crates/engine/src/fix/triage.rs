@@ -12,7 +12,7 @@ use super::standing::still_stands;
 use super::{Assignment, Attempt, Fixer, Handled, land, voucher};
 use crate::base::{Event, Result};
 use crate::prompt::view::View;
-use crate::review::{Objection, Verifiers};
+use crate::review::{Objection, Verifiers, instructions_for};
 use crate::run::Run;
 use crate::state::{RunState, Target};
 
@@ -86,7 +86,7 @@ fn take_up(
     if has_moved {
         // An earlier fix may have mended it too. This also runs its test again.
         let sources = &state.subject.sources(run);
-        Verifiers::new(run, &state.subject, sources, &[])
+        Verifiers::new(run, &state.subject, sources, &instructions_for(run, &sources.change)?)
             .verify(&mut state.record, |it| it.id == *id && it.origin.is_reviewer())?;
     }
     let least = |it: &Finding| if it.is_test_gap() { Severity::Low } else { Severity::Medium };
@@ -195,7 +195,8 @@ fn weigh_dismissal(
         ));
     }
     let Fixer { run, state, .. } = *fixer;
-    let verifiers = Verifiers::new(run, &state.subject, sources, &[]);
+    let instructions = instructions_for(run, &state.subject.change)?;
+    let verifiers = Verifiers::new(run, &state.subject, sources, &instructions);
     let objection = Objection { by: Actor::Model(model.clone()), reason: reason.clone() };
     let settled = match verifiers.settle(&state.record, &finding.id, &objection)? {
         Ok(settled) => verdicts.insert(settled.record),

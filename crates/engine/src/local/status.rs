@@ -82,7 +82,7 @@ fn on_record(run: &Run, state: &mut RunState, same_models: bool) -> Result<Vec<S
     let (tree, inputs) = (change.head.tree().as_str(), review::inputs(run, change)?);
     let why = match &mut state.record.review {
         None if is_empty(change) => return Ok(Vec::new()),
-        None => "no review has run on this branch".to_owned(),
+        None => "no review has run on this branch here".to_owned(),
         Some(review) => match review.differences(tree, &inputs, same_models).as_slice() {
             [] => {
                 review::recheck_unread(run, &sources, review)?;

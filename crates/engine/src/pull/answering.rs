@@ -13,10 +13,10 @@ use super::comment::AUTOMATED;
 use super::conversation::{self, ANSWERS_MARK, Message, Reply, STRANGER_MARK, Whereabouts};
 use super::replies;
 use super::target::PullRequest;
-use super::threads::{self, SETTLED_MARK};
+use super::threads::{self, CONCEDED_MARK, SETTLED_MARK};
 use super::user_command::UserCommand;
 use crate::base::{Event, Result};
-use crate::review::{Objection, Settled, Verifiers};
+use crate::review::{Objection, Settled, Verifiers, instructions_for};
 use crate::runner::Failure;
 use crate::state::RunState;
 
@@ -32,8 +32,8 @@ const EXPLAIN_CHANGE: &str = "Explain what this change does, and what the review
 #[derive(Default)]
 struct Answer {
     text: String,
-    /// Those who wrote have nothing more against the finding.
-    settles: Vec<String>,
+    /// The mark by which it ends a discussion, and its value.
+    ending: Option<(&'static str, String)>,
     /// What verifiers said, which counts only if this is the answer that is posted.
     verdicts: Option<Record>,
 }
@@ -62,20 +62,32 @@ impl PullRequest<'_> {
         for message in conversation::waiting(&snapshot, &self.stored.state.answered) {
             let to = message.whereabouts();
             let is_of_the_team = self.is_of_the_team(&to.login)?;
+            let is_full = is_of_the_team && conversation::room(&self.session.snapshot) == 0;
             let answer = match &message {
-                _ if is_of_the_team && conversation::room(&self.session.snapshot) == 0 => continue,
+                Message::Command(it) if it.command.verb == Verb::Remember => {
+                    let answer = self.remember(it)?;
+                    // The rule is proposed even where there is no room left to say so.
+                    if answer.is_ok() && is_full {
+                        self.stored.state.answered.extend(to.keys.clone());
+                    }
+                    answer.map(Answer::from)
+                }
+                _ if is_full => continue,
                 Message::Command(it) if it.command.verb == Verb::Help => {
                     Ok(replies::help(self.run.team.policy.fixes.mode.value).into())
-                }
-                Message::Command(it) if it.command.verb == Verb::Remember => {
-                    self.remember(it)?.map(Answer::from)
                 }
                 Message::Command(_) if !is_of_the_team => {
                     Ok(replies::no_effect(replies::ONLY_THE_TEAM).into())
                 }
                 Message::Remarks(..) if !is_of_the_team => continue,
-                Message::Command(command) => self.answer_question(state, command)?,
-                Message::Remarks(thread, remarks) => self.answer_remarks(state, thread, remarks)?,
+                Message::Command(command) => {
+                    self.read_issues(state)?;
+                    self.answer_question(state, command)?
+                }
+                Message::Remarks(thread, remarks) => {
+                    self.read_issues(state)?;
+                    self.answer_remarks(state, thread, remarks)?
+                }
             };
             match answer {
                 Ok(answer) if self.post_answer(&to, &answer)? => {
@@ -116,11 +128,12 @@ impl PullRequest<'_> {
         }
         let mut parts = vec![self.run.masker.mask(&answer.text).into_owned()];
         parts.extend((is_of_the_team && room == 1).then(|| replies::LAST.to_owned()));
-        let asker = format!(", in answer to [{}]({})", inert_line(&to.login), to.url);
-        parts.push(format!("<sub>{AUTOMATED}{}</sub>", if thread.is_none() { &asker } else { "" }));
+        // Gitea's conversation page shows even a reply in a thread apart from that thread.
+        let asker = format!("[{}]({})", inert_line(&to.login), to.url);
+        parts.push(format!("<sub>{AUTOMATED}, in answer to {asker}</sub>"));
         let mut body = Body::new(parts.join("\n\n")).mark(ANSWERS_MARK, to.keys.join(" "));
-        if !answer.settles.is_empty() {
-            body = body.mark(SETTLED_MARK, answer.settles.join(" "));
+        if let Some((mark, remarks)) = &answer.ending {
+            body = body.mark(mark, remarks);
         }
         if !is_of_the_team {
             body = body.mark(STRANGER_MARK, &to.login);
@@ -163,7 +176,9 @@ impl PullRequest<'_> {
             Ok(response) => response,
             Err(failure) => return Ok(Err(failure)),
         };
-        let settles = remarks.iter().map(|it| threads::words_digest(it).to_string()).collect();
+        let digests =
+            Vec::from_iter(remarks.iter().map(|it| threads::words_digest(it).to_string()));
+        let ending = |mark| Some((mark, digests.join(" ")));
         let ways_out = replies::ways_out(self.run.team.policy.fixes.mode.value);
         let open = finding.filter(Finding::is_unresolved);
         Ok(Ok(match (stance, open) {
@@ -177,7 +192,8 @@ impl PullRequest<'_> {
                     && open.as_ref().is_some_and(|it| {
                         it.reserved_for.is_none() && record.held_patch(&it.id).is_none()
                     });
-                Answer { settles, ..replies::agreed(open.as_ref(), will_fix).to_owned().into() }
+                let text = replies::agreed(open.as_ref(), will_fix).to_owned();
+                Answer { ending: ending(SETTLED_MARK), ..text.into() }
             }
             (Stance::Other, None) => inert(&answer).into(),
             (Stance::Other, Some(_)) => format!("{}\n\n{ways_out}", inert(&answer)).into(),
@@ -193,7 +209,7 @@ impl PullRequest<'_> {
                     };
                 let now = answer.verdicts.as_ref().and_then(|it| it.finding(&finding.id));
                 match now.is_some_and(|it| !it.is_unresolved()) {
-                    true => answer.settles = settles,
+                    true => answer.ending = ending(CONCEDED_MARK),
                     false => answer.text += &format!("\n\n{ways_out}"),
                 }
                 answer
@@ -214,7 +230,8 @@ impl PullRequest<'_> {
             return Ok(Ok("I have weighed this twice, and will leave it there.".to_owned().into()));
         }
         let sources = state.subject.sources(self.run);
-        let verifiers = Verifiers::new(self.run, &state.subject, &sources, &[]);
+        let instructions = instructions_for(self.run, &state.subject.change)?;
+        let verifiers = Verifiers::new(self.run, &state.subject, &sources, &instructions);
         Ok(verifiers.settle(&state.record, id, objection)?.map(|Settled { record, evidence }| {
             let reason = record.ledger.events(id).last().map(|it| it.reason.as_str());
             let evidence = evidence.filter(|place| self.run.may_show(&place.path));

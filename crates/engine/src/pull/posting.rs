@@ -111,7 +111,7 @@ impl PullRequest<'_> {
         }
 
         let is_ours_to_resolve =
-            self.recipe.mode() == FixMode::Push && !threads::is_persons(thread);
+            self.recipe.mode() == FixMode::Push && !threads::is_still_persons(thread);
         if is_closed
             && is_ours_to_resolve
             && thread.resolved_by.is_none()

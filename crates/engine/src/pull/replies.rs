@@ -57,7 +57,15 @@ pub(super) fn agreed(finding: Option<&Finding>, will_fix: bool) -> &'static str 
 
 /// For a finding that no verifier's word could close.
 pub(super) fn stands_on_a_run(finding: &Finding) -> String {
-    format!("This one does not rest on a model's opinion: {}.", line(&finding.evidence()))
+    let shown_by = finding.repro.as_ref().map(|repro| {
+        let test = code_span(&shorten(repro.names.first().unwrap_or(&repro.command), 200));
+        format!(" {test} fails on this code. If that is meant, the test is wrong.")
+    });
+    let evidence = line(&finding.evidence());
+    format!(
+        "This one does not rest on a model's opinion: {evidence}.{}",
+        shown_by.unwrap_or_default()
+    )
 }
 
 /// `finding` is as the verifiers left it, and `reason` is the last one's.

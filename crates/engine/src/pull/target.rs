@@ -17,6 +17,7 @@ use super::stored::Stored;
 use super::{Setup, replies, subject};
 use crate::base::Result;
 use crate::fix::apply_held;
+use crate::fix::triage;
 use crate::local::Store;
 use crate::review;
 use crate::run::Run;
@@ -38,6 +39,7 @@ pub(super) struct PullRequest<'a> {
     pub(super) ci: CiState,
     /// Replies to commands, which are yet to be posted.
     pub(super) owed: Vec<Reply>,
+    has_read_issues: bool,
 }
 
 impl<'a> PullRequest<'a> {
@@ -59,15 +61,11 @@ impl<'a> PullRequest<'a> {
             Stored::load(run, &session, &history, &sources, first_note, earlier)?;
         let inputs = review::inputs(run, &subject.change)?;
         let stamp = StampState::new(&record, &inputs);
-        // The issues cost a call, which a run that will ask no model can save.
         let tree = subject.change.head.tree().as_str();
         let is_reviewed = missing_from_review(&record, tree).is_empty()
             && record.review.as_ref().is_some_and(|it| it.inputs == inputs);
         let is_judged =
             stored.state.verdict.as_ref().is_some_and(|it| it.head == stored.state.head);
-        if !is_reviewed || recipe.steps().contains(&Step::Stamp) && !is_judged {
-            subject.issues = subject::closed_issues(run, setup.forge, &session.snapshot.pull)?;
-        }
         // Nothing of a dry run is posted, so the user's own word can count in it.
         if setup.read_only.is_some() {
             subject.dismissals =
@@ -87,12 +85,29 @@ impl<'a> PullRequest<'a> {
             stamp,
             ci: CiState::default(),
             owed: Vec::new(),
+            has_read_issues: false,
         };
         let mut state = RunState::new(subject, record);
         // A dismissal that is heard now saves a verifier, or gets the one that it needs.
         pull.listen(&mut state, true)?;
         pull.withdraw_approvals(&state)?;
+        let takes = |step| recipe.steps().contains(&step);
+        if !is_reviewed
+            || takes(Step::Stamp) && !is_judged
+            || takes(Step::Triage) && !triage::due(&state).is_empty()
+        {
+            pull.read_issues(&mut state)?;
+        }
         Ok((pull, state))
+    }
+
+    /// The issues that it closes cost a call, so they are read only when a model will see them.
+    pub(super) fn read_issues(&mut self, state: &mut RunState) -> Result<()> {
+        if !std::mem::replace(&mut self.has_read_issues, true) {
+            let (forge, pull) = (self.session.setup.forge, &self.session.snapshot.pull);
+            state.subject.issues = subject::closed_issues(self.run, forge, pull)?;
+        }
+        Ok(())
     }
 
     /// Another base counts too: it makes the same head another change.
@@ -230,6 +245,9 @@ impl Target for PullRequest<'_> {
         self.save_progress(state)?;
         self.withdraw_approvals(state)?;
         self.answer_threads(state)?;
+        if !state.subject.fixes_landed.is_empty() {
+            self.read_issues(state)?;
+        }
         Ok(flow)
     }
 

@@ -18,8 +18,11 @@ pub(super) const RECORD_MARK: &str = "record";
 pub(super) const CLOSED_MARK: &str = "closed";
 /// Beside that: the finding's status.
 pub(super) const STATUS_MARK: &str = "status";
-/// On an answer: the [`words_digest`] of each remark that agreed, or whose objection was conceded.
+/// On an answer: the [`words_digest`] of each remark that agreed.
 pub(super) const SETTLED_MARK: &str = "settled";
+/// Likewise, of each objection that won. It counts only while the finding is closed: an objector
+/// has not agreed to a fix.
+pub(super) const CONCEDED_MARK: &str = "conceded";
 
 pub(super) fn is_by_person(comment: &Comment) -> bool {
     comment.text.edited_by_other || !(comment.text.ours || comment.author.is_bot)
@@ -27,8 +30,18 @@ pub(super) fn is_by_person(comment: &Comment) -> bool {
 
 /// A person started it, or wrote in it anything but a command and has not since been satisfied.
 pub(super) fn is_persons(thread: &Thread) -> bool {
-    let settled: Vec<_> =
-        thread.replies.iter().filter_map(|it| it.text.mark(SETTLED_MARK)).collect();
+    is_unsettled(thread, &[SETTLED_MARK])
+}
+
+/// The same, for a thread whose finding is closed.
+pub(super) fn is_still_persons(thread: &Thread) -> bool {
+    is_unsettled(thread, &[SETTLED_MARK, CONCEDED_MARK])
+}
+
+fn is_unsettled(thread: &Thread, marks: &[&str]) -> bool {
+    let answers = thread.replies.iter().map(|it| &it.text);
+    let settled =
+        Vec::from_iter(answers.flat_map(|it| marks.iter().filter_map(|mark| it.mark(mark))));
     let is_settled = |comment: &Comment| {
         let digest = words_digest(comment);
         !comment.text.edited_by_other && settled.iter().any(|all| all.contains(digest.as_str()))
@@ -74,7 +87,7 @@ pub(super) fn is_unanswered(thread: &Thread) -> bool {
 
 /// Where a forge cannot resolve threads, our own count as closed once they are marked so.
 pub(super) fn is_open(thread: &Thread, can_resolve: bool) -> bool {
-    let is_marked = thread.first.text.mark(CLOSED_MARK).is_some() && !is_persons(thread);
+    let is_marked = thread.first.text.mark(CLOSED_MARK).is_some() && !is_still_persons(thread);
     thread.resolved_by.is_none() && (can_resolve || !is_marked)
 }
 

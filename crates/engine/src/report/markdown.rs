@@ -214,7 +214,8 @@ pub(crate) fn fate(finding: &Finding, commit: Option<&String>) -> String {
 /// A finding's own words, and the command that shows it to be true. `test` is the diff of the test
 /// that the command runs.
 pub(crate) fn claim(finding: &Finding, test: Option<&str>) -> String {
-    let body = Some(finding.body.trim()).filter(|body| *body != finding.title);
+    let body = Some(finding.body.trim_end().trim_start_matches('\n'))
+        .filter(|body| *body != finding.title);
     let repro = finding.repro.as_ref().map(|repro| {
         let session = format!("$ {}\n{}", repro.command, repro.output.trim_end());
         let session = code_block("", &shorten(&session, BODY_CHARS));

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shepherd_code::sources::Sources;
 use shepherd_ledger::{
-    Actor, Claim, Event, Finding, Id, Origin, Record, Severity, Status, TestGaps, What,
+    Actor, Claim, Event, Finding, Id, Origin, Record, Severity, Status, TestGaps, Untried, What,
     change_digest,
 };
 use shepherd_repo::Result;
@@ -101,7 +101,7 @@ pub(super) fn enter(
     Ok(())
 }
 
-/// A gap whose line is still there stays open until that line has been tried again.
+/// A gap stays open until its function has been tried again, or its file is gone.
 pub(crate) fn enter_test_gaps(
     run: &Run,
     subject: &Subject,
@@ -111,9 +111,20 @@ pub(crate) fn enter_test_gaps(
 ) -> Result<()> {
     let found = gaps.map(|gaps| gaps.claims(sources)).transpose()?.unwrap_or_default();
     enter(run, subject, record, found, sources, |finding| {
-        let place = finding.place.as_ref().map(|place| (place.path.clone(), place.line));
-        let was_tried = gaps.zip(place).is_some_and(|(gaps, place)| !gaps.untried.contains(&place));
-        finding.is_test_gap() && (was_tried || !finding.is_as_quoted)
+        let place = finding.place.as_ref().filter(|_| finding.is_test_gap());
+        let Some((place, Ok(source))) = place.map(|it| (it, sources.head_or_empty(&it.path)))
+        else {
+            return false;
+        };
+        // Where the quoted line is gone, so is any knowledge of where the gap now is.
+        let scope =
+            if finding.is_as_quoted { place.scope_in(&source) } else { source.scopes().file() };
+        let may_hide_it = |it: &Untried| {
+            it.path == place.path
+                && scope.lines().contains(&it.line)
+                && (it.may_survive || it.line == place.line)
+        };
+        source.line_count() == 0 || gaps.is_some_and(|gaps| !gaps.untried.iter().any(may_hide_it))
     })
 }
 

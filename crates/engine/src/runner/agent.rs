@@ -72,7 +72,7 @@ impl Runner for AgentRunner {
 impl AgentRunner {
     fn next(&self, outcome: Outcome, intake: &Intake) -> Next {
         Next::End(match outcome {
-            Outcome::Submitted(value) => Ending::Submitted(value),
+            Outcome::Submitted(value) => intake.after_submit(value),
             Outcome::Answered(text) => return intake.after_text(&text),
             Outcome::StepCap => return intake.after_no_answer(),
             Outcome::BudgetSpent => {
@@ -114,7 +114,7 @@ impl AgentRunner {
         let submit = Submit {
             description: form.description.to_owned(),
             schema: form.schema(),
-            accept: Box::new(move |value| intake.accept(value)),
+            accept: Box::new(move |value| intake.on_submit(value)),
         };
         let role = Role {
             system: job.system.to_owned(),

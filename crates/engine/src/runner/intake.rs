@@ -1,11 +1,14 @@
 //! Decides, for any runner, whether a model's answer is taken or the model is asked again.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use serde_json::Value;
 
 use super::{Ending, Form};
+
+/// A model that has got the form wrong this often will not get it right.
+const MOST_REFUSALS: usize = 4;
 
 /// One model's attempts at a form. It is asked again once for faulty items, and once for a reply
 /// that holds no answer.
@@ -14,6 +17,7 @@ pub(super) struct Intake {
     /// The submission that was sent back for faults in single items.
     sent_back: OnceLock<Value>,
     was_reminded: AtomicBool,
+    refusals: AtomicUsize,
 }
 
 #[derive(Debug, PartialEq)]
@@ -25,11 +29,27 @@ pub(super) enum Next {
 
 impl Intake {
     pub(super) fn new(form: Form) -> Self {
-        Self { form, sent_back: OnceLock::new(), was_reminded: AtomicBool::new(false) }
+        let (sent_back, was_reminded, refusals) = Default::default();
+        Self { form, sent_back, was_reminded, refusals }
     }
 
-    /// Judges the arguments of `submit`. The error is for the model.
-    pub(super) fn accept(&self, value: &Value) -> Result<(), String> {
+    /// Judges a call of `submit`. `Ok` ends the model's work, and [`Self::after_submit`] says how.
+    pub(super) fn on_submit(&self, value: &Value) -> Result<(), String> {
+        self.accept(value).or_else(|fault| {
+            let is_hopeless = self.refusals.fetch_add(1, Ordering::Relaxed) >= MOST_REFUSALS;
+            if is_hopeless { Ok(()) } else { Err(fault) }
+        })
+    }
+
+    pub(super) fn after_submit(&self, value: Value) -> Ending {
+        match (self.form.check)(&value) {
+            Ok(_) => Ending::Submitted(value),
+            Err(fault) => Ending::NoAnswer(format!("it submitted nothing valid: {fault}")),
+        }
+    }
+
+    /// The error is for the model.
+    fn accept(&self, value: &Value) -> Result<(), String> {
         match (self.form.check)(value)?.faults {
             Some(faults) if self.sent_back.set(value.clone()).is_ok() => Err(faults),
             _ => Ok(()),

@@ -89,6 +89,11 @@ fn try_patch(
                         "its test reads the source, and does not run it".to_owned(),
                     ));
                 }
+                if !matches!(lab.try_files(&target.path, &broken)?, Fate::Caught(_)) {
+                    return Ok(Closing::Open(
+                        "its test fails on the mutant only at times".to_owned(),
+                    ));
+                }
                 tests.truncate(MOST_NAMES);
                 let command = run.masker.mask(&command).into_owned();
                 return Ok(Closing::Closed(ProvingTest { command, names: tests }));

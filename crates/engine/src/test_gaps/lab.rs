@@ -45,6 +45,8 @@ struct Suite {
     /// All of its tests have passed twice.
     is_steady: bool,
     sight: BTreeMap<RepoPath, Sight>,
+    /// The files in which its nearest tests (`true`), or all of them, let a comment pass.
+    controlled: BTreeSet<(RepoPath, bool)>,
 }
 
 /// Which of a suite's commands notices edits to a file.
@@ -251,7 +253,8 @@ impl<'a> Lab<'a> {
         let is_steady = reviewed.is_some() || alone.is_some() || near.as_ref().is_some_and(covers);
         let all = alone.as_ref().unwrap_or(&whole).pace;
         let near = near.filter(|near| near.pace < all.mul_f64(WORTH_A_RUN) && !covers(near));
-        let mut suite = Suite { whole, near, alone, is_steady, sight: BTreeMap::new() };
+        let (sight, controlled) = Default::default();
+        let mut suite = Suite { whole, near, alone, is_steady, sight, controlled };
         if suite.near.is_none() {
             suite.make_sure_it_is_steady(&mut self.runs)?;
         }
@@ -291,8 +294,19 @@ impl Suite {
             self.sight.entry(source.clone()).or_insert(stage_sees);
             let is_near =
                 |test: &String| self.near.as_ref().is_some_and(|it| it.baseline.has_passed(test));
-            if !tests.iter().any(is_near) {
+            let is_near = tests.iter().any(is_near);
+            if !is_near {
                 self.make_sure_it_is_steady(runs)?;
+            }
+            if !tests.is_empty() && self.controlled.insert((source.clone(), is_near)) {
+                let all = self.alone.as_ref().filter(|_| stage_sees == Sight::Alone);
+                let stage = self.near.as_ref().filter(|_| is_near).or(all).unwrap_or(&self.whole);
+                // A test of a checksum, or of a clean checkout, would catch every mutant.
+                if let (Reading::Failed(_), _) = runs.control(stage, source)? {
+                    return Err(Obstacle::Unfit(format!(
+                        "fails even on a new comment in {source}"
+                    )));
+                }
             }
         }
         Ok(Some(reading))

@@ -78,9 +78,13 @@ impl<'a> Runs<'a> {
         files: &Snapshot,
     ) -> Result<Reading, Stop> {
         let mut limit = stage.pace * PATIENCE + SLACK;
+        let mut seems_to_hang = false;
         loop {
             let (execution, has_timed_out) = self.execute(&stage.check, files, limit)?;
             match stage.baseline.read(&execution, source) {
+                Reading::ShowsNothing if has_timed_out && seems_to_hang => {
+                    return Ok(Reading::Failed(Vec::new()));
+                }
                 Reading::ShowsNothing if has_timed_out => {}
                 Reading::Passed => {
                     stage.pace = execution.elapsed;
@@ -89,17 +93,29 @@ impl<'a> Runs<'a> {
                 reading => return Ok(reading),
             }
             // A long build or a busy machine is no hang. An edit that changes nothing shows which it was.
-            self.controls += 1;
-            let same = mutants::touched(&self.head, source, self.controls)?;
-            let (control, _) = self.execute(&stage.check, &same, stage.check.timeout)?;
-            if stage.baseline.read(&control, source) != Reading::Passed {
+            let (reading, elapsed) = self.control(stage, source)?;
+            if reading != Reading::Passed {
                 return Ok(Reading::ShowsNothing);
-            } else if control.elapsed * 2 <= limit {
-                return Ok(Reading::Failed(Vec::new()));
             }
-            stage.pace = control.elapsed;
-            limit = stage.pace * PATIENCE + SLACK;
+            // The machine may have been busy for just that run, so a hang has to happen again.
+            seems_to_hang = elapsed * 2 <= limit;
+            if !seems_to_hang {
+                stage.pace = elapsed;
+                limit = stage.pace * PATIENCE + SLACK;
+            }
         }
+    }
+
+    /// What the tests make of a new comment in `source`, and how long they take.
+    pub(super) fn control(
+        &mut self,
+        stage: &Stage,
+        source: &RepoPath,
+    ) -> Result<(Reading, Duration), Stop> {
+        self.controls += 1;
+        let same = mutants::touched(&self.head, source, self.controls)?;
+        let (execution, _) = self.execute(&stage.check, &same, stage.check.timeout)?;
+        Ok((stage.baseline.read(&execution, source), execution.elapsed))
     }
 
     /// Also says whether the `timeout` passed.

@@ -38,7 +38,8 @@ pub(super) fn outputs(
     // The uploader passes over hidden folders, and the state folder is in one.
     let name = format!("shepherd-{}", kept.file.file_stem().unwrap_or_default().display());
     let copy = Path::new(&temp).join(format!("{name}.jsonl"));
-    fs::copy(&kept.file, &copy).map_err(|error| format!("{}: {error}", copy.display()))?;
+    let text = shepherd_engine::log::for_others(&kept.file).map_err(|it| it.to_string())?;
+    fs::write(&copy, text).map_err(|error| format!("{}: {error}", copy.display()))?;
     // GitHub's uploader refuses to work on Gitea, whose workflow has a step of its own.
     let is_gitea = environment.variable("GITEA_ACTIONS").is_some_and(|it| it == "true");
     let artifact = if is_gitea { "" } else { &name };

@@ -19,7 +19,8 @@ pub(super) fn list(runs: &[Summary], all: bool) -> String {
     }
     let (listed, older) = runs.split_at(if all { runs.len() } else { runs.len().min(RUNS_LISTED) });
     let rows = listed.iter().map(|run| {
-        let (start, found) = (&run.start, run.findings.len().to_string());
+        let open = run.findings.iter().filter(|it| it.status.is_unresolved() && !it.is_repeat);
+        let (start, found) = (&run.start, format!("{} open", open.count()));
         let (outcome, cost) = (run.outcome().to_owned(), run.cost().to_string());
         [
             start.id.clone(),

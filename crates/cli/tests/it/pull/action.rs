@@ -129,6 +129,10 @@ fn the_record_is_uploaded_from_a_private_repository_or_on_request_but_never_with
     };
     let first = job(&scene, &event(true.into()), json!({}));
     assert!(first.record.unwrap().contains("correctness on local/r1"));
+    scene.host.comment(Who::Outsider, scene.number, "/shepherd dismiss 123456 never mind");
+    let second = job(&scene, &event(true.into()), json!({}));
+    second.log.says("a command by outsider was ignored");
+    assert!(!second.record.unwrap().contains(r#""type":"note""#));
     assert!(first.outputs.contains("\nartifact=shepherd-2"), "{}", first.outputs);
     for (private, input, is_offered) in [
         (json!(false), "", false),

@@ -166,7 +166,10 @@ fn answers_on_one_pull_request_come_to_an_end() {
     scene.review().exits(1);
     assert_eq!((scene.answers().len(), scene.asked("answer").len()), (40, 40));
     assert_holds(&scene.answers()[39], &["my last answer"]);
+    host.comment(Who::Reviewer, scene.number, "/shepherd remember Lists are never empty.");
     scene.says_in_thread(Who::Reviewer, "/shepherd dismiss it is meant").review().exits(0);
+    assert_eq!(scene.forge().find_open("rules", "REVIEW.md").unwrap().len(), 1);
+    assert_eq!(scene.answers().len(), 40);
 }
 
 #[test]
@@ -214,4 +217,33 @@ fn the_summary_opens_with_what_the_change_does_only_if_the_policy_asks() {
             calls == 1
         );
     }
+}
+
+#[test]
+fn an_objection_is_weighed_with_the_teams_rules_and_the_issue_in_view() {
+    let host = FakeGitHub::start();
+    host.push(Who::Author, "main", "Add a rule", &[("REVIEW.md", "Lists may be empty.\n")]);
+    let issue = host.open_issue(Who::Author, "Means", "An empty list gives zero.");
+    let mut scene = Scene::open(&host, "", &[("notes.py", "x = 1\n")], colleague);
+    host.push(Who::Author, "next", "Drop the guard", &[("stats.py", AFTER)]);
+    scene.number = host.open_pull(Who::Author, "next", "Mean", &format!("Closes #{issue}."));
+    scene.review().exits(1);
+    scene.says_in_thread(Who::Author, "No, trust me.").review().exits(1);
+    let weighing = scene.asked("verifier").pop().unwrap();
+    for text in ["trust me", "Lists may be empty.", "An empty list gives zero."] {
+        assert!(weighing.contains(text), "{text}");
+    }
+}
+
+#[test]
+fn a_model_that_never_fills_in_the_form_is_given_up_on_soon() {
+    let host = FakeGitHub::start();
+    let muddled = |request: &ModelRequest| match role(request).as_str() {
+        "summary" => Answer::call("submit", json!({"findings": []})),
+        _ => competent("high", request),
+    };
+    let scene = Scene::open(&host, "summary: true\n", &[("stats.py", AFTER)], muddled);
+    scene.review().exits(1).says("the change is not described");
+    let on_the_first_rung = |it: &ModelRequest| role(it) == "summary" && it.model == "r0";
+    assert_eq!(scene.server.requests().into_iter().filter(on_the_first_rung).count(), 5);
 }

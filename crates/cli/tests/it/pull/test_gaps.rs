@@ -30,7 +30,11 @@ fn a_gap_is_in_the_summary_and_before_stamp_and_holds_nothing_back() {
     scene.run().exits(0).says("ready");
     assert_holds(
         &scene.summary(),
-        &["**Test gaps**", "`stats.py:2` No test fails if this guard", "+ if False:"],
+        &[
+            "**Test gaps**",
+            "`stats.py:2` No test fails if this guard",
+            "```\n - if xs is None:\n + if False:",
+        ],
     );
     assert!(scene.asked("stamp")[0].contains("stats.py:2: No test fails if this guard is removed"));
     assert!(scene.page().threads.is_empty() && scene.asked("triage").is_empty());

@@ -39,16 +39,22 @@ fn the_policy_sets_what_is_shown_and_what_blocks_and_what_blocks_is_always_shown
 fn a_style_error_is_medium_unless_it_may_have_kept_other_checks_from_running() {
     const LONG: &str = "stats.py:2:80: E501 line too long";
     for (check, output, severity) in [
-        ("lint: sh tool", LONG, "medium"),
-        ("lint: sh tool", "stats.py:2:5: F821 undefined name", "high"),
-        ("lint: sh tool && sh more", LONG, "high"),
-        ("test: sh tool", LONG, "high"),
-        ("fmt: sh tool", "stats.py", "medium"),
-        ("fmt: sh tool", "error: cannot parse", "high"),
+        ("lint: sh ruff", LONG, "medium"),
+        ("lint: sh ruff", "stats.py:2:5: F821 undefined name", "high"),
+        ("lint: sh ruff && sh more", LONG, "high"),
+        ("lint: sh lint.sh", LONG, "high"),
+        ("lint: npm run one", LONG, "medium"),
+        ("lint: npm run two", LONG, "high"),
+        ("fmt: sh black", "stats.py", "medium"),
+        ("fmt: sh lint.sh", "stats.py", "high"),
+        ("fmt: sh black", "error: cannot parse", "high"),
     ] {
         let server = ModelServer::always(findings([]));
         let repo = buggy_change(&server, &format!("checks: {{{check}}}\n"));
-        repo.write("tool", format!("echo '{output}'; exit 1\n"));
+        for tool in ["ruff", "black", "lint.sh"] {
+            repo.write(tool, format!("echo '{output}'; exit 1\n"));
+        }
+        repo.write("package.json", r#"{"scripts": {"one": "sh ruff", "two": "sh ruff && tsc"}}"#);
         let report = repo.shepherd(&["review", "--json"]).json();
         assert_eq!(column(&report, "findings", "severity")[0], severity, "{check}: {output}");
     }

@@ -147,15 +147,20 @@ fn a_scans_guess_that_a_test_is_gone_is_refuted_only_by_the_test_that_stands_for
         let old = "def test_pair():\n    assert mean([2, 4]) == 3\n";
         let repo = TestRepo::with_files(&[("test_a.py", old), (".shepherd/config.yml", LADDER)]);
         repo.branch("work").use_server(&server, Wire::Chat);
-        repo.remove("test_a.py").write("tests/table.py", format!("{NEW}\n"));
+        repo.remove("test_a.py").write(
+            "tests/test_table.py",
+            format!("TABLE = rows()\n\ndef test_all():\n    {NEW}\n"),
+        );
         let mut report = repo.shepherd(&["review", "--json"]).json();
         assert!(verifiers(&server)[0].contains("A scan guessed this"));
         if then_edit {
-            report = repo.write("tests/table.py", "pass\n").shepherd(&["review", "--json"]).json();
+            report =
+                repo.write("tests/test_table.py", "pass\n").shepherd(&["review", "--json"]).json();
         }
         json!([report["findings"][0]["status"], report["findings"][0]["proof"]])
     };
     assert_eq!(status(NEW, false), json!(["refuted", "none"]));
+    assert_eq!(status("TABLE = rows()", false), json!(["open", "none"]));
     assert_eq!(status("", false), json!(["open", "none"]));
     assert_eq!(status("ladder: [local/r0, local/r1", false), json!(["open", "none"]));
     assert_eq!(status(NEW, true), json!(["open", "none"]));

@@ -38,6 +38,19 @@ fn a_gap_blocks_nothing_costs_no_call_and_stays_until_its_line_is_tried_again() 
 }
 
 #[test]
+fn a_gap_is_not_closed_by_rewording_its_line_while_the_tests_cannot_judge() {
+    let repo = project(CHECK, GUARDED, &[]);
+    repo.shepherd(&["test-gaps"]).exits(0);
+    repo.write("stats.py", GUARDED.replace("not xs", "len(xs) == 0"));
+    repo.write("test_stats.py", super::tests(&["self.fail()"]));
+    let report = repo.shepherd(&["test-gaps", "--json"]).json();
+    assert_eq!(column(&report, "findings", "status"), json!(["open"]));
+    repo.write("test_stats.py", super::tests(&[super::TELLING]));
+    let report = repo.shepherd(&["test-gaps", "--json"]).json();
+    assert_eq!(column(&report, "findings", "status"), json!(["fixed"]));
+}
+
+#[test]
 fn with_no_seconds_a_review_seeks_none_and_the_command_still_does() {
     let repo = project(&format!("{CHECK}test_gaps: {{seconds: 0}}\n"), GUARDED, &[]);
     assert_eq!(repo.shepherd(&["review", "--json"]).json()["test_gaps"], Value::Null);

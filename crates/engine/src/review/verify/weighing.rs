@@ -1,5 +1,7 @@
 //! Turns a verifier's answer into an event, if the code that it quotes bears it out.
 
+use shepherd_code::mutants::changed_tests;
+use shepherd_code::syntax::Language;
 use shepherd_code::test_files::is_test_code;
 use shepherd_ledger::{Actor, Claim, Event, Finding, Severity, Support, What, Wording};
 use shepherd_repo::Result;
@@ -26,7 +28,7 @@ impl Verifiers<'_> {
     ) -> Result<Result<Event, String>> {
         let reason = shorten(&self.run.masker.mask(&verified.reason), MAX_REASON_CHARS);
         let is_guess = case.record.ledger.claim(&case.id).is_some_and(|claim| claim.is_guess);
-        let found = found.filter(|it| !is_guess || self.is_a_new_test(it, finding));
+        let found = found.filter(|it| !is_guess || self.is_a_new_test(it));
         let scope = found.as_ref().map(|Located { source, place, .. }| place.scope_in(source));
         let is_dismissed = case.record.judgement(&case.id).is_some_and(|it| it.dismissal.is_some());
         let what = match verified.verdict {
@@ -101,13 +103,15 @@ impl Verifiers<'_> {
     }
 
     /// Only that can stand for a test that seems to be lost.
-    fn is_a_new_test(&self, Located { source, place, .. }: &Located, finding: &Finding) -> bool {
-        let mut added =
-            self.sources.change.file(&place.path).into_iter().flat_map(|it| it.added_lines());
-        added.any(|(line, _)| (place.line..=place.end_line).contains(&line))
-            && (is_test_code(&place.path, &source.text)
-                || source.text.contains("#[test]")
-                || finding.place.as_ref().is_some_and(|it| it.path == place.path))
+    fn is_a_new_test(&self, Located { source, place, .. }: &Located) -> bool {
+        let change = &self.sources.change;
+        let tests = changed_tests(change).unwrap_or_default();
+        let is_in_a_test = |line: &u32| match Language::of(&place.path) {
+            Some(_) => tests.iter().any(|it| it.file == place.path && it.lines.contains(line)),
+            None => is_test_code(&place.path, &source.text),
+        };
+        let mut added = change.file(&place.path).into_iter().flat_map(|it| it.added_lines());
+        added.any(|(line, _)| (place.line..=place.end_line).contains(&line) && is_in_a_test(&line))
     }
 
     fn correction(&self, claim: &Claim, verified: &Verified) -> Option<Wording> {
