@@ -136,7 +136,11 @@ impl<'a> Runs<'a> {
         let tree = self.tree.insert(tree?);
         let check = self.bytecode.next_run(check, &Change::between(&self.head, files)?);
         let recorder = checks::recorder(&check, tree.root(), &self.run.folders);
-        let recorder = recorder.map_err(|it| Stop::Failed(it.to_string()))?.until_a_failure();
+        let mut recorder = recorder.map_err(|it| Stop::Failed(it.to_string()))?;
+        // A test that is cut short looks red, and the user is told which are red on the change.
+        if files.tree() != self.head.tree() {
+            recorder = recorder.until_a_failure();
+        }
         // Code that has lost a guard must not reach anything real, whatever the check is allowed.
         let limits = Limits { timeout, network: false, output_limit: OUTPUT_LIMIT };
         let outcome = tree.run(files, &self.bytecode.folders, &recorder, limits);

@@ -196,7 +196,7 @@ pub(super) fn a_patch_that_went_with_the_state_is_explained_and_held_anew(host: 
     host.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd apply");
     let head = scene.head();
     scene.run().exits(1);
-    assert_holds(&scene.summary(), &["its patch went with a stored state"]);
+    assert_holds(&scene.replies().concat(), &["its patch went with a stored state"]);
     assert_eq!((scene.asked("triage").len(), scene.head()), (2, head));
 
     host.reply(Who::Reviewer, scene.number, scene.thread(), "/shepherd apply");

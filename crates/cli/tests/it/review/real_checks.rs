@@ -60,7 +60,7 @@ fn ruff_and_mypy_report_the_new_lines_and_not_the_old_debt() {
     repo.write("api/a.py", format!("y = 1\n{old}"));
     finds(&repo, &["ruff:api", "mypy:api"], &[]);
     repo.write("api/b.py", "import sys\nz: str = 1\n");
-    finds(&repo, &["ruff:api", "mypy:api"], &["api/b.py:1", "api/b.py:2"]);
+    finds(&repo, &["ruff:api", "mypy:api"], &["api/b.py:2", "api/b.py:1"]);
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn eslint_and_tsc_report_on_a_package_in_a_subfolder() {
         ("web/tsconfig.json", r#"{"compilerOptions": {"incremental": true}}"#),
     ]);
     repo.write("web/a.js", "\ndebugger;\n").write("web/b.ts", "export const b: number = '';\n");
-    finds(&repo, &["lint:web", "typecheck:web"], &["web/a.js:2", "web/b.ts:1"]);
+    finds(&repo, &["lint:web", "typecheck:web"], &["web/b.ts:1", "web/a.js:2"]);
 }
 
 #[test]

@@ -88,6 +88,8 @@ impl Team {
     fn verify(&self, storm: &Storm, request: &ModelRequest) -> Value {
         let prompt = request.turns[0].text.as_str();
         let (question, nearby) = prompt.split_once("findings are nearby").unwrap_or((prompt, ""));
+        // What comes before it may name findings that were dismissed.
+        let question = question.split_once("The claim, of").map_or(question, |it| it.1);
         let is_about = |title: &&str| question.contains(title);
         let is_dismissed = question.contains("a person dismissed the claim");
         let division = &code::divisions(&self.tree)[0];
