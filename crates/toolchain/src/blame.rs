@@ -170,7 +170,10 @@ fn assign_with<E: From<shepherd_repo::Error> + ToString>(
     // A test's trace passes through changed lines whoever is at fault; a diagnostic does not.
     let (mut own, elsewhere): (Vec<_>, Vec<_>) =
         fatal.into_iter().partition(|fault| fault.is_on_changed_line && !fault.is_test());
-    let mut reason = if own.is_empty() || elsewhere.iter().any(Fault::is_test) {
+    // A style error does not block, so it cannot stand in for an error on another line.
+    let is_style = |fault: &Fault| crate::style::is_style(&fault.text);
+    let may_hide_worse = own.iter().all(is_style) && !elsewhere.iter().all(is_style);
+    let mut reason = if own.is_empty() || may_hide_worse || elsewhere.iter().any(Fault::is_test) {
         let base = match on_base() {
             // What is on changed lines stands, whatever the base would have shown.
             Err(failure) if !own.is_empty() => Execution::not_run(failure.to_string()),
@@ -191,11 +194,12 @@ fn assign_with<E: From<shepherd_repo::Error> + ToString>(
             return Ok(Blame::new(Attribution::BrokenBefore(reason), warnings));
         }
         // With no base to compare, old complaints cannot be told from new ones.
-        if !matches!(base.state, State::CouldNotRun(_)) {
+        let has_no_base = matches!(base.state, State::CouldNotRun(_));
+        if !has_no_base {
             own.extend(new);
         }
         let reason = tally(&own).unwrap_or_else(|| how.clone());
-        if own.is_empty() {
+        if own.is_empty() || has_no_base && may_hide_worse {
             own.push(reader.whole_failure(head, how, &base.state)?);
         }
         reason

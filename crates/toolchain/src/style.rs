@@ -12,7 +12,7 @@ use crate::mechanical::programs;
 use crate::plan::Planned;
 use crate::toolchains::node::Scripts;
 
-/// Where each linter puts the name of its rule. A compiler or a type checker has no such name.
+/// The rules that are known to be about style. Any other may say that the code cannot work.
 static RULE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?mx)
@@ -20,9 +20,7 @@ static RULE: LazyLock<Regex> = LazyLock::new(|| {
             (?:E[1-7]\d\d|W[1-5]\d\d|F(?:401|541|841)|(?:PL)?[CR]\d{3,4}|(?:D|N|I|Q|COM|UP|SIM|ANN|RET|ERA|TID|TCH?|ISC|PTH)\d{3})
             [\ :]                                       # ruff, flake8, pylint
         | \A.*\bwould\ be\ reformatted
-        | :\d+:\ [CRW]:\                                # RuboCop
-        | \A\s*\d+:\d+\s+error\s.*\S\s{2,}[@\w/-]+$     # ESLint
-        | \A\s*[x×]\ [\w-]+\([\w/-]+\):                 # oxlint
+        | :\d+:\ [CR]:\ (?:\[\w+\]\ )?(?:Layout|Metrics|Naming|Style)/ # RuboCop
         | `-D\ [\w:-]+`\ implied\ by\ `-D\ warnings`    # a warning of rustc or Clippy
         | \(S[T]?1\d{3}\)$ | \((?:gofmt|gofumpt|goimports|gci|lll|revive|misspell|whitespace)\)$
         | \.(?:java|kt):\d+.*\ (?:\[[A-Z]\w+\]|\(standard:[\w-]+\))$ # Checkstyle, ktlint
@@ -30,26 +28,34 @@ static RULE: LazyLock<Regex> = LazyLock::new(|| {
         ",
     )
 });
-/// The rules by which a linter says that code cannot run, or does not do what it seems to.
-static BROKEN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i)security/|\bno-(undef|eval|implied-eval|const-assign|dupe-|unreachable|unsafe-|(func|import|class)-assign)",
-        r"|rules-of-hooks|no-unresolved|floating-promises|valid-typeof|use-isnan",
-    ))
+/// Where ESLint and oxlint put the name of a rule.
+static ESLINT_RULE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?m)\A\s*\d+:\d+\s+error\s.*\S\s{2,}([@\w/-]+)$|\A\s*[x×] [\w-]+\(([\w/-]+)\):")
+});
+static ESLINT_STYLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x)^(?:
+          (?:@stylistic|jsdoc|perfectionist|prettier|simple-import-sort)/.* | import/(?:first|order)
+        | (?:@typescript-eslint/)?(?:
+            camelcase | comma-dangle | curly | eol-last | indent | quotes | semi | naming-convention
+          | (?:consistent-type|max|prefer|sort|space)-[\w-]+ | [\w-]+-(?:newline|parens|spacing|style)
+          | no-(?:console|debugger|explicit-any|multi-spaces|multiple-empty-lines|trailing-spaces|unused-vars|var)
+        ))$",
+    )
 });
 /// How a formatter says that it could not read a file, and not that it would change one.
 static UNREADABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mi)^\[?error|SyntaxError"));
 /// Programs that do nothing else. A script's or a check's name says nothing of what it runs.
 static FORMATTER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(^|[ /])(black|dprint|gofmt|gofumpt|isort|prettier|rustfmt",
-        r"|(cargo|deno|go) fmt|(biome|dotnet|ruff) format)( |$)",
+    call_of(concat!(
+        "black|dprint|gofmt|gofumpt|isort|prettier|rustfmt",
+        "|(cargo|deno|go) fmt|(biome|dotnet|ruff) format",
     ))
 });
 static LINTER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(^|[ /])(biome|checkstyle(:check)?|clippy|eslint|flake8|golangci-lint|ktlint|oxlint",
-        r"|pycodestyle|pylint|rubocop|ruff|staticcheck)( |$)",
+    call_of(concat!(
+        "cargo clippy|checkstyle|eslint|flake8|golangci-lint|ktlint|mvnw? checkstyle:check|oxlint",
+        "|pycodestyle|pylint|rubocop|ruff|staticcheck",
     ))
 });
 /// Enough for `bundle exec rubocop` and `uv run ruff format`.
@@ -76,16 +82,26 @@ impl Fault {
     }
 }
 
-fn is_style(complaint: &str) -> bool {
-    RULE.is_match(complaint) && !BROKEN.is_match(complaint.lines().next().unwrap_or_default())
+/// Matches a command, less its options, whose program is one of `programs`.
+fn call_of(programs: &str) -> Regex {
+    const LAUNCHERS: &str =
+        "bunx|npx|pnpm|python3?|uvx|yarn|(bundle|pnpm) exec|(pipenv|poetry|uv) run";
+    pattern(&format!(r"^(({LAUNCHERS}) )?(\S*/)?({programs})( |$)"))
+}
+
+pub(crate) fn is_style(complaint: &str) -> bool {
+    match ESLINT_RULE.captures(complaint).and_then(|it| it.get(1).or(it.get(2))) {
+        Some(rule) => ESLINT_STYLE.is_match(rule.as_str()),
+        None => RULE.is_match(complaint),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::is_style;
+    use super::*;
 
     #[test]
-    fn a_linters_rule_is_style_unless_it_says_that_the_code_cannot_work() {
+    fn a_linters_rule_is_style_only_if_it_is_known_to_be() {
         for style in [
             "a.py:3:80: E501 line too long (91 > 79 characters)",
             "F401 [*] `os` imported but unused\n --> a.py:1:8",
@@ -105,6 +121,9 @@ mod tests {
             "a.py:4:0: E1101: Module 'os' has no 'x' member (no-member)",
             "a.py:3: error: Incompatible return value type  [return-value]",
             "  4:1  error  'x' is not defined  no-undef",
+            "  4:1  error  'Math' is not a function  no-obj-calls",
+            "  x eslint(constructor-super): Expected to call `super()`.",
+            "a.rb:2:3: W: Lint/UnreachableCode: Unreachable code detected.",
             "  1:9  error  Parsing error: Unexpected token",
             "a.ts(3,1): error TS2304: Cannot find name 'x'.",
             "error[E0308]: mismatched types\n --> a.rs:2:5",
@@ -113,6 +132,16 @@ mod tests {
             "a.rb:2:3: E: Lint/Syntax: unexpected token",
         ] {
             assert!(!is_style(broken), "{broken}");
+        }
+    }
+
+    #[test]
+    fn a_formatter_is_known_by_its_program_and_not_by_an_argument() {
+        for call in ["black .", "uv run ruff format", ".venv/bin/black src", "cargo fmt"] {
+            assert!(FORMATTER.is_match(call), "{call}");
+        }
+        for other in ["make build black", "nox black", "sh black", "make fmt", "ruff check"] {
+            assert!(!FORMATTER.is_match(other), "{other}");
         }
     }
 }

@@ -1,6 +1,8 @@
 //! How much of a review is said aloud.
 
+use serde_json::json;
 use shepherd_testkit::model::ModelServer;
+use shepherd_testkit::repo::TestRepo;
 
 use crate::fixture::{Shepherd, column};
 use crate::script::{BUG, buggy_change, claim, findings, server_confirming};
@@ -39,25 +41,43 @@ fn the_policy_sets_what_is_shown_and_what_blocks_and_what_blocks_is_always_shown
 fn a_style_error_is_medium_unless_it_may_have_kept_other_checks_from_running() {
     const LONG: &str = "stats.py:2:80: E501 line too long";
     for (check, output, severity) in [
-        ("lint: sh ruff", LONG, "medium"),
-        ("lint: sh ruff", "stats.py:2:5: F821 undefined name", "high"),
-        ("lint: sh ruff && sh more", LONG, "high"),
-        ("lint: sh lint.sh", LONG, "high"),
+        ("lint: python3 ruff", LONG, "medium"),
+        ("lint: python3 ruff", "stats.py:2:5: F821 undefined name", "high"),
+        ("lint: python3 ruff && sh more", LONG, "high"),
+        ("lint: python3 lint.py", LONG, "high"),
         ("lint: npm run one", LONG, "medium"),
         ("lint: npm run two", LONG, "high"),
-        ("fmt: sh black", "stats.py", "medium"),
-        ("fmt: sh lint.sh", "stats.py", "high"),
-        ("fmt: sh black", "error: cannot parse", "high"),
+        ("fmt: python3 black", "stats.py", "medium"),
+        ("fmt: python3 lint.py", "stats.py", "high"),
+        ("fmt: python3 black", "error: cannot parse", "high"),
     ] {
         let server = ModelServer::always(findings([]));
         let repo = buggy_change(&server, &format!("checks: {{{check}}}\n"));
-        for tool in ["ruff", "black", "lint.sh"] {
-            repo.write(tool, format!("echo '{output}'; exit 1\n"));
+        for tool in ["ruff", "black", "lint.py"] {
+            repo.write(tool, format!("print('{output}'); exit(1)\n"));
         }
-        repo.write("package.json", r#"{"scripts": {"one": "sh ruff", "two": "sh ruff && tsc"}}"#);
+        repo.write(
+            "package.json",
+            r#"{"scripts": {"one": "python3 ruff", "two": "python3 ruff && tsc"}}"#,
+        );
         let report = repo.shepherd(&["review", "--json"]).json();
         assert_eq!(column(&report, "findings", "severity")[0], severity, "{check}: {output}");
     }
+}
+
+#[test]
+fn a_style_error_on_a_changed_line_does_not_hide_a_new_error_on_another() {
+    let ruff = "if 'import os' in open('a.py').read():\n    \
+                print('a.py:1:8: F401 `os` imported but unused')\n    \
+                print('a.py:2:5: F821 Undefined name `json`')\n    exit(1)\n";
+    let repo = TestRepo::with_files(&[
+        (".shepherd/config.yml", "checks: {lint: python3 ruff}\n"),
+        ("ruff", ruff),
+        ("a.py", "import json\nx = json.loads('1')\n"),
+    ]);
+    repo.branch("work").write("a.py", "import os\nx = json.loads('1')\n");
+    let report = repo.shepherd(&["review", "--json"]).exits(1).json();
+    assert_eq!(column(&report, "findings", "severity"), json!(["high", "medium"]));
 }
 
 #[test]
